@@ -1,0 +1,6 @@
+mod contract;
+mod input;
+mod kind;
+mod mask;
+mod object;
+mod store;
