@@ -71,6 +71,13 @@ pub struct Location {
     pub line: Option<u64>,
 }
 
+impl Location {
+    /// As CI systems name files, which is without a leading `./`.
+    pub fn repository_path(&self) -> &str {
+        self.path.trim_start_matches("./")
+    }
+}
+
 impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.line {

@@ -1,0 +1,110 @@
+//! Compiles guests, and keeps the result between runs. A cached file is native code, so the cache is used
+//! only when nobody but its owner can write to it. Without one, every run compiles.
+
+use std::fs::{self, DirBuilder, File, Metadata};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::{Read, Write};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+use std::{env, io};
+
+use sha2::{Digest, Sha256};
+use wasmtime::component::Component;
+use wasmtime::{Engine, Module};
+
+const CHECKSUM_BYTES: usize = 32;
+
+/// Every upgrade leaves an entry behind.
+const KEPT_FOR: Duration = Duration::from_secs(30 * 24 * 60 * 60);
+
+pub trait Compiled: Sized {
+    fn compile(engine: &Engine, wasm: &[u8]) -> wasmtime::Result<Self>;
+
+    fn native_code(&self) -> wasmtime::Result<Vec<u8>>;
+
+    /// # Safety
+    /// `code` must be what `native_code` returned, as it is run unchecked.
+    unsafe fn from_native_code(engine: &Engine, code: &[u8]) -> wasmtime::Result<Self>;
+
+    fn load(engine: &Engine, wasm: &[u8]) -> wasmtime::Result<Self> {
+        let Some(folder) = private_folder() else { return Self::compile(engine, wasm) };
+        let entry = folder.join(entry_name(engine, wasm));
+        // SAFETY: only this user can have written the entry, and its checksum shows it whole.
+        let cached = read_entry(&entry).and_then(|code| unsafe { Self::from_native_code(engine, &code) }.ok());
+        if let Some(cached) = cached {
+            return Ok(cached);
+        }
+        let compiled = Self::compile(engine, wasm)?;
+        if let Ok(code) = compiled.native_code() {
+            // A full or read-only disk only costs the next run its head start.
+            let _ = write_entry(&folder, &entry, &code).and_then(|()| remove_old_entries(&folder));
+        }
+        Ok(compiled)
+    }
+}
+
+macro_rules! compiled {
+    ($type:ty) => {
+        impl Compiled for $type {
+            fn compile(engine: &Engine, wasm: &[u8]) -> wasmtime::Result<Self> {
+                Self::from_binary(engine, wasm)
+            }
+
+            fn native_code(&self) -> wasmtime::Result<Vec<u8>> {
+                self.serialize()
+            }
+
+            unsafe fn from_native_code(engine: &Engine, code: &[u8]) -> wasmtime::Result<Self> {
+                // SAFETY: the caller's promise is the one that wasmtime asks for.
+                unsafe { Self::deserialize(engine, code) }
+            }
+        }
+    };
+}
+compiled!(Component);
+compiled!(Module);
+
+fn private_folder() -> Option<PathBuf> {
+    let absolute = |name| env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
+    let folder = absolute("XDG_CACHE_HOME").or_else(|| Some(absolute("HOME")?.join(".cache")))?.join("podsane");
+    DirBuilder::new().recursive(true).mode(0o700).create(&folder).ok()?;
+    is_private(&fs::symlink_metadata(&folder).ok()?).then_some(folder)
+}
+
+fn is_private(metadata: &Metadata) -> bool {
+    metadata.uid() == rustix::process::geteuid().as_raw() && metadata.mode() & 0o077 == 0
+}
+
+fn entry_name(engine: &Engine, wasm: &[u8]) -> String {
+    let mut compiler = DefaultHasher::new();
+    engine.precompile_compatibility_hash().hash(&mut compiler);
+    format!("{:x}-{:016x}", Sha256::digest(wasm), compiler.finish())
+}
+
+fn read_entry(path: &Path) -> Option<Vec<u8>> {
+    // The open file is checked too, since the folder could have been swapped after its own check.
+    let mut file = File::open(path).ok().filter(|file| file.metadata().is_ok_and(|metadata| is_private(&metadata)))?;
+    let mut code = Vec::new();
+    file.read_to_end(&mut code).ok()?;
+    let checksum = code.split_off(code.len().checked_sub(CHECKSUM_BYTES)?);
+    (Sha256::digest(&code)[..] == checksum).then_some(code)
+}
+
+fn write_entry(folder: &Path, path: &Path, code: &[u8]) -> io::Result<()> {
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    file.write_all(code)?;
+    file.write_all(&Sha256::digest(code))?;
+    file.persist(path)?;
+    Ok(())
+}
+
+fn remove_old_entries(folder: &Path) -> io::Result<()> {
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        if entry.metadata()?.modified()?.elapsed().is_ok_and(|age| age > KEPT_FOR) {
+            fs::remove_file(entry.path())?;
+        }
+    }
+    Ok(())
+}
