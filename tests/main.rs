@@ -1,1 +1,6 @@
+//! End-to-end tests of the real binary. They are one test binary because each one links wasmtime.
 
+// Support code outside `#[test]` functions fails the same way as the tests do.
+#![allow(clippy::unwrap_used)]
+
+mod harness;

@@ -1,6 +1,20 @@
+//! The podsane command. Its interfaces are the command line, the JSON report and `wit/`, not this library.
+
+mod baseline;
+mod command;
 mod contract;
+mod files;
+mod guest;
 mod input;
 mod kind;
 mod mask;
 mod object;
+mod policy;
+mod report;
+mod sandbox;
+mod scan;
 mod store;
+mod suggestion;
+mod terminal;
+
+pub use command::run;

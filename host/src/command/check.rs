@@ -1,0 +1,119 @@
+//! `podsane check`.
+
+use std::io;
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::source::{SourceArgs, names};
+use super::{Exit, print};
+use crate::baseline::Baseline;
+use crate::policy::PolicyArgs;
+use crate::report::{Format, Report, ReportBuilder, write_coverage};
+use crate::terminal::complain;
+use crate::{files, scan};
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "Exit status: 0 nothing at or above --fail-on, 1 findings, 2 an unreadable input or a failed policy."
+)]
+pub struct CheckArgs {
+    /// The form of the report
+    #[arg(long, value_enum, default_value = "text")]
+    format: Format,
+
+    /// Write the report in --format to this file, and still print the text report
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+
+    /// The least severity that makes the exit status 1
+    #[arg(long, value_enum, default_value = "error")]
+    fail_on: FailOn,
+
+    /// Judge each PATH on its own
+    #[arg(long)]
+    each: bool,
+
+    /// Report only the findings that this file does not list
+    #[arg(long, value_name = "FILE")]
+    baseline: Option<PathBuf>,
+
+    /// Accept today's findings by writing them to this file
+    #[arg(long, value_name = "FILE")]
+    write_baseline: Option<PathBuf>,
+
+    #[command(flatten)]
+    source: SourceArgs,
+
+    #[command(flatten)]
+    policies: PolicyArgs,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum FailOn {
+    Error,
+    Warning,
+    Never,
+}
+
+pub fn run(args: &CheckArgs) -> Result<Exit> {
+    let stored_baseline =
+        args.baseline.as_deref().filter(|_| args.write_baseline.is_none()).map(Baseline::read).transpose()?;
+    let mut report = judge(args)?;
+    let baseline = match &args.write_baseline {
+        Some(path) if report.problems.is_empty() => {
+            let baseline = Baseline::of(&report);
+            baseline.write(path)?;
+            Some(baseline)
+        }
+        Some(path) => {
+            complain("error", format_args!("{} is not written, since the check is incomplete", path.display()));
+            None
+        }
+        None => stored_baseline,
+    };
+    if let Some(baseline) = baseline {
+        baseline.apply(&mut report);
+    }
+
+    let written = write(args, &report);
+    report.problems.iter().for_each(|problem| complain("error", problem));
+    written?;
+    let failing = match args.fail_on {
+        FailOn::Error => report.summary.errors,
+        FailOn::Warning => report.summary.errors + report.summary.warnings,
+        FailOn::Never => 0,
+    };
+    Ok(match (report.problems.len(), failing) {
+        (0, 0) => Exit::Clean,
+        (0, _) => Exit::Findings,
+        _ => Exit::Failure,
+    })
+}
+
+fn judge(args: &CheckArgs) -> Result<Report> {
+    let paths = args.source.paths()?;
+    let policies = args.policies.load()?;
+    let mut report = ReportBuilder::default();
+    policies.failed.iter().for_each(|error| report.add_failure(error));
+    for paths in paths.chunks(if args.each { 1 } else { paths.len() }) {
+        let (input, scans) = scan::while_reading(&policies.loaded, args.source.clock(), |preview| {
+            args.source.read(paths, &policies.selection, Some(preview))
+        });
+        report.add_input(names(paths), &input);
+        scans.into_iter().for_each(|scan| report.add_scan(&scan.policy, &scan.snapshot, scan.outcome));
+    }
+    Ok(report.finish())
+}
+
+fn write(args: &CheckArgs, report: &Report) -> Result<()> {
+    if let Some(path) = &args.output {
+        print(|out, colour| report.write(Format::Text, out, colour))?;
+        return files::replace(path, |out| report.write(args.format, out, false));
+    }
+    // GitLab's format has no place for what was read and what was skipped.
+    if args.format == Format::Gitlab {
+        write_coverage(report, &mut io::stderr())?;
+    }
+    print(|out, colour| report.write(args.format, out, colour))
+}

@@ -1,0 +1,35 @@
+//! Shell completions and man pages, generated from the command line's own definition.
+
+use std::fs;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use clap::CommandFactory;
+
+use super::{Cli, Exit, print};
+
+#[derive(clap::Args)]
+pub struct CompletionsArgs {
+    /// The shell to complete in
+    shell: clap_complete::Shell,
+}
+
+#[derive(clap::Args)]
+pub struct ManArgs {
+    folder: PathBuf,
+}
+
+pub fn completions(args: &CompletionsArgs) -> Result<Exit> {
+    // Into memory first, since clap_complete panics on a closed pipe.
+    let mut script = Vec::new();
+    clap_complete::generate(args.shell, &mut Cli::command(), "podsane", &mut script);
+    print(|out, _| out.write_all(&script))?;
+    Ok(Exit::Clean)
+}
+
+pub fn man(args: &ManArgs) -> Result<Exit> {
+    fs::create_dir_all(&args.folder)
+        .and_then(|()| clap_mangen::generate_to(Cli::command(), &args.folder))
+        .with_context(|| format!("cannot write into {}", args.folder.display()))?;
+    Ok(Exit::Clean)
+}

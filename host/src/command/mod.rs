@@ -1,0 +1,93 @@
+//! The command line.
+
+mod check;
+mod export;
+mod ip;
+mod manual;
+mod rules;
+mod source;
+
+use std::io;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+use crate::terminal::complain;
+
+/// Finds dead, duplicate and misordered pod addresses in Kubernetes
+#[derive(Parser)]
+#[command(name = "podsane", version, after_help = EXAMPLES, max_term_width = 110)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  kubectl get nodes,pods,services,endpoints,endpointslices -A -o json | podsane check --complete -
+  podsane check support-bundle.tar.gz
+  podsane check --live
+  helm template ./chart | podsane check -
+  podsane ip 10.244.1.10 cluster.json";
+
+#[derive(Subcommand)]
+enum Command {
+    /// Judge dumps, bundles, manifests or a live cluster
+    Check(check::CheckArgs),
+    /// Tell who holds an address, who held it and who publishes it
+    Ip(ip::IpArgs),
+    /// List the rules and their levels
+    Rules(rules::RulesArgs),
+    /// Tell what a rule finds, why that hurts and what to do
+    Explain(rules::ExplainArgs),
+    /// Write out the built-in policy as WebAssembly
+    Export(export::ExportArgs),
+    /// Print shell completions
+    Completions(manual::CompletionsArgs),
+    /// Write the man pages into a folder
+    #[command(hide = true)]
+    Man(manual::ManArgs),
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum PlainFormat {
+    Text,
+    Json,
+}
+
+/// In rising order: the highest that applies is the exit status.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Exit {
+    Clean = 0,
+    Findings = 1,
+    Failure = 2,
+}
+
+/// Runs the command that the process's arguments name.
+pub fn run() -> ExitCode {
+    let result = match Cli::parse().command {
+        Command::Check(args) => check::run(&args),
+        Command::Ip(args) => ip::run(&args),
+        Command::Rules(args) => rules::list(&args),
+        Command::Explain(args) => rules::explain(&args),
+        Command::Export(args) => export::run(&args),
+        Command::Completions(args) => manual::completions(&args),
+        Command::Man(args) => manual::man(&args),
+    };
+    let exit = result.unwrap_or_else(|error| {
+        complain("error", error);
+        Exit::Failure
+    });
+    ExitCode::from(exit as u8)
+}
+
+/// Writes to stdout, in colour only on a terminal. A reader that stops early, as `head` does, is no error.
+pub fn print(write: impl FnOnce(&mut dyn io::Write, bool) -> io::Result<()>) -> Result<()> {
+    let colour = anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never;
+    let mut stdout = io::BufWriter::with_capacity(1 << 16, io::stdout().lock());
+    match write(&mut stdout, colour).and_then(|()| io::Write::flush(&mut stdout)) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(anyhow::Error::from(error).context("stdout")),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,88 @@
+//! The flags that say which objects to look at, shared by `check` and `ip`.
+
+use std::io::{self, IsTerminal};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use k8s_openapi::jiff::Timestamp;
+
+use crate::contract::Clock;
+use crate::input::{self, Input, InputLimits, ReadOptions};
+use crate::mask::Selection;
+use crate::object::Object;
+use crate::terminal::complain;
+
+#[derive(clap::Args)]
+pub struct SourceArgs {
+    /// Files, folders or archives, or - for stdin
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+
+    /// Vouch that the input holds every object of the kinds in it, as `kubectl get -A` does
+    #[arg(long)]
+    complete: bool,
+
+    /// The namespace of manifests that name none. With --live, the only namespace to read
+    #[arg(short, long)]
+    pub namespace: Option<String>,
+
+    /// Accept an input that holds no Kubernetes object
+    #[arg(long)]
+    allow_empty: bool,
+
+    /// The time to judge by [default: the newest time in the input, or the clock with --live]
+    #[arg(long, value_name = "RFC3339")]
+    now: Option<Timestamp>,
+
+    /// How old a change must be before a disagreement between objects counts as a fault
+    #[arg(long, value_name = "DURATION", default_value = "60s", value_parser = humantime::parse_duration)]
+    settle: Duration,
+
+    /// List the files that were skipped
+    #[arg(short, long)]
+    verbose: bool,
+
+    #[command(flatten)]
+    limits: InputLimits,
+}
+
+impl SourceArgs {
+    pub fn clock(&self) -> Clock {
+        Clock { now: self.now.map(Timestamp::as_second), settle_seconds: self.settle.as_secs() }
+    }
+
+    pub fn paths(&self) -> Result<Vec<PathBuf>> {
+        if !self.paths.is_empty() {
+            return Ok(self.paths.clone());
+        }
+        ensure!(!io::stdin().is_terminal(), "nothing to read: name a file or folder, pipe objects in, or use --live");
+        Ok(vec!["-".into()])
+    }
+
+    pub fn read(
+        &self,
+        paths: &[PathBuf],
+        selection: &Selection,
+        preview: Option<&(dyn Fn(&[Arc<Object>]) + Sync)>,
+    ) -> Input {
+        let options = ReadOptions {
+            selection,
+            limits: &self.limits,
+            complete: self.complete,
+            namespace: self.namespace.as_deref(),
+            allow_empty: self.allow_empty,
+            preview,
+        };
+        let input = input::read(paths, &options);
+        if self.verbose {
+            input.files_skipped.iter().for_each(|file| complain("skipped", file));
+        }
+        input
+    }
+}
+
+pub fn names(paths: &[PathBuf]) -> Vec<String> {
+    paths.iter().map(|path| if path.as_os_str() == "-" { "stdin".into() } else { path.display().to_string() }).collect()
+}

@@ -1,0 +1,39 @@
+//! GitLab's Code Quality report.
+
+use std::io::{self, Write};
+
+use serde_json::{Value, json};
+
+use super::{Report, fingerprint, write_json};
+use crate::contract::Severity;
+use crate::object::Location;
+
+pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
+    let findings = report.findings.iter().zip(report.fingerprints()).map(|(finding, fingerprint)| {
+        let severity = match finding.severity {
+            Severity::Error => "major",
+            Severity::Warning => "minor",
+            Severity::Info => "info",
+        };
+        let description = format!("{} ({})", finding.message, finding.object);
+        issue(&finding.rule, severity, &description, &fingerprint, finding.location.as_ref())
+    });
+    let problems = report.problems.iter().map(|problem| {
+        issue("could-not-check", "blocker", &problem.message, &fingerprint(problem), problem.location.as_ref())
+    });
+    write_json(&findings.chain(problems).collect::<Vec<_>>(), out)
+}
+
+/// GitLab drops an issue that has no path or no line.
+fn issue(check: &str, severity: &str, description: &str, fingerprint: &str, at: Option<&Location>) -> Value {
+    json!({
+        "check_name": check,
+        "severity": severity,
+        "description": description,
+        "fingerprint": fingerprint,
+        "location": {
+            "path": at.map_or(".", Location::repository_path),
+            "lines": {"begin": at.and_then(|at| at.line).unwrap_or(1)},
+        },
+    })
+}
