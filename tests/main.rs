@@ -3,4 +3,7 @@
 // Support code outside `#[test]` functions fails the same way as the tests do.
 #![allow(clippy::unwrap_used)]
 
+mod guests;
 mod harness;
+mod policies;
+mod sandbox;

@@ -19,8 +19,7 @@ use crate::store::Lookup;
 const NOT_IN_REVIEW: &str = "look-ups are answered only during a review";
 
 pub fn load(sandbox: &Sandbox, wasm: &[u8], setup: Setup) -> Result<Loaded> {
-    let component =
-        Component::load(&sandbox.engine, wasm).map_err(explain_failure).context("it is not a valid component")?;
+    let component = Component::load(sandbox, wasm).map_err(explain_failure).context("it is not a valid component")?;
     for (import, _) in component.component_type().imports(&sandbox.engine) {
         if !import.starts_with("podsane:policy/") {
             bail!("it imports `{import}`, and a policy may import only `podsane:policy/cluster`");

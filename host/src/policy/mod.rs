@@ -2,6 +2,8 @@
 
 pub mod config;
 mod load;
+#[cfg(test)]
+mod model_test;
 
 use std::sync::Arc;
 

@@ -13,6 +13,8 @@ use sha2::{Digest, Sha256};
 use wasmtime::component::Component;
 use wasmtime::{Engine, Module};
 
+use super::Sandbox;
+
 const CHECKSUM_BYTES: usize = 32;
 
 /// Every upgrade leaves an entry behind.
@@ -27,8 +29,10 @@ pub trait Compiled: Sized {
     /// `code` must be what `native_code` returned, as it is run unchecked.
     unsafe fn from_native_code(engine: &Engine, code: &[u8]) -> wasmtime::Result<Self>;
 
-    fn load(engine: &Engine, wasm: &[u8]) -> wasmtime::Result<Self> {
-        let Some(folder) = private_folder() else { return Self::compile(engine, wasm) };
+    fn load(Sandbox { engine, cache, .. }: &Sandbox, wasm: &[u8]) -> wasmtime::Result<Self> {
+        let Some(folder) = cache.as_deref().filter(|folder| make_private(folder)) else {
+            return Self::compile(engine, wasm);
+        };
         let entry = folder.join(entry_name(engine, wasm));
         // SAFETY: only this user can have written the entry, and its checksum shows it whole.
         let cached = read_entry(&entry).and_then(|code| unsafe { Self::from_native_code(engine, &code) }.ok());
@@ -38,7 +42,7 @@ pub trait Compiled: Sized {
         let compiled = Self::compile(engine, wasm)?;
         if let Ok(code) = compiled.native_code() {
             // A full or read-only disk only costs the next run its head start.
-            let _ = write_entry(&folder, &entry, &code).and_then(|()| remove_old_entries(&folder));
+            let _ = write_entry(folder, &entry, &code).and_then(|()| remove_old_entries(folder));
         }
         Ok(compiled)
     }
@@ -65,11 +69,15 @@ macro_rules! compiled {
 compiled!(Component);
 compiled!(Module);
 
-fn private_folder() -> Option<PathBuf> {
+pub fn default_folder() -> Option<PathBuf> {
     let absolute = |name| env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
-    let folder = absolute("XDG_CACHE_HOME").or_else(|| Some(absolute("HOME")?.join(".cache")))?.join("podsane");
-    DirBuilder::new().recursive(true).mode(0o700).create(&folder).ok()?;
-    is_private(&fs::symlink_metadata(&folder).ok()?).then_some(folder)
+    Some(absolute("XDG_CACHE_HOME").or_else(|| Some(absolute("HOME")?.join(".cache")))?.join("podsane"))
+}
+
+/// Whether the folder is there now, and this user's alone.
+fn make_private(folder: &Path) -> bool {
+    let made = DirBuilder::new().recursive(true).mode(0o700).create(folder);
+    made.and_then(|()| fs::symlink_metadata(folder)).is_ok_and(|metadata| is_private(&metadata))
 }
 
 fn is_private(metadata: &Metadata) -> bool {

@@ -3,6 +3,7 @@
 mod cache;
 mod limits;
 
+use std::path::PathBuf;
 use std::thread;
 use std::time::Duration;
 
@@ -22,6 +23,8 @@ const KEEP_RESIDENT_BYTES: usize = 1 << 20;
 pub struct Sandbox {
     pub engine: Engine,
     pub limits: SandboxLimits,
+    /// Where compiled guests are kept.
+    pub cache: Option<PathBuf>,
 }
 
 impl Sandbox {
@@ -59,7 +62,7 @@ impl Sandbox {
                 thread::sleep(EPOCH);
             }
         })?;
-        Ok(Self { engine, limits: limits.clone() })
+        Ok(Self { engine, limits: limits.clone(), cache: cache::default_folder() })
     }
 }
 

@@ -4,11 +4,11 @@
 use std::mem;
 
 use anyhow::{Context, Result, anyhow, bail};
-use wasmtime::{Caller, Engine, Extern, InstancePre, Linker, Store, format_err};
+use wasmtime::{Caller, Extern, InstancePre, Linker, Store, format_err};
 
 use super::host_calls::HostCalls;
 use super::wasi;
-use crate::sandbox::{Budget, Compiled, Meter, Metered, explain_failure};
+use crate::sandbox::{Budget, Compiled, Meter, Metered, Sandbox, explain_failure};
 
 const WAPC: &str = "wapc";
 const GUEST_CALL: &str = "__guest_call";
@@ -41,9 +41,9 @@ impl Metered for State {
 }
 
 impl Module {
-    pub fn link(engine: &Engine, wasm: &[u8], budget: Budget) -> Result<Self> {
+    pub fn link(sandbox: &Sandbox, wasm: &[u8], budget: Budget) -> Result<Self> {
         let module =
-            wasmtime::Module::load(engine, wasm).map_err(explain_failure).context("it is not a valid module")?;
+            wasmtime::Module::load(sandbox, wasm).map_err(explain_failure).context("it is not a valid module")?;
         if let Some(import) = module.imports().find(|import| ![WAPC, wasi::MODULE].contains(&import.module())) {
             bail!(
                 "it imports `{}::{}`, and a Kubewarden policy may import only waPC and WASI",
@@ -54,7 +54,7 @@ impl Module {
         if module.get_export(GUEST_CALL).is_none() {
             bail!("it is neither a podsane component nor a waPC module, as it does not export `{GUEST_CALL}`");
         }
-        let mut linker = Linker::new(engine);
+        let mut linker = Linker::new(&sandbox.engine);
         define_imports(&mut linker)?;
         wasi::define_imports(&mut linker, &module)?;
         let pre = linker.instantiate_pre(&module).map_err(anyhow::Error::from).context("its imports do not fit")?;

@@ -43,7 +43,7 @@ const REQUEST_MEMBERS: &[&str] = &[
 
 pub fn load(sandbox: &Sandbox, wasm: &[u8], setup: Setup) -> Result<Loaded> {
     let metadata = Metadata::read(wasm)?;
-    let module = Module::link(&sandbox.engine, wasm, setup.review)?;
+    let module = Module::link(sandbox, wasm, setup.review)?;
 
     #[derive(Deserialize)]
     struct SettingsVerdict {
