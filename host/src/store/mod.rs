@@ -1,6 +1,10 @@
 //! Masked objects, as a scan and as a review see them.
 
+mod indexed;
+
 use std::sync::Arc;
+
+pub use indexed::{Change, Condition, IndexedStore, Shelf};
 
 use crate::contract::KindScope;
 use crate::kind::GroupKind;
