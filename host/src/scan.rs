@@ -1,17 +1,25 @@
 //! Runs every policy over an input.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::thread;
+use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use parking_lot::Mutex;
 
-use crate::contract::{Clock, Outcome};
+use crate::cluster::Live;
+use crate::contract::{Clock, Finding, ObjectRef, Outcome, Severity};
 use crate::guest::Arrival;
 use crate::input::Input;
 use crate::object::Object;
-use crate::policy::Policy;
+use crate::policy::{Policies, Policy};
 use crate::store::Snapshot;
+
+/// Long enough for a controller that is merely behind, which takes tens of milliseconds.
+const PAUSE_BEFORE_SECOND_READ: Duration = Duration::from_secs(1);
+
+pub type Preview<'a> = &'a (dyn Fn(&[Arc<Object>]) + Sync);
 
 pub struct Scan {
     pub policy: Arc<Policy>,
@@ -19,7 +27,7 @@ pub struct Scan {
     pub outcome: Result<Outcome>,
 }
 
-pub fn snapshot(policies: &[Arc<Policy>], snapshot: &Arc<Snapshot>, clock: Clock) -> Vec<Scan> {
+fn snapshot(policies: &[Arc<Policy>], snapshot: &Arc<Snapshot>, clock: Clock) -> Vec<Scan> {
     let scan = |policy: &Arc<Policy>| Scan {
         policy: policy.clone(),
         snapshot: snapshot.clone(),
@@ -33,7 +41,7 @@ pub fn snapshot(policies: &[Arc<Policy>], snapshot: &Arc<Snapshot>, clock: Clock
 pub fn while_reading(
     policies: &[Arc<Policy>],
     clock: Clock,
-    read: impl FnOnce(&(dyn Fn(&[Arc<Object>]) + Sync)) -> Input,
+    read: impl FnOnce(Preview) -> Input,
 ) -> (Input, Vec<Scan>) {
     let (input, early_scans) = thread::scope(|scope| {
         let start = |policy| {
@@ -71,4 +79,50 @@ pub fn while_reading(
 
 fn starts_with(objects: &[Arc<Object>], first: &[Arc<Object>]) -> bool {
     first.len() <= objects.len() && first.iter().zip(objects).all(|(a, b)| Arc::ptr_eq(a, b))
+}
+
+/// Lists are read one after another, so two of them can disagree although the cluster never did. A lag finding
+/// therefore counts only when a second read shows it too.
+pub fn live(
+    cluster: &Live,
+    namespace: Option<&str>,
+    policies: &Policies,
+    clock: impl Fn() -> Clock,
+) -> Result<(Arc<Snapshot>, Vec<Scan>)> {
+    let first = Arc::new(cluster.read(&policies.selection, namespace)?);
+    let mut scans = snapshot(&policies.loaded, &first, clock());
+    let (mut suspected, mut namespaces) = (BTreeSet::new(), BTreeSet::new());
+    for (policy, finding) in scans.iter_mut().flat_map(lag_findings) {
+        let involved = finding.related.iter().map(|party| &party.object).chain([&finding.object]);
+        namespaces.extend(involved.filter_map(|object| object.namespace.clone()));
+        suspected.insert(identity(policy, finding));
+    }
+    if suspected.is_empty() {
+        return Ok((first, scans));
+    }
+
+    thread::sleep(PAUSE_BEFORE_SECOND_READ);
+    namespaces.retain(|involved| namespace.is_none_or(|only| only == involved));
+    let second = Arc::new(cluster.reread(&first, &policies.selection, &namespaces)?);
+    let mut scans = snapshot(&policies.loaded, &second, clock());
+    for (policy, finding) in scans.iter_mut().flat_map(lag_findings) {
+        if !suspected.contains(&identity(policy, finding)) {
+            (finding.severity, finding.unconfirmed) = (Severity::Info, true);
+        }
+    }
+    Ok((second, scans))
+}
+
+fn lag_findings(scan: &mut Scan) -> impl Iterator<Item = (&Policy, &mut Finding)> {
+    let policy = &*scan.policy;
+    let is_lag = |finding: &&mut Finding| policy.rules.iter().any(|rule| rule.lag && rule.name == finding.rule);
+    scan.outcome
+        .iter_mut()
+        .flat_map(|outcome| &mut outcome.findings)
+        .filter(is_lag)
+        .map(move |finding| (policy, finding))
+}
+
+fn identity(policy: &Policy, finding: &Finding) -> (Arc<str>, String, ObjectRef, Option<String>) {
+    (policy.name.clone(), finding.rule.clone(), finding.object.clone(), finding.address.clone())
 }

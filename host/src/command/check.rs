@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::source::{SourceArgs, names};
+use super::source::{Source, SourceArgs, cluster_input, names};
 use super::{Exit, print};
 use crate::baseline::Baseline;
 use crate::policy::PolicyArgs;
@@ -31,7 +31,7 @@ pub struct CheckArgs {
     fail_on: FailOn,
 
     /// Judge each PATH on its own
-    #[arg(long)]
+    #[arg(long, conflicts_with = "live")]
     each: bool,
 
     /// Report only the findings that this file does not list
@@ -92,16 +92,25 @@ pub fn run(args: &CheckArgs) -> Result<Exit> {
 }
 
 fn judge(args: &CheckArgs) -> Result<Report> {
-    let paths = args.source.paths()?;
+    let source = args.source.open()?;
     let policies = args.policies.load()?;
     let mut report = ReportBuilder::default();
     policies.failed.iter().for_each(|error| report.add_failure(error));
-    for paths in paths.chunks(if args.each { 1 } else { paths.len() }) {
-        let (input, scans) = scan::while_reading(&policies.loaded, args.source.clock(), |preview| {
-            args.source.read(paths, &policies.selection, Some(preview))
-        });
-        report.add_input(names(paths), &input);
-        scans.into_iter().for_each(|scan| report.add_scan(&scan.policy, &scan.snapshot, scan.outcome));
+    match source {
+        Source::Files(paths) => {
+            for paths in paths.chunks(if args.each { 1 } else { paths.len() }) {
+                let (input, scans) = scan::while_reading(&policies.loaded, args.source.clock(), |preview| {
+                    args.source.read(paths, &policies.selection, Some(preview))
+                });
+                report.add(names(paths), &input, scans);
+            }
+        }
+        Source::Cluster(live) => {
+            let (snapshot, scans) =
+                scan::live(&live, args.source.namespace.as_deref(), &policies, || args.source.clock())?;
+            let (names, input) = cluster_input(&live, snapshot);
+            report.add(names, &input, scans);
+        }
     }
     Ok(report.finish())
 }

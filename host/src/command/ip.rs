@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::{Result, anyhow, ensure};
 use serde::Serialize;
 
-use super::source::{SourceArgs, names};
+use super::source::{Source, SourceArgs, cluster_input, names};
 use super::{Exit, PlainFormat, print};
 use crate::object::Notice;
 use crate::policy::{Policy, PolicyArgs};
@@ -58,8 +58,12 @@ pub fn run(args: &IpArgs) -> Result<Exit> {
     }
     ensure!(!knowing.is_empty(), "none of the configured policies answers questions about addresses");
 
-    let paths = args.source.paths()?;
-    let (inputs, input) = (names(&paths), args.source.read(&paths, &policies.context, None));
+    let (inputs, input) = match args.source.open()? {
+        Source::Files(paths) => (names(&paths), args.source.read(&paths, &policies.context, None)),
+        Source::Cluster(live) => {
+            cluster_input(&live, live.read(&policies.context, args.source.namespace.as_deref())?.into())
+        }
+    };
     let (notes, problems) = (input.notes, input.problems);
     let mut report =
         AddressReport { schema_version: SCHEMA_VERSION, address, inputs, related: Vec::new(), notes, problems };

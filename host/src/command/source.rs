@@ -8,10 +8,12 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use k8s_openapi::jiff::Timestamp;
 
+use crate::cluster::{ClusterArgs, Live};
 use crate::contract::Clock;
 use crate::input::{self, Input, InputLimits, ReadOptions};
 use crate::mask::Selection;
-use crate::object::Object;
+use crate::scan::Preview;
+use crate::store::Snapshot;
 use crate::terminal::complain;
 
 #[derive(clap::Args)]
@@ -19,6 +21,13 @@ pub struct SourceArgs {
     /// Files, folders or archives, or - for stdin
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
+
+    /// Read the kubeconfig's cluster in place of files. It is only ever read
+    #[arg(long, conflicts_with = "paths")]
+    live: bool,
+
+    #[command(flatten)]
+    cluster: ClusterArgs,
 
     /// Vouch that the input holds every object of the kinds in it, as `kubectl get -A` does
     #[arg(long)]
@@ -48,25 +57,33 @@ pub struct SourceArgs {
     limits: InputLimits,
 }
 
+pub enum Source {
+    Files(Vec<PathBuf>),
+    Cluster(Box<Live>),
+}
+
 impl SourceArgs {
     pub fn clock(&self) -> Clock {
-        Clock { now: self.now.map(Timestamp::as_second), settle_seconds: self.settle.as_secs() }
+        let now = self.now.or_else(|| self.live.then(Timestamp::now));
+        Clock { now: now.map(Timestamp::as_second), settle_seconds: self.settle.as_secs() }
     }
 
-    pub fn paths(&self) -> Result<Vec<PathBuf>> {
+    pub fn open(&self) -> Result<Source> {
+        if self.live {
+            return Ok(Source::Cluster(Box::new(Live::connect(&self.cluster)?)));
+        }
+        ensure!(
+            self.cluster.kubeconfig.is_none() && self.cluster.context.is_none(),
+            "--kubeconfig and --context need --live"
+        );
         if !self.paths.is_empty() {
-            return Ok(self.paths.clone());
+            return Ok(Source::Files(self.paths.clone()));
         }
         ensure!(!io::stdin().is_terminal(), "nothing to read: name a file or folder, pipe objects in, or use --live");
-        Ok(vec!["-".into()])
+        Ok(Source::Files(vec!["-".into()]))
     }
 
-    pub fn read(
-        &self,
-        paths: &[PathBuf],
-        selection: &Selection,
-        preview: Option<&(dyn Fn(&[Arc<Object>]) + Sync)>,
-    ) -> Input {
+    pub fn read(&self, paths: &[PathBuf], selection: &Selection, preview: Option<Preview>) -> Input {
         let options = ReadOptions {
             selection,
             limits: &self.limits,
@@ -85,4 +102,9 @@ impl SourceArgs {
 
 pub fn names(paths: &[PathBuf]) -> Vec<String> {
     paths.iter().map(|path| if path.as_os_str() == "-" { "stdin".into() } else { path.display().to_string() }).collect()
+}
+
+/// A live cluster's name and objects, in the form that files give.
+pub fn cluster_input(live: &Live, snapshot: Arc<Snapshot>) -> (Vec<String>, Input) {
+    (vec![format!("cluster {}", live.name())], Input { snapshots: vec![snapshot], ..Input::default() })
 }

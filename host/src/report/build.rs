@@ -13,6 +13,7 @@ use crate::contract::{self, ObjectRef, Outcome, Remark, RuleStatus, Status};
 use crate::input::Input;
 use crate::object::{Location, Notice};
 use crate::policy::Policy;
+use crate::scan::Scan;
 use crate::store::Snapshot;
 
 #[derive(Default)]
@@ -32,7 +33,8 @@ impl ReportBuilder {
         self.problems.push(Notice::new(format!("{error:#}")));
     }
 
-    pub fn add_input(&mut self, names: Vec<String>, input: &Input) {
+    pub fn add(&mut self, names: Vec<String>, input: &Input, scans: Vec<Scan>) {
+        scans.into_iter().for_each(|scan| self.add_scan(&scan.policy, &scan.snapshot, scan.outcome));
         self.problems.extend_from_slice(&input.problems);
         self.notes.extend_from_slice(&input.notes);
         self.summary.inputs.extend(names);
@@ -52,7 +54,7 @@ impl ReportBuilder {
         }
     }
 
-    pub fn add_scan(&mut self, policy: &Policy, snapshot: &Snapshot, outcome: Result<Outcome>) {
+    fn add_scan(&mut self, policy: &Policy, snapshot: &Snapshot, outcome: Result<Outcome>) {
         let outcome = match outcome {
             Ok(outcome) => outcome,
             Err(error) => {
