@@ -1,0 +1,39 @@
+name: podsane
+description: Checks that the Services, workloads and endpoints in Kubernetes manifests agree.
+
+inputs:
+  paths:
+    description: Files or folders to check, one on each line.
+    default: "."
+  fail-on:
+    description: The least severity that fails the step (error, warning or never).
+    default: error
+  baseline:
+    description: A file from `podsane check --write-baseline`, whose findings do not fail.
+    default: ""
+  policies:
+    description: A policies.yaml with rule levels and suppressions.
+    default: ""
+  sarif:
+    description: Also write a SARIF report to this file.
+    default: ""
+
+runs:
+  using: composite
+  steps:
+    - id: source
+      shell: bash
+      run: '"$GITHUB_ACTION_PATH/deploy/action/source-key.sh"'
+    - uses: actions/cache@v4
+      with:
+        path: ${{ runner.temp }}/podsane
+        key: podsane-${{ runner.os }}-${{ runner.arch }}-${{ steps.source.outputs.key }}
+    # Inputs travel in the environment, so that no shell ever parses them.
+    - shell: bash
+      run: '"$GITHUB_ACTION_PATH/deploy/action/check.sh"'
+      env:
+        INPUT_PATHS: ${{ inputs.paths }}
+        INPUT_FAIL_ON: ${{ inputs.fail-on }}
+        INPUT_BASELINE: ${{ inputs.baseline }}
+        INPUT_POLICIES: ${{ inputs.policies }}
+        INPUT_SARIF: ${{ inputs.sarif }}
