@@ -3,7 +3,12 @@
 // Support code outside `#[test]` functions fails the same way as the tests do.
 #![allow(clippy::unwrap_used)]
 
+mod check;
+mod ci;
+mod formats;
 mod guests;
 mod harness;
+#[cfg(feature = "kubewarden")]
+mod kubewarden;
 mod policies;
 mod sandbox;

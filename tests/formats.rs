@@ -1,0 +1,164 @@
+//! The CI formats, and that text from objects stays text in every one of them.
+
+use std::path::PathBuf;
+use std::process::Command;
+
+use serde_json::{Value, json};
+use tempfile::{TempDir, tempdir};
+
+use crate::harness::{Run, command, podsane, program, repository, write};
+
+const EXAMPLE: &str = "./examples/evicted-pod.yaml";
+const HOSTILE: &str = "a\x1b[31m\u{9b}\u{202e}\n::error::forged\r%0A,##[error]<b>&]]>'\"$(touch pwned);`touch pwned`";
+
+/// With findings, skipped rules and an unreadable input.
+fn report(format: &str) -> Run {
+    podsane(["check", "--format", format, EXAMPLE, "missing.json"])
+}
+
+/// The example, with hostile text in its names and in its file's name.
+fn hostile_report(format: &str) -> (Run, TempDir) {
+    let mut dump = std::fs::read_to_string(repository().join(EXAMPLE)).unwrap();
+    let quoted = json!(HOSTILE).to_string().replace('\u{9b}', "\\u009b");
+    for name in [": shop", ": web", ": ledger-0", ": Evicted"] {
+        for end in [",", "}", "\n"] {
+            dump = dump.replace(&format!("{name}{end}"), &format!(": {quoted}{end}"));
+        }
+    }
+    let folder = tempdir().unwrap();
+    write(folder.path(), HOSTILE, dump);
+    let run = Run::of(
+        command().current_dir(folder.path()).args(["check", "--format", format, HOSTILE, &format!("{HOSTILE}2")]),
+        b"",
+    );
+    (run, folder)
+}
+
+#[test]
+fn output_writes_the_format_and_still_prints_the_text() {
+    let folder = tempdir().unwrap();
+    let path = write(folder.path(), "report.sarif", "an older report");
+    let run = podsane(["check", "--format=sarif", "--output", path.to_str().unwrap(), EXAMPLE]);
+    assert_eq!((run.exit, run.stdout), (1, podsane(["check", EXAMPLE]).stdout));
+    assert_eq!(std::fs::read_to_string(path).unwrap(), podsane(["check", "--format=sarif", EXAMPLE]).stdout);
+    podsane(["check", "--output=/nonexistent/report", EXAMPLE]).assert_refused(&["/nonexistent/report"]);
+}
+
+#[test]
+fn sarif_has_results_rules_and_what_could_not_be_checked() {
+    let sarif = report("sarif").json();
+    let (run, result) = (&sarif["runs"][0], &sarif["runs"][0]["results"][0]);
+    assert_eq!([&sarif["version"], &result["ruleId"], &result["level"]], ["2.1.0", "endpoint-ip-reused", "error"]);
+    let place = json!({"artifactLocation": {"uri": "examples/evicted-pod.yaml"}, "region": {"startLine": 47}});
+    assert_eq!(result["locations"][0]["physicalLocation"], place);
+    assert!(run["tool"]["driver"]["rules"].as_array().unwrap().iter().any(|rule| rule["id"] == result["ruleId"]));
+    assert_eq!(run["invocations"][0]["executionSuccessful"], false);
+    let notifications = run["invocations"][0]["toolExecutionNotifications"].to_string();
+    assert!(notifications.contains("missing.json") && notifications.contains("leaked-sandbox skipped"));
+}
+
+/// The copy of the OASIS schema that serde-sarif is generated from.
+fn sarif_schema() -> PathBuf {
+    let arguments = ["metadata", "--locked", "--format-version=1", "--filter-platform=host-tuple"];
+    let output = Command::new(env!("CARGO")).current_dir(repository()).args(arguments).output().unwrap();
+    let metadata: Value = serde_json::from_slice(&output.stdout).unwrap();
+    let package =
+        metadata["packages"].as_array().unwrap().iter().find(|package| package["name"] == "serde-sarif").unwrap();
+    PathBuf::from(package["manifest_path"].as_str().unwrap()).with_file_name("src/schema.json")
+}
+
+#[test]
+fn sarif_validates_against_its_schema() {
+    let Some(validator) = program("check-jsonschema") else { return };
+    let schema = sarif_schema();
+    let validate =
+        |sarif: &str| Run::of(Command::new(&validator).arg("--schemafile").arg(&schema).arg("-"), sarif.as_bytes());
+    for sarif in [report("sarif").stdout, hostile_report("sarif").0.stdout] {
+        let run = validate(&sarif);
+        assert_eq!(run.exit, 0, "{run:#?}");
+        assert_eq!(validate(&sarif.replace(r#""level": "error""#, r#""level": "fatal""#)).exit, 1);
+    }
+}
+
+#[test]
+fn junit_tells_failed_passed_skipped_and_unreadable_apart() {
+    let xml = report("junit").stdout;
+    let document = roxmltree::Document::parse(&xml).unwrap();
+    let outcomes = |class: &str| -> Vec<&str> {
+        let cases = document.descendants().filter(|node| node.attribute("classname") == Some(class));
+        cases.map(|case| case.first_element_child().map_or("passed", |outcome| outcome.tag_name().name())).collect()
+    };
+    assert_eq!(outcomes("endpoint-ip-reused"), ["failure", "failure"]);
+    assert_eq!(outcomes("duplicate-pod-ip"), ["passed"]);
+    assert_eq!(outcomes("leaked-sandbox"), ["skipped"]);
+    assert_eq!(outcomes("input"), ["error"]);
+    assert_eq!(document.root_element().attribute("failures"), Some("4"));
+}
+
+#[test]
+fn github_annotates_the_line() {
+    let stdout = report("github").stdout;
+    assert!(
+        stdout.starts_with("::error file=examples/evicted-pod.yaml,line=47,title=endpoint-ip-reused::Service shop/web"),
+        "{stdout}"
+    );
+    assert!(stdout.contains("::error file=missing.json,") && stdout.contains("Skipped, because"), "{stdout}");
+}
+
+#[test]
+fn gitlab_fingerprints_are_unique_and_outlive_moved_lines() {
+    let example = std::fs::read_to_string(repository().join(EXAMPLE)).unwrap();
+    let issues = |text: String| Run::of(command().args(["check", "--format=gitlab", "-"]), text.as_bytes()).json();
+    let fingerprints = |issues: &Value| -> std::collections::BTreeSet<String> {
+        issues.as_array().unwrap().iter().map(|issue| issue["fingerprint"].to_string()).collect()
+    };
+    let (before, after) = (issues(example.clone()), issues(format!("\n\n{example}")));
+    assert_eq!([&before[0]["location"]["lines"]["begin"], &after[0]["location"]["lines"]["begin"]], [47, 49]);
+    assert_eq!([&before[0]["check_name"], &before[0]["severity"]], ["endpoint-ip-reused", "major"]);
+    assert_eq!((fingerprints(&before).len(), fingerprints(&before)), (4, fingerprints(&after)));
+}
+
+#[test]
+fn hostile_text_neither_acts_on_a_terminal_nor_forges_a_ci_command() {
+    for format in ["text", "json", "sarif", "junit", "github", "gitlab"] {
+        let (run, _folder) = hostile_report(format);
+        assert!(run.stdout.contains("terminal-pod-in-endpoints") && run.stdout.contains("forged"), "{run:#?}");
+        for output in [&run.stdout, &run.stderr] {
+            assert!(
+                !output.contains(['\x1b', '\r', '\u{9b}', '\u{202e}']) && !output.contains("##["),
+                "{format}: {output}"
+            );
+            assert!(output.lines().all(|line| !line.trim_start().starts_with("::error::")), "{format}: {output}");
+        }
+    }
+}
+
+#[test]
+fn hostile_text_keeps_its_place_in_each_format() {
+    let finding = hostile_report("json").0.json()["findings"][0].clone();
+    assert_eq!([&finding["object"]["namespace"], &finding["location"]["path"]], [HOSTILE; 2]);
+
+    let xml = hostile_report("junit").0.stdout;
+    assert!(roxmltree::Document::parse(&xml).unwrap().descendants().all(|node| !node.has_tag_name("b")));
+
+    let stdout = hostile_report("github").0.stdout;
+    let (properties, message) = stdout.lines().next().unwrap().trim_start_matches("::error ").split_once("::").unwrap();
+    let names: Vec<_> = properties.split(',').map(|property| property.split_once('=').unwrap().0).collect();
+    assert_eq!(names, ["file", "line", "title"]);
+    assert!(message.contains("%250A"));
+}
+
+#[test]
+fn a_suggested_command_passes_hostile_names_as_arguments() {
+    let (run, folder) = hostile_report("json");
+    let report = run.json();
+    let help = report["findings"].as_array().unwrap().iter().filter_map(|finding| finding["help"].as_str());
+    let commands: Vec<_> =
+        help.filter_map(|help| help.find("kubectl ").map(|start| help[start..].trim_end_matches(['`', '.']))).collect();
+    assert!(!commands.is_empty());
+    for suggested in commands {
+        let script = format!("kubectl() {{ printf '%s\\n' \"$@\"; }}; {suggested}");
+        let run = Run::of(Command::new("bash").current_dir(folder.path()).args(["-c", &script]), b"");
+        assert!(run.exit == 0 && !folder.path().join("pwned").exists(), "{suggested}: {run:#?}");
+    }
+}
