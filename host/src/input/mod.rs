@@ -1,19 +1,38 @@
 //! Turns files, folders, archives and streams into snapshots of masked objects.
+//!
+//! Bytes pass through `folder`, `layer` (compression and archives), `text` (JSON and YAML) and `document`
+//! (lists and envelopes). `collection` settles repeats and makes the snapshots.
+
+mod collection;
+mod document;
+mod evidence;
+mod failure;
+mod folder;
+mod json;
+mod kustomize;
+mod layer;
+mod limits;
+mod masker;
+mod overlay;
+mod progress;
+mod reader;
+mod sniff;
+mod text;
+mod window;
+mod yaml;
+mod zip;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
-use serde_json::Value;
-
-use crate::kind::GroupKind;
-use crate::mask::{Mask, Selection};
-use crate::object::{Notice, Object, ObjectKey};
+pub use self::limits::InputLimits;
+pub use self::masker::Masker;
+use self::reader::Reader;
+use crate::mask::Selection;
+use crate::object::{Notice, Object};
 use crate::store::Snapshot;
 
-/// Limits on what one object or archive may ask of the reader.
-#[derive(Clone, Debug, Default, clap::Args)]
-pub struct InputLimits {}
+pub type Preview<'a> = &'a (dyn Fn(&[Arc<Object>]) + Sync);
 
 pub struct ReadOptions<'a> {
     pub selection: &'a Selection,
@@ -25,7 +44,7 @@ pub struct ReadOptions<'a> {
     pub allow_empty: bool,
     /// Is given the objects in the order in which they are first stored, while the reading goes on. When no
     /// object is replaced or removed later and there are no overlays, that is exactly the one snapshot.
-    pub preview: Option<&'a (dyn Fn(&[Arc<Object>]) + Sync)>,
+    pub preview: Option<Preview<'a>>,
 }
 
 #[derive(Debug, Default)]
@@ -41,53 +60,8 @@ pub struct Input {
 }
 
 /// Reads the paths, where `-` is stdin, as one cluster.
-pub fn read(_paths: &[PathBuf], _options: &ReadOptions) -> Input {
-    Input::default()
-}
-
-/// Masks objects that are already in memory as JSON. Making one is the slow part, so keep it.
-pub struct Masker {
-    mask: Mask,
-}
-
-impl Masker {
-    pub fn new(mask: &Mask) -> Self {
-        Self { mask: mask.clone() }
-    }
-
-    /// Appends the masked JSON, on one line.
-    pub fn apply(&self, json: &[u8], masked: &mut Vec<u8>) -> Result<()> {
-        Ok(serde_json::to_writer(masked, &cut(serde_json::from_slice(json)?, &self.mask))?)
-    }
-
-    /// One object from an API server. The items of its lists name neither their version nor their kind.
-    pub fn object(&self, json: &[u8], api_version: &str, kind: &Arc<GroupKind>) -> Result<Object> {
-        let mut value = cut(serde_json::from_slice(json)?, &self.mask);
-        let fields = value.as_object_mut().context("not an object")?;
-        fields.insert("apiVersion".into(), api_version.into());
-        fields.insert("kind".into(), kind.kind.as_str().into());
-        let text = |name: &str| value["metadata"][name].as_str();
-        Ok(Object {
-            key: ObjectKey {
-                kind: kind.clone(),
-                namespace: text("namespace").unwrap_or_default().into(),
-                name: text("name").context("no name")?.into(),
-            },
-            uid: text("uid").map(Into::into),
-            resource_version: text("resourceVersion").and_then(|version| version.parse().ok()),
-            json: serde_json::to_vec(&value)?.into(),
-            location: None,
-            field_lines: Box::default(),
-        })
-    }
-}
-
-fn cut(value: Value, mask: &Mask) -> Value {
-    match (value, mask) {
-        (Value::Array(items), Mask::Fields(_)) => items.into_iter().map(|item| cut(item, mask)).collect(),
-        (Value::Object(map), Mask::Fields(fields)) => {
-            map.into_iter().filter_map(|(name, value)| fields.get(&name).map(|mask| (name, cut(value, mask)))).collect()
-        }
-        (value, _) => value,
-    }
+pub fn read(paths: &[PathBuf], options: &ReadOptions) -> Input {
+    let mut reader = Reader::new(options, progress::Progress::new(paths));
+    paths.iter().for_each(|path| reader.read_path(path));
+    reader.finish(paths)
 }

@@ -1,0 +1,48 @@
+//! Why the reading of a file, or of one document in it, stopped.
+
+use std::{fmt, io};
+
+/// The message never quotes the input, which may hold secrets.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Failure {
+    pub message: String,
+    pub line: Option<u64>,
+}
+
+impl Failure {
+    pub fn new(message: impl Into<String>) -> Self {
+        Self { message: message.into(), line: None }
+    }
+
+    /// Keeps a line that is known already, as that is the more exact.
+    pub fn at(mut self, line: u64) -> Self {
+        self.line.get_or_insert(line);
+        self
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Failure {}
+
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        match error.downcast::<Self>() {
+            Ok(failure) => failure,
+            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
+                Self::new("cut short: the compressed data ends too soon")
+            }
+            Err(error) => Self::new(format!("cannot be read: {error}")),
+        }
+    }
+}
+
+impl From<Failure> for io::Error {
+    fn from(failure: Failure) -> Self {
+        Self::other(failure)
+    }
+}

@@ -1,0 +1,160 @@
+//! What the start of a text says about the whole of it.
+
+use memchr::memmem;
+
+use super::json::token;
+
+/// How `kubectl cluster-info dump` brackets a container's output.
+pub const LOGS_START: &[u8] = b"==== START logs for ";
+pub const LOGS_END: &[u8] = b"==== END logs for ";
+
+const COMPRESSED_EXTENSIONS: &[&str] = &["gz", "tar", "tgz", "txz", "xz", "zip", "zst"];
+
+fn contains(text: &[u8], needle: &str) -> bool {
+    memmem::find(text, needle.as_bytes()).is_some()
+}
+
+fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    text.split(|&byte| byte == b'\n')
+}
+
+/// Lines that tools print before their output, on stdout or beside it.
+pub fn is_chatter(line: &[u8]) -> bool {
+    ["Warning: ", "Pulled: ", "Digest: "].iter().any(|start| line.starts_with(start.as_bytes()))
+}
+
+fn has_content(line: &[u8]) -> bool {
+    !matches!(line.trim_ascii(), [] | [b'#' | b'%', ..] | b"---") && !line.starts_with(b"--- #") && !is_chatter(line)
+}
+
+fn first_content(text: &[u8]) -> &[u8] {
+    lines(text).find(|line| has_content(line)).unwrap_or_default()
+}
+
+/// The name up to its extension, and the extension, with those of compression set aside.
+pub fn split_name(name: &str) -> (&str, String) {
+    match name.rsplit_once('.') {
+        Some((inner, "gz" | "xz" | "zst")) => inner.rsplit_once('.').map_or((inner, String::new()), lower_extension),
+        split => split.map_or((name, String::new()), lower_extension),
+    }
+}
+
+fn lower_extension<'a>((stem, extension): (&'a str, &str)) -> (&'a str, String) {
+    (stem, extension.to_ascii_lowercase())
+}
+
+pub fn has_yaml_extension(name: &str) -> bool {
+    matches!(split_name(name).1.as_str(), "yaml" | "yml")
+}
+
+fn has_text_extension(name: &str) -> bool {
+    has_yaml_extension(name) || split_name(name).1 == "json" || name == "Kustomization"
+}
+
+pub fn has_data_extension(name: &str) -> bool {
+    has_text_extension(name) || name.rsplit_once('.').is_some_and(|(_, last)| COMPRESSED_EXTENSIONS.contains(&last))
+}
+
+/// Whether a file that nobody named deserves a parser.
+pub fn may_hold_objects(name: &str, head: &[u8]) -> bool {
+    if has_text_extension(name) {
+        return true;
+    }
+    let first = first_content(head).trim_ascii();
+    // A program may log whole objects, but it logs no first line as kubectl prints one.
+    if name.split('.').skip(1).any(|part| part == "log") || name == "logs.txt" {
+        return matches!(first, b"{" | b"apiVersion: v1") && resembles_objects(head);
+    }
+    let is_word = |key: &[u8]| key.iter().all(|byte| byte.is_ascii_alphanumeric() || b"-_ \"".contains(byte));
+    if matches!(first, [b'{' | b'[', ..]) {
+        return resembles_objects(head) || contains(head, "\"SANDBOX_");
+    }
+    // Prose has its examples further down, after its front matter if it has any.
+    let from_first = &head[memmem::find(head, first).unwrap_or(0)..];
+    let document = &from_first[..memmem::find(from_first, b"\n---").unwrap_or(from_first.len())];
+    memchr::memchr(b':', first).is_some_and(|colon| is_word(&first[..colon]))
+        && (resembles_objects(document) || contains(document, ": SANDBOX_"))
+}
+
+/// Whether a text that does not parse was meant to hold objects.
+pub fn resembles_objects(head: &[u8]) -> bool {
+    let is_api_version = |at: usize| {
+        let after_key = head[at..].strip_prefix(b"\"").unwrap_or(&head[at..]).trim_ascii_start();
+        let value = after_key.strip_prefix(b":").unwrap_or_default().trim_ascii_start();
+        let value = value.strip_prefix(b"\"").or(value.strip_prefix(b"'")).unwrap_or(value);
+        let length = value.iter().take_while(|byte| byte.is_ascii_alphanumeric() || b"./-".contains(byte)).count();
+        let version = value[..length].rsplit(|&byte| byte == b'/').next().unwrap_or_default();
+        matches!(version, [b'v', b'1'..=b'9', ..]) && !value.starts_with(b"audit.k8s.io")
+    };
+    memmem::find_iter(head, "apiVersion").any(|at| is_api_version(at + "apiVersion".len()))
+        || (contains(head, "\"metadata\"") && contains(head, "\"resourceVersion\""))
+}
+
+/// Why a text cannot hold objects, if its look alone tells.
+pub fn foreign_format(head: &[u8]) -> Option<&'static str> {
+    let first = first_content(head);
+    let is_heading = |start: &[u8]| first.starts_with(start) && !first.iter().any(u8::is_ascii_lowercase);
+    if matches!(
+        head,
+        [b'B', b'Z', b'h', b'1'..=b'9', b'1', ..] | [b'7', b'z', 0xbc, ..] | [b'R', b'a', b'r', b'!', 0x1a, ..]
+    ) {
+        Some("an archive format that podsane does not read; extract it and pass the folder")
+    } else if head[..head.len().min(512)].contains(&0) && !resembles_objects(first_lines(head)) {
+        Some("binary data")
+    } else if is_heading(b"NAME ") || is_heading(b"NAMESPACE ") || is_heading(b"LAST SEEN ") {
+        Some("kubectl's table output; add `-o json` to the command")
+    } else if first.starts_with(b"Name:  ") && contains(head, "\nLabels:  ") {
+        Some("the output of `kubectl describe`; use `kubectl get -o json`")
+    } else {
+        None
+    }
+}
+
+fn first_lines(head: &[u8]) -> &[u8] {
+    &head[..memchr::memchr(0, head).unwrap_or(head.len())]
+}
+
+/// How sure it is that a text is an unrendered template.
+#[derive(PartialEq)]
+pub enum Templating {
+    None,
+    /// It has actions, unless they are the inside of a string, which only a parser can tell.
+    IfInvalid,
+    Certain,
+}
+
+pub fn templating(path: &str, head: &[u8]) -> Templating {
+    if !contains(head, "{{") && !contains(head, "{%") {
+        return Templating::None;
+    }
+    let has_key = |key: &[u8]| lines(head).any(|line| line.trim_ascii_start().starts_with(key));
+    if has_key(b"resourceVersion: ") && has_key(b"uid: ") || head.starts_with(b"---\n# Source: ") {
+        return Templating::None;
+    }
+    let reads_chart = [".Values", ".Release.", ".Chart.", "include \""].iter().any(|name| contains(head, name));
+    if reads_chart && path.split(['/', '\\']).any(|folder| folder == "templates") {
+        return Templating::Certain;
+    }
+    let starts_action = |line: &[u8]| {
+        let line = line.trim_ascii_start();
+        [&b"{{"[..], b"{%", b"- {{"].iter().any(|start| line.starts_with(start)) || contains(line, ": {{")
+    };
+    if lines(head).any(starts_action) || (reads_chart && !starts_as_json(head)) {
+        return Templating::IfInvalid;
+    }
+    Templating::None
+}
+
+/// KYAML starts with a brace too, but does not quote its keys.
+pub fn starts_as_json(text: &[u8]) -> bool {
+    let mut at = 0;
+    for _ in 0..2 {
+        match token::next(text, at) {
+            Ok((bracket, b'[')) => at = bracket + 1,
+            Ok((brace, b'{')) => return matches!(token::next(text, brace + 1), Ok((_, b'"' | b'}')) | Err(_)),
+            Ok((_, first)) => return at > 0 && matches!(first, b'"' | b']'),
+            Err(_) => return at > 0,
+        }
+    }
+    true
+}

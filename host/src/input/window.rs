@@ -1,0 +1,147 @@
+//! A sliding view of a stream, which can look ahead and knows its line.
+
+use std::io::{self, BufRead, Read};
+
+use super::failure::Failure;
+
+/// Small, as most files in a bundle are.
+const FIRST_CAPACITY: usize = 8 << 10;
+/// Fits the second-level cache, so that bytes are scanned while they are warm.
+const USUAL_CAPACITY: usize = 256 << 10;
+
+pub struct Window<'a> {
+    reader: &'a mut dyn Read,
+    buffer: Vec<u8>,
+    start: usize,
+    end: usize,
+    ended: bool,
+    /// Held back until the bytes before it are used, so that a cut file still gives what it has.
+    failure: Option<Failure>,
+    line: u64,
+}
+
+impl<'a> Window<'a> {
+    pub fn new(reader: &'a mut dyn Read) -> Self {
+        Self::from_line(reader, 1)
+    }
+
+    pub fn from_line(reader: &'a mut dyn Read, line: u64) -> Self {
+        Self { reader, buffer: Vec::new(), start: 0, end: 0, ended: false, failure: None, line }
+    }
+
+    pub fn at_hand(&self) -> &[u8] {
+        &self.buffer[self.start..self.end]
+    }
+
+    /// All that is at hand, which is at least `length` bytes unless the stream ends first.
+    #[inline]
+    pub fn peek(&mut self, length: usize) -> &[u8] {
+        while self.end - self.start < length && !self.ended {
+            self.read_more();
+        }
+        self.at_hand()
+    }
+
+    /// Doubles what is at hand, so that starting a scan over stays linear. False at the end of the stream.
+    pub fn extend(&mut self) -> bool {
+        let length = self.at_hand().len();
+        self.peek(length * 2 + 1).len() > length
+    }
+
+    fn read_more(&mut self) {
+        if self.end == self.buffer.len() {
+            self.make_room();
+        }
+        match self.reader.read(&mut self.buffer[self.end..]) {
+            Ok(0) => self.ended = true,
+            Ok(length) => self.end += length,
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Err(error) => (self.ended, self.failure) = (true, Some(error.into())),
+        }
+    }
+
+    fn make_room(&mut self) {
+        self.buffer.copy_within(self.start..self.end, 0);
+        (self.start, self.end) = (0, self.end - self.start);
+        if self.buffer.len() < USUAL_CAPACITY || self.end > self.buffer.len() / 2 {
+            self.buffer.resize((self.buffer.len() * 2).max(FIRST_CAPACITY), 0);
+        }
+    }
+
+    /// Whether the stream, as far as it has been read, is sound.
+    pub fn check(&self) -> Result<(), Failure> {
+        self.failure.clone().map_or(Ok(()), Err)
+    }
+
+    /// For a stream that ended too soon: the fault beneath it if there is one, or else the message.
+    pub fn cut_short(&self, message: &str) -> Failure {
+        self.failure.clone().unwrap_or_else(|| Failure::new(format!("cut short: {message}")))
+    }
+
+    pub fn line(&self) -> u64 {
+        self.line
+    }
+
+    pub fn line_at(&self, offset: usize) -> u64 {
+        self.line + count_lines(&self.at_hand()[..offset])
+    }
+
+    pub fn advance(&mut self, length: usize) {
+        self.line = self.line_at(length);
+        self.start += length;
+    }
+
+    /// Moves to the start of the next `needle`. False if the stream ends first.
+    pub fn skip_to(&mut self, needle: &[u8]) -> bool {
+        loop {
+            let bytes = self.peek(needle.len());
+            let length = bytes.len();
+            match memchr::memmem::find(bytes, needle) {
+                Some(offset) => {
+                    self.advance(offset);
+                    return true;
+                }
+                None if length < needle.len() => {
+                    self.advance(length);
+                    return false;
+                }
+                None => self.advance(length + 1 - needle.len()),
+            }
+        }
+    }
+
+    pub fn skip_line(&mut self) {
+        if self.skip_to(b"\n") {
+            self.advance(1);
+        }
+    }
+}
+
+pub fn count_lines(bytes: &[u8]) -> u64 {
+    if bytes.len() < 16 {
+        return bytes.iter().map(|&byte| u64::from(byte == b'\n')).sum();
+    }
+    memchr::memchr_iter(b'\n', bytes).count() as u64
+}
+
+/// For the layers beneath text, where lines mean nothing.
+impl BufRead for Window<'_> {
+    fn fill_buf(&mut self) -> io::Result<&[u8]> {
+        if self.peek(1).is_empty() {
+            self.check()?;
+        }
+        Ok(self.at_hand())
+    }
+
+    fn consume(&mut self, length: usize) {
+        self.start += length;
+    }
+}
+
+impl Read for Window<'_> {
+    fn read(&mut self, target: &mut [u8]) -> io::Result<usize> {
+        let length = self.fill_buf()?.read(target)?;
+        self.consume(length);
+        Ok(length)
+    }
+}
