@@ -1,5 +1,6 @@
 //! The podsane command. Its interfaces are the command line, the JSON report and `wit/`, not this library.
 
+mod admission;
 mod baseline;
 mod cluster;
 mod command;
@@ -14,6 +15,7 @@ mod policy;
 mod report;
 mod sandbox;
 mod scan;
+mod serve;
 mod store;
 mod suggestion;
 mod terminal;

@@ -4,7 +4,11 @@ mod api;
 mod credentials;
 mod discovery;
 mod live;
+mod mirror;
 mod pages;
+mod watch;
 
+pub use api::Api;
 pub use credentials::ClusterArgs;
 pub use live::Live;
+pub use mirror::Mirror;

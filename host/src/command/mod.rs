@@ -1,10 +1,12 @@
 //! The command line.
 
+mod admit;
 mod check;
 mod export;
 mod ip;
 mod manual;
 mod rules;
+mod serve;
 mod source;
 
 use std::io;
@@ -41,6 +43,10 @@ enum Command {
     Rules(rules::RulesArgs),
     /// Tell what a rule finds, why that hurts and what to do
     Explain(rules::ExplainArgs),
+    /// Print the answer that serve would give to one admission review
+    Admit(admit::AdmitArgs),
+    /// Run the admission webhook and the continuous scan
+    Serve(serve::ServeArgs),
     /// Write out the built-in policy as WebAssembly
     Export(export::ExportArgs),
     /// Print shell completions
@@ -71,6 +77,8 @@ pub fn run() -> ExitCode {
         Command::Ip(args) => ip::run(&args),
         Command::Rules(args) => rules::list(&args),
         Command::Explain(args) => rules::explain(&args),
+        Command::Admit(args) => admit::run(&args),
+        Command::Serve(args) => serve::run(args),
         Command::Export(args) => export::run(&args),
         Command::Completions(args) => manual::completions(&args),
         Command::Man(args) => manual::man(&args),

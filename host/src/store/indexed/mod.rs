@@ -44,6 +44,10 @@ impl IndexedStore {
         self.shelves.values()
     }
 
+    pub fn is_settled(&self) -> bool {
+        self.shelves().all(|shelf| matches!(shelf.condition(), Condition::Settled(_)))
+    }
+
     /// All that the store holds, unless some kind is behind.
     pub fn snapshot(&self) -> Result<Snapshot, String> {
         let mut snapshot = Snapshot::default();

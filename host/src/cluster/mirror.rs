@@ -1,0 +1,128 @@
+//! A store that follows a cluster, and the fresh reads that go past it.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use futures::StreamExt;
+use tokio::runtime::Handle;
+use tokio::task::JoinSet;
+
+use super::api::{Api, Failure, escaped};
+use super::watch::Watch;
+use super::{discovery, pages};
+use crate::input::Masker;
+use crate::kind::GroupKind;
+use crate::object::{Object, ObjectKey};
+use crate::policy::Policies;
+use crate::store::{IndexedStore, Lookup, Lookups, Matches, Shelf};
+
+// What one review may spend on fresh reads. The time is half of a review's default limit.
+const MOST_FRESH_READS: usize = 100;
+const FRESH_READ_TIME: Duration = Duration::from_secs(1);
+const FRESH_READS_AT_ONCE: usize = 8;
+
+/// The watches end when this is dropped.
+pub struct Mirror {
+    pub store: Arc<IndexedStore>,
+    watches: BTreeMap<GroupKind, Arc<Watch>>,
+    runtime: Handle,
+    _running: JoinSet<()>,
+}
+
+impl Mirror {
+    /// A kind of which the earlier mirror kept the same fields is taken over without a list.
+    pub fn start(api: &Api, policies: &Policies, earlier: Option<&Self>, runtime: &Handle) -> Self {
+        let mut watches = BTreeMap::new();
+        let mut running = JoinSet::new();
+        for kind in discovery::named_kinds(&policies.context) {
+            let mask = policies.context.mask_for(&kind);
+            let same = earlier.and_then(|earlier| earlier.watches.get(&kind)).filter(|watch| watch.mask == mask);
+            let watch = Arc::new(Watch {
+                api: api.clone(),
+                shelf: Arc::new(Shelf::new(Arc::new(kind.clone()), &policies.loaded)),
+                masker: Masker::new(&mask),
+                mask,
+                resource: Default::default(),
+            });
+            running.spawn_on(watch.clone().run(same.map(|watch| watch.shelf.clone())), runtime);
+            watches.insert(kind, watch);
+        }
+        let store = Arc::new(IndexedStore::new(watches.values().map(|watch| watch.shelf.clone())));
+        Self { store, watches, runtime: runtime.clone(), _running: running }
+    }
+
+    /// The look-ups of one review, with its own allowance of fresh reads.
+    pub fn for_review(self: &Arc<Self>) -> Arc<dyn Lookups> {
+        Arc::new(ReviewLookups { mirror: self.clone(), reads: AtomicUsize::new(0), deadline: OnceLock::new() })
+    }
+}
+
+struct ReviewLookups {
+    mirror: Arc<Mirror>,
+    reads: AtomicUsize,
+    deadline: OnceLock<Instant>,
+}
+
+impl Lookups for ReviewLookups {
+    fn get(&self, keys: &[ObjectKey], fresh: bool) -> Vec<Lookup> {
+        if !fresh || keys.is_empty() {
+            return self.mirror.store.get(keys, false);
+        }
+        let deadline = *self.deadline.get_or_init(|| Instant::now() + FRESH_READ_TIME);
+        let allowed = MOST_FRESH_READS.saturating_sub(self.reads.fetch_add(keys.len(), Ordering::Relaxed));
+        let read = |key: &ObjectKey| read_afresh(self.mirror.watches.get(&key.kind).cloned(), key.clone(), deadline);
+        let reads: Vec<_> = keys.iter().take(allowed).map(read).collect();
+
+        // The calling thread may have a runtime of its own, inside which it cannot block on another.
+        let (sender, receiver) = crossbeam_channel::bounded(1);
+        self.mirror.runtime.spawn(async move {
+            drop(sender.send(futures::stream::iter(reads).buffered(FRESH_READS_AT_ONCE).collect::<Vec<_>>().await));
+        });
+        let mut answers = receiver.recv().unwrap_or_default();
+        answers.resize_with(keys.len(), || {
+            Lookup::Unknown(format!("a review may read {MOST_FRESH_READS} objects afresh"))
+        });
+        answers
+    }
+
+    fn by_index(&self, policy: &str, kind: &GroupKind, key: &str, limit: usize) -> Result<Matches, String> {
+        self.mirror.store.by_index(policy, kind, key, limit)
+    }
+
+    fn list(&self, kind: &GroupKind, namespace: Option<&str>) -> Result<Vec<Arc<Object>>, String> {
+        self.mirror.store.list(kind, namespace)
+    }
+}
+
+fn read_afresh(
+    watch: Option<Arc<Watch>>,
+    key: ObjectKey,
+    deadline: Instant,
+) -> futures::future::BoxFuture<'static, Lookup> {
+    Box::pin(async move {
+        let resource = watch.as_ref().and_then(|watch| watch.resource.lock().clone());
+        let Some((watch, resource)) = watch.zip(resource) else {
+            return Lookup::Unknown(format!("{} objects are not read from the cluster", key.kind));
+        };
+        // The names come from the requester, and must not steer the read to another path.
+        if !is_segment(&key.name) || (resource.namespaced && !is_segment(&key.namespace)) {
+            return Lookup::Absent;
+        }
+        let Some(time_left) = deadline.checked_duration_since(Instant::now()) else {
+            return Lookup::Unknown(Failure::silent(FRESH_READ_TIME).to_string());
+        };
+        let path = format!("{}/{}", resource.path(Some(&key.namespace)), escaped(&key.name));
+        match watch.api.get(&path, time_left).await.and_then(|json| pages::masked(&resource, &watch.masker, &json)) {
+            Ok(object) => Lookup::Found(object),
+            Err(Failure::NotFound(_)) => Lookup::Absent,
+            Err(failure) => Lookup::Unknown(failure.to_string()),
+        }
+    })
+}
+
+/// Kubernetes' own rule for a name that goes into a path.
+fn is_segment(name: &str) -> bool {
+    !matches!(name, "" | "." | "..") && !name.contains(['/', '%'])
+}

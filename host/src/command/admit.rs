@@ -1,0 +1,82 @@
+//! `podsane admit`.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+
+use super::{Exit, print};
+use crate::admission::{self, Outcome, Request, Route, StateArgs};
+use crate::contract::Clock;
+use crate::files;
+use crate::policy::{Policy, PolicyArgs};
+use crate::report::write_json;
+use crate::suggestion::unknown;
+
+#[derive(clap::Args)]
+#[command(after_help = "Exit status: 0 allowed, 1 denied, 2 an unreadable input or a failed policy.")]
+pub struct AdmitArgs {
+    /// An AdmissionReview or a bare AdmissionRequest in JSON, or - for stdin
+    review: PathBuf,
+
+    /// The policy to ask, when there are several
+    #[arg(long, value_name = "NAME")]
+    policy: Option<String>,
+
+    /// Answer as /audit does: the policy's own verdict, whatever its mode
+    #[arg(long)]
+    audit: bool,
+
+    /// How old a change must be before a disagreement between objects counts as a fault
+    #[arg(long, value_name = "DURATION", default_value = "60s", value_parser = humantime::parse_duration)]
+    settle: Duration,
+
+    #[command(flatten)]
+    state: StateArgs,
+
+    #[command(flatten)]
+    policies: PolicyArgs,
+}
+
+pub fn run(args: &AdmitArgs) -> Result<Exit> {
+    let stdin = Path::new("-");
+    let (name, text) = if args.review == stdin {
+        ensure!(!args.state.paths.iter().any(|path| path == stdin), "stdin cannot be both the review and --state");
+        ("stdin".to_owned(), files::decode(io::stdin().lock()))
+    } else {
+        (args.review.display().to_string(), files::read_text(&args.review))
+    };
+    let text = text.context(name.clone())?;
+    let request = Request::from_review_or_request(&text).context(name)?;
+
+    let mut policies = args.policies.load()?.all_or_error()?;
+    let policy = choose(&policies.loaded, args.policy.as_deref())?;
+    policies.loaded = vec![policy.clone()];
+    let store = Arc::new(args.state.read(&policies)?);
+
+    let route = if args.audit { Route::Audit } else { Route::Validate };
+    let clock = Clock { now: None, settle_seconds: args.settle.as_secs() };
+    let answer = admission::answer(&policy, &request, route, clock, store);
+    if let Some(response) = &answer.response {
+        print(|out, _| write_json(response, out))?;
+    }
+    match answer.outcome {
+        Outcome::Allowed | Outcome::Mutated | Outcome::WouldDeny(_) => Ok(Exit::Clean),
+        Outcome::Denied(_) => Ok(Exit::Findings),
+        Outcome::Failed(error) => Err(error),
+    }
+}
+
+fn choose(policies: &[Arc<Policy>], wanted: Option<&str>) -> Result<Arc<Policy>> {
+    let names: Vec<&str> = policies.iter().map(|policy| &*policy.name).collect();
+    match (wanted, policies) {
+        (None, [only]) => Ok(only.clone()),
+        (None, _) => bail!("there are several policies; name one with --policy: {}", names.join(", ")),
+        (Some(name), _) => {
+            let named = policies.iter().find(|policy| &*policy.name == name);
+            named.cloned().ok_or_else(|| anyhow!(unknown("policy", name, &names)))
+        }
+    }
+}

@@ -1,0 +1,205 @@
+//! What `/metrics` shows. No label holds an object's name, so the number of series is bounded.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::AtomicU64;
+use std::time::Duration;
+
+use axum::http::StatusCode;
+use k8s_openapi::jiff::Timestamp;
+use parking_lot::Mutex;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::Histogram;
+use prometheus_client::registry::{Metric, Registry};
+
+use super::ledger::Ledger;
+use crate::admission::{Outcome, Route};
+use crate::contract::{Coverage, Finding, Status};
+use crate::policy::Policy;
+use crate::store::{Condition, IndexedStore};
+use crate::terminal::inert;
+
+const REVIEW_SECONDS: [f64; 12] = [0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1.0, 2.5, 10.0];
+const OUTCOMES: [&str; 5] = ["allowed", "mutated", "denied", "would_deny", "failed"];
+
+type Labels = Vec<(&'static str, String)>;
+type Gauges = Family<Labels, Gauge>;
+type Counters = Family<Labels, Counter>;
+
+pub struct Metrics {
+    /// Also held while a family is rewritten, so that no scrape sees it half done.
+    registry: Mutex<Registry>,
+    reviews: Counters,
+    review_seconds: Family<Labels, Histogram>,
+    review_findings: Counters,
+    refusals: Counters,
+    findings: Gauges,
+    rule_status: Gauges,
+    undecodable: Gauges,
+    last_scan: Gauges,
+    scan_seconds: Family<Labels, Gauge<f64, AtomicU64>>,
+    scan_failures: Counters,
+    watch_status: Gauges,
+    objects: Gauges,
+    reload_failing: Gauges,
+}
+
+impl Metrics {
+    pub fn new() -> Self {
+        fn add<M: Metric + Clone + Default>(registry: &mut Registry, name: &str, help: &str) -> M {
+            let metric = M::default();
+            registry.register(name, help, metric.clone());
+            metric
+        }
+        let mut registry = Registry::with_prefix("podsane");
+        let review_seconds = Family::<_, _>::new_with_constructor(|| Histogram::new(REVIEW_SECONDS));
+        registry.register("review_duration_seconds", "Time to judge one review", review_seconds.clone());
+        let all = &mut registry;
+        Self {
+            reviews: add(all, "reviews", "Reviews, by how they ended"),
+            review_seconds,
+            review_findings: add(all, "review_findings", "Findings in reviews"),
+            refusals: add(all, "refused_requests", "Requests that reached no policy"),
+            findings: add(all, "findings", "Findings of the scan that have outlasted the settle time"),
+            rule_status: add(all, "rule_status", "1 for each enabled rule's status in the last scan"),
+            undecodable: add(all, "undecodable_objects", "Objects that the last scan could not decode"),
+            last_scan: add(all, "last_scan_timestamp_seconds", "When the last good scan ended"),
+            scan_seconds: add(all, "scan_duration_seconds", "How long the last good scan took"),
+            scan_failures: add(all, "scan_failures", "Scans in which the policy failed"),
+            watch_status: add(all, "watch_status", "1 for each kind's status: up, down or unavailable"),
+            objects: add(all, "objects", "Objects in the store"),
+            reload_failing: add(
+                all,
+                "reload_failing",
+                "1 while changed files do not load, and the last good ones serve",
+            ),
+            registry: Mutex::new(registry),
+        }
+    }
+
+    pub fn encode(&self, store: &IndexedStore) -> String {
+        let registry = self.registry.lock();
+        self.watch_status.clear();
+        self.objects.clear();
+        for shelf in store.shelves() {
+            let kind = shelf.kind.to_string();
+            let status = match shelf.condition() {
+                Condition::Settled(Coverage::Unavailable(_)) => "unavailable",
+                Condition::Settled(_) => "up",
+                Condition::Behind(_) => "down",
+            };
+            self.watch_status.get_or_create(&labels([("kind", &kind), ("status", status)])).set(1);
+            self.objects.get_or_create(&labels([("kind", &kind)])).set(shelf.count() as i64);
+        }
+        let mut text = String::new();
+        // Writing to a string cannot fail.
+        let _ = prometheus_client::encoding::text::encode(&mut text, &registry);
+        text
+    }
+
+    /// Resolves the labels now, so that a review need not.
+    pub fn for_reviews(&self, policy: &str) -> ReviewMetrics {
+        let counters = |route: Route| {
+            let labels = |outcome| labels([("policy", policy), ("route", route.name()), ("outcome", outcome)]);
+            OUTCOMES.map(|outcome| self.reviews.get_or_create_owned(&labels(outcome)))
+        };
+        ReviewMetrics {
+            validations: counters(Route::Validate),
+            audits: counters(Route::Audit),
+            seconds: self.review_seconds.get_or_create_owned(&labels([("policy", policy)])),
+            findings: self.review_findings.clone(),
+        }
+    }
+
+    pub fn count_refusal(&self, status: StatusCode) {
+        self.refusals.get_or_create(&labels([("code", status.as_str())])).inc();
+    }
+
+    pub fn set_reload_failing(&self, source: &str, failing: bool) {
+        self.reload_failing.get_or_create(&labels([("source", source)])).set(failing.into());
+    }
+
+    /// None is a scan that failed.
+    pub fn record_scan(&self, policy: &str, took: Option<Duration>) {
+        let labels = labels([("policy", policy)]);
+        self.scan_failures.get_or_create(&labels).inc_by(took.is_none().into());
+        if let Some(took) = took {
+            self.scan_seconds.get_or_create(&labels).set(took.as_secs_f64());
+            self.last_scan.get_or_create(&labels).set(Timestamp::now().as_second());
+        }
+    }
+
+    pub fn forget_scans(&self, policy: &str) {
+        let labels = labels([("policy", policy)]);
+        self.scan_seconds.remove(&labels);
+        self.last_scan.remove(&labels);
+    }
+
+    pub fn show<'a>(&self, ledgers: impl Iterator<Item = (&'a Policy, &'a Ledger)>) {
+        let _no_scrape = self.registry.lock();
+        [&self.findings, &self.rule_status, &self.undecodable].iter().for_each(|family| family.clear());
+        for (policy, ledger) in ledgers {
+            self.undecodable.get_or_create(&labels([("policy", &policy.name)])).set(ledger.undecodable as i64);
+            let mut counts = BTreeMap::new();
+            for rule in &policy.rules {
+                let (Some(level), Some(status)) = (rule.level, ledger.status(&rule.name)) else { continue };
+                let labels = labels([("policy", &policy.name), ("rule", &rule.name), ("status", status.name())]);
+                self.rule_status.get_or_create(&labels).set(1);
+                // A rule that could not look has no count, since 0 would say that all is well.
+                if matches!(status, Status::Evaluated | Status::Partial) {
+                    counts.insert((rule.name.as_str(), level), 0);
+                }
+            }
+            for finding in ledger.announced() {
+                *counts.entry((declared_rule(policy, finding), finding.severity)).or_default() += 1;
+            }
+            for ((rule, severity), count) in counts {
+                let labels = labels([("policy", &policy.name), ("rule", rule), ("severity", severity.name())]);
+                self.findings.get_or_create(&labels).set(count);
+            }
+        }
+    }
+}
+
+pub struct ReviewMetrics {
+    validations: [Counter; OUTCOMES.len()],
+    audits: [Counter; OUTCOMES.len()],
+    seconds: Histogram,
+    findings: Counters,
+}
+
+impl ReviewMetrics {
+    pub fn record(&self, route: Route, outcome: &Outcome, took: Duration) {
+        let [allowed, mutated, denied, would_deny, failed] = match route {
+            Route::Validate => &self.validations,
+            Route::Audit => &self.audits,
+        };
+        match outcome {
+            Outcome::Allowed => allowed.inc(),
+            Outcome::Mutated => mutated.inc(),
+            Outcome::Denied(_) => denied.inc(),
+            Outcome::WouldDeny(_) => would_deny.inc(),
+            Outcome::Failed(_) => failed.inc(),
+        };
+        self.seconds.observe(took.as_secs_f64());
+    }
+
+    pub fn count_findings(&self, policy: &Policy, findings: &[Finding]) {
+        for finding in findings.iter().filter(|finding| finding.suppressed.is_none()) {
+            let (rule, severity) = (declared_rule(policy, finding), finding.severity.name());
+            self.findings
+                .get_or_create(&labels([("policy", &policy.name), ("rule", rule), ("severity", severity)]))
+                .inc();
+        }
+    }
+}
+
+/// A policy could otherwise make up a series for each finding.
+fn declared_rule<'a>(policy: &Policy, finding: &'a Finding) -> &'a str {
+    if policy.rules.iter().any(|rule| rule.name == finding.rule) { &finding.rule } else { "undeclared" }
+}
+
+fn labels<const N: usize>(pairs: [(&'static str, &str); N]) -> Labels {
+    pairs.iter().map(|(name, value)| (*name, inert(value).into_owned())).collect()
+}

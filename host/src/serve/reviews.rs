@@ -1,0 +1,160 @@
+//! The routes of the review port, with the status codes of Kubewarden's policy-server.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use axum::Router;
+use axum::body::{Body, Bytes, HttpBody};
+use axum::extract::{Path, Request, State};
+use axum::http::header::CONTENT_TYPE;
+use axum::http::{HeaderValue, StatusCode, Version};
+use axum::response::{IntoResponse, Response};
+use axum::routing::post;
+use http_body_util::{BodyExt, LengthLimitError, Limited};
+use serde::Serialize;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::task::spawn_blocking;
+use tokio::time::timeout;
+use tracing::warn;
+
+use super::Server;
+use super::args::ServerLimits;
+use super::generation::{Generation, Served};
+use super::journal::{self, Throttle};
+use crate::admission::{self, Malformed, Outcome, Route};
+use crate::suggestion::unknown;
+
+/// How long a review waits for its turn. With a policy's default limit, that fits the chart's 5 s.
+const QUEUE_TIME: Duration = Duration::from_secs(2);
+
+/// Bodies past this size are read a few at a time, or many connections could fill the memory.
+const LARGE_BODY: u64 = 256 * 1024;
+const LARGE_BODIES_AT_ONCE: usize = 8;
+
+struct Desk {
+    server: Arc<Server>,
+    limits: ServerLimits,
+    running: Arc<Semaphore>,
+    large_bodies: Arc<Semaphore>,
+    log: Throttle,
+}
+
+struct Refusal(StatusCode, String);
+
+pub fn routes(server: Arc<Server>, limits: ServerLimits) -> Router {
+    let desk = Desk {
+        server,
+        limits,
+        running: Arc::new(Semaphore::new(limits.max_reviews.into())),
+        large_bodies: Arc::new(Semaphore::new(LARGE_BODIES_AT_ONCE)),
+        log: Throttle::default(),
+    };
+    let handler = |route| {
+        post(move |State(desk): State<Arc<Desk>>, Path(policy): Path<String>, request: Request| async move {
+            desk.review(route, &policy, request).await.unwrap_or_else(|refusal| desk.refuse(refusal))
+        })
+    };
+    Router::new()
+        .route("/validate/{policy}", handler(Route::Validate))
+        .route("/audit/{policy}", handler(Route::Audit))
+        .with_state(Arc::new(desk))
+}
+
+impl Desk {
+    async fn review(&self, route: Route, name: &str, request: Request) -> Result<Response, Refusal> {
+        let (head, body) = request.into_parts();
+        let (body, _body_permit) = self.read(body).await?;
+        let generation = self.server.generation();
+        let Some(served) = generation.policies.get(name).cloned() else {
+            let known: Vec<_> = generation.policies.keys().map(|name| &**name).collect();
+            return Err(Refusal(StatusCode::NOT_FOUND, unknown("policy", &journal::shortened(name), &known)));
+        };
+        if !head.headers.get(CONTENT_TYPE).is_some_and(is_json) {
+            return Err(Refusal(
+                StatusCode::UNSUPPORTED_MEDIA_TYPE,
+                "the content type must be application/json".into(),
+            ));
+        }
+        let permits = (turn(&served.share).await?, turn(&self.running).await?);
+        let judge = move || {
+            let _permits = permits;
+            judge(&generation, &served, route, &body)
+        };
+        // An HTTP/2 connection carries other reviews meanwhile, so its thread must stay free.
+        if head.version == Version::HTTP_2 {
+            let judged = spawn_blocking(judge).await;
+            judged.unwrap_or_else(|error| Err(Refusal(StatusCode::INTERNAL_SERVER_ERROR, error.to_string())))
+        } else {
+            judge()
+        }
+    }
+
+    async fn read(&self, body: Body) -> Result<(Bytes, Option<OwnedSemaphorePermit>), Refusal> {
+        let limit = self.limits.max_review_size;
+        let too_large = || {
+            Refusal(
+                StatusCode::PAYLOAD_TOO_LARGE,
+                format!("the review is past the limit of {limit} (--max-review-size)"),
+            )
+        };
+        let permit = match body.size_hint().exact() {
+            Some(size) if size > limit.as_u64() => return Err(too_large()),
+            Some(size) if size <= LARGE_BODY => None,
+            _ => Some(turn(&self.large_bodies).await?),
+        };
+        let body = Limited::new(body, usize::try_from(limit.as_u64()).unwrap_or(usize::MAX));
+        match timeout(self.limits.read_timeout, body.collect()).await {
+            Ok(Ok(body)) => Ok((body.to_bytes(), permit)),
+            Ok(Err(error)) if error.is::<LengthLimitError>() => Err(too_large()),
+            Ok(Err(error)) => Err(Refusal(StatusCode::BAD_REQUEST, error.to_string())),
+            Err(_) => Err(Refusal(StatusCode::REQUEST_TIMEOUT, "the body came too slowly (--read-timeout)".into())),
+        }
+    }
+
+    fn refuse(&self, Refusal(status, message): Refusal) -> Response {
+        self.server.metrics.count_refusal(status);
+        self.log.pass(|| warn!(status = status.as_u16(), reason = journal::shortened(&message), "request refused"));
+        error_page(status, &message)
+    }
+}
+
+fn judge(generation: &Generation, served: &Served, route: Route, body: &[u8]) -> Result<Response, Refusal> {
+    let started = Instant::now();
+    let request = admission::Request::from_review(body).map_err(|malformed| match malformed {
+        Malformed::NotJson(_) => Refusal(StatusCode::BAD_REQUEST, malformed.to_string()),
+        Malformed::NotAReview(_) => Refusal(StatusCode::UNPROCESSABLE_ENTITY, malformed.to_string()),
+    })?;
+    let answer = admission::answer(&served.policy, &request, route, generation.clock(), generation.lookups());
+    served.metrics.record(route, &answer.outcome, started.elapsed());
+    if !matches!(answer.outcome, Outcome::Allowed) || !answer.findings.is_empty() {
+        served.metrics.count_findings(&served.policy, &answer.findings);
+        served.log.pass(|| journal::review(&served.policy.name, route, &request, &answer));
+    }
+    Ok(match &answer.response {
+        Some(response) => json(StatusCode::OK, response),
+        // The cause may name objects that the requester may not see, so only the log has it.
+        None => error_page(StatusCode::INTERNAL_SERVER_ERROR, &format!("policy `{}` failed", served.policy.name)),
+    })
+}
+
+async fn turn(permits: &Arc<Semaphore>) -> Result<OwnedSemaphorePermit, Refusal> {
+    let permit = timeout(QUEUE_TIME, permits.clone().acquire_owned()).await.ok().and_then(Result::ok);
+    permit
+        .ok_or_else(|| Refusal(StatusCode::SERVICE_UNAVAILABLE, "too many reviews are running (--max-reviews)".into()))
+}
+
+fn is_json(content_type: &HeaderValue) -> bool {
+    let essence = content_type.to_str().ok().and_then(|text| text.split(';').next());
+    essence.is_some_and(|essence| essence.trim().eq_ignore_ascii_case("application/json"))
+}
+
+fn error_page(status: StatusCode, message: &str) -> Response {
+    json(status, &serde_json::json!({"message": message, "status": status.as_u16()}))
+}
+
+fn json(status: StatusCode, value: &impl Serialize) -> Response {
+    match serde_json::to_vec(value) {
+        Ok(body) => (status, [(CONTENT_TYPE, HeaderValue::from_static("application/json"))], body).into_response(),
+        Err(_) => StatusCode::INTERNAL_SERVER_ERROR.into_response(),
+    }
+}
