@@ -1,0 +1,11 @@
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  {{- include "podsane.metadata" . | nindent 2 }}
+data:
+  policies.yaml: |
+    podsane:
+      module: builtin://podsane
+      policyMode: {{ ternary "monitor" "protect" (eq .Values.mode "monitor") }}
+      allowedToMutate: {{ eq .Values.mode "repair" }}
+      settings: {{ toJson .Values.settings }}

@@ -1,0 +1,90 @@
+{{- /* The certificate is made in this file because the webhooks need its authority. */ -}}
+{{- $name := include "podsane.name" . -}}
+{{- $host := printf "%s.%s.svc" $name .Release.Namespace -}}
+{{- $authority := "" -}}
+
+{{- if eq .Values.certificate.source "chart" }}
+{{- $data := (lookup "v1" "Secret" .Release.Namespace (printf "%s-tls" $name)).data }}
+{{- if not (and $data (index $data "ca.crt")) }}
+{{- $ca := genCA (printf "%s-ca" $name) 3650 }}
+{{- $pair := genSignedCert $name .Values.certificate.extraIPs (list $host) 3650 $ca }}
+{{- $data = dict "ca.crt" (b64enc $ca.Cert) "tls.crt" (b64enc $pair.Cert) "tls.key" (b64enc $pair.Key) }}
+{{- end }}
+{{- $authority = index $data "ca.crt" }}
+apiVersion: v1
+kind: Secret
+metadata:
+  name: {{ $name }}-tls
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "podsane.labels" . | nindent 4 }}
+type: kubernetes.io/tls
+data:
+  {{- toYaml $data | nindent 2 }}
+{{- else }}
+apiVersion: cert-manager.io/v1
+kind: Certificate
+metadata:
+  {{- include "podsane.metadata" . | nindent 2 }}
+spec:
+  secretName: {{ $name }}-tls
+  commonName: {{ $name }}
+  dnsNames: [{{ $host }}]
+  {{- with .Values.certificate.extraIPs }}
+  ipAddresses: {{ toJson . }}
+  {{- end }}
+  issuerRef: {{ .Values.certificate.issuerRef | default (dict "kind" "Issuer" "name" $name) | toJson }}
+{{- if not .Values.certificate.issuerRef }}
+---
+apiVersion: cert-manager.io/v1
+kind: Issuer
+metadata:
+  {{- include "podsane.metadata" . | nindent 2 }}
+spec:
+  selfSigned: {}
+{{- end }}
+{{- end }}
+
+{{- $writes := list "CREATE" "UPDATE" }}
+{{- $sets := list
+  (dict "apiGroups" (list "") "apiVersions" (list "v1") "resources" (list "endpoints") "operations" $writes)
+  (dict "apiGroups" (list "discovery.k8s.io") "apiVersions" (list "v1") "resources" (list "endpointslices") "operations" $writes) }}
+{{- $others := list
+  (dict "apiGroups" (list "") "apiVersions" (list "v1") "resources" (list "pods/status") "operations" (list "UPDATE"))
+  (dict "apiGroups" (list "") "apiVersions" (list "v1") "resources" (list "services") "operations" $writes) }}
+{{- /* Only a mutating webhook may return a patch, and it can deny too. */}}
+{{- $registrations := ternary (dict "Mutating" $sets "Validating" $others) (dict "Validating" (concat $sets $others)) (eq .Values.mode "repair") }}
+{{- range $type, $rules := $registrations }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: {{ $type }}WebhookConfiguration
+metadata:
+  name: {{ $name }}
+  labels:
+    {{- include "podsane.labels" $ | nindent 4 }}
+  {{- if not $authority }}
+  annotations:
+    cert-manager.io/inject-ca-from: {{ $.Release.Namespace }}/{{ $name }}
+  {{- end }}
+webhooks:
+  - name: {{ $host }}
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    failurePolicy: {{ $.Values.webhook.failurePolicy }}
+    timeoutSeconds: {{ $.Values.webhook.timeoutSeconds }}
+    clientConfig:
+      {{- with $authority }}
+      caBundle: {{ . }}
+      {{- end }}
+      service:
+        name: {{ $name }}
+        namespace: {{ $.Release.Namespace | quote }}
+        path: /validate/podsane
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: {{ prepend $.Values.webhook.excludedNamespaces $.Release.Namespace | uniq | toJson }}
+    rules:
+      {{- toYaml $rules | nindent 6 }}
+{{- end }}
