@@ -10,5 +10,8 @@ mod guests;
 mod harness;
 #[cfg(feature = "kubewarden")]
 mod kubewarden;
+mod lab;
+mod live;
 mod policies;
 mod sandbox;
+mod webhook;

@@ -44,6 +44,7 @@ pub struct Watch {
     pub resource: Mutex<Option<Arc<Resource>>>,
 }
 
+#[derive(Default)]
 struct Progress {
     /// Where to resume. None calls for a list.
     version: Option<String>,
@@ -52,6 +53,8 @@ struct Progress {
     refused_since: Option<Instant>,
     /// So that a failure is logged once, and not at each retry.
     last_failure: Option<String>,
+    /// How many watches in a row have found that some policy's index had failed.
+    watches_unindexed: u32,
 }
 
 #[derive(Deserialize)]
@@ -77,8 +80,7 @@ impl Watch {
     pub async fn run(self: Arc<Self>, seed: Option<Arc<Shelf>>) {
         let version = seed.and_then(|seed| block_in_place(|| self.copy(&seed)));
         let ever_followed = version.is_some();
-        let mut progress =
-            Progress { version, retry: FIRST_RETRY, ever_followed, refused_since: None, last_failure: None };
+        let mut progress = Progress { version, retry: FIRST_RETRY, ever_followed, ..Progress::default() };
         loop {
             if let Err(failure) = self.follow(&mut progress).await {
                 sleep(self.fall_behind(&failure, &mut progress)).await;
@@ -177,13 +179,19 @@ impl Watch {
             self.shelf.set_condition(following);
             info!(%kind, objects = self.shelf.count(), "watch is up");
         }
-        if let Some(reason) = self.shelf.index_failure() {
+        (progress.retry, progress.ever_followed) = (FIRST_RETRY, true);
+        (progress.refused_since, progress.last_failure) = (None, None);
+
+        let Some(reason) = self.shelf.index_failure() else {
+            progress.watches_unindexed = 0;
+            return;
+        };
+        progress.watches_unindexed += 1;
+        // Ever more rarely, since a policy that loops holds up this watch for as long as it may.
+        if progress.watches_unindexed.is_power_of_two() {
             warn!(%kind, reason = %inert(&reason), "index failed");
             block_in_place(|| self.shelf.rebuild_failed_indexes());
         }
-        let version = progress.version.take();
-        *progress =
-            Progress { version, retry: FIRST_RETRY, ever_followed: true, refused_since: None, last_failure: None };
     }
 
     /// Returns how long to wait before the next try.

@@ -63,7 +63,7 @@ pub fn routes(server: Arc<Server>, limits: ServerLimits) -> Router {
 impl Desk {
     async fn review(&self, route: Route, name: &str, request: Request) -> Result<Response, Refusal> {
         let (head, body) = request.into_parts();
-        let (body, _body_permit) = self.read(body).await?;
+        let (body, body_permit) = self.read(body).await?;
         let generation = self.server.generation();
         let Some(served) = generation.policies.get(name).cloned() else {
             let known: Vec<_> = generation.policies.keys().map(|name| &**name).collect();
@@ -76,6 +76,8 @@ impl Desk {
             ));
         }
         let permits = (turn(&served.share).await?, turn(&self.running).await?);
+        // From here the policy's share bounds the bodies, and one that loops must not keep others' unread.
+        drop(body_permit);
         let judge = move || {
             let _permits = permits;
             judge(&generation, &served, route, &body)

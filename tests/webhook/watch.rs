@@ -1,0 +1,159 @@
+//! The store and the scan, against a server that lags, forgets and refuses.
+
+use tempfile::TempDir;
+
+use super::server::Server;
+use super::*;
+use crate::guests::policies_flag;
+use crate::lab::objects::{node, pod, review, slice};
+use crate::lab::{MockApi, wait_until};
+
+/// Not yet ready.
+fn serve(api: &MockApi, mode: &str, settle: &str) -> (Server, TempDir) {
+    let folder = TempDir::new().unwrap();
+    let args = [
+        &policies_flag(folder.path(), json!({"podsane": built_in(mode)})),
+        &format!("--kubeconfig={}", api.kubeconfig(folder.path()).display()),
+        &format!("--settle={settle}"),
+        "--scan-interval=200ms",
+        "--plain-http",
+    ];
+    (Server::start(args), folder)
+}
+
+fn denies(server: &Server) -> bool {
+    server.validate("podsane", &faulty_review())["allowed"] == false
+}
+
+fn announcements(server: &Server) -> [usize; 2] {
+    let count = |message| server.logged(message).iter().filter(|line| line["rule"] == TERMINAL_POD).count();
+    [count("finding appeared"), count("finding cleared")]
+}
+
+#[test]
+fn until_the_cluster_is_listed_the_server_is_unready_and_denies_nothing() {
+    let api = MockApi::start(&[node(), evicted_pod(), live_pod(), pod("web-2", "10.244.1.12", PodState::Ready)]);
+    api.state().down = true;
+    api.state().expired_tokens = 1;
+    let (server, _folder) = serve(&api, "protect", "0s");
+    server.await_logged("watch is down", 1);
+    assert_eq!((server.probe("/readiness").0, server.probe("/healthz").0, denies(&server)), (503, 200, false));
+
+    api.state().down = false;
+    let server = server.ready();
+    assert_eq!((denies(&server), server.metric("objects", &["Pod"])), (true, Some(3.0)));
+    assert!(api.state().requests.iter().all(|request| request.starts_with("GET ")));
+}
+
+#[test]
+fn a_review_that_beats_the_watch_is_repaired_and_a_live_pod_is_never_stripped() {
+    let (dying, unready) = (pod("web-0", "10.244.1.10", PodState::Ready), live_pod());
+    let api = MockApi::start(&[node(), dying.clone(), unready.clone()]);
+    let (server, _folder) = serve(&api, "repair", "0s");
+    let server = server.ready();
+    let listing = |ready| slice("web-abcde", &[(&dying, ready), (&unready, ready)]);
+    let write = review(SLICE_CONTROLLER, &listing(false), Some(&listing(true)));
+    let kept = || addresses_after(&write, &server.validate("podsane", &write));
+    assert_eq!(kept(), ["10.244.1.10", "10.244.1.11"]);
+
+    api.state().put_unannounced(&evicted_pod());
+    wait_until("a repair, which gives up if the machine stalls for a second", || kept() == ["10.244.1.11"]);
+
+    let mut successor = evicted_pod();
+    successor["metadata"]["uid"] = "another".into();
+    api.state().put_unannounced(&successor);
+    assert_eq!(kept(), ["10.244.1.10", "10.244.1.11"]);
+}
+
+#[test]
+fn fresh_reads_are_capped_and_stay_on_their_own_path() {
+    let api = MockApi::start(&[node()]);
+    let (server, _folder) = serve(&api, "repair", "0s");
+    let server = server.ready();
+    let names =
+        ["../../../secrets".to_owned(), "a?watch=1".to_owned()].into_iter().chain((0..300).map(|n| format!("web-{n}")));
+    let pods: Vec<_> = names
+        .zip(2..)
+        .map(|(name, n)| pod(&name, &format!("10.244.{}.{}", n / 200, n % 200), PodState::Ready))
+        .collect();
+    let listing = |ready| slice("web-abcde", &pods.iter().map(|pod| (pod, ready)).collect::<Vec<_>>());
+    let response = server.validate("podsane", &review(SLICE_CONTROLLER, &listing(false), Some(&listing(true))));
+    assert_eq!((&response["allowed"], &response["patch"]), (&json!(true), &Value::Null));
+
+    let state = api.state();
+    assert!((1..=100).contains(&state.count_requests("/namespaces/shop/pods/")));
+    assert_eq!((state.count_requests("secrets"), state.count_requests("a?watch")), (0, 0));
+}
+
+#[test]
+fn an_outage_makes_look_ups_unknown_and_neither_clears_nor_announces() {
+    let faulty = slice("web-by-hand", &[(&evicted_pod(), true)]);
+    let api = MockApi::start(&[node(), evicted_pod(), live_pod(), faulty.clone()]);
+    let (server, _folder) = serve(&api, "protect", "0s");
+    server.await_metric("findings", &[TERMINAL_POD, "error"], 1.0);
+    assert!(denies(&server));
+
+    api.state().down = true;
+    server.await_metric("watch_status", &["Pod", "down"], 1.0);
+    assert_eq!((denies(&server), server.probe("/readiness").0), (false, 200));
+    assert_eq!(server.metric("findings", &[TERMINAL_POD]), Some(1.0));
+
+    // The deletion is forgotten before any watch could tell of it.
+    api.state().delete(&live_pod());
+    api.state().compact();
+    api.state().down = false;
+    server.await_scan();
+    assert_eq!(
+        (denies(&server), server.metric("objects", &["Pod"]), announcements(&server)),
+        (true, Some(1.0), [1, 0])
+    );
+
+    api.state().delete(&faulty);
+    server.await_metric("findings", &[TERMINAL_POD], 0.0);
+    assert_eq!(announcements(&server), [1, 1]);
+}
+
+#[test]
+fn a_finding_younger_than_the_settle_time_is_not_announced() {
+    let api = MockApi::start(&[node(), evicted_pod(), slice("web-by-hand", &[(&evicted_pod(), true)])]);
+    let (server, _folder) = serve(&api, "monitor", "1h");
+    server.await_scan();
+    assert_eq!((server.metric("findings", &[TERMINAL_POD]), announcements(&server)), (Some(0.0), [0, 0]));
+}
+
+#[test]
+fn the_index_follows_a_pod_to_its_new_address() {
+    let api = MockApi::start(&[node(), live_pod()]);
+    let (server, _folder) = serve(&api, "monitor", "0s");
+    let server = server.ready();
+    let is_taken = |address| {
+        let mut pending = pod("db-0", address, PodState::Ready);
+        pending["status"] = json!({"phase": "Pending"});
+        let mut write = review("alice", &pod("db-0", address, PodState::Ready), Some(&pending));
+        write["request"]["subResource"] = "status".into();
+        server.validate("podsane", &write)["warnings"].to_string().contains(address)
+    };
+    assert!(is_taken("10.244.1.11") && !is_taken("10.244.1.12"));
+    api.state().put(&pod("web-1", "10.244.1.12", PodState::Ready));
+    wait_until("the new address", || is_taken("10.244.1.12"));
+    assert!(!is_taken("10.244.1.11"));
+    api.state().delete(&live_pod());
+    wait_until("the deletion", || !is_taken("10.244.1.12"));
+}
+
+#[test]
+fn a_forbidden_kind_skips_its_rules_visibly_until_it_is_granted() {
+    const RULE: &str = "overlapping-pod-cidrs";
+    let api = MockApi::start(&[node(), evicted_pod(), live_pod()]);
+    api.state().forbidden.insert("nodes");
+    let (server, _folder) = serve(&api, "protect", "0s");
+    let server = server.ready();
+    server.await_metric("rule_status", &[RULE, "skipped"], 1.0);
+    assert_eq!(server.metric("watch_status", &["Node", "unavailable"]), Some(1.0));
+    assert_eq!((server.metric("findings", &[RULE]), denies(&server)), (None, true));
+    let skipped = server.logged("rule is skipped").into_iter().find(|line| line["rule"] == RULE).unwrap();
+    assert!(skipped["reason"].as_str().unwrap().contains("nodes is forbidden"), "{skipped}");
+
+    api.state().forbidden.clear();
+    server.await_metric("rule_status", &[RULE, "evaluated"], 1.0);
+}
