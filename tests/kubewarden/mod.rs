@@ -9,12 +9,12 @@ use crate::guests::{policies_flag, with_section};
 use crate::harness::{Run, command, write};
 
 /// What `kwctl annotate` does.
-fn annotated(wasm: Vec<u8>, metadata: &Value) -> Vec<u8> {
+pub fn annotated(wasm: Vec<u8>, metadata: &Value) -> Vec<u8> {
     const NAME: &[u8] = b"io.kubewarden.metadata";
     with_section(wasm, 0, &[&[NAME.len() as u8], NAME, metadata.to_string().as_bytes()].concat())
 }
 
-fn pod_metadata() -> Value {
+pub fn pod_metadata() -> Value {
     let rule = json!({"apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"], "operations": ["CREATE"]});
     json!({"protocolVersion": "v1", "mutating": false, "rules": [rule]})
 }

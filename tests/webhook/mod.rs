@@ -6,6 +6,8 @@ mod control_plane;
 mod http;
 mod reload;
 mod server;
+#[cfg(feature = "kubewarden")]
+mod stock;
 mod tls;
 mod watch;
 

@@ -12,6 +12,7 @@ use kube::Client;
 use kube::client::Body;
 use kube::core::Status;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use rustls::crypto::CryptoProvider;
 use serde::de::DeserializeOwned;
 use tokio::time::timeout;
 
@@ -80,6 +81,8 @@ pub struct Api {
 impl Api {
     /// Runs the credential plugin, if there is one, and sends nothing yet.
     pub async fn new(args: &ClusterArgs) -> Result<Self> {
+        // kube takes the process's provider, and panics when a build has two and none is chosen.
+        let _ = crypto_provider().install_default();
         let (mut config, context) = args.resolve().await?;
         config.connect_timeout = Some(CONNECT_TIME);
         config.headers.push((USER_AGENT, HeaderValue::from_static(concat!("podsane/", env!("CARGO_PKG_VERSION")))));
@@ -116,6 +119,11 @@ impl Api {
         let message = message.filter(|text| !text.is_empty()).unwrap_or_else(|| code.to_string());
         Err(Failure::of(Status::failure(&message, "").with_code(code.as_u16())))
     }
+}
+
+#[expect(deprecated, reason = "the other provider needs a much larger C build")]
+pub fn crypto_provider() -> CryptoProvider {
+    rustls::crypto::ring::default_provider()
 }
 
 /// Text as one segment of a path, or one value of a query.

@@ -8,7 +8,7 @@ mod mirror;
 mod pages;
 mod watch;
 
-pub use api::Api;
+pub use api::{Api, crypto_provider};
 pub use credentials::ClusterArgs;
 pub use live::Live;
 pub use mirror::Mirror;

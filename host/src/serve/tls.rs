@@ -15,6 +15,7 @@ use tracing::{error, info};
 use super::changes::Sources;
 use super::metrics::Metrics;
 use super::{ServeArgs, journal};
+use crate::cluster::crypto_provider;
 use crate::files::read_text;
 
 pub struct Tls {
@@ -69,8 +70,7 @@ impl Files {
     }
 
     fn read(&self) -> Result<TlsAcceptor> {
-        #[expect(deprecated, reason = "kube uses ring too, and the other provider needs a larger C build")]
-        let provider = Arc::new(rustls::crypto::ring::default_provider());
+        let provider = Arc::new(crypto_provider());
         let clients = match &self.client_authorities {
             None => WebPkiClientVerifier::no_client_auth(),
             Some(file) => {
