@@ -15,10 +15,10 @@ use crate::store::Snapshot;
 
 const PREVIEW_CHUNK: usize = 256;
 
-#[derive(Clone, Copy, Default, PartialEq)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Change {
     /// A cluster had the object.
-    #[default]
+    
     Observe,
     /// A watch saw it go.
     Delete,

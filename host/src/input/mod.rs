@@ -3,6 +3,8 @@
 //! Bytes pass through `folder`, `layer` (compression and archives), `text` (JSON and YAML) and `document`
 //! (lists and envelopes). `collection` settles repeats and makes the snapshots.
 
+#[cfg(any(test, fuzzing))]
+pub mod agreement;
 mod collection;
 mod document;
 mod evidence;
@@ -15,6 +17,8 @@ mod limits;
 mod masker;
 mod overlay;
 mod progress;
+#[cfg(test)]
+mod properties;
 mod reader;
 mod sniff;
 mod text;

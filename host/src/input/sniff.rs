@@ -2,7 +2,7 @@
 
 use memchr::memmem;
 
-use super::json::token;
+use super::json::token::{self, Fault};
 
 /// How `kubectl cluster-info dump` brackets a container's output.
 pub const LOGS_START: &[u8] = b"==== START logs for ";
@@ -124,7 +124,7 @@ pub enum Templating {
 }
 
 pub fn templating(path: &str, head: &[u8]) -> Templating {
-    if !contains(head, "{{") && !contains(head, "{%") {
+    if !(contains(head, "{{") || contains(head, "{%")) || (starts_as_json(head) && is_json_so_far(head)) {
         return Templating::None;
     }
     let has_key = |key: &[u8]| lines(head).any(|line| line.trim_ascii_start().starts_with(key));
@@ -139,10 +139,15 @@ pub fn templating(path: &str, head: &[u8]) -> Templating {
         let line = line.trim_ascii_start();
         [&b"{{"[..], b"{%", b"- {{"].iter().any(|start| line.starts_with(start)) || contains(line, ": {{")
     };
-    if lines(head).any(starts_action) || (reads_chart && !starts_as_json(head)) {
+    if lines(head).any(starts_action) || reads_chart {
         return Templating::IfInvalid;
     }
     Templating::None
+}
+
+/// Whether the first value is sound as far as the text goes.
+pub fn is_json_so_far(text: &[u8]) -> bool {
+    token::value(text, 0, usize::MAX, &mut Vec::new()).err().is_none_or(|stop| stop.fault == Fault::Unfinished)
 }
 
 /// KYAML starts with a brace too, but does not quote its keys.

@@ -7,7 +7,8 @@ use encoding_rs_io::DecodeReaderBytes;
 
 use super::document::Documents;
 use super::failure::Failure;
-use super::json::token::{self, Fault};
+
+use super::layer::{archive_cut_short, exactly};
 use super::limits::InputLimits;
 use super::reader::{File, Reader};
 use super::sniff::{self, LOGS_END, LOGS_START, Templating};
@@ -113,16 +114,18 @@ fn is_template(file: &File, head: &[u8], limits: &InputLimits) -> bool {
     if templating != Templating::IfInvalid {
         return templating == Templating::Certain;
     }
-    let mut rest = head;
-    let mut window = Window::new(&mut rest);
+    // The end of a head is not the end of its file, so no fault is seen there.
+ let mut rest = exactly(head, (head.len() + usize::from(head.len() == HEAD)) as u64);
+ let mut window = Window::new(&mut rest);
     while skip_gap(&mut window).is_ok() && !window.peek(1).is_empty() {
         let mut anchors = yaml::Anchors::default();
         if let Err(error) = io::copy(&mut yaml::Document::new(&mut window, limits, &mut anchors), &mut io::sink()) {
-            // A fault far from any action is a fault, or the place where the head was cut.
-            let line = Failure::from(error).line.unwrap_or(1) as usize;
+            let failure = Failure::from(error);
+ // A fault far from any action is a fault.
+ let line = failure.line.unwrap_or(1) as usize;
             let mut nearby = head.split(|&byte| byte == b'\n').skip(line.saturating_sub(2)).take(3);
             let has_action = nearby.any(|line| line.windows(2).any(|pair| matches!(pair, b"{{" | b"{%")));
-            return has_action && (head.len() < HEAD || line < 100);
+            return has_action && failure.message != archive_cut_short().message;
         }
     }
     false
@@ -154,7 +157,6 @@ fn read_documents(documents: &mut Documents, window: &mut Window, outlasts_failu
         if follows_json || !outlasts_failures || failures.len() >= MAX_FAILURES || anchors.exceed(limits) {
             return failures;
         }
-        window.skip_line();
         yaml::skip_document(window);
         if window.check().is_err() {
             return failures;
@@ -177,10 +179,8 @@ fn is_json(window: &mut Window, allows_yaml: bool) -> bool {
     if !sniff::starts_as_json(window.peek(1024)) {
         return false;
     }
-    let is_sound = |head| {
-        token::value(head, 0, usize::MAX, &mut Vec::new()).err().is_none_or(|stop| stop.fault == Fault::Unfinished)
-    };
-    !allows_yaml || is_sound(window.peek(HEAD))
+    
+    !allows_yaml || sniff::is_json_so_far(window.peek(HEAD))
 }
 
 /// Moves to the next document, and keeps the indentation of its first line.
@@ -194,7 +194,7 @@ fn skip_gap(window: &mut Window) -> Result<Gap, Failure> {
             [] => window.advance(indent),
             [b'\n', ..] => window.advance(indent + 1),
             [b'#', comment @ ..] => {
-                if let Some(rest) = comment.strip_prefix(b" Source: ").filter(|_| gap.has_yaml_marks) {
+                if let Some(rest) = comment.strip_prefix(b" Source: ") {
                     gap.template = gap.template.or_else(|| template_path(rest));
                 }
                 gap.has_yaml_marks = true;

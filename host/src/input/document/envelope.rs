@@ -73,7 +73,7 @@ impl Documents<'_, '_> {
             "BOOKMARK" => return Ok(true),
             _ => return Ok(false),
         };
-        self.read_inner(raw, event.object, Context { change, ..context }).map(|()| true)
+        self.read_inner(raw, event.object, Context { change: Some(change), ..context }).map(|()| true)
     }
 
     pub(super) fn read_nameless(

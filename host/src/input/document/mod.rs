@@ -20,6 +20,8 @@ use super::reader::{File, Reader};
 use super::window::Window;
 use crate::object::Object;
 
+/// What an empty YAML document becomes.
+const NULL: &[u8] = b"null";
 /// Lists in lists and envelopes in envelopes. Real input has two or three, and each takes stack.
 const MAX_WRAPPERS: usize = 16;
 
@@ -30,7 +32,8 @@ struct Context<'c> {
     /// The type of an object that states none.
     item_type: Option<&'c Type>,
     namespace: Option<&'c str>,
-    change: Change,
+    /// What a watch event says happened to it.
+ change: Option<Change>,
 }
 
 impl Context<'_> {
@@ -90,7 +93,7 @@ impl<'d, 'a> Documents<'d, 'a> {
         while let Some(first) = json::skip_space(window) {
             match first {
                 b'{' | b'[' => self.read_document(window)?,
-                b'n' => window.advance("null".len()),
+                b'n' if window.peek(NULL.len()).starts_with(NULL) => window.advance(NULL.len()),
                 _ => return Err(Failure::new("plain text, where JSON or YAML objects should be").at(window.line())),
             }
         }

@@ -62,7 +62,9 @@ impl Documents<'_, '_> {
             return Ok(());
         };
         let inherited_version = inherited.filter(|item| item.kind == kind).map(|item| &*item.api_version);
-        let Some(api_version) = identity.api_version.as_deref().or(inherited_version).or(usual_api_version(kind))
+        // A chart's values often have a `kind`, but then no name.
+let usual_version = usual_api_version(kind).filter(|_| has_name);
+let Some(api_version) = identity.api_version.as_deref().or(inherited_version).or(usual_version)
         else {
             return Ok(());
         };
@@ -112,10 +114,10 @@ impl Documents<'_, '_> {
         object.location = Some(Location { path: origin.unwrap_or_else(|| self.file.path.clone()), line });
 
         let change = match context.change {
-            Change::Delete => Change::Delete,
-            _ if identity.name.is_none() => Change::Generate,
-            _ if is_manifest => Change::Define,
-            change => change,
+            Some(change) => change,
+ None if identity.name.is_none() => Change::Generate,
+ None if is_manifest => Change::Define,
+ None => Change::Observe,
         };
         self.is_relevant = true;
         self.release();

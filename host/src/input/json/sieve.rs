@@ -204,7 +204,7 @@ impl Sieve {
                 let name = unescaped.as_deref().map_or(&json[start + 1..end - 1], str::as_bytes);
                 (at, first) = token::colon(json, end)?;
 
-                let field = frame.sieve.fields.iter().find(|field| *field.name == *name);
+                let field = frame.sieve.fields.iter().find(|field| is_same(&field.name, name));
                 // A list on the way makes a landmark deeper than it should be, and then it is none.
                 if let Some(landmark) = field.and_then(|field| field.landmark)
                     && depth == if std::ptr::eq(frame.sieve, self) { 1 } else { 2 }
@@ -246,11 +246,17 @@ impl Sieve {
     }
 }
 
+/// Names are short and mostly differ, which is settled here sooner than a call to `memcmp` is made.
+#[inline(always)]
+fn is_same(left: &[u8], right: &[u8]) -> bool {
+    left.len() == right.len() && left.get(1) == right.get(1) && left == right
+}
+
 /// Rewrites the open map at the end of `out`, if it holds a key twice.
 #[inline]
 fn drop_repeated_keys(out: &mut Vec<u8>, members: &[Member]) {
     let key = |&(start, end): &Member| &out[start..end];
-    let differs_from_earlier = |index: usize| members[..index].iter().all(|other| key(other) != key(&members[index]));
+    let differs_from_earlier = |index: usize| members[..index].iter().all(|other| !is_same(key(other), key(&members[index])));
     if members.len() <= 16 && (1..members.len()).all(differs_from_earlier) {
         return;
     }

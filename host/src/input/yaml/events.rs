@@ -30,7 +30,7 @@ pub fn parser_options(limits: &InputLimits) -> Options {
 /// The JSON of each anchor so far in one document, and what the file's aliases have cost.
 #[derive(Default)]
 pub struct Anchors {
-    values: HashMap<Rc<str>, Rc<[u8]>>,
+    values: HashMap<Box<str>, Rc<[u8]>>,
     spent: u64,
 }
 
@@ -65,12 +65,13 @@ struct Frame {
 struct Node {
     place: Place,
     start: usize,
-    anchor: Option<Rc<str>>,
+    /// Zero for none.
+ anchor: usize,
 }
 
 impl Node {
     fn is_needed_later(&self) -> bool {
-        self.anchor.is_some() || self.place == Place::Merged
+        self.anchor != 0 || self.place == Place::Merged
     }
 }
 
@@ -83,21 +84,21 @@ pub struct Writer<'a> {
     line: u64,
     frames: Vec<Frame>,
     held_nodes: usize,
-    names: HashMap<usize, Rc<str>>,
-    /// The anchors of this text. They are kept apart until it is known to be sound.
-    defined: Anchors,
+    /// The anchors of this text, by the parser's ids. They are kept apart until it is known to be sound.
+ names: Vec<(usize, Box<str>)>,
+ values: HashMap<usize, Rc<[u8]>>,
+ spent: u64,
 }
 
 impl<'a> Writer<'a> {
     pub fn new(limits: &'a InputLimits, first_line: u64, earlier: &Anchors) -> Self {
-        let defined = Anchors { values: HashMap::default(), spent: earlier.spent };
-        let (frames, names) = Default::default();
-        Self { limits, line_before: first_line - 1, line: 1, frames, held_nodes: 0, names, defined }
+        let (frames, names, values) = Default::default();
+        Self { limits, line_before: first_line - 1, line: 1, frames, held_nodes: 0, names, values, spent: earlier.spent }
     }
 
     pub fn commit(&mut self, anchors: &mut Anchors) {
-        anchors.values.extend(self.defined.values.drain());
-        anchors.spent = self.defined.spent;
+        anchors.values.extend(self.names.drain(..).filter_map(|(id, name)| Some((name, self.values.remove(&id)?))));
+ anchors.spent = self.spent;
     }
 
     /// Whether the JSON so far must stay where it is, for an anchor or a merge that is still open.
@@ -128,7 +129,7 @@ impl<'a> Writer<'a> {
 
     fn write_event(&mut self, event: Event, line: u64, earlier: &Anchors, json: &mut Vec<u8>) -> Result<(), Failure> {
         match event {
-            Event::Anchor(id, name) => drop(self.names.insert(id, name.as_ref().into())),
+            Event::Anchor(id, name) => self.names.push((id, name.into())),
             Event::Scalar(text, style, anchor, tag) => {
                 let is_plain = is_resolved(style, tag.as_deref());
                 if let Some(frame) = self.frames.last_mut()
@@ -145,10 +146,7 @@ impl<'a> Writer<'a> {
                 }
                 self.end(node, json)?;
             }
-            Event::Alias(id) => {
-                let value = self.names.get(&id).and_then(|name| self.defined.values.get(name)).cloned();
-                self.write_alias(value, line, json)?;
-            }
+            Event::Alias(id) => self.write_alias(self.values.get(&id).cloned(), line, json)?,
             Event::UnresolvedAlias(name) => self.write_alias(earlier.values.get(&*name).cloned(), line, json)?,
             Event::MappingStart(_, anchor, _) => self.open(b'{', Place::Key, anchor, line, json)?,
             Event::SequenceStart(_, anchor, _) => self.open(b'[', Place::Element, anchor, line, json)?,
@@ -175,8 +173,8 @@ impl<'a> Writer<'a> {
     }
 
     fn spend(&mut self, bytes: usize) -> Result<(), Failure> {
-        self.defined.spent += bytes as u64;
-        if self.defined.exceed(self.limits) {
+        self.spent += bytes as u64;
+        if self.spent > self.limits.max_alias_expansion.as_u64() {
             return Err(self.limits.aliases_too_large());
         }
         Ok(())
@@ -201,7 +199,7 @@ impl<'a> Writer<'a> {
             json.extend((self.line..line).map(|_| b'\n'));
             self.line = self.line.max(line);
         }
-        let node = Node { place, start: json.len(), anchor: self.names.get(&anchor).cloned() };
+        let node = Node { place, start: json.len(), anchor };
         self.held_nodes += usize::from(node.is_needed_later());
         node
     }
@@ -214,10 +212,10 @@ impl<'a> Writer<'a> {
 
     fn end(&mut self, node: Node, json: &mut Vec<u8>) -> Result<(), Failure> {
         self.held_nodes -= usize::from(node.is_needed_later());
-        if let Some(name) = node.anchor {
+        if node.anchor != 0 {
             let value = on_one_line(&json[node.start..]);
             self.spend(value.len())?;
-            self.defined.values.insert(name, value.into());
+            self.values.insert(node.anchor, value.into());
         }
         let next = match node.place {
             Place::Root | Place::Element => return Ok(()),
