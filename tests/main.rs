@@ -8,6 +8,7 @@ mod ci;
 mod formats;
 mod guests;
 mod harness;
+mod inputs;
 #[cfg(feature = "kubewarden")]
 mod kubewarden;
 mod lab;

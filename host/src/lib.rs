@@ -21,3 +21,9 @@ mod suggestion;
 mod terminal;
 
 pub use command::run;
+
+/// What the targets in `fuzz/` call.
+#[cfg(fuzzing)]
+pub mod fuzzing {
+    pub use crate::input::agreement::{mask, stream, yaml};
+}

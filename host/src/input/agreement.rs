@@ -52,7 +52,7 @@ pub fn mask(paths: &str, json: &[u8]) {
     }
 }
 
-/// The JSON of a document on one line, and the line of each field that has a value of its own.
+/// The JSON of a document on one line, and the line of each key and of each map in a list.
 type Reading = (String, Vec<(Box<str>, u64)>);
 
 fn reading(document: &mut dyn Read) -> Option<Reading> {
@@ -64,8 +64,9 @@ fn reading(document: &mut dyn Read) -> Option<Reading> {
         let sifted = Sieve::WHOLE.sift(&json, &mut compact, pass);
         assert!(sifted.is_ok(), "the YAML reader wrote {}", json.escape_ascii());
     }
-    // An empty element has no place, and the parser gives it that of whatever follows.
-    trace.retain(|&(_, offset)| !json[offset..].starts_with(b"null"));
+    // The parser puts an empty element, or a block scalar, at the line where its text would start.
+    let is_key = |at| json[at] == b'"' && token::string(&json, at).is_ok_and(|(end, _)| json[end] == b':');
+    trace.retain(|&(_, offset)| json[offset] == b'{' || is_key(offset));
     let lines = trace.into_iter().map(|(pointer, offset)| (pointer, count_lines(&json[..offset])));
     Some((String::from_utf8_lossy(&compact).into(), lines.collect()))
 }

@@ -18,7 +18,6 @@ const PREVIEW_CHUNK: usize = 256;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Change {
     /// A cluster had the object.
-    
     Observe,
     /// A watch saw it go.
     Delete,

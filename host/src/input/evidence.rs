@@ -242,3 +242,60 @@ fn object(kind: &Arc<GroupKind>, name: &str, mut fields: Value, location: Locati
         field_lines: Box::default(),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn file(path: &str) -> File {
+        File { path: path.into(), is_named: false }
+    }
+
+    fn read(sandboxes: &[(&str, Value)], leases: &[(&str, &str)]) -> Vec<Value> {
+        let mut evidence = Evidence::default();
+        for (path, sandbox) in sandboxes {
+            assert_eq!(evidence.read_sandbox(&file(path), 1, sandbox.to_string().as_bytes()), Ok(true));
+        }
+        assert!(leases.iter().all(|(path, content)| evidence.read_lease(&file(path), content.as_bytes())));
+        evidence.into_objects().iter().map(|object| serde_json::from_slice(&object.json).unwrap()).collect()
+    }
+
+    fn listed(id: &str) -> Value {
+        let pod = json!({"name": "web-0", "namespace": "shop", "uid": "u", "attempt": 2});
+        json!({"id": id, "metadata": pod, "state": "SANDBOX_READY", "createdAt": "1772442000500000000"})
+    }
+
+    #[test]
+    fn the_list_and_the_inspection_make_one_sandbox() {
+        let mut status = listed("s");
+        status["createdAt"] = "2026-03-02T10:00:00.5+01:00".into();
+        status["network"] = json!({"ip": "10.0.0.1", "additionalIps": [{"ip": "fd00::1"}]});
+        let objects = read(&[("a/inspect.json", json!({"status": status})), ("a/pods.json", listed("s"))], &[]);
+        let expected = json!({
+            "apiVersion": "podsane/v1", "kind": "Sandbox", "metadata": {"name": "s"}, "source": "a", "id": "s",
+            "pod": {"name": "web-0", "namespace": "shop", "uid": "u"}, "attempt": 2, "state": "SANDBOX_READY",
+            "createdAt": "2026-03-02T09:00:00.5Z", "inspected": true, "addresses": ["10.0.0.1", "fd00::1"],
+            "hostNetwork": false,
+        });
+        assert_eq!(objects, [expected]);
+    }
+
+    #[test]
+    fn each_node_has_a_source_of_its_own() {
+        let sandboxes = [("all/a/pods.json", listed("1")), ("all/b/crictl/pods.json", listed("2"))];
+        let leases = [
+            ("all/a/var/lib/cni/networks/net/10.0.0.1", ""),
+            ("all/b/networks/net/10.0.0.1", "gone\r\neth0"),
+            ("all/c/networks/net/fd00::1", "gone"),
+        ];
+        let sources: Vec<_> = read(&sandboxes, &leases).iter().map(|object| object["source"].clone()).collect();
+        assert_eq!(sources, ["all/a", "all/b", "all/a", "all/b", "all/c"]);
+    }
+
+    #[test]
+    fn other_files_are_not_leases() {
+        for path in ["networks/net/lock", "networks/net/last_reserved_ip.0", "hosts/10.0.0.1"] {
+            assert!(!Evidence::default().read_lease(&file(path), b""), "{path}");
+        }
+    }
+}

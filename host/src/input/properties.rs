@@ -13,16 +13,77 @@ const KEYS: &[&str] =
 
 /// As they are written in YAML, where `\t` stands for the indentation of a further line.
 const YAML_SCALARS: &[&str] = &[
-    "word", "two words", "yes", "0644", "1e3", "-1", "~", "", "fd00::1", "a#b", "a # note", "x\"y\\z", "é", "-x", "{}",
-    "[]", "'it''s'", "'a\\'", "\"a\\n\\\"b\"", "\"\\u00e9\\x41\"", "\"\"", "'a: b'", "folded\n\tplain",
-    "one\n\n\ttwo", "'folded \n\tquote'", "\"folded\n\tquote\"", "\"a\\\n\t\\ b\"", "|\n\tline\n\n\t  # more\n", "|-\n\tline",
-    "|+\n\tline\n", ">\n\tfolded\n\ttext", "[1, {a: b}]", "\"x\n- y\"", "\"x\nitems:\n- y\n- z\"", "&shared {a: 1}", "*shared",
-    "!!str 1", "a rather long value that spans more than one vector of bytes",
+    "word",
+    "two words",
+    "yes",
+    "0644",
+    "1e3",
+    "-1",
+    "~",
+    "",
+    "fd00::1",
+    "a#b",
+    "a # note",
+    "x\"y\\z",
+    "é",
+    "-x",
+    "{}",
+    "[]",
+    "'it''s'",
+    "'a\\'",
+    "\"a\\n\\\"b\"",
+    "\"\\u00e9\\x41\"",
+    "\"\"",
+    "'a: b'",
+    "folded\n\tplain",
+    "one\n\n\ttwo",
+    "'folded \n\tquote'",
+    "\"folded\n\tquote\"",
+    "\"a\\\n\t\\ b\"",
+    "|\n\tline\n\n\t  # more\n",
+    "|-\n\tline",
+    "|+\n\tline\n",
+    ">\n\tfolded\n\ttext",
+    "[1, {a: b}]",
+    "\"x\n- y\"",
+    "\"x\nitems:\n- y\n- z\"",
+    "&shared {a: 1}",
+    "*shared",
+    "!!str 1",
+    "a rather long value that spans more than one vector of bytes",
 ];
 
 const SPLINTERS: &[&[u8]] = &[
-    b"", b" ", b"  ", b"\n", b"\r\n", b"\t", b"\"", b"'", b"\\", b",", b":", b": ", b"- ", b"#", b" #", b"{", b"}", b"[",
-    b"]", b"|", b"0", b".", b"e", b"-", b"\\u", b"\x01", b"\xff", b"\nitems:\n", b"\n- ", b"\n<<: *shared\n",
+    b"",
+    b" ",
+    b"  ",
+    b"\n",
+    b"\r\n",
+    b"\t",
+    b"\"",
+    b"'",
+    b"\\",
+    b",",
+    b":",
+    b": ",
+    b"- ",
+    b"#",
+    b" #",
+    b"{",
+    b"}",
+    b"[",
+    b"]",
+    b"|",
+    b"0",
+    b".",
+    b"e",
+    b"-",
+    b"\\u",
+    b"\x01",
+    b"\xff",
+    b"\nitems:\n",
+    b"\n- ",
+    b"\n<<: *shared\n",
 ];
 
 fn config() -> ProptestConfig {
@@ -164,7 +225,8 @@ fn yaml_is_read_as_kubectl_reads_it() {
 
 #[test]
 fn a_list_cut_anywhere_is_a_problem_and_gives_only_whole_objects() {
-    let item = "- apiVersion: v1\n  kind: Pod\n  metadata:\n    name: NAME\n    uid: u\n  status:\n    podIP: 10.0.0.12\n";
+    let item =
+        "- apiVersion: v1\n  kind: Pod\n  metadata:\n    name: NAME\n    uid: u\n  status:\n    podIP: 10.0.0.12\n";
     let yaml = format!("apiVersion: v1\nitems:\n{}{}kind: List", item.replace("NAME", "a"), item.replace("NAME", "b"));
     for text in [yaml, list_of(vec![json!({"podIP": "10.0.0.12"}); 2]).1] {
         let whole = agreement::read(&mut text.as_bytes());
@@ -183,7 +245,7 @@ fn a_list_cut_anywhere_is_a_problem_and_gives_only_whole_objects() {
 
 #[test]
 fn objects_keep_their_lines_across_many_refills() {
-    let item = |index| json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": format!("n{index}"), "uid": "u"}, "pad": "x".repeat(index * 37 % 900)});
+    let item = |index: usize| json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": format!("n{index}"), "uid": "u"}, "pad": "x".repeat(index * 37 % 900)});
     let list = json!({"apiVersion": "v1", "items": (0..2000).map(item).collect::<Vec<_>>(), "kind": "List"});
     let mut yaml = String::new();
     write_block(&list, 0, 2, &mut yaml);

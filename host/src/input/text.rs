@@ -115,14 +115,14 @@ fn is_template(file: &File, head: &[u8], limits: &InputLimits) -> bool {
         return templating == Templating::Certain;
     }
     // The end of a head is not the end of its file, so no fault is seen there.
- let mut rest = exactly(head, (head.len() + usize::from(head.len() == HEAD)) as u64);
- let mut window = Window::new(&mut rest);
+    let mut rest = exactly(head, (head.len() + usize::from(head.len() == HEAD)) as u64);
+    let mut window = Window::new(&mut rest);
     while skip_gap(&mut window).is_ok() && !window.peek(1).is_empty() {
         let mut anchors = yaml::Anchors::default();
         if let Err(error) = io::copy(&mut yaml::Document::new(&mut window, limits, &mut anchors), &mut io::sink()) {
             let failure = Failure::from(error);
- // A fault far from any action is a fault.
- let line = failure.line.unwrap_or(1) as usize;
+            // A fault far from any action is a fault.
+            let line = failure.line.unwrap_or(1) as usize;
             let mut nearby = head.split(|&byte| byte == b'\n').skip(line.saturating_sub(2)).take(3);
             let has_action = nearby.any(|line| line.windows(2).any(|pair| matches!(pair, b"{{" | b"{%")));
             return has_action && failure.message != archive_cut_short().message;
@@ -179,7 +179,7 @@ fn is_json(window: &mut Window, allows_yaml: bool) -> bool {
     if !sniff::starts_as_json(window.peek(1024)) {
         return false;
     }
-    
+
     !allows_yaml || sniff::is_json_so_far(window.peek(HEAD))
 }
 

@@ -110,7 +110,7 @@ impl Documents<'_, '_> {
 
     fn finish_list(&mut self, shell: Shell, line: u64, first_untyped: usize, context: Context) -> Result<(), Failure> {
         self.is_relevant |= shell.api_version.is_some() && shell.kind.as_deref() == Some("List");
-self.type_items(first_untyped, shell.item_type(), context)?;
+        self.type_items(first_untyped, shell.item_type(), context)?;
         let mut json = shell.members;
         let Some(first_comma) = json.first_mut() else { return Ok(()) };
         *first_comma = b'{';

@@ -33,7 +33,7 @@ struct Context<'c> {
     item_type: Option<&'c Type>,
     namespace: Option<&'c str>,
     /// What a watch event says happened to it.
- change: Option<Change>,
+    change: Option<Change>,
 }
 
 impl Context<'_> {

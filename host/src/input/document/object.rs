@@ -63,9 +63,8 @@ impl Documents<'_, '_> {
         };
         let inherited_version = inherited.filter(|item| item.kind == kind).map(|item| &*item.api_version);
         // A chart's values often have a `kind`, but then no name.
-let usual_version = usual_api_version(kind).filter(|_| has_name);
-let Some(api_version) = identity.api_version.as_deref().or(inherited_version).or(usual_version)
-        else {
+        let usual_version = usual_api_version(kind).filter(|_| has_name);
+        let Some(api_version) = identity.api_version.as_deref().or(inherited_version).or(usual_version) else {
             return Ok(());
         };
         if !has_name {
@@ -115,9 +114,9 @@ let Some(api_version) = identity.api_version.as_deref().or(inherited_version).or
 
         let change = match context.change {
             Some(change) => change,
- None if identity.name.is_none() => Change::Generate,
- None if is_manifest => Change::Define,
- None => Change::Observe,
+            None if identity.name.is_none() => Change::Generate,
+            None if is_manifest => Change::Define,
+            None => Change::Observe,
         };
         self.is_relevant = true;
         self.release();

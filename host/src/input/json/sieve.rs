@@ -256,7 +256,8 @@ fn is_same(left: &[u8], right: &[u8]) -> bool {
 #[inline]
 fn drop_repeated_keys(out: &mut Vec<u8>, members: &[Member]) {
     let key = |&(start, end): &Member| &out[start..end];
-    let differs_from_earlier = |index: usize| members[..index].iter().all(|other| !is_same(key(other), key(&members[index])));
+    let differs_from_earlier =
+        |index: usize| members[..index].iter().all(|other| !is_same(key(other), key(&members[index])));
     if members.len() <= 16 && (1..members.len()).all(differs_from_earlier) {
         return;
     }

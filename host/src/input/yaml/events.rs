@@ -66,7 +66,7 @@ struct Node {
     place: Place,
     start: usize,
     /// Zero for none.
- anchor: usize,
+    anchor: usize,
 }
 
 impl Node {
@@ -85,20 +85,29 @@ pub struct Writer<'a> {
     frames: Vec<Frame>,
     held_nodes: usize,
     /// The anchors of this text, by the parser's ids. They are kept apart until it is known to be sound.
- names: Vec<(usize, Box<str>)>,
- values: HashMap<usize, Rc<[u8]>>,
- spent: u64,
+    names: Vec<(usize, Box<str>)>,
+    values: HashMap<usize, Rc<[u8]>>,
+    spent: u64,
 }
 
 impl<'a> Writer<'a> {
     pub fn new(limits: &'a InputLimits, first_line: u64, earlier: &Anchors) -> Self {
         let (frames, names, values) = Default::default();
-        Self { limits, line_before: first_line - 1, line: 1, frames, held_nodes: 0, names, values, spent: earlier.spent }
+        Self {
+            limits,
+            line_before: first_line - 1,
+            line: 1,
+            frames,
+            held_nodes: 0,
+            names,
+            values,
+            spent: earlier.spent,
+        }
     }
 
     pub fn commit(&mut self, anchors: &mut Anchors) {
         anchors.values.extend(self.names.drain(..).filter_map(|(id, name)| Some((name, self.values.remove(&id)?))));
- anchors.spent = self.spent;
+        anchors.spent = self.spent;
     }
 
     /// Whether the JSON so far must stay where it is, for an anchor or a merge that is still open.

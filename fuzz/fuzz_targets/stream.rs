@@ -1,0 +1,5 @@
+//! Any file, be it text, compressed or an archive, gives sound objects or a problem.
+
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|file: &[u8]| podsane::fuzzing::stream(file, 1 + file.len() % 61));
