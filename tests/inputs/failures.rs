@@ -75,6 +75,17 @@ fn skipped_files_are_listed_on_request() {
 }
 
 #[test]
+fn a_log_that_quotes_objects_is_not_a_broken_dump() {
+    let folder = tempfile::tempdir().unwrap();
+    let quote = r#"{"apiVersion":"v1","kind":"Pod"}"#;
+    write(folder.path(), "sound.json", text_of("kubectl/list.json"));
+    write(folder.path(), "lines.json", format!("{{\"level\":\"info\",\"object\":{quote}}}\npanic: oops\n"));
+    write(folder.path(), "kubelet", format!("I0302 12:00:00.1 sync: {quote}: done\n"));
+    write(folder.path(), "app.txt", format!("[12:00:00] applying {quote}\n"));
+    assert_finds_evicted_pod(&check([folder.path()]));
+}
+
+#[test]
 fn no_error_quotes_a_value() {
     let secret = "apiVersion: v1\nkind: Secret\nmetadata: {name: a}\nstringData:\n  password: ";
     for value in ["\"hunter2", "*hunter2", "@hunter2", "hunter2: x", "!hunter2!x y", "\"\\hunter2\"", "{[hunter2]: x}"]

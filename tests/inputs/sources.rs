@@ -56,6 +56,12 @@ fn a_file_as_windows_saves_it_reads_like_a_clean_one() {
     }
 }
 
+#[test]
+fn a_latin_1_letter_in_yaml_is_let_through() {
+    let yaml = [text_of("kubectl/list.yaml").as_bytes(), b"# caf\xe9\n"].concat();
+    assert_finds_evicted_pod(&check_stdin(["-"], &yaml));
+}
+
 fn events() -> Vec<String> {
     text_of("watch/events.json").lines().map(String::from).collect()
 }

@@ -114,7 +114,7 @@ impl<'a> Collection<'a> {
             Some(slot) => return self.repeat(slot, Slot { object, state }, notes),
         };
         if state == State::OnlyDefined {
-            self.definitions.push(Definition { slot, object, file: file.clone() });
+            self.definitions.push(Definition::new(slot, object, file.clone()));
         }
     }
 

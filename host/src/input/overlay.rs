@@ -1,5 +1,6 @@
 //! Tells apart the manifests that define one name differently.
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -13,6 +14,23 @@ pub struct Definition {
     pub slot: usize,
     pub object: Arc<Object>,
     pub file: Arc<str>,
+    /// With sorted keys, as their order means nothing. Made only when a name is defined twice.
+    canonical: OnceCell<Option<String>>,
+}
+
+impl Definition {
+    pub fn new(slot: usize, object: Arc<Object>, file: Arc<str>) -> Self {
+        Self { slot, object, file, canonical: OnceCell::new() }
+    }
+
+    fn canonical(&self) -> Option<&str> {
+        let sort = || {
+            let mut value: serde_json::Value = serde_json::from_slice(&self.object.json).ok()?;
+            value.sort_all_objects();
+            Some(value.to_string())
+        };
+        self.canonical.get_or_init(sort).as_deref()
+    }
 }
 
 /// Definitions that are applied together, and do not contradict each other.
@@ -51,11 +69,8 @@ fn last_of_each<'d>(file: &'d [Definition], notes: &mut Vec<Notice>) -> Unit<'d>
     last.into_values().collect()
 }
 
-/// The order of keys means nothing.
 fn differ(left: &Definition, right: &Definition) -> bool {
-    let parse = |definition: &Definition| serde_json::from_slice::<serde_json::Value>(&definition.object.json).ok();
-    let (ours, theirs) = (&left.object.json, &right.object.json);
-    ours != theirs && (ours.len() != theirs.len() || parse(left).is_none_or(|value| Some(value) != parse(right)))
+    left.object.json != right.object.json && (left.canonical().is_none() || left.canonical() != right.canonical())
 }
 
 /// Joins units into sets until each is in one. A set takes every unit that fits, so that a Service is not

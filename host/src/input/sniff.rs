@@ -65,15 +65,21 @@ pub fn may_hold_objects(name: &str, head: &[u8]) -> bool {
     if name.split('.').skip(1).any(|part| part == "log") || name == "logs.txt" {
         return matches!(first, b"{" | b"apiVersion: v1") && resembles_objects(head);
     }
-    let is_word = |key: &[u8]| key.iter().all(|byte| byte.is_ascii_alphanumeric() || b"-_ \"".contains(byte));
-    if matches!(first, [b'{' | b'[', ..]) {
+
+    let from_first = &head[memmem::find(head, first).unwrap_or(0)..];
+    if first.starts_with(b"{") || first.starts_with(b"[{") || starts_as_json(from_first) {
         return resembles_objects(head) || contains(head, "\"SANDBOX_");
     }
     // Prose has its examples further down, after its front matter if it has any.
-    let from_first = &head[memmem::find(head, first).unwrap_or(0)..];
     let document = &from_first[..memmem::find(from_first, b"\n---").unwrap_or(from_first.len())];
-    memchr::memchr(b':', first).is_some_and(|colon| is_word(&first[..colon]))
-        && (resembles_objects(document) || contains(document, ": SANDBOX_"))
+    starts_with_field(first) && (resembles_objects(document) || contains(document, ": SANDBOX_"))
+}
+
+/// As `apiVersion:` does, and a log's time or level does not.
+fn starts_with_field(line: &[u8]) -> bool {
+    let line = line.strip_prefix(b"- ").unwrap_or(line);
+    let length = line.iter().take_while(|byte| byte.is_ascii_alphabetic()).count();
+    line.first().is_some_and(u8::is_ascii_lowercase) && matches!(&line[length..], [b':'] | [b':', b' ', ..])
 }
 
 /// Whether a text that does not parse was meant to hold objects.

@@ -96,6 +96,8 @@ impl Reader<'_> {
         let mut documents = Documents::new(self, file);
         let failures = read_documents(&mut documents, window, file.is_named || resembles_objects);
         let is_relevant = documents.is_relevant;
+        // A whole value that is no object outweighs a resemblance, as a log's JSON lines often quote objects.
+        let resembles_objects = resembles_objects && !documents.has_whole_json;
         if is_relevant {
             self.input.files_read += 1;
         }

@@ -60,6 +60,7 @@ pub struct Documents<'d, 'a> {
     pub template: Option<Arc<str>>,
     /// The file has turned out to be about Kubernetes.
     pub is_relevant: bool,
+    pub has_whole_json: bool,
     is_yaml: bool,
     masked: Vec<u8>,
     /// The kind whose mask made `masked`. None is the mask for any kind.
@@ -72,7 +73,18 @@ pub struct Documents<'d, 'a> {
 impl<'d, 'a> Documents<'d, 'a> {
     pub fn new(reader: &'d mut Reader<'a>, file: &'d File) -> Self {
         let (template, masked, masked_as, held, untyped) = Default::default();
-        Self { reader, file, template, is_relevant: false, is_yaml: false, masked, masked_as, held, untyped }
+        Self {
+            reader,
+            file,
+            template,
+            is_relevant: false,
+            has_whole_json: false,
+            is_yaml: false,
+            masked,
+            masked_as,
+            held,
+            untyped,
+        }
     }
 
     pub fn limits(&self) -> &'a InputLimits {
@@ -84,7 +96,7 @@ impl<'d, 'a> Documents<'d, 'a> {
         if !matches!(json::skip_space(window), Some(b'{' | b'[')) {
             return Err(Failure::new("invalid JSON: other text follows a value").at(window.line()));
         }
-        self.read_document(window)
+        self.read_document(window).inspect(|()| self.has_whole_json = true)
     }
 
     /// The window gives the JSON of one YAML document.

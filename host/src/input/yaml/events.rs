@@ -130,7 +130,7 @@ impl<'a> Writer<'a> {
         let failure = match error.kind() {
             ErrorKind::RecursionLimitExceeded => self.limits.nested_too_deep(),
             // The parser's own message would quote it, and it may be part of a secret.
-            ErrorKind::UnexpectedCharacter { .. } => invalid("a value cannot start with this character unquoted"),
+            ErrorKind::UnexpectedCharacter { .. } => invalid("a control character, or a character that needs quotes"),
             _ => invalid(&error.info()),
         };
         failure.at(self.line_before + error.marker().line() as u64)

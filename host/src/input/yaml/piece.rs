@@ -1,6 +1,5 @@
 //! Finds where a YAML document ends, and where it can be cut, by the starts of its lines.
 
-use super::events::invalid;
 use crate::input::failure::Failure;
 use crate::input::sniff::LOGS_START;
 use crate::input::window::Window;
@@ -112,16 +111,18 @@ impl<'a, 'r> Characters<'a, 'r> {
     #[inline]
     pub fn next(&mut self) -> Result<Option<char>, Failure> {
         let bytes = self.window.peek(LOGS_START.len());
-        let character = match bytes.first() {
+        let (character, length) = match bytes.first() {
             None => return self.window.check().map(|()| None),
             Some(_) if self.at_line_start && ends_document(bytes) => return Ok(None),
-            Some(&byte) if byte.is_ascii() => char::from(byte),
+            Some(&byte) if byte.is_ascii() => (char::from(byte), 1),
             Some(_) => {
-                let valid = bytes[..bytes.len().min(4)].utf8_chunks().next().map_or("", |chunk| chunk.valid());
-                valid.chars().next().ok_or_else(|| invalid("the text is not UTF-8"))?
+                let valid =
+                    bytes[..bytes.len().min(4)].utf8_chunks().next().and_then(|chunk| chunk.valid().chars().next());
+                // kubectl too reads on past a letter that was saved as Latin-1.
+                valid.map_or((char::REPLACEMENT_CHARACTER, 1), |character| (character, character.len_utf8()))
             }
         };
-        self.window.advance(character.len_utf8());
+        self.window.advance(length);
         self.at_line_start = character == '\n';
         Ok(Some(character))
     }
