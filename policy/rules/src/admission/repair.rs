@@ -1,0 +1,86 @@
+//! Which of a set's pods to read, and the patch that strips the entries of terminal ones.
+
+use Change::{AddsReady, AddsUnready, KeepsReady, KeepsUnready, TurnsUnready};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::lookups::ReviewView;
+use crate::model::{Entry, Place, Set, Target};
+use crate::view::View;
+
+/// What a write does to an entry, with the likeliest sign of a pod that has just ended first.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Change {
+    TurnsUnready,
+    /// This is also how a controller puts back an entry that a repair took out.
+    AddsUnready,
+    AddsReady,
+    KeepsUnready,
+    KeepsReady,
+}
+
+/// Reads the pods of all entries from the cache and, for a repair, those that the cache may be behind on afresh.
+pub(super) fn read_targets(set: &Set, old: Option<&Set>, view: &ReviewView<'_>, for_repair: bool) {
+    fn identity(target: &Target) -> impl Eq + std::hash::Hash {
+        (&target.namespace, &target.name, target.uid)
+    }
+    let old_entries = old.iter().flat_map(|old| &old.entries);
+    let was_ready: FxHashMap<_, _> =
+        old_entries.filter_map(|entry| Some((identity(entry.target_pod()?), entry.ready))).collect();
+    let changes: Vec<_> = (set.entries.iter())
+        .filter_map(|entry| {
+            let target = entry.target_pod()?;
+            let change = match (was_ready.get(&identity(target)), entry.ready) {
+                (Some(true), false) => TurnsUnready,
+                (None, false) => AddsUnready,
+                (None | Some(false), true) => AddsReady,
+                (Some(false), false) => KeepsUnready,
+                (Some(true), true) => KeepsReady,
+            };
+            Some((change, target))
+        })
+        .collect();
+    let targets = |wanted: &'static [Change]| {
+        let in_order = wanted.iter().flat_map(|wanted| changes.iter().filter(move |(change, _)| change == wanted));
+        in_order.map(|(_, target)| *target)
+    };
+    view.read_pods(&mut targets(&[TurnsUnready, AddsUnready, AddsReady, KeepsUnready, KeepsReady]), false);
+    if for_repair {
+        let is_doubtful = |target: &&Target| target.uid.is_some() && !is_terminal(target, view);
+        view.read_pods(&mut targets(&[TurnsUnready, AddsUnready]).filter(is_doubtful), true);
+    }
+}
+
+/// Only a uid proves that the entry is this pod's and not that of a live successor.
+fn is_terminal(target: &Target, view: &ReviewView<'_>) -> bool {
+    let pod = view.pod(&target.namespace, &target.name).found();
+    target.uid.is_some() && pod.is_some_and(|pod| pod.meta.uid == target.uid && pod.is_terminal())
+}
+
+pub(super) struct Repair {
+    pub patch: Vec<u8>,
+    /// The address pointers of the entries that the patch strips.
+    pub stripped: FxHashSet<String>,
+}
+
+pub(super) fn plan(set: &Set, view: &ReviewView<'_>) -> Option<Repair> {
+    let is_dead = |entry: &&Entry| entry.target_pod().is_some_and(|target| is_terminal(target, view));
+    let subset_of = |entry: &Entry| match entry.place {
+        Place::Subset { subset, .. } => Some(subset),
+        Place::Slice { .. } => None,
+    };
+    let (mut removals, mut stripped) = (Vec::new(), FxHashSet::default());
+    for entries in set.entries.chunk_by(|a, b| subset_of(a) == subset_of(b)) {
+        let dead: Vec<_> = entries.iter().filter(is_dead).collect();
+        stripped.extend(dead.iter().map(|entry| entry.address_pointer()));
+        match entries.first().and_then(subset_of) {
+            // The API server refuses a subset with no address, and the Service would freeze.
+            Some(subset) if dead.len() == entries.len() => removals.push(format!("/subsets/{subset}")),
+            _ => removals.extend(dead.iter().map(|entry| entry.pointer())),
+        }
+    }
+    removals.dedup();
+    // From the last to the first, so that no removal shifts the next one's index.
+    let operations: Vec<_> =
+        removals.iter().rev().map(|path| format!(r#"{{"op":"remove","path":"{path}"}}"#)).collect();
+    (!operations.is_empty()).then(|| Repair { patch: format!("[{}]", operations.join(",")).into_bytes(), stripped })
+}

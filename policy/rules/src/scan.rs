@@ -1,0 +1,135 @@
+//! Runs every enabled rule over a whole cluster, and says how far each got.
+
+use crate::cluster::Cluster;
+use crate::finding::{Findings, Gaps, consolidate};
+use crate::prerequisite::{absence, addresses, collect_command, unavailability};
+use crate::rules::{Check, RULES, Rule};
+use crate::view::Context;
+use crate::wording::{counted, listed};
+use crate::{Clock, Finding, Kind, Remark, Settings, Suppression, suppression};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Status {
+    Evaluated,
+    /// The rule ran, but left some objects unjudged.
+    Partial,
+    Skipped,
+    Off,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct RuleStatus {
+    pub rule: &'static str,
+    pub status: Status,
+    /// Why the rule is partial or skipped.
+    pub reason: Option<String>,
+    /// The shell command that collects what is missing.
+    pub remedy: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Outcome {
+    pub findings: Vec<Finding>,
+    pub rules: Vec<RuleStatus>,
+    pub notes: Vec<Remark>,
+    /// Objects that could not be decoded.
+    pub problems: Vec<Remark>,
+    pub suppressions: Vec<Suppression>,
+    /// The time that stood for now.
+    pub now: Option<i64>,
+}
+
+pub(crate) fn run(cluster: &Cluster, settings: &Settings, clock: Clock) -> Outcome {
+    let context = Context { view: cluster, settings, clock, in_review: false };
+    let mut outcome = Outcome { now: clock.now, notes: notes(cluster), ..Outcome::default() };
+    for rule in RULES {
+        let status = match (settings.level(rule), skipped(rule, cluster)) {
+            (None, _) => RuleStatus { rule: rule.name, status: Status::Off, reason: None, remedy: None },
+            (_, Some(skipped)) => skipped,
+            (Some(level), None) => {
+                let mut findings = Findings::new(rule.name, level);
+                apply(rule, cluster, &context, &mut findings);
+                consolidate(&mut findings.found);
+                outcome.findings.append(&mut findings.found);
+                progress(rule, cluster, &findings.gaps)
+            }
+        };
+        outcome.rules.push(status);
+    }
+    suppression::apply(cluster, settings, &mut outcome);
+    outcome
+}
+
+fn apply(rule: &Rule, cluster: &Cluster, context: &Context<'_>, findings: &mut Findings) {
+    for check in rule.checks {
+        match check {
+            Check::Pod(check) => cluster.pods.iter().for_each(|pod| check(pod, context, findings)),
+            Check::Set(check) => cluster.judged_sets().for_each(|set| check(set, context, findings)),
+            Check::Service(check) => cluster.services.iter().for_each(|service| check(service, context, findings)),
+            Check::Cluster(check) => check(cluster, context, findings),
+        }
+    }
+}
+
+fn skipped(rule: &Rule, cluster: &Cluster) -> Option<RuleStatus> {
+    let (mut reasons, mut kinds) = (Vec::new(), Vec::new());
+    for prerequisite in rule.prerequisites {
+        if let Some(reason) = prerequisite.unmet(cluster) {
+            kinds.extend(prerequisite.kinds());
+            if !reasons.contains(&reason) {
+                reasons.push(reason);
+            }
+        }
+    }
+    (!reasons.is_empty()).then(|| RuleStatus {
+        rule: rule.name,
+        status: Status::Skipped,
+        reason: Some(reasons.join("; ")),
+        remedy: Some(collect_command(&kinds, None)),
+    })
+}
+
+fn progress(rule: &Rule, cluster: &Cluster, gaps: &Gaps) -> RuleStatus {
+    let mut kinds: Vec<_> = gaps.kinds.iter().map(|(kind, _)| *kind).collect();
+    let mut namespaces = gaps.kinds.iter().filter(|(kind, _)| kind.is_namespaced()).map(|(_, place)| place.as_deref());
+    let mut namespace = namespaces.next().flatten().filter(|&first| namespaces.all(|other| other == Some(first)));
+    let mut reasons = Vec::new();
+    if gaps.objects > 0 {
+        let lacking = listed(&kinds.iter().map(|kind| kind.plural()).collect::<Vec<_>>(), "and");
+        let place = namespace.map(|namespace| format!(" in namespace {namespace}")).unwrap_or_default();
+        reasons.push(format!("{} not judged, for want of {lacking}{place}", counted(gaps.objects, "object")));
+    }
+    let required = rule.prerequisites.iter().flat_map(|prerequisite| prerequisite.kinds());
+    kinds.extend(required.filter(|&&kind| cluster.scope.unavailable(kind).is_some()));
+    for kind in Kind::built_in().filter(|kind| kinds.contains(kind)) {
+        if let Some(reason) = unavailability(cluster, kind) {
+            reasons.push(reason);
+            namespace = None;
+        }
+    }
+    if reasons.is_empty() {
+        return RuleStatus { rule: rule.name, status: Status::Evaluated, reason: None, remedy: None };
+    }
+    let remedy = Some(collect_command(&kinds, namespace));
+    RuleStatus { rule: rule.name, status: Status::Partial, reason: Some(reasons.join("; ")), remedy }
+}
+
+fn notes(cluster: &Cluster) -> Vec<Remark> {
+    let mut notes: Vec<_> = redaction_note(cluster).into_iter().collect();
+    // One kind of set often freezes while the other is right, so seeing one says little about the other.
+    if let Some(set) = cluster.sets.iter().find(|set| set.meta.dumped) {
+        for &kind in Kind::SETS.iter().filter(|&&kind| !cluster.scope.has(kind)) {
+            notes.push(format!("only {} were judged: {}", set.meta.kind.plural(), absence(cluster, &[kind])).into());
+        }
+    }
+    notes
+}
+
+pub(crate) fn redaction_note(cluster: &Cluster) -> Option<Remark> {
+    let of_nodes = cluster.nodes.iter().flat_map(|node| &node.addresses);
+    let of_services = cluster.services.iter().flat_map(|service| service.addresses());
+    let all = addresses(cluster, &[Kind::Pod, Kind::Endpoints]).chain(of_nodes).chain(of_services);
+    let count = all.filter(|address| address.is_redacted()).count();
+    let note = || format!("the input has {}, which cannot be compared", counted(count, "redacted address")).into();
+    (count > 0).then(note)
+}
