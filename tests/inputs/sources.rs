@@ -100,7 +100,8 @@ fn an_alias_reaches_an_anchor_in_an_earlier_item() {
 fn verdicts(run: &Run) -> (i32, Vec<String>, Value) {
     let mut report = run.json();
     let without_location = |finding: &mut Value| {
-        finding.as_object_mut().unwrap().remove("location");
+        finding["location"].take();
+        finding["related"].as_array_mut().into_iter().flatten().for_each(|party| drop(party["location"].take()));
         finding.to_string()
     };
     let mut findings: Vec<_> = report["findings"].as_array_mut().unwrap().iter_mut().map(without_location).collect();
