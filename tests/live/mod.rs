@@ -58,7 +58,9 @@ fn a_kind_that_is_forbidden_or_not_served_skips_its_rules_with_the_reason() {
     let rule = run.rule("terminal-pod-in-endpoints");
     assert_eq!((run.exit, &rule["status"]), (0, &json!("skipped")));
     let reason = rule["reason"].as_str().unwrap();
-    assert!(reason.contains("endpoints is forbidden") && reason.contains("does not serve EndpointSlice"), "{reason}");
+    assert!(reason.contains("endpoints is forbidden"), "{reason}");
+    let reason = run.rule("orphaned-endpointslice")["reason"].to_string();
+    assert!(reason.contains("does not serve EndpointSlice"), "{reason}");
 
     api.state().forbidden.extend(["nodes", "pods", "services", "events"]);
     live(&api.kubeconfig(folder.path()), &[]).assert_refused(&["nothing could be read"]);
@@ -134,7 +136,7 @@ fn a_real_cluster_gives_the_findings_of_its_dump() {
     });
 
     let now = format!("--now={}", k8s_openapi::jiff::Timestamp::now() + std::time::Duration::from_secs(3600));
-    let dump = lab.kubectl(&["get", "nodes,pods,services,endpoints,endpointslices,events", "-A", "-o", "json"], "");
+    let dump = lab.kubectl(&["get", "all,nodes,endpoints,endpointslices,events", "-A", "-o", "json"], "");
     let (dumped, read) =
         (check_stdin(["--complete", &now, "-"], dump.stdout.as_bytes()), live(&lab.kubeconfig("admin"), &[&now]));
     let unlocated = |run: &Run| -> Vec<Value> {

@@ -69,7 +69,7 @@ impl Live {
             };
             snapshot.scope.push(KindScope { kind, coverage });
         }
-        if let Some(reason) = refusals.last().filter(|_| refusals.len() == snapshot.scope.len()) {
+        if let Some(reason) = refusals.first().filter(|_| refusals.len() == snapshot.scope.len()) {
             bail!("nothing could be read from the cluster at {}: {reason}", self.api.server);
         }
         if let Some(namespace) = namespace {

@@ -3,7 +3,7 @@
 use std::collections::btree_map::{BTreeMap, Entry};
 use std::time::{Duration, Instant};
 
-use crate::contract::{Finding, ObjectRef, Outcome, RuleStatus, Status};
+use crate::contract::{Coverage, Finding, GroupKind, KindScope, ObjectRef, Outcome, RuleStatus, Status};
 
 /// The rule, the object and the address.
 type Identity = (String, ObjectRef, Option<String>);
@@ -39,7 +39,7 @@ impl Ledger {
         self.pending.clear();
     }
 
-    pub fn update(&mut self, outcome: Outcome, seen_at: Instant, settle: Duration) -> Vec<News> {
+    pub fn update(&mut self, outcome: Outcome, scope: &[KindScope], seen_at: Instant, settle: Duration) -> Vec<News> {
         let mut news = Vec::new();
         let has_gap =
             |status: Option<Status>| status.filter(|status| matches!(status, Status::Partial | Status::Skipped));
@@ -66,7 +66,7 @@ impl Ledger {
         }
         for (identity, finding) in std::mem::take(&mut self.announced) {
             // A rule that could not look has not seen the fault end.
-            if self.status(&finding.rule) == Some(Status::Skipped) {
+            if self.status(&finding.rule) == Some(Status::Skipped) || is_out_of_sight(&finding, scope) {
                 announced.insert(identity, finding);
             } else {
                 news.push(News::Cleared(finding));
@@ -77,10 +77,17 @@ impl Ledger {
     }
 }
 
+fn is_out_of_sight(finding: &Finding, scope: &[KindScope]) -> bool {
+    let involves = |kind: &GroupKind| {
+        finding.related.iter().map(|party| &party.object).chain([&finding.object]).any(|object| object.kind == *kind)
+    };
+    scope.iter().any(|entry| matches!(entry.coverage, Coverage::Unavailable(_)) && involves(&entry.kind))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::contract::{GroupKind, Severity};
+    use crate::contract::Severity;
 
     fn finding() -> Finding {
         Finding {
@@ -101,8 +108,8 @@ mod tests {
     }
 
     /// Each character is a scan, 30 s after the last: `x` finds the fault, `?` finds it unconfirmed, `s` finds it
-    /// suppressed, `.` does not find it, `-` skips its rule, and `!` does not take place. In the result, `+` is
-    /// an announcement and `0` a clearing.
+    /// suppressed, `.` does not find it, `-` skips its rule, `f` is forbidden its kind, and `!` does not take
+    /// place. In the result, `+` is an announcement and `0` a clearing.
     fn news(scans: &str) -> String {
         let (mut ledger, start) = (Ledger::default(), Instant::now());
         let scan = |(step, scan): (u32, char)| {
@@ -120,7 +127,10 @@ mod tests {
                 suppressions: Vec::new(),
                 now: None,
             };
-            match ledger.update(outcome, start + Duration::from_secs(30) * step, Duration::from_secs(60)).last() {
+            let coverage = if scan == 'f' { Coverage::Unavailable(String::new()) } else { Coverage::Complete };
+            let scope = [KindScope { kind: finding().object.kind, coverage }];
+            match ledger.update(outcome, &scope, start + Duration::from_secs(30) * step, Duration::from_secs(60)).last()
+            {
                 Some(News::Appeared(_)) => '+',
                 Some(News::Cleared(_)) => '0',
                 _ => ' ',
@@ -140,6 +150,6 @@ mod tests {
     #[test]
     fn what_could_not_be_seen_neither_announces_nor_clears() {
         assert_eq!(news("xx!xxx"), "     +");
-        assert_eq!(news("xxx!-x."), "  +   0");
+        assert_eq!(news("xxx!-fx."), "  +    0");
     }
 }

@@ -70,7 +70,7 @@ impl Scanner {
                 Ok(outcome) => {
                     report_problems(policy, &outcome, ledger, &snapshot);
                     ledger
-                        .update(outcome, seen_at, generation.settle)
+                        .update(outcome, &snapshot.scope, seen_at, generation.settle)
                         .iter()
                         .for_each(|news| report(&policy.name, news));
                 }
