@@ -66,8 +66,8 @@ impl Lab {
         let tokens = USERS.map(|(user, group)| format!("{user}-{secret},{user},{user},{group}\n"));
         for (name, content) in [
             ("ca.crt", authority.pem()),
-            ("tls.crt", identity.certificate),
-            ("tls.key", identity.key),
+            ("server.crt", identity.certificate),
+            ("server.key", identity.key),
             ("accounts.pub", signer.public_key_pem()),
             ("accounts.key", signer.serialize_pem()),
             ("tokens.csv", tokens.concat()),
@@ -105,8 +105,8 @@ impl Lab {
             "--advertise-address=127.0.0.1",
             "--endpoint-reconciler-type=none",
             "--cert-dir=.",
-            "--tls-cert-file=tls.crt",
-            "--tls-private-key-file=tls.key",
+            "--tls-cert-file=server.crt",
+            "--tls-private-key-file=server.key",
             "--token-auth-file=tokens.csv",
             "--authorization-mode=Node,RBAC",
             "--service-account-key-file=accounts.pub",

@@ -114,6 +114,18 @@ fn a_cluster_that_cannot_be_read_is_exit_2_with_the_cause() {
         .assert_refused(&[&closed]);
 }
 
+fn unlocated(value: &Value) -> Value {
+    match value {
+        Value::Array(items) => items.iter().map(unlocated).collect(),
+        Value::Object(members) => members
+            .iter()
+            .filter(|(name, _)| *name != "location")
+            .map(|(name, value)| (name, unlocated(value)))
+            .collect(),
+        scalar => scalar.clone(),
+    }
+}
+
 #[test]
 fn a_real_cluster_gives_the_findings_of_its_dump() {
     let Some(lab) = Lab::start(Release::New) else { return };
@@ -139,12 +151,7 @@ fn a_real_cluster_gives_the_findings_of_its_dump() {
     let dump = lab.kubectl(&["get", "all,nodes,endpoints,endpointslices,events", "-A", "-o", "json"], "");
     let (dumped, read) =
         (check_stdin(["--complete", &now, "-"], dump.stdout.as_bytes()), live(&lab.kubeconfig("admin"), &[&now]));
-    let unlocated = |run: &Run| -> Vec<Value> {
-        let mut findings = run.json()["findings"].as_array().unwrap().clone();
-        findings.iter_mut().for_each(|finding| drop(finding.as_object_mut().unwrap().remove("location")));
-        findings
-    };
-    assert_eq!(unlocated(&read), unlocated(&dumped));
+    assert_eq!(unlocated(&read.json()["findings"]), unlocated(&dumped.json()["findings"]));
     assert_eq!((read.exit, &read.json()["summary"]["objects"]["Pod"]), (1, &json!(503)));
     let planted = set(["endpoint-ip-reused Endpoints shop/web", "duplicate-pod-ip Pod shop/db-1"]);
     assert!(read.findings().is_superset(&planted), "{read:#?}");
