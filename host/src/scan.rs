@@ -11,15 +11,13 @@ use parking_lot::Mutex;
 use crate::cluster::Live;
 use crate::contract::{Clock, Finding, ObjectRef, Outcome, Severity};
 use crate::guest::Arrival;
-use crate::input::Input;
+use crate::input::{Input, Preview};
 use crate::object::Object;
 use crate::policy::{Policies, Policy};
 use crate::store::Snapshot;
 
 /// Long enough for a controller that is merely behind, which takes tens of milliseconds.
 const PAUSE_BEFORE_SECOND_READ: Duration = Duration::from_secs(1);
-
-pub type Preview<'a> = &'a (dyn Fn(&[Arc<Object>]) + Sync);
 
 pub struct Scan {
     pub policy: Arc<Policy>,

@@ -10,9 +10,8 @@ use k8s_openapi::jiff::Timestamp;
 
 use crate::cluster::{ClusterArgs, Live};
 use crate::contract::Clock;
-use crate::input::{self, Input, InputLimits, ReadOptions};
+use crate::input::{self, Input, InputLimits, Preview, ReadOptions};
 use crate::mask::Selection;
-use crate::scan::Preview;
 use crate::store::Snapshot;
 use crate::terminal::complain;
 

@@ -1,0 +1,134 @@
+"""Starts podsane or policy-server on loopback, and loads it with reviews."""
+
+import copy
+import json
+import os
+import re
+import socket
+import subprocess
+import sys
+import time
+import urllib.request
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from api_server import ApiServer
+from cluster import Json
+from measure import WORK, Command
+
+REVIEW_BYTES = 14_000
+FREE_ADDRESS = "10.255.0.1"
+DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+def managed_fields(value: Json) -> Json:
+    return {f"f:{key}": managed_fields(item) if isinstance(item, dict) else {} for key, item in value.items()}
+
+
+def status_review(template: Json, address: str) -> bytes:
+    """A kubelet reports the address of a new pod. Managed fields bring it to the size of a real one."""
+    new = copy.deepcopy(template)
+    new["metadata"] |= {"name": "newcomer", "uid": "newcomer", "managedFields": []}
+    new["status"] |= {"podIP": address, "podIPs": [{"ip": address}]}
+    old = new | {"status": {key: item for key, item in new["status"].items() if not key.startswith("podIP")}}
+    request = {
+        "uid": "bench",
+        "kind": {"group": "", "version": "v1", "kind": "Pod"},
+        "resource": {"group": "", "version": "v1", "resource": "pods"},
+        "subResource": "status",
+        "name": "newcomer",
+        "namespace": new["metadata"]["namespace"],
+        "operation": "UPDATE",
+        "userInfo": {"username": f"system:node:{new['spec']['nodeName']}", "groups": ["system:nodes"]},
+        "object": new,
+        "oldObject": old,
+    }
+    review = {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request}
+    while len(body := json.dumps(review, separators=(",", ":")).encode()) < REVIEW_BYTES:
+        new["metadata"]["managedFields"].append({"manager": "kubelet", "fieldsV1": managed_fields(template["status"])})
+    return body
+
+
+@dataclass
+class Load:
+    requests: int
+    seconds: float
+    p99_ms: float
+    errors: int
+
+    @property
+    def rate(self) -> float:
+        return self.requests / self.seconds
+
+    def __str__(self) -> str:
+        return f"{self.rate:,.0f} a second, p99 {self.p99_ms:.2f} ms"
+
+
+@dataclass
+class Webhook:
+    process: subprocess.Popen[bytes]
+    port: int
+    pod: Json
+
+    def url(self, policy: str) -> str:
+        return f"http://127.0.0.1:{self.port}/validate/{policy}"
+
+    def response(self, policy: str, address: str) -> Json:
+        body, headers = status_review(self.pod, address), {"Content-Type": "application/json"}
+        with DIRECT.open(urllib.request.Request(self.url(policy), body, headers), timeout=120) as reply:
+            response: Json = json.load(reply)["response"]
+            return response
+
+    def verify(self, policy: str, finds_duplicates: bool) -> None:
+        taken, free = self.response(policy, self.pod["status"]["podIP"]), self.response(policy, FREE_ADDRESS)
+        found = "duplicate-pod-ip" in str(taken.get("warnings"))
+        if found != finds_duplicates or not free["allowed"] or free.get("warnings"):
+            sys.exit(f"{policy} gave wrong verdicts: {taken}, {free}")
+
+    def load(self, policy: str, seconds: int) -> Load:
+        body = WORK / "review.json"
+        body.write_bytes(status_review(self.pod, FREE_ADDRESS))
+        script = Path(__file__).with_name("review.lua")
+        wrk: Command = ["wrk", "-t1", "-c4", f"-d{seconds}s", "--timeout=30s", "-s", script, self.url(policy), body]
+        return Load(**json.loads(subprocess.check_output(wrk).splitlines()[-1]))
+
+    def mebibytes(self, field: str) -> float:
+        """VmRSS is the memory now, and VmHWM its peak."""
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(re.findall(rf"{field}:\s*(\d+)", status)[0]) / 1024
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return int(probe.getsockname()[1])
+
+
+def is_ready(port: int) -> bool:
+    try:
+        with DIRECT.open(f"http://127.0.0.1:{port}/readiness", timeout=5):
+            return True
+    except OSError:
+        return False
+
+
+@contextmanager
+def started(command: Command, policies: Json, api: ApiServer) -> Iterator[Webhook]:
+    """Both programs take these flags."""
+    port, probe_port, file, log = free_port(), free_port(), WORK / "policies.yaml", WORK / "webhook.log"
+    file.write_text(json.dumps(policies))
+    flags = ["--addr=127.0.0.1", f"--port={port}", f"--readiness-probe-port={probe_port}", f"--policies={file}"]
+    environment = os.environ | {"KUBECONFIG": str(api.write_kubeconfig(WORK / "kubeconfig"))}
+    with log.open("w") as output:
+        process = subprocess.Popen([*command, *flags], cwd=WORK, env=environment, stdout=output, stderr=output)
+    try:
+        deadline = time.monotonic() + 300
+        while not is_ready(probe_port):
+            if process.poll() is not None or time.monotonic() > deadline:
+                sys.exit(f"{command[0]} did not become ready; see {log}")
+            time.sleep(0.2)
+        yield Webhook(process, port, api.first_pod())
+    finally:
+        process.kill()
+        process.wait()
