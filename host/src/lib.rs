@@ -6,6 +6,9 @@ mod cluster;
 mod command;
 mod contract;
 mod files;
+#[cfg(feature = "fuzzing")]
+#[doc(hidden)]
+pub mod fuzzing;
 mod guest;
 mod input;
 mod kind;
@@ -21,9 +24,3 @@ mod suggestion;
 mod terminal;
 
 pub use command::run;
-
-/// What the targets in `fuzz/` call.
-#[cfg(fuzzing)]
-pub mod fuzzing {
-    pub use crate::input::agreement::{mask, stream, yaml};
-}

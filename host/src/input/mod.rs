@@ -3,7 +3,7 @@
 //! Bytes pass through `folder`, `layer` (compression and archives), `text` (JSON and YAML) and `document`
 //! (lists and envelopes). `collection` settles repeats and makes the snapshots.
 
-#[cfg(any(test, fuzzing))]
+#[cfg(any(test, feature = "fuzzing"))]
 pub mod agreement;
 mod collection;
 mod document;

@@ -31,6 +31,16 @@ pub struct PolicyArgs {
 }
 
 impl PolicyArgs {
+    #[cfg(any(test, feature = "fuzzing"))]
+    pub fn defaults() -> Self {
+        #[derive(clap::Parser)]
+        struct Defaults {
+            #[command(flatten)]
+            args: PolicyArgs,
+        }
+        <Defaults as clap::Parser>::parse_from(["podsane"]).args
+    }
+
     /// For a command that runs once.
     pub fn load(&self) -> Result<Policies> {
         Policies::load(&Sandbox::new(&self.limits)?, self.file.as_deref())

@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use clap::Parser;
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
@@ -207,12 +206,7 @@ fn invariants(findings: &[Finding]) -> BTreeSet<String> {
 
 #[test]
 fn the_component_agrees_with_the_model_in_any_order_spelling_and_mask() {
-    #[derive(Parser)]
-    struct Defaults {
-        #[command(flatten)]
-        args: PolicyArgs,
-    }
-    let sandbox = Sandbox { cache: None, ..Sandbox::new(&Defaults::parse_from(["podsane"]).args.limits).unwrap() };
+    let sandbox = Sandbox { cache: None, ..Sandbox::new(&PolicyArgs::defaults().limits).unwrap() };
     let policies = Policies::load(&sandbox, None).unwrap().all_or_error().unwrap();
     let masked = |kind: &GroupKind| policies.selection.mask_for(kind);
 

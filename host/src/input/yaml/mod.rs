@@ -72,7 +72,7 @@ impl<'a, 'r> Document<'a, 'r> {
     }
 
     /// The same document by the general parser alone, to compare the fast path with.
-    #[cfg(any(test, fuzzing))]
+    #[cfg(any(test, feature = "fuzzing"))]
     pub fn unhurried(window: &'a mut Window<'r>, limits: &'a InputLimits, anchors: &'a mut Anchors) -> Self {
         let mut document = Self::new(window, limits, anchors);
         if let State::Pieces(window) = std::mem::replace(&mut document.state, State::Ended(Ok(()))) {

@@ -1,0 +1,48 @@
+//! What the targets in `fuzz/` call. Each function panics where the product is at fault.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::Result;
+use serde_json::Value;
+
+use crate::admission::{self, Outcome, Request, Route};
+use crate::contract::Clock;
+pub use crate::input::agreement::{mask, stream, yaml};
+use crate::input::{self, InputLimits, ReadOptions};
+use crate::policy::{Policies, Policy, PolicyArgs};
+use crate::store::IndexedStore;
+
+/// The review handler, with the real component and a dump for its cluster.
+pub struct Webhook {
+    policy: Arc<Policy>,
+    store: Arc<IndexedStore>,
+}
+
+impl Webhook {
+    pub fn load(policies: &Path, state: PathBuf) -> Result<Self> {
+        let args = PolicyArgs { file: Some(policies.into()), ..PolicyArgs::defaults() };
+        let Policies { mut loaded, context, .. } = args.load()?.all_or_error()?;
+        let limits = InputLimits::default();
+        let options =
+            ReadOptions { selection: &context, limits: &limits, complete: true, namespace: None, allow_empty: false, preview: None };
+        let store = IndexedStore::from_snapshot(&input::read(&[state], &options).snapshots[0], &loaded)?;
+        Ok(Self { policy: loaded.remove(0), store: Arc::new(store) })
+    }
+
+    /// A body is refused as malformed, or else answered with its uid and with no trap.
+    pub fn review(&self, body: &[u8]) -> Result<()> {
+        let Ok(request) = Request::from_review(body) else { return Ok(()) };
+        let route = if body.len().is_multiple_of(4) { Route::Audit } else { Route::Validate };
+        let clock = Clock { now: None, settle_seconds: 60 };
+        let answer = admission::answer(&self.policy, &request, route, clock, self.store.clone());
+        match &answer.outcome {
+            Outcome::Failed(error) => assert!(!format!("{error:#}").contains("wasm trap"), "{error:#}"),
+            _ => {
+                let reply: Value = serde_json::to_value(&answer.response)?;
+                assert_eq!(reply["response"]["uid"], *request.uid);
+            }
+        }
+        Ok(())
+    }
+}
