@@ -24,15 +24,21 @@ impl Webhook {
         let args = PolicyArgs { file: Some(policies.into()), ..PolicyArgs::defaults() };
         let Policies { mut loaded, context, .. } = args.load()?.all_or_error()?;
         let limits = InputLimits::default();
-        let options =
-            ReadOptions { selection: &context, limits: &limits, complete: true, namespace: None, allow_empty: false, preview: None };
+        let options = ReadOptions {
+            selection: &context,
+            limits: &limits,
+            complete: true,
+            namespace: None,
+            allow_empty: false,
+            preview: None,
+        };
         let store = IndexedStore::from_snapshot(&input::read(&[state], &options).snapshots[0], &loaded)?;
         Ok(Self { policy: loaded.remove(0), store: Arc::new(store) })
     }
 
-    /// A body is refused as malformed, or else answered with its uid and with no trap.
-    pub fn review(&self, body: &[u8]) -> Result<()> {
-        let Ok(request) = Request::from_review(body) else { return Ok(()) };
+    /// A body is refused as malformed, or else answered with its uid and with no trap. Returns the request.
+    pub fn review(&self, body: &[u8]) -> Result<Option<Vec<u8>>> {
+        let Ok(request) = Request::from_review(body) else { return Ok(None) };
         let route = if body.len().is_multiple_of(4) { Route::Audit } else { Route::Validate };
         let clock = Clock { now: None, settle_seconds: 60 };
         let answer = admission::answer(&self.policy, &request, route, clock, self.store.clone());
@@ -43,6 +49,6 @@ impl Webhook {
                 assert_eq!(reply["response"]["uid"], *request.uid);
             }
         }
-        Ok(())
+        request.to_json().map(Some)
     }
 }

@@ -140,7 +140,7 @@ impl<'a> Request<'a> {
     }
 
     /// What the policy is given. Null members are left out.
-    pub(super) fn to_json(&self) -> anyhow::Result<Vec<u8>> {
+    pub fn to_json(&self) -> anyhow::Result<Vec<u8>> {
         const ROOM_FOR_THE_REST: usize = 2048;
         let objects: usize = self.object.iter().chain(&self.old_object).map(|object| object.get().len()).sum();
         let mut json = Vec::with_capacity(objects + ROOM_FOR_THE_REST);
