@@ -14,6 +14,8 @@ pub(crate) enum Read {
     Templates(&'static [&'static str]),
     /// The labels and annotations that ask for a sidecar, on pods, templates and Namespaces.
     SidecarRequests,
+    /// The timing of a pod's probes and what they ask, without HTTP headers, which may hold credentials.
+    Probes,
     All(&'static [Read]),
 }
 
@@ -122,6 +124,12 @@ pub(crate) const BACKENDS: Read = All(&[
     Read::SidecarRequests,
     Of(Kind::Job, &["status.conditions.type", "status.conditions.status"]),
 ]);
+
+/// Of every probe.
+pub(crate) const PROBE_TIMING: &[&str] = &["initialDelaySeconds", "periodSeconds", "failureThreshold"];
+
+/// Of every probe. It is compared, and never shown.
+pub(crate) const PROBE_QUESTION: &[&str] = &["httpGet.path", "httpGet.port", "tcpSocket.port", "grpc", "exec.command"];
 
 pub(crate) const EVENTS: Read = Of(
     Kind::Event,

@@ -95,6 +95,14 @@ impl Wanted {
                     }
                 }
             }
+            Read::Probes => {
+                for list in ["containers", "initContainers"] {
+                    for probe in ["startupProbe", "livenessProbe", "readinessProbe"] {
+                        let fields = fields::PROBE_TIMING.iter().chain(fields::PROBE_QUESTION);
+                        self.0.extend(fields.map(|field| (Kind::Pod, format!("spec.{list}.{probe}.{field}"))));
+                    }
+                }
+            }
             Read::All(reads) => reads.iter().for_each(|&read| self.add(read)),
         }
     }

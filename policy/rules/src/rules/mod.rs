@@ -4,9 +4,27 @@ mod duplicate_pod_ip;
 mod endpoint_family_mismatch;
 mod endpoint_ip_mismatch;
 mod endpoint_ip_reused;
+mod endpoint_port_name_mismatch;
+mod endpoint_readiness_mismatch;
 mod endpoint_target_missing;
+mod ghost_pod_ip;
+mod host_network_ip_mismatch;
 mod invalid_ip;
+mod ip_families_invalid;
+mod leaked_ipam_lease;
+mod leaked_sandbox;
+mod manual_endpoint_in_cluster_range;
+mod orphaned_endpointslice;
+mod overlapping_pod_cidrs;
 mod pod_ip_family_order;
+mod pod_ip_outside_node_cidr;
+mod pod_stuck_not_ready;
+mod ready_pod_not_in_endpoints;
+mod sandbox_churn;
+mod sandbox_ip_mismatch;
+mod service_selects_job;
+mod service_selects_nothing;
+mod target_port_missing;
 pub(crate) mod terminal_pod_in_endpoints;
 
 use crate::Severity;
@@ -28,6 +46,24 @@ pub(crate) static RULES: &[Rule] = &[
     duplicate_pod_ip::RULE,
     pod_ip_family_order::RULE,
     invalid_ip::RULE,
+    endpoint_readiness_mismatch::RULE,
+    ready_pod_not_in_endpoints::RULE,
+    orphaned_endpointslice::RULE,
+    ghost_pod_ip::RULE,
+    host_network_ip_mismatch::RULE,
+    overlapping_pod_cidrs::RULE,
+    pod_ip_outside_node_cidr::RULE,
+    pod_stuck_not_ready::RULE,
+    sandbox_churn::RULE,
+    leaked_sandbox::RULE,
+    sandbox_ip_mismatch::RULE,
+    leaked_ipam_lease::RULE,
+    service_selects_job::RULE,
+    service_selects_nothing::RULE,
+    target_port_missing::RULE,
+    ip_families_invalid::RULE,
+    endpoint_port_name_mismatch::RULE,
+    manual_endpoint_in_cluster_range::RULE,
 ];
 
 const CORE: &str = "Core";
