@@ -74,6 +74,7 @@ impl State {
         let slices = json!({"groupVersion": "discovery.k8s.io/v1", "version": "v1"});
         let (namespace, rest) = match path.split('/').skip(1).collect::<Vec<_>>()[..] {
             ["api"] => return (200, json!({"versions": ["v1"], "serverAddressByClientCIDRs": []})),
+            ["apis"] => return (200, json!({"groups": [{"name": "discovery.k8s.io", "versions": [slices]}]})),
             ["api", "v1"] => return (200, resources("v1", &CORE)),
             ["apis", "discovery.k8s.io", ..] if self.serves_no_slices => return failure(404, "not found"),
             ["apis", "discovery.k8s.io"] => return (200, json!({"name": "discovery.k8s.io", "versions": [slices]})),

@@ -84,6 +84,20 @@ fn a_lag_finding_is_read_again() {
     assert_eq!(api.state().count_requests("/namespaces/shop/endpointslices"), 1);
 }
 
+#[cfg(feature = "kubewarden")]
+#[test]
+fn a_kubewarden_policys_resources_are_found_by_discovery() {
+    use crate::kubewarden::{annotated, pod_metadata};
+
+    let (api, folder) = cluster();
+    let mut metadata = pod_metadata();
+    metadata["rules"][0]["apiGroups"] = json!(["*"]);
+    let module = write(folder.path(), "stock.wasm", annotated(crate::guests::sdk_module(), &metadata));
+    let policy = json!({"stock": {"module": module, "settings": {"role": "require-team"}}});
+    let run = live(&api.kubeconfig(folder.path()), &[&crate::guests::policies_flag(folder.path(), policy)]);
+    assert_eq!((run.findings().len(), &run.json()["summary"]["objects"]), (5, &json!({"Pod": 5})));
+}
+
 #[test]
 fn credentials_come_from_a_plugin_and_from_any_file_that_kubeconfig_lists() {
     let (api, folder) = cluster();

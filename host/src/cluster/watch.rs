@@ -217,7 +217,10 @@ impl Watch {
         };
         self.shelf.set_condition(condition);
         let said = Some(format!("{message}: {failure}"));
-        if progress.last_failure != said {
+        if matches!(failure, Failure::Expired) {
+            // Routine for a quiet kind that the server does not cache, as Events are.
+            info!(%kind, "watch expired");
+        } else if progress.last_failure != said {
             warn!(%kind, reason = %inert(&failure.to_string()), "{message}");
             progress.last_failure = said;
         }
