@@ -71,8 +71,12 @@ fn sarif_schema() -> PathBuf {
 fn sarif_validates_against_its_schema() {
     let Some(validator) = program("check-jsonschema") else { return };
     let schema = sarif_schema();
-    let validate =
-        |sarif: &str| Run::of(Command::new(&validator).arg("--schemafile").arg(&schema).arg("-"), sarif.as_bytes());
+    let validate = |sarif: &str| {
+        Run::of(
+            Command::new(&validator).args(["--regex-variant=python", "--schemafile"]).arg(&schema).arg("-"),
+            sarif.as_bytes(),
+        )
+    };
     for sarif in [report("sarif").stdout, hostile_report("sarif").0.stdout] {
         let run = validate(&sarif);
         assert_eq!(run.exit, 0, "{run:#?}");
