@@ -1,0 +1,127 @@
+use k8s_openapi::api::{apps, batch, core, discovery};
+use k8s_openapi::jiff::Timestamp;
+use k8s_openapi::jiff::tz::Offset;
+use podsane_rules::{Inventory, Kind, Settings, describe};
+use proptest::prelude::*;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use crate::addresses::seeded;
+use crate::host::{Input, input};
+use crate::objects::*;
+
+#[test]
+fn a_wrongly_typed_field_is_named_and_its_object_is_not_gone() {
+    let broken = web().with("/status/podIPs/0/ip", 7);
+    let input = input([broken, pod("a", &[OTHER_IP]), pod("b", &[OTHER_IP]), slice()]).complete();
+    let problems = input.scan().problems;
+    let message = "Pod shop/web-0 was not judged: status.podIPs[0].ip: invalid type: integer `7`, expected a string";
+    assert_eq!((&*problems[0].message, problems[0].source, problems.len()), (message, Some(0), 1));
+    assert_eq!(input.findings("endpoint-target-missing"), []);
+    assert_eq!(input.findings("duplicate-pod-ip").len(), 2);
+}
+
+#[test]
+fn a_broken_workload_or_set_raises_no_alarm_about_its_service() {
+    let broken_template = deployment().with("/spec/template/spec/containers", json!({"a\"": 1}));
+    let outcome = input([service().manifest(), broken_template, bystander()]).scan();
+    assert!(outcome.problems[0].message.contains(": spec.template.spec.containers: invalid type: map"));
+    assert_eq!(outcome.findings, []);
+    assert_eq!(input([web(), service(), slice().with("/endpoints", "none")]).complete().scan().findings, []);
+}
+
+#[test]
+fn null_is_absent_wherever_it_stands() {
+    fn pointers(value: &Value, at: String, all: &mut Vec<String>) {
+        let fields = value.as_object().into_iter().flatten().map(|(key, field)| (key.replace('/', "~1"), field));
+        let items = value.as_array().into_iter().flatten().enumerate().map(|(index, item)| (index.to_string(), item));
+        for (key, field) in
+            fields.chain(items).filter(|(key, _)| !at.is_empty() || key != "kind" && key != "apiVersion")
+        {
+            all.push(format!("{at}/{key}"));
+            pointers(field, format!("{at}/{key}"), all);
+        }
+    }
+    let settings = Settings::default();
+    for object in
+        [web(), node(), service(), endpoints(), slice(), deployment(), event("SandboxChanged", 3), sandbox("a", IP)]
+    {
+        let mut all = Vec::new();
+        pointers(&object, String::new(), &mut all);
+        let spoiled = input(all.iter().map(|pointer| object.clone().with(pointer, ())));
+        assert_eq!(spoiled.inventory(&settings, false).trace(Vec::new(), IP).unwrap().problems, []);
+    }
+}
+
+#[test]
+fn a_number_in_a_label_matches_its_text() {
+    let objects = [service().manifest().with("/spec/selector/app", 7), web().label("app", "7")];
+    assert_eq!(input(objects).scan().findings, []);
+}
+
+#[test]
+fn the_newest_time_in_a_recording_stands_for_now() {
+    let now = |object: Value| Input { now: None, ..input([node(), object]) }.scan().now.unwrap();
+    let finished = json!([{"state": {"terminated": {"finishedAt": JUST_NOW}}}]);
+    assert_eq!(now(web().with("/status/containerStatuses", finished)), NOW - 5);
+    assert_eq!(now(event("Pulled", 1).with("/eventTime", "2026-03-02T11:59:55.123456Z")), NOW - 5);
+    assert_eq!(now(web().with("/metadata/deletionTimestamp", JUST_NOW)), NOW - 3 * 3600);
+}
+
+#[test]
+fn no_need_reaches_a_secret() {
+    for need in describe(&Settings::default()).needs.iter().filter(|need| need.group != "podsane") {
+        for path in &need.fields {
+            let last = path.last().unwrap();
+            assert!(!["spec", "containers", "annotations", "httpGet", "env"].contains(&last.as_str()), "{path:?}");
+        }
+        assert!(need.files_only || need.group == need.kind.group() && need.kind != Kind::Custom);
+    }
+}
+
+/// What k8s-openapi keeps of an object: the fields that the API really has, with the types that it gives them.
+fn typed<T: Serialize + DeserializeOwned>(object: Value) -> Value {
+    serde_json::to_value(serde_json::from_value::<T>(object).unwrap()).unwrap()
+}
+
+#[test]
+fn the_lean_model_reads_what_the_api_types_write() {
+    let running = json!([{"name": "app", "ready": false, "state": {"running": {"startedAt": LONG_AGO}}}]);
+    let probe = json!({"periodSeconds": 5, "tcpSocket": {"port": "http"}});
+    let stuck = pod("stuck", &[IP6, OTHER_IP]).unready().with("/status/containerStatuses", running);
+    type Case = (Value, fn(Value) -> Value);
+    let objects: [Case; 11] = [
+        (web().evicted(), typed::<core::v1::Pod>),
+        (stranger().owner("ReplicaSet", "r"), typed::<core::v1::Pod>),
+        (stuck.with("/spec/containers/0/livenessProbe", probe), typed::<core::v1::Pod>),
+        (pod("agent", &["192.0.2.9"]).host_network(), typed::<core::v1::Pod>),
+        (node(), typed::<core::v1::Node>),
+        (service().with("/spec/ports/0/targetPort", "grpc"), typed::<core::v1::Service>),
+        (endpoints(), typed::<core::v1::Endpoints>),
+        (slice(), typed::<discovery::v1::EndpointSlice>),
+        (event("SandboxChanged", 3), typed::<core::v1::Event>),
+        (deployment(), typed::<apps::v1::Deployment>),
+        (job(), typed::<batch::v1::Job>),
+    ];
+    let outcome = input(objects.iter().map(|(object, _)| object.clone())).scan();
+    let mut rules: Vec<_> = outcome.findings.iter().map(|finding| finding.rule).collect();
+    rules.dedup();
+    assert_eq!(rules.len(), 9, "{rules:?}");
+    assert_eq!(input(objects.map(|(object, retype)| retype(object))).scan(), outcome);
+}
+
+proptest! {
+    #![proptest_config(seeded())]
+
+    #[test]
+    fn times_are_read_as_a_date_library_reads_them(seconds in 1..8_000_000_000_i64, quarters in -48..56, micros in 0..2) {
+        let time = Timestamp::new(seconds, micros * 123_000).unwrap();
+        let text = time.display_with_offset(Offset::from_seconds(quarters * 900).unwrap()).to_string();
+        let settings = Settings::default();
+        let mut inventory = Inventory::new(&settings);
+        inventory.add("", "Event", &[0], json!({"eventTime": text}).to_string().as_bytes());
+        let clock = podsane_rules::Clock { now: None, settle_seconds: 0 };
+        prop_assert_eq!(inventory.scan(Vec::new(), clock).now, Some(seconds));
+    }
+}

@@ -1,0 +1,160 @@
+use serde_json::{Value, json};
+
+use crate::host::{Input, cases, input};
+use crate::objects::*;
+
+fn unready_slice() -> Value {
+    slice().with("/endpoints/0/conditions/ready", false)
+}
+
+fn publishing() -> Value {
+    service().with("/spec/publishNotReadyAddresses", true)
+}
+
+cases! { endpoint_readiness_mismatch:
+    fires_for_a_ready_pod: input([web(), service(), unready_slice()]) => ["Error EndpointSlice shop/web-x"];
+    fires_for_an_unready_pod: input([web().unready(), service(), endpoints()]) => ["Error Endpoints shop/web"];
+    fires_for_a_terminating_pod: input([web().terminating(), service(), slice()]) => ["Error EndpointSlice shop/web-x"];
+    fires_for_endpoints_beside_a_correct_slice:
+        input([web().unready(), service(), endpoints(), unready_slice()]) => ["Error Endpoints shop/web"];
+    waits_to_settle: input([web().with("/status/conditions/0/lastTransitionTime", JUST_NOW), service(), unready_slice()])
+        => ["Info EndpointSlice shop/web-x"];
+    spares_publishing_services: input([web().unready(), publishing(), slice()]) => [];
+    spares_a_correct_copy: input([web(), service(), unready_slice(), slice().with("/metadata/name", "web-y")]) => [];
+    spares_the_old_annotation: input([
+        web().unready(), service().annotate("service.alpha.kubernetes.io/tolerate-unready-endpoints", "true"), endpoints(),
+    ]) => [];
+    spares_unmanaged_sets: input([web(), selectorless(), unready_slice()]) => [];
+    spares_sets_that_predate_a_manifest: input([web().unready(), publishing().manifest(), unready_slice()]) => [];
+    yields_to_a_terminal_pod: input([web().evicted(), service(), slice()]) => [];
+}
+
+fn empty_endpoints() -> Value {
+    endpoints().with("/subsets", ())
+}
+
+fn other_endpoints(name: &str) -> Value {
+    empty_endpoints().with("/metadata/name", name)
+}
+
+cases! { ready_pod_not_in_endpoints:
+    fires_for_endpoints: input([web(), service(), empty_endpoints(), slice()]) => ["Error Service shop/web"];
+    fires_for_slices: input([web(), service(), endpoints(), slice().with("/endpoints", ())]) => ["Error Service shop/web"];
+    takes_the_family_from_the_cluster_ip:
+        input([pod("web-0", &[IP6]), service().with("/spec/ipFamilies", ()), empty_endpoints()]) => [];
+    warns_of_an_absent_set: input([web(), service(), other_endpoints("db")]) => ["Warning Service shop/web"];
+    waits_to_settle: input([web().fresh(), service(), empty_endpoints()]) => ["Info Service shop/web"];
+    spares_a_listed_address: input([web(), service(), endpoints_of(IP, Value::Null)]) => [];
+    spares_a_listed_pod: input([web(), service(), endpoints_of(OTHER_IP, target("web-0"))]) => [];
+    spares_unready_pods: input([web().unready(), service(), empty_endpoints()]) => [];
+    spares_terminating_pods: input([web().terminating(), service(), empty_endpoints()]) => [];
+    spares_external_names: input([web(), service().with("/spec/type", "ExternalName"), empty_endpoints()]) => [];
+    spares_truncated_endpoints:
+        input([web(), service(), empty_endpoints().annotate("endpoints.kubernetes.io/over-capacity", "truncated")]) => [];
+    spares_the_second_family_in_endpoints:
+        input([pod("web-0", &[IP6]), service().with("/spec/ipFamilies", json!(["IPv4", "IPv6"])), empty_endpoints()]) => [];
+    spares_a_pod_with_no_port: input([web(), service().with("/spec/ports/0/targetPort", "grpc"), empty_endpoints()]) => [];
+    spares_a_pod_whose_node_is_gone:
+        input([web(), node().with("/metadata/name", "node-b"), service(), empty_endpoints()]) => [];
+    spares_a_kind_out_of_scope: input([web(), service(), empty_endpoints().namespace("billing")]) => [];
+    spares_a_cluster_that_writes_no_endpoints:
+        input([web(), service(), slice(), other_endpoints("kubernetes")]).complete() => [];
+    spares_a_manifest: input([web(), service().manifest(), empty_endpoints()]) => [];
+}
+
+cases! { orphaned_endpointslice:
+    fires_without_a_selector: input([selectorless(), slice()]) => ["Warning EndpointSlice shop/web-x"];
+    fires_for_another_uid: input([service(), slice().owner("Service", "old")]) => ["Warning EndpointSlice shop/web-x"];
+    fires_for_a_mirror: input([service(), endpoints(), slice().mirror()]) => ["Warning EndpointSlice shop/web-x"];
+    spares_a_current_slice: input([service(), slice().owner("Service", "web")]) => [];
+    spares_an_empty_slice: input([selectorless(), slice().with("/endpoints", ())]) => [];
+    spares_a_slice_being_deleted: input([selectorless(), slice().terminating()]) => [];
+    spares_third_party_slices: input([selectorless(), slice().managed_by("ovn")]) => [];
+    spares_a_manifest: input([selectorless().manifest(), slice()]) => [];
+}
+
+cases! { ghost_pod_ip:
+    fires_when_overdue: input([web().terminating(), stranger()]) => ["Warning Pod shop/web-0"];
+    fires_on_a_lost_node:
+        input([web(), stranger().with("/spec/nodeName", "node-b"), lost_node()]) => ["Warning Pod shop/web-0"];
+    spares_a_recent_deadline: input([web().with("/metadata/deletionTimestamp", JUST_NOW), stranger()]) => [];
+    spares_terminal_pods: input([web().terminating().evicted(), stranger()]) => [];
+    spares_the_host_network: input([web().terminating().host_network(), stranger()]) => [];
+    spares_one_machine: input([
+        web().owner("VirtualMachineInstance", "vm").terminating(), pod("web-1", &[IP]).owner("VirtualMachineInstance", "vm"),
+    ]) => [];
+    spares_other_networks: input([web().terminating().label("vpc", "a"), stranger()]).set(json!({"networkKey": "vpc"})) => [];
+}
+
+cases! { host_network_ip_mismatch:
+    fires: input([web().host_network(), node()]) => ["Warning Pod shop/web-0"];
+    spares_the_node_address: input([pod("a", &["192.0.2.1"]).host_network(), node()]) => [];
+    spares_terminal_pods: input([web().host_network().evicted(), node()]) => [];
+    spares_lost_nodes: input([web().host_network(), lost_node()]) => [];
+    spares_simulated_nodes: input([web().host_network(), simulated_node()]) => [];
+    spares_nodes_without_addresses: input([web().host_network(), node().with("/status/addresses", ())]) => [];
+    spares_vclusters: input([web().host_network(), node().label("vcluster.loft.sh/fake-node", "true")]) => [];
+}
+
+fn ranged(name: &str, range: &str) -> Value {
+    node().with("/metadata/name", name).with("/spec", json!({"podCIDR": range}))
+}
+
+cases! { overlapping_pod_cidrs:
+    fires_for_equal_ranges: input([node(), ranged("b", "10.244.1.0/24")]) => ["Warning Node b", "Warning Node node-a"];
+    fires_for_nested_ranges:
+        input([ranged("a", "10.0.0.0/22"), ranged("b", "10.0.0.0/24"), ranged("c", "10.0.3.0/24"), ranged("d", "10.0.4.0/24")])
+        => ["Warning Node a", "Warning Node b", "Warning Node c"];
+    spares_neighbours: input([node(), ranged("b", "10.244.2.0/24"), ranged("c", "fd00::/64")]) => [];
+    spares_simulated_nodes: input([simulated_node(), ranged("b", "10.244.1.0/24")]) => [];
+}
+
+fn by_range(pod: Value) -> Input {
+    input([pod, node()]).set(json!({"rules": {"pod-ip-outside-node-cidr": "warning"}}))
+}
+
+cases! { pod_ip_outside_node_cidr:
+    fires: by_range(pod("a", &["10.9.0.1"])) => ["Warning Pod shop/a"];
+    spares_the_range_and_a_family_without_one: by_range(pod("a", &[IP, IP6])) => [];
+    spares_pods_that_hold_nothing: by_range(pod("a", &["192.0.2.1"]).host_network()) => [];
+}
+
+fn stuck() -> Value {
+    let status = json!([{"name": "app", "ready": false, "state": {"running": {"startedAt": LONG_AGO}}}]);
+    web().unready().with("/status/conditions/0/type", "ContainersReady").with("/status/containerStatuses", status)
+}
+
+fn stuck_init_container(restart_policy: Value) -> Value {
+    let status = stuck()["status"]["containerStatuses"].clone().with("/0/name", "proxy");
+    (stuck().with("/status/containerStatuses", ()).with("/status/initContainerStatuses", status))
+        .with("/spec/initContainers", json!([{"name": "proxy", "restartPolicy": restart_policy}]))
+}
+
+cases! { pod_stuck_not_ready:
+    fires: input([stuck()]) => ["Warning Pod shop/web-0"];
+    fires_for_a_sidecar: input([stuck_init_container("Always".into())]) => ["Warning Pod shop/web-0"];
+    spares_an_init_container: input([stuck_init_container(Value::Null)]) => [];
+    spares_a_recent_start: input([stuck().with("/status/containerStatuses/0/state/running/startedAt", JUST_NOW)]) => [];
+    spares_a_recent_turn: input([stuck().with("/status/conditions/0/lastTransitionTime", "2026-03-02T11:51:00Z")]) => [];
+    spares_a_long_probe_budget:
+        input([stuck().with("/spec/containers/0/startupProbe", json!({"periodSeconds": 60, "failureThreshold": 200}))]) => [];
+    spares_terminating_pods: input([stuck().terminating()]) => [];
+    spares_lost_nodes: input([stuck(), lost_node()]) => [];
+    spares_a_false_readiness_gate: input([
+        stuck().with("/status/conditions/0/type", "Ready").with("/status/containerStatuses/0/ready", true),
+    ]) => [];
+}
+
+#[test]
+fn a_stuck_pod_is_told_with_its_liveness_probe_and_its_rebuilt_sandbox() {
+    let probe = |path: &str, port: Value| json!({"httpGet": {"path": path, "port": port}});
+    let finding = |liveness: Value| {
+        let pod = stuck().with("/spec/containers/0/readinessProbe", probe("/ready", 8080.into()));
+        let objects = [pod.with("/spec/containers/0/livenessProbe", liveness), event("SandboxChanged", 1)];
+        input(objects).findings("pod-stuck-not-ready").remove(0)
+    };
+    assert!(finding(Value::Null).message.ends_with("unready for 3 hours; it has no liveness probe"));
+    assert!(finding(probe("/alive", 8080.into())).message.ends_with("checks something else"));
+    assert!(finding(probe("/ready", "http".into())).message.contains("makes the same check"));
+    assert_eq!(finding(Value::Null).related[0].detail, "SandboxChanged");
+}

@@ -1,0 +1,15 @@
+//! The rules, run natively. Every scan in here is also run masked, with each rule alone, and in reverse order.
+#![allow(clippy::unwrap_used, reason = "a failed unwrap is a failed test")]
+
+mod addresses;
+mod admission;
+mod core_rules;
+mod decoding;
+mod health_rules;
+mod host;
+mod manifest_rules;
+mod node_rules;
+mod objects;
+mod settings;
+mod suppression;
+mod trace;
