@@ -34,7 +34,7 @@ def against_policy_server(podsane: Path, board: Scoreboard) -> None:
     subprocess.run([podsane, "export", "kubewarden", "--output", module], check=True)
     no_look_up = {"module": module.as_uri()}
     listing = no_look_up | {
-        "settings": {"listPodsInReviews": True},
+        "settings": {"listInAdmission": True},
         "contextAwareResources": [{"apiVersion": "v1", "kind": kind} for kind in ("Pod", "Node")],
         "hostCapabilities": ["kubernetes/*"],
     }

@@ -1,7 +1,9 @@
 //! Kubewarden policies in this host, and this project's policy in Kubewarden.
 
 mod abi;
+mod exported;
 mod sdk;
+mod upstream;
 
 use serde_json::{Value, json};
 
@@ -26,16 +28,9 @@ fn pod(name: &str, labels: Value) -> Value {
 
 /// As an API server sends it, with the nulls that SDK guests cannot parse.
 fn creation(object: &Value) -> Value {
-    let (group, version) = object["apiVersion"].as_str().unwrap().split_once('/').unwrap_or(("", "v1"));
-    let kind = object["kind"].as_str().unwrap();
-    let resource = format!("{}s", kind.to_lowercase().trim_end_matches('s'));
-    json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": {
-        "uid": "1", "operation": "CREATE", "userInfo": {"username": "alice"},
-        "kind": {"group": group, "version": version, "kind": kind},
-        "resource": {"group": group, "version": version, "resource": resource},
-        "name": object["metadata"]["name"], "namespace": object["metadata"]["namespace"],
-        "object": object, "oldObject": null, "options": null,
-    }})
+    let mut review = crate::lab::objects::review("alice", object, None);
+    review["request"]["options"] = Value::Null;
+    review
 }
 
 /// Runs podsane with the module as its one policy, `stock`.
