@@ -4,9 +4,9 @@ use std::cmp::Reverse;
 use std::fmt;
 use std::rc::Rc;
 
-use crate::Kind;
 use crate::model::Meta;
 use crate::time::{Clock, Timestamp};
+use crate::{Kind, order};
 
 /// Beyond this many, parties are only counted, so that 10,000 pods on one address stay linear.
 pub(crate) const MAX_PARTIES: usize = 10;
@@ -185,7 +185,7 @@ pub(crate) fn consolidate(findings: &mut Vec<Finding>) {
     fn rank(finding: &Finding) -> impl Ord {
         (finding.subject(), Reverse(finding.severity), &finding.group, &finding.message, &finding.pointer)
     }
-    findings.sort_unstable_by(|a, b| rank(a).cmp(&rank(b)));
+    order::sort_by(findings, |a, b| rank(a).cmp(&rank(b)));
     findings.dedup_by(|repeat, kept| {
         let same = repeat.subject() == kept.subject();
         if same {

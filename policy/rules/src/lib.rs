@@ -14,6 +14,7 @@ mod finding;
 mod kind;
 mod model;
 mod needs;
+mod order;
 mod prerequisite;
 mod rules;
 mod scan;

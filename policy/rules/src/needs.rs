@@ -3,7 +3,7 @@
 use crate::fields::{self, Read};
 use crate::model::SIDECAR_KEYS;
 use crate::rules::RULES;
-use crate::{Kind, Settings, Severity};
+use crate::{Kind, Settings, Severity, order};
 
 pub struct RuleDescription {
     pub name: &'static str,
@@ -125,7 +125,7 @@ impl Wanted {
         if let (Kind::Pod, Some(key)) = (kind, &settings.network_key) {
             paths.extend(["labels", "annotations"].map(|map| segments(&format!("metadata.{map}.{key}"))));
         }
-        paths.sort_unstable();
+        order::sort(&mut paths);
         paths.dedup_by(|longer, kept| longer.starts_with(kept));
         paths
     }

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use crate::cluster::Cluster;
 use crate::model::Meta;
-use crate::{Finding, Kind, ObjectRef, Outcome, Remark, Settings, Status, rules};
+use crate::{Finding, Kind, ObjectRef, Outcome, Remark, Settings, Status, order, rules};
 
 /// One item of the `ignore` setting, or one rule in an annotation.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -97,7 +97,7 @@ pub(crate) fn apply(cluster: &Cluster, settings: &Settings, outcome: &mut Outcom
         outcome.suppressions.push(Suppression { description: ignore.description(), source: None, used });
     }
     outcome.suppressions.extend(annotations.suppressions.into_values());
-    outcome.suppressions.sort_unstable();
+    order::sort(&mut outcome.suppressions);
 }
 
 /// An object and a rule.
@@ -147,7 +147,7 @@ impl<'a> Annotations<'a> {
                 }
             }
         }
-        mistakes.sort_unstable();
+        order::sort(&mut mistakes);
         mistakes.dedup();
         outcome.notes.append(&mut mistakes);
         annotations

@@ -8,7 +8,7 @@ use crate::model::Pod;
 use crate::prerequisite::{absence, collect_command};
 use crate::scan::redaction_note;
 use crate::view::View;
-use crate::{Kind, Party, Remark};
+use crate::{Kind, Party, Remark, order};
 
 /// The roles of a trace's parties, in the order in which they are told.
 const ROLES: &[&str] =
@@ -52,7 +52,7 @@ pub(crate) fn run(cluster: &Cluster, text: &str) -> Result<Trace, String> {
     fn rank(party: &Party) -> impl Ord {
         (ROLES.iter().position(|role| *role == party.role), &party.object, &party.detail, party.source)
     }
-    parties.sort_unstable_by(|a, b| rank(a).cmp(&rank(b)));
+    order::sort_by(&mut parties, |a, b| rank(a).cmp(&rank(b)));
     parties.dedup();
     Ok(Trace { address: ip.to_string(), parties, notes: blind_spots(cluster), problems: Vec::new() })
 }

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use crate::finding::MAX_PARTIES;
 use crate::model::{Node, Pod, Service, Set, Writer};
 use crate::time::{Clock, Timestamp};
-use crate::{Party, Settings, Severity};
+use crate::{Party, Settings, Severity, order};
 
 /// Why an object that is not there counts as gone.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -69,11 +69,6 @@ pub(crate) fn holder_order(a: &Rc<Pod>, b: &Rc<Pod>) -> std::cmp::Ordering {
     (a.network(), a.meta.key()).cmp(&(b.network(), b.meta.key()))
 }
 
-/// The part of `sorted` for which `compare` says equal.
-pub(crate) fn equal_range<T>(sorted: &[T], compare: impl Fn(&T) -> std::cmp::Ordering) -> &[T] {
-    &sorted[sorted.partition_point(|item| compare(item).is_lt())..sorted.partition_point(|item| compare(item).is_le())]
-}
-
 /// The holders that have an address which they should not share with some pod.
 #[derive(Default)]
 pub(crate) struct Rivals {
@@ -119,13 +114,13 @@ impl Context<'_> {
         if matches!(&*holders, [only] if std::ptr::eq(&**only, pod)) {
             return Rivals::default();
         }
-        let network = equal_range(&holders, |holder| holder.network().cmp(&pod.network()));
+        let network = order::equal_range(&holders, |holder| holder.network().cmp(&pod.network()));
         let is_exempt = |holder: &Pod| holder.meta.key() == pod.meta.key() || pod.launches_same_machine(holder);
         let exempt = if pod.is_launcher() {
-            let neighbours = equal_range(network, |holder| holder.meta.namespace.cmp(&pod.meta.namespace));
+            let neighbours = order::equal_range(network, |holder| holder.meta.namespace.cmp(&pod.meta.namespace));
             neighbours.iter().filter(|holder| is_exempt(holder)).count()
         } else {
-            equal_range(network, |holder| holder.meta.key().cmp(&pod.meta.key())).len()
+            order::equal_range(network, |holder| holder.meta.key().cmp(&pod.meta.key())).len()
         };
         let total = network.len() - exempt;
         let first = network.iter().filter(|holder| !is_exempt(holder)).take(total.min(MAX_PARTIES));

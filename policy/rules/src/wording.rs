@@ -49,10 +49,12 @@ pub(crate) fn listed(items: &[String], conjunction: &str) -> String {
     }
 }
 
-/// How far apart two names are. Only their starts are compared, as the cost is quadratic.
+/// How far apart two names are. The cost is quadratic, so what they start with alike is
+/// skipped and the rest is cut short.
 pub(crate) fn distance(a: &str, b: &str) -> usize {
-    let start = |name: &str| name[..name.floor_char_boundary(128)].to_ascii_lowercase();
-    strsim::osa_distance(&start(a), &start(b))
+    let alike = a.floor_char_boundary(a.bytes().zip(b.bytes()).take_while(|(a, b)| a == b).count());
+    let rest = |name: &str| name[alike..name.floor_char_boundary(alike + 64)].to_ascii_lowercase();
+    strsim::osa_distance(&rest(a), &rest(b))
 }
 
 /// The error for a name that is none of `known`.

@@ -11,7 +11,7 @@ use crate::address::Address;
 use crate::decode::{Decoder, from_json};
 use crate::model::{Node, Pod, Service, Target};
 use crate::view::{Lookup, View, holder_order};
-use crate::{Kind, ObjectRef, Settings};
+use crate::{Kind, ObjectRef, Settings, order};
 
 /// How many pods on one address a review looks at, so that its cost is bounded in any cluster.
 const MAX_HOLDERS: u32 = 16;
@@ -188,7 +188,7 @@ impl View for ReviewView<'_> {
             let pods = matches.iter().filter_map(|json| decode_pod(json, &mut self.decoder.borrow_mut()));
             let others = pods.filter(|pod| pod.meta.reference() != self.subject);
             let mut holders: Vec<_> = others.filter(|pod| pod.has(ip) && self.is_holder(pod)).collect();
-            holders.sort_unstable_by(holder_order);
+            order::sort_by(&mut holders, holder_order);
             holders
         });
         Cow::Owned(holders.clone())

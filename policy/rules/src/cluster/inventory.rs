@@ -8,7 +8,7 @@ use crate::model::{
     CustomResource, Lease, Meta, MetadataOnlyJson, Node, Phase, Pod, Sandbox, SandboxEvent, Service, Set, Workload,
     requests_sidecar,
 };
-use crate::{Clock, Kind, ObjectRef, Outcome, Remark, Settings, Trace, scan, trace};
+use crate::{Clock, Kind, ObjectRef, Outcome, Remark, Settings, Trace, order, scan, trace};
 
 json_objects! {
     struct NamedJson {
@@ -64,7 +64,7 @@ impl<'a> Inventory<'a> {
     fn finish(mut self, scope: Vec<KindScope>) -> (Cluster, Vec<Remark>) {
         drop(self.decoder);
         self.objects.scope.vouch(scope);
-        self.problems.sort_unstable();
+        order::sort(&mut self.problems);
         (Cluster::new(self.objects), self.problems)
     }
 

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use crate::model::{CustomResource, Labels, Meta};
-use crate::view::equal_range;
+use crate::order;
 
 /// How many labels on each side of a wanted one are candidates for the nearest miss.
 const NEIGHBOURS: usize = 16;
@@ -35,13 +35,13 @@ impl LabelIndex {
         for (position, labels) in objects.enumerate() {
             rows.extend(labels.pairs().iter().map(|(key, value)| (key.clone(), value.clone(), position)));
         }
-        rows.sort_unstable();
+        order::sort(&mut rows);
         Self(rows)
     }
 
     /// The positions of the objects that have the rarest label of `selector`. Every match is among them.
     pub(crate) fn candidates(&self, selector: &Labels) -> impl Iterator<Item = usize> + use<'_> {
-        let postings = selector.iter().map(|label| equal_range(&self.0, |row| (&*row.0, &*row.1).cmp(&label)));
+        let postings = selector.iter().map(|label| order::equal_range(&self.0, |row| (&*row.0, &*row.1).cmp(&label)));
         postings.min_by_key(|rows| rows.len()).unwrap_or_default().iter().map(|row| row.2)
     }
 
@@ -66,7 +66,7 @@ impl<T: Labelled> Shelf<T> {
         fn rank(meta: &Meta) -> impl Ord {
             (&meta.name, meta.key(), meta.source)
         }
-        objects.sort_unstable_by(|a, b| rank(a.meta()).cmp(&rank(b.meta())));
+        order::sort_by(&mut objects, |a, b| rank(a.meta()).cmp(&rank(b.meta())));
         let index = LabelIndex::new(&mut objects.iter().map(T::labels));
         Self { objects, index }
     }
@@ -78,13 +78,13 @@ impl<T: Labelled> Shelf<T> {
     }
 
     pub(crate) fn named(&self, name: &str) -> &[T] {
-        equal_range(&self.objects, |object| (*object.meta().name).cmp(name))
+        order::equal_range(&self.objects, |object| (*object.meta().name).cmp(name))
     }
 
     /// A bounded number of objects that `selector`, of a Service called `name`, may have been meant for.
     pub(crate) fn near(&self, selector: &Labels, name: &str) -> Vec<&T> {
         let mut positions = self.index.neighbours(selector);
-        positions.sort_unstable();
+        order::sort(&mut positions);
         positions.dedup();
         let neighbours = positions.into_iter().map(|position| &self.objects[position]);
         self.named(name).iter().take(NEIGHBOURS).chain(neighbours).collect()

@@ -20,8 +20,8 @@ pub use scope::{Coverage, KindScope};
 
 use crate::address::Address;
 use crate::model::{CustomResource, Lease, Meta, Node, Pod, Sandbox, SandboxEvent, Service, Set, Workload, Writer};
-use crate::view::{Lookup, View, equal_range, holder_order};
-use crate::{Kind, ObjectRef};
+use crate::view::{Lookup, View, holder_order};
+use crate::{Kind, ObjectRef, order};
 
 #[derive(Default)]
 pub(crate) struct Objects {
@@ -79,7 +79,7 @@ impl Cluster {
     fn new(mut objects: Objects) -> Self {
         order_evidence(&mut objects);
         // Endpoints come first, so that each is known by the time that its mirrors are filed.
-        objects.sets.sort_unstable_by(|a, b| (a.meta.kind, a.meta.key()).cmp(&(b.meta.kind, b.meta.key())));
+        order::sort_by(&mut objects.sets, |a, b| (a.meta.kind, a.meta.key()).cmp(&(b.meta.kind, b.meta.key())));
         let mut cluster = Self::default();
         for pod in &objects.pods {
             cluster.namespace_mut(&pod.meta).pods.insert(pod.meta.name.clone(), pod.clone());
@@ -129,7 +129,7 @@ impl Cluster {
         }
         for holders in index.values_mut() {
             if let Holders::Many(pods) = holders {
-                pods.sort_unstable_by(holder_order);
+                order::sort_by(pods, holder_order);
                 pods.dedup_by(|a, b| Rc::ptr_eq(a, b));
             }
         }
@@ -158,7 +158,7 @@ impl Cluster {
     }
 
     pub(crate) fn events_of(&self, pod: &ObjectRef) -> &[SandboxEvent] {
-        equal_range(&self.events, |event| event.pod.cmp(pod))
+        order::equal_range(&self.events, |event| event.pod.cmp(pod))
     }
 
     /// The sandboxes of each pod in turn, from the oldest to the newest.
@@ -232,10 +232,10 @@ fn order_evidence(Objects { events, sandboxes, leases, .. }: &mut Objects) {
     fn rank(event: &SandboxEvent) -> impl Ord {
         (&event.pod, event.pod_uid, event.meta.key(), std::cmp::Reverse(event.count), event.meta.source)
     }
-    events.sort_unstable_by(|a, b| rank(a).cmp(&rank(b)));
+    order::sort_by(events, |a, b| rank(a).cmp(&rank(b)));
     events.dedup_by(|a, b| a.meta.key() == b.meta.key());
-    sandboxes.sort_unstable_by(|a, b| a.rank().cmp(&b.rank()));
-    leases.sort_unstable_by(|a, b| (&a.folder, &a.network).cmp(&(&b.folder, &b.network)));
+    order::sort_by(sandboxes, |a, b| a.rank().cmp(&b.rank()));
+    order::sort_by(leases, |a, b| (&a.folder, &a.network).cmp(&(&b.folder, &b.network)));
 }
 
 impl View for Cluster {

@@ -7,6 +7,7 @@ use super::meta::MetaJson;
 use super::probe::ProbeJson;
 use super::{ServicePort, TargetPort};
 use crate::decode::{Decoder, List, Pairs, Text, json_objects};
+use crate::order;
 
 /// Labels and annotations, of a pod or of its Namespace, that ask a well-known injector for a sidecar.
 pub(crate) const SIDECAR_KEYS: &[&str] = &[
@@ -63,7 +64,7 @@ impl Labels {
         // Reversed, so that the last of two equal keys is the one that stays.
         let mut pairs: Vec<_> =
             json.iter().rev().map(|(key, value)| (decoder.share(key), decoder.share(value))).collect();
-        pairs.sort_by(|a, b| a.0.cmp(&b.0));
+        order::sort_by(&mut pairs, |a, b| a.0.cmp(&b.0));
         pairs.dedup_by(|a, b| a.0 == b.0);
         Self(pairs.into())
     }

@@ -10,7 +10,7 @@ use crate::model::{Lease, Pod, Sandbox};
 use crate::prerequisite::Prerequisite;
 use crate::view::{Context, View};
 use crate::wording::quoted;
-use crate::{Finding, Kind, Severity, fields};
+use crate::{Finding, Kind, Severity, fields, order};
 
 pub(crate) const RULE: Rule = Rule {
     name: "leaked-ipam-lease",
@@ -107,6 +107,6 @@ fn infer_node(leases: &[Lease], sandboxes: &[&Sandbox], users: &Users<'_>, clust
         let covering = ips().flat_map(|ip| cluster.nodes.iter().filter(move |node| node.range_of(ip).is_some()));
         votes.extend(covering.map(|node| node.meta.name.clone()));
     }
-    votes.sort_unstable();
+    order::sort(&mut votes);
     votes.chunk_by(|a, b| a == b).max_by_key(|votes| votes.len()).map(|votes| votes[0].clone())
 }

@@ -6,7 +6,7 @@ use crate::finding::Findings;
 use crate::model::Meta;
 use crate::prerequisite::Prerequisite;
 use crate::view::Context;
-use crate::{Finding, Party, Severity, fields};
+use crate::{Finding, Party, Severity, fields, order};
 
 pub(crate) const RULE: Rule = Rule {
     name: "overlapping-pod-cidrs",
@@ -30,7 +30,7 @@ fn check(cluster: &Cluster, _: &Context<'_>, findings: &mut Findings) {
     for node in cluster.nodes.iter().filter(|node| !node.simulated) {
         ranges.extend(node.pod_ranges.iter().map(|&(range, index)| (range, &node.meta, index)));
     }
-    ranges.sort_unstable_by(|a, b| (a.0, &a.1.name).cmp(&(b.0, &b.1.name)));
+    order::sort_by(&mut ranges, |a, b| (a.0, &a.1.name).cmp(&(b.0, &b.1.name)));
 
     // Two ranges are nested or apart, so once sorted a range overlaps those that enclose it and a run that follows it.
     let mut enclosing: Vec<&[_]> = Vec::new();
