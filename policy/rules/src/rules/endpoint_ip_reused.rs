@@ -51,6 +51,10 @@ fn check(set: &Set, context: &Context<'_>, findings: &mut Findings) {
             .parties(holders.parties("now held by"), holders.total)
             .help(entry::refresh_help(set, context))
             .at_most(proof.map_or(Severity::Error, |proof| proof.ceiling()));
+        // A requester reads a review's message, and may not learn of pods in other namespaces.
+        if let (false, [old, new, ..]) = (context.in_review, &finding.related[..]) {
+            finding.message += &format!(": it passed from {} to {}", old.object, new.object);
+        }
         if cause.lag {
             let changed = changed.max(set.meta.changed).max(holders.changed());
             finding = finding.until_settled(Severity::Info, &context.clock, changed);

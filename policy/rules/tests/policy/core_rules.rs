@@ -158,7 +158,11 @@ cases! { invalid_ip:
 #[test]
 fn a_reused_address_tells_one_story_for_both_sets() {
     let findings = input([web().evicted(), stranger(), service(), endpoints(), slice()]).findings("endpoint-ip-reused");
-    assert_eq!(findings[0].message, "Service shop/web publishes 10.244.1.10 for a pod that no longer has it");
+    assert_eq!(
+        findings[0].message,
+        "Service shop/web publishes 10.244.1.10 for a pod that no longer has it: \
+         it passed from Pod shop/web-0 to Pod billing/ledger-0"
+    );
     assert!(findings[0].group.is_some() && findings[0].group == findings[1].group);
     let parties: Vec<_> =
         findings[0].related.iter().map(|it| format!("{} {} ({})", it.label, it.object, it.detail)).collect();
