@@ -40,6 +40,7 @@ pub fn client(trusted: Option<&Authority>, identity: Option<&Identity>) -> Agent
 
 /// It uses no proxy and keeps no connection, and an error status is an answer like any other.
 pub fn client_trusting(authority_pem: Option<&str>, identity: Option<&Identity>) -> Agent {
+    let _ = rustls::crypto::ring::default_provider().install_default();
     let certificate = |pem: &str| Certificate::from_pem(pem.as_bytes()).unwrap();
     let roots: Vec<_> = authority_pem.into_iter().map(certificate).collect();
     let identity = identity.map(|identity| {

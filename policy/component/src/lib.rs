@@ -11,6 +11,10 @@ use crate::crossing::all;
 
 wit_bindgen::generate!({ world: "policy-with-query", path: "../../wit" });
 
+// A scan makes and frees millions of small lists, which the default allocator does slowly.
+#[global_allocator]
+static ALLOCATOR: talc::wasm::WasmDynamicTalc = talc::wasm::new_wasm_dynamic_allocator();
+
 struct Podsane;
 
 export!(Podsane);

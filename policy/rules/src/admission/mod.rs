@@ -44,7 +44,7 @@ pub struct Verdict {
 /// Judges one request. An error says that it cannot be read, and is not a denial.
 pub fn admit(settings: &Settings, review: &Review<'_>, lookups: &dyn Lookups) -> Result<Verdict, String> {
     let unreadable = |cause: String| format!("the request cannot be read: {cause}");
-    let json = str::from_utf8(review.request).map_err(|error| unreadable(error.to_string()))?;
+    let json = simdutf8::basic::from_utf8(review.request).map_err(|error| unreadable(error.to_string()))?;
     let mut decoder = Decoder::new(settings);
     let Some(mut subject) = Subject::of_request(json, &mut decoder).map_err(unreadable)? else {
         return Ok(Verdict::default());

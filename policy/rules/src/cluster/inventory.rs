@@ -37,8 +37,11 @@ impl<'a> Inventory<'a> {
     /// Adds objects of one kind: a line of JSON and an id for each. One that does not decode becomes a problem.
     pub fn add(&mut self, group: &str, kind_name: &str, ids: &[u32], lines: &[u8]) {
         let kind = Kind::of(group, kind_name);
-        let lines = str::from_utf8(lines).map_or_else(|_| String::from_utf8_lossy(lines), Into::into);
-        for (&id, json) in ids.iter().zip(lines.split_terminator('\n')) {
+        let lines = simdutf8::basic::from_utf8(lines).map_or_else(|_| String::from_utf8_lossy(lines), Into::into);
+        let mut start = 0;
+        for (&id, end) in ids.iter().zip(memchr::memchr_iter(b'\n', lines.as_bytes()).chain([lines.len()])) {
+            let json = lines.get(start..end).unwrap_or_default();
+            start = end + 1;
             self.decoder.source = Some(id);
             self.objects.scope.note_object(kind);
             if let Err(cause) = self.decode(kind, kind_name, json) {
