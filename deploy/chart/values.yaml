@@ -19,6 +19,16 @@ replicas: 2
 # More flags for `podsane serve`, such as --settle=2m.
 extraArgs: []
 
+# More volumes and their mounts, such as the authority for --client-ca-file.
+extraVolumes: []
+extraVolumeMounts: []
+
+# Whoever reaches the review port can learn pod and node names from any namespace.
+networkPolicy:
+  enabled: false
+  # Where the API servers' calls come from. Any other source reaches only the probes and metrics.
+  reviewCIDRs: []
+
 webhook:
   # With Fail, an outage of podsane stops endpoints and pod status from being written.
   failurePolicy: Ignore

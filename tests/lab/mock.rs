@@ -31,6 +31,8 @@ pub struct State {
     /// Each as "METHOD target".
     pub requests: Vec<String>,
     pub forbidden: BTreeSet<&'static str>,
+    /// These resources answer 500.
+    pub failing: BTreeSet<&'static str>,
     pub serves_no_slices: bool,
     /// This many continue tokens are refused as expired.
     pub expired_tokens: usize,
@@ -87,6 +89,7 @@ impl State {
         };
         match rest[..] {
             [resource, ..] if self.forbidden.contains(resource) => failure(403, &format!("{resource} is forbidden")),
+            [resource, ..] if self.failing.contains(resource) => failure(500, "storage is broken"),
             [resource] => self.list(resource, namespace, token),
             [resource, name] => match self.objects.get(&[resource, namespace.unwrap_or(""), name].map(String::from)) {
                 Some(object) => (200, object.clone()),
@@ -172,7 +175,10 @@ fn converse(mut stream: &TcpStream, shared: &Mutex<State>) -> Option<()> {
 
 fn watch(mut stream: &TcpStream, shared: &Mutex<State>, resource: &str, mut version: usize) -> Option<()> {
     loop {
-        let state = shared.lock().ok().filter(|state| !state.down && !state.forbidden.contains(resource))?;
+        let state = shared.lock().ok().filter(|state| !state.down)?;
+        if state.forbidden.contains(resource) || state.failing.contains(resource) {
+            return None;
+        }
         if version < state.oldest_version {
             return writeln!(stream, "{}", json!({"type": "ERROR", "object": failure(410, "too old").1})).ok();
         }

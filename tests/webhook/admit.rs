@@ -89,5 +89,9 @@ fn mistakes_are_named() {
     assert_eq!(admit_bytes(two(), &["--policy=second"], review.as_bytes()).exit, 1);
     admit_bytes(two(), &[], b"{\"request\": ").assert_refused(&["stdin", "not JSON"]);
     admit_bytes(two(), &[], live_pod().to_string().as_bytes()).assert_refused(&["not an AdmissionReview", "`request`"]);
+    let mut mistyped = faulty_review();
+    mistyped["request"]["object"]["endpoints"] = "x".into();
+    admit_bytes(two(), &["--policy=second"], mistyped.to_string().as_bytes()).assert_refused(&["stdin", "be read"]);
+    admit_bytes(two(), &["--settle=1s"], b"").assert_refused(&["--settle"]);
     admit_bytes(two(), &["--policy=first", "--state=absent.json"], review.as_bytes()).assert_refused(&["absent.json"]);
 }

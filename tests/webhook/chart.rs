@@ -68,8 +68,51 @@ fn each_mode_is_registered_safely_and_only_repair_mutates() {
             assert_eq!(webhook["namespaceSelector"]["matchExpressions"], json!([excluded]));
         }
     }
-    let typo = helm(&program, &["mode=repiar"]);
-    assert!(typo.exit != 0 && typo.stderr.contains("mode"), "{typo:#?}");
+}
+
+#[test]
+fn a_mistyped_value_is_refused() {
+    let Some(program) = program("helm") else { return };
+    for (setting, named) in [
+        ("mode=repiar", "mode"),
+        ("mdoe=protect", "mdoe"),
+        ("alerts.enable=true", "enable"),
+        ("serviceMonitor.lables.a=b", "lables"),
+        ("image.tga=1", "tga"),
+        ("resources.limit.memory=2Gi", "limit"),
+        ("networkPolicy.reviewCIDRs={10.0.0.1}", "reviewCIDRs"),
+        ("networkPolicy.enabled=true", "reviewCIDRs"),
+    ] {
+        let run = helm(&program, &[setting]);
+        assert!(run.exit != 0 && run.stderr.contains(named), "{run:#?}");
+    }
+    Rendered::with(&program, &["global.team=platform"]);
+}
+
+const CLOSED_PORT: [&str; 6] = [
+    "networkPolicy.enabled=true",
+    "networkPolicy.reviewCIDRs={10.0.0.0/28}",
+    "extraVolumes[0].name=clients",
+    "extraVolumes[0].configMap.name=client-ca",
+    "extraVolumeMounts[0].name=clients",
+    "extraVolumeMounts[0].mountPath=/etc/podsane/clients",
+];
+
+#[test]
+fn the_review_port_can_be_closed_by_network_and_by_client_certificate() {
+    let Some(program) = program("helm") else { return };
+    assert!(Rendered::with(&program, &[]).find("NetworkPolicy").is_none());
+    let chart = Rendered::with(&program, &CLOSED_PORT);
+    let pod = chart.at("Deployment", "/spec/template/spec");
+    let container = &pod["containers"][0];
+    assert_eq!(pod["volumes"][2], json!({"name": "clients", "configMap": {"name": "client-ca"}}));
+    assert_eq!(container["volumeMounts"][2], json!({"name": "clients", "mountPath": "/etc/podsane/clients"}));
+    let [reviews, probes] = [0, 1].map(|port| json!([{"port": container["ports"][port]["containerPort"]}]));
+    assert_eq!(
+        *chart.at("NetworkPolicy", "/spec/ingress"),
+        json!([{"ports": reviews, "from": [{"ipBlock": {"cidr": "10.0.0.0/28"}}]}, {"ports": probes}])
+    );
+    assert_eq!(chart.at("NetworkPolicy", "/spec/podSelector"), chart.at("Deployment", "/spec/selector"));
 }
 
 #[test]
@@ -139,6 +182,7 @@ fn a_real_server_accepts_the_chart_and_its_rbac_is_exactly_enough() {
         assert_eq!(run.exit, 0, "{run:#?}");
     };
     apply(&["--dry-run=server"], &Rendered::with(&program, &[]).0);
+    apply(&["--dry-run=server"], &Rendered::with(&program, &CLOSED_PORT).0);
     apply(&["--dry-run=server"], &chart.0);
 
     let token = {

@@ -133,6 +133,40 @@ fn malformed_requests_get_4xx() {
 }
 
 #[test]
+fn an_object_that_the_policy_cannot_read_is_422_except_in_monitor() {
+    let (server, _folder) = serve(json!({"protect": built_in("protect"), "monitor": built_in("monitor")}), &[]);
+    let mut review = faulty_review();
+    review["request"]["object"]["endpoints"] = "x".into();
+    for path in ["/validate/protect", "/audit/monitor"] {
+        assert_eq!(server.post(path, &review.to_string()).0, 422, "{path}");
+    }
+    let response = server.validate("monitor", &review);
+    assert!(response["allowed"] == true && response["warnings"].to_string().contains("not checked"), "{response}");
+    let count = |outcome| server.metric("reviews_total", &[outcome]);
+    assert_eq!((count("unreadable"), count("failed")), (Some(3.0), Some(0.0)));
+    server.await_logged("review is unreadable", 3);
+}
+
+#[test]
+fn small_bodies_fill_their_own_policys_room_and_no_other() {
+    let (server, _folder) =
+        serve(json!({"busy": built_in("monitor"), "idle": built_in("monitor")}), &["--read-timeout=2m"]);
+    let begin = || {
+        let mut stream = send(&server, head("busy", "Content-Length: 262144\r\nExpect: 100-continue"));
+        let mut status = [0; "HTTP/1.1 100".len()];
+        stream.read_exact(&mut status).unwrap();
+        (status.ends_with(b"100"), stream)
+    };
+    // Half of 32 MiB.
+    let held: Vec<_> = (0..64).map(|_| begin()).collect();
+    assert!(held.iter().all(|(is_read, _)| *is_read) && !begin().0);
+    assert_eq!(server.metric("refused_requests_total", &["503"]), Some(1.0));
+    assert_eq!(server.validate("idle", &faulty_review())["allowed"], true);
+    drop(held);
+    wait_until("room", || begin().0);
+}
+
+#[test]
 fn the_largest_review_that_kubernetes_sends_is_answered() {
     let (server, _folder) = serve(json!({"podsane": built_in("protect")}), &["--review-timeout=2m"]);
     let mut pod = live_pod();

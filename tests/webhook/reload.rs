@@ -5,7 +5,7 @@ use tempfile::TempDir;
 use super::server::Server;
 use super::*;
 use crate::guests::policies_flag;
-use crate::lab::MockApi;
+use crate::lab::{MockApi, wait_until};
 
 #[test]
 fn a_change_takes_effect_and_a_bad_file_keeps_the_last_good_one() {
@@ -49,14 +49,50 @@ fn only_a_change_that_needs_more_fields_lists_again_and_it_waits_for_the_list() 
 
     configure("protect", "off");
     server.await_logged("policies reloaded", 1);
-    assert_eq!((allows(), lists()), (false, 1));
+    wait_until("a denial", || !allows());
+    assert_eq!(lists(), 1);
 
-    api.state().down = true;
+    api.state().failing.extend(["pods", "events"]);
     configure("monitor", "warning");
+    assert!(server.await_logged("reload is pending", 1)[0]["kinds"].as_str().unwrap().contains("Pod"));
     server.await_metric("watch_status", &["Pod", "down"], 1.0);
-    server.await_logged("policies loaded", 2);
-    assert_eq!(server.logged("policies reloaded").len(), 1);
-    api.state().down = false;
+    assert_eq!((server.logged("policies reloaded").len(), server.metric("reload_failing", &[])), (1, Some(1.0)));
+    api.state().failing.remove("pods");
     server.await_logged("policies reloaded", 2);
-    assert_eq!((allows(), lists()), (true, 2));
+    assert_eq!((allows(), server.metric("reload_failing", &[])), (true, Some(0.0)));
+    let listed = lists();
+    assert!(listed > 1);
+
+    configure("protect", "off");
+    server.await_logged("policies reloaded", 3);
+    wait_until("a denial", || !allows());
+    assert_eq!((lists(), server.logged("reload is pending").len()), (listed, 1));
+}
+
+#[test]
+fn a_failing_watch_is_named_and_holds_back_no_change_of_mode() {
+    let folder = TempDir::new().unwrap();
+    let api = MockApi::start(&[objects::node(), evicted_pod(), live_pod()]);
+    api.state().failing.insert("events");
+    let configure = |mode| policies_flag(folder.path(), json!({"podsane": built_in(mode)}));
+    let kubeconfig = format!("--kubeconfig={}", api.kubeconfig(folder.path()).display());
+    let server = Server::start(["--plain-http", "--scan-interval=200ms", &configure("monitor"), &kubeconfig]);
+    let allows = || server.validate("podsane", &faulty_review())["allowed"] == true;
+    let unready = (503, "not listed and watched yet: Event\n".to_owned());
+    wait_until("the other kinds", || server.probe("/readiness") == unready);
+
+    configure("protect");
+    server.await_logged("policies reloaded", 1);
+    wait_until("a denial", || !allows());
+    assert_eq!(server.probe("/readiness").0, 503);
+    api.state().failing.clear();
+    server.await_logged("ready", 1);
+    server.await_logged("scan resumed", 1);
+
+    api.state().failing.insert("events");
+    assert_eq!(server.await_logged("scan is paused", 2)[1]["kinds"], "Event");
+    assert!(!allows());
+    configure("monitor");
+    server.await_logged("policies reloaded", 2);
+    assert_eq!((allows(), server.probe("/readiness").0, server.logged("reload is pending").len()), (true, 200, 0));
 }

@@ -60,6 +60,9 @@ spec:
           volumeMounts:
             - {name: tls, mountPath: /etc/podsane/tls, readOnly: true}
             - {name: policies, mountPath: /etc/podsane/policies, readOnly: true}
+            {{- range .Values.extraVolumeMounts }}
+            - {{ toJson . }}
+            {{- end }}
       volumes:
         - name: tls
           secret:
@@ -67,6 +70,9 @@ spec:
         - name: policies
           configMap:
             name: {{ include "podsane.name" . }}
+        {{- range .Values.extraVolumes }}
+        - {{ toJson . }}
+        {{- end }}
       topologySpreadConstraints:
         - maxSkew: 1
           topologyKey: kubernetes.io/hostname

@@ -51,15 +51,15 @@ spec:
           annotations:
             summary: {{ `"podsane's watch of {{ $labels.kind }} is {{ $labels.status }}."` }}
         - alert: PodsaneReviewsFailing
-          expr: sum by (policy) (rate(podsane_reviews_total{outcome="failed"}[5m])) > 0
+          expr: sum by (policy) (rate(podsane_reviews_total{outcome=~"failed|unreadable"}[5m])) > 0
           for: 10m
           labels: {severity: warning}
           annotations:
-            summary: {{ `"Policy {{ $labels.policy }} is failing, so writes go unchecked."` }}
+            summary: {{ `"Policy {{ $labels.policy }} is failing or cannot read its reviews, so writes go unchecked."` }}
         - alert: PodsaneReloadFailing
           expr: max by (source) (podsane_reload_failing) > 0
           for: 5m
           labels: {severity: warning}
           annotations:
-            summary: {{ `"podsane cannot load its new {{ $labels.source }}, and would not survive a restart."` }}
+            summary: {{ `"podsane has not put its new {{ $labels.source }} into effect, and may not survive a restart."` }}
 {{- end }}

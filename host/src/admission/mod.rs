@@ -14,7 +14,7 @@ pub use response::Response;
 pub use state::StateArgs;
 
 use crate::contract::{Clock, Finding, Review};
-use crate::guest::Decision;
+use crate::guest::{Decision, Unreadable};
 use crate::policy::{Mode, Module, Policy};
 use crate::store::Lookups;
 
@@ -42,11 +42,13 @@ pub enum Outcome {
     Denied(String),
     /// Allowed only because the mode is monitor.
     WouldDeny(String),
+    /// The policy cannot read the request. Holds its reason.
+    Unreadable(String),
     Failed(Error),
 }
 
 pub struct Answer {
-    /// None when the policy failed and is enforced, so that the cluster's `failurePolicy` decides.
+    /// None when the policy gave no verdict and is enforced, so that the cluster's `failurePolicy` decides.
     pub response: Option<Response>,
     pub outcome: Outcome,
     /// For the operator only.
@@ -97,9 +99,13 @@ impl Terms<'_> {
         let Decision { verdict, code, audit_annotations } = match decision.and_then(|decision| self.check(decision)) {
             Ok(decision) => decision,
             Err(error) => {
-                response.warn(&[format!("policy `{}` failed, so this request was not checked", self.policy)]);
+                let (what, outcome) = match error.downcast_ref() {
+                    Some(Unreadable(reason)) => ("cannot read the object", Outcome::Unreadable(reason.clone())),
+                    None => ("failed", Outcome::Failed(error)),
+                };
+                response.warn(&[format!("policy `{}` {what}, so this request was not checked", self.policy)]);
                 let response = (self.enforcement == Enforcement::Monitor).then_some(response);
-                return Answer { response, outcome: Outcome::Failed(error), findings: Vec::new() };
+                return Answer { response, outcome, findings: Vec::new() };
             }
         };
         let mut warnings = verdict.warnings;

@@ -14,6 +14,7 @@ use super::watch::Watch;
 use super::{discovery, pages};
 use crate::input::Masker;
 use crate::kind::GroupKind;
+use crate::mask::Mask;
 use crate::object::{Object, ObjectKey};
 use crate::policy::Policies;
 use crate::store::{IndexedStore, Lookup, Lookups, Matches, Shelf};
@@ -32,13 +33,13 @@ pub struct Mirror {
 }
 
 impl Mirror {
-    /// A kind of which the earlier mirror kept the same fields is taken over without a list.
+    /// A kind of which the earlier mirror kept every needed field is taken over without a list.
     pub fn start(api: &Api, policies: &Policies, earlier: Option<&Self>, runtime: &Handle) -> Self {
         let mut watches = BTreeMap::new();
         let mut running = JoinSet::new();
         for kind in discovery::named_kinds(&policies.context) {
             let mask = policies.context.mask_for(&kind);
-            let same = earlier.and_then(|earlier| earlier.watches.get(&kind)).filter(|watch| watch.mask == mask);
+            let seed = earlier.and_then(|earlier| earlier.holding(&kind, &mask)).cloned();
             let watch = Arc::new(Watch {
                 api: api.clone(),
                 shelf: Arc::new(Shelf::new(Arc::new(kind.clone()), &policies.loaded)),
@@ -46,16 +47,45 @@ impl Mirror {
                 mask,
                 resource: Default::default(),
             });
-            running.spawn_on(watch.clone().run(same.map(|watch| watch.shelf.clone())), runtime);
+            running.spawn_on(watch.clone().run(seed), runtime);
             watches.insert(kind, watch);
         }
         let store = Arc::new(IndexedStore::new(watches.values().map(|watch| watch.shelf.clone())));
         Self { store, watches, runtime: runtime.clone(), _running: running }
     }
 
+    fn holding(&self, kind: &GroupKind, mask: &Mask) -> Option<&Arc<Watch>> {
+        self.watches.get(kind).filter(|watch| covers(&watch.mask, mask))
+    }
+
+    /// The kinds that `earlier` could not supply, and that are not listed yet.
+    pub fn kinds_to_list(&self, earlier: &Self) -> Vec<String> {
+        let unlisted = self.behind().filter(|(kind, watch)| earlier.holding(kind, &watch.mask).is_none());
+        unlisted.map(|(kind, _)| kind.to_string()).collect()
+    }
+
+    /// Whether some kind is behind here and not in `earlier`.
+    pub fn trails(&self, earlier: &Self) -> bool {
+        self.behind().any(|(kind, _)| earlier.watches.get(kind).is_some_and(|watch| watch.shelf.is_settled()))
+    }
+
+    fn behind(&self) -> impl Iterator<Item = (&GroupKind, &Arc<Watch>)> {
+        self.watches.iter().filter(|(_, watch)| !watch.shelf.is_settled())
+    }
+
     /// The look-ups of one review, with its own allowance of fresh reads.
     pub fn for_review(self: &Arc<Self>) -> Arc<dyn Lookups> {
         Arc::new(ReviewLookups { mirror: self.clone(), reads: AtomicUsize::new(0), deadline: OnceLock::new() })
+    }
+}
+
+fn covers(kept: &Mask, needed: &Mask) -> bool {
+    match (kept, needed) {
+        (Mask::Whole, _) => true,
+        (Mask::Fields(_), Mask::Whole) => false,
+        (Mask::Fields(kept), Mask::Fields(needed)) => {
+            needed.iter().all(|(name, needed)| kept.get(name).is_some_and(|kept| covers(kept, needed)))
+        }
     }
 }
 

@@ -77,7 +77,7 @@ struct Versioned {
 
 impl Watch {
     /// Never ends. It starts from the contents of `seed`, if there are any, and otherwise with a list.
-    pub async fn run(self: Arc<Self>, seed: Option<Arc<Shelf>>) {
+    pub async fn run(self: Arc<Self>, seed: Option<Arc<Self>>) {
         let version = seed.and_then(|seed| block_in_place(|| self.copy(&seed)));
         let ever_followed = version.is_some();
         let mut progress = Progress { version, retry: FIRST_RETRY, ever_followed, ..Progress::default() };
@@ -88,10 +88,18 @@ impl Watch {
         }
     }
 
-    fn copy(&self, seed: &Shelf) -> Option<String> {
-        let contents = seed.contents().ok().filter(|contents| contents.coverage == Coverage::Complete)?;
-        self.shelf.put(&contents.objects);
-        contents.version
+    fn copy(&self, seed: &Self) -> Option<String> {
+        let (mut objects, version) = seed.shelf.checkpoint()?;
+        let resource = seed.resource.lock().clone()?;
+        if seed.mask != self.mask {
+            // A policy must not see fields that it no longer asks for.
+            for object in &mut objects {
+                *object = pages::masked(&resource, &self.masker, &object.json).ok()?;
+            }
+        }
+        *self.resource.lock() = Some(resource);
+        self.shelf.put(&objects);
+        Some(version)
     }
 
     /// One watch from its start to its end, after a list if there is no version to resume from.

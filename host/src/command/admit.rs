@@ -3,7 +3,6 @@
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
@@ -14,6 +13,9 @@ use crate::files;
 use crate::policy::{Policy, PolicyArgs};
 use crate::report::write_json;
 use crate::suggestion::unknown;
+
+/// What `serve` tells a policy by default.
+const SETTLE_SECONDS: u64 = 60;
 
 #[derive(clap::Args)]
 #[command(after_help = "Exit status: 0 allowed, 1 denied, 2 an unreadable input or a failed policy.")]
@@ -28,10 +30,6 @@ pub struct AdmitArgs {
     /// Answer as /audit does: the policy's own verdict, whatever its mode
     #[arg(long)]
     audit: bool,
-
-    /// How old a change must be before a disagreement between objects counts as a fault
-    #[arg(long, value_name = "DURATION", default_value = "60s", value_parser = humantime::parse_duration)]
-    settle: Duration,
 
     #[command(flatten)]
     state: StateArgs,
@@ -49,7 +47,7 @@ pub fn run(args: &AdmitArgs) -> Result<Exit> {
         (args.review.display().to_string(), files::read_text(&args.review))
     };
     let text = text.context(name.clone())?;
-    let request = Request::from_review_or_request(&text).context(name)?;
+    let request = Request::from_review_or_request(&text).context(name.clone())?;
 
     let mut policies = args.policies.load()?.all_or_error()?;
     let policy = choose(&policies.loaded, args.policy.as_deref())?;
@@ -57,7 +55,7 @@ pub fn run(args: &AdmitArgs) -> Result<Exit> {
     let store = Arc::new(args.state.read(&policies)?);
 
     let route = if args.audit { Route::Audit } else { Route::Validate };
-    let clock = Clock { now: None, settle_seconds: args.settle.as_secs() };
+    let clock = Clock { now: None, settle_seconds: SETTLE_SECONDS };
     let answer = admission::answer(&policy, &request, route, clock, store);
     if let Some(response) = &answer.response {
         print(|out, _| write_json(response, out))?;
@@ -65,6 +63,7 @@ pub fn run(args: &AdmitArgs) -> Result<Exit> {
     match answer.outcome {
         Outcome::Allowed | Outcome::Mutated | Outcome::WouldDeny(_) => Ok(Exit::Clean),
         Outcome::Denied(_) => Ok(Exit::Findings),
+        Outcome::Unreadable(reason) => bail!("{name}: policy `{}`: {reason}", policy.name),
         Outcome::Failed(error) => Err(error),
     }
 }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use wasmtime::component::{Component, HasSelf, Instance, InstancePre, Linker};
 use wasmtime::{Store, format_err};
 
-use super::{Capabilities, Cluster, Decision, Feed, Guest, Loaded, Setup};
+use super::{Capabilities, Cluster, Decision, Feed, Guest, Loaded, Setup, Unreadable};
 use crate::contract::generated::PolicyWithQuery;
 use crate::contract::generated::exports::podsane::policy::{judge, query};
 use crate::contract::generated::podsane::policy::{cluster, types};
@@ -97,7 +97,7 @@ impl Guest for ComponentGuest {
             .judge(self.setup.review, View::Review(cluster), |judge, store, settings| {
                 judge.call_admit(store, settings, review)
             })?
-            .map_err(anyhow::Error::msg)?;
+            .map_err(Unreadable)?;
         Ok(Decision { verdict, code: None, audit_annotations: BTreeMap::new() })
     }
 

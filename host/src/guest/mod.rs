@@ -7,6 +7,7 @@ mod wapc;
 mod window;
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
@@ -36,6 +37,18 @@ pub struct Decision {
     pub code: Option<u16>,
     pub audit_annotations: BTreeMap<String, String>,
 }
+
+/// The error of an `admit` that ran to its end, and said that it cannot read the request.
+#[derive(Debug)]
+pub struct Unreadable(pub String);
+
+impl fmt::Display for Unreadable {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Unreadable {}
 
 pub struct Setup {
     pub name: Arc<str>,

@@ -13,9 +13,10 @@ use k8s_openapi::jiff::Timestamp;
 use tokio::runtime::Handle;
 use tokio::sync::Semaphore;
 use tokio::task::block_in_place;
-use tokio::time::sleep;
-use tracing::{error, info};
+use tokio::time::{Instant, sleep};
+use tracing::{error, info, warn};
 
+use super::bodies::BodyRoom;
 use super::changes::Sources;
 use super::journal::{self, Throttle};
 use super::metrics::{Metrics, ReviewMetrics};
@@ -32,6 +33,9 @@ const BACKGROUND_CALLS: u32 = 32;
 
 const SYNC_POLL: Duration = Duration::from_millis(50);
 
+/// How long a reload waits for the watches that it takes over, so that look-ups have no gap as a rule.
+const HANDOVER_TIME: Duration = Duration::from_secs(3);
+
 pub struct Generation {
     pub policies: BTreeMap<Arc<str>, Arc<Served>>,
     pub store: Arc<IndexedStore>,
@@ -44,6 +48,7 @@ pub struct Served {
     pub policy: Arc<Policy>,
     /// The policy's part of the reviews that may run at once, so that one that loops starves no other.
     pub share: Arc<Semaphore>,
+    pub bodies: Arc<BodyRoom>,
     pub metrics: ReviewMetrics,
     pub log: Throttle,
 }
@@ -60,10 +65,28 @@ impl Generation {
         Clock { now: self.mirror.as_ref().map(|_| Timestamp::now().as_second()), settle_seconds: self.settle.as_secs() }
     }
 
-    async fn synced(&self) {
-        while !self.store.is_settled() {
-            sleep(SYNC_POLL).await;
-        }
+    fn names(&self) -> String {
+        self.policies.keys().map(|name| &**name).collect::<Vec<_>>().join(",")
+    }
+
+    fn kinds_to_list(&self, serving: &Self) -> Vec<String> {
+        let mirrors = self.mirror.as_ref().zip(serving.mirror.as_ref());
+        mirrors.map(|(ours, theirs)| ours.kinds_to_list(theirs)).unwrap_or_default()
+    }
+}
+
+/// A generation that has loaded and does not serve yet.
+struct Successor {
+    generation: Arc<Generation>,
+    loaded_at: Instant,
+}
+
+impl Successor {
+    /// A failing watch must not hold back a change of mode, which is the operator's off switch.
+    fn can_replace(&self, serving: &Generation) -> bool {
+        let mirrors = self.generation.mirror.as_ref().zip(serving.mirror.as_ref());
+        let trails = mirrors.is_some_and(|(ours, theirs)| ours.trails(theirs));
+        self.generation.kinds_to_list(serving).is_empty() && (!trails || self.loaded_at.elapsed() >= HANDOVER_TIME)
     }
 }
 
@@ -114,10 +137,12 @@ impl Loader {
             Some(mirror) => mirror.store.clone(),
             None => Arc::new(self.state.read(&policies)?),
         };
-        let share = (self.max_reviews / policies.loaded.len().max(1)).max(1);
+        let count = policies.loaded.len().max(1);
+        let share = (self.max_reviews / count).max(1);
         let serve = |policy: Arc<Policy>| {
             let served = Served {
                 share: Arc::new(Semaphore::new(share)),
+                bodies: Arc::new(BodyRoom::one_of(count)),
                 metrics: self.metrics.for_reviews(&policy.name),
                 log: Throttle::default(),
                 policy,
@@ -132,41 +157,60 @@ impl Loader {
         })
     }
 
-    /// Makes the server ready once its store is, and swaps in each later generation once its own store is.
+    /// Swaps in each later generation once it has listed the kinds of which it needs more.
     pub async fn keep_current(self, server: Arc<Server>, mut sources: Sources, scan_now: Sender<()>) {
-        let mut waiting = Some(server.generation());
+        let mut waiting: Option<Successor> = None;
+        let mut is_broken = false;
         self.metrics.set_reload_failing("policies", false);
         loop {
-            let synced = async {
-                match &waiting {
-                    Some(generation) => generation.synced().await,
-                    None => std::future::pending().await,
+            let due = async {
+                let Some(successor) = &waiting else { return std::future::pending().await };
+                while !successor.can_replace(&server.generation()) {
+                    sleep(SYNC_POLL).await;
                 }
             };
             tokio::select! {
-                () = synced => {
-                    let Some(generation) = waiting.take() else { continue };
-                    let policies = generation.policies.keys().map(|name| &**name).collect::<Vec<_>>().join(",");
+                () = due => {
+                    let Some(Successor { generation, .. }) = waiting.take() else { continue };
+                    let policies = generation.names();
                     let old = mem::replace(&mut *server.generation.write(), generation);
                     block_in_place(|| drop(old));
-                    let message = if server.synced.swap(true, Ordering::Relaxed) { "policies reloaded" } else { "ready" };
-                    info!(policies, "{message}");
+                    self.metrics.set_reload_failing("policies", is_broken);
+                    info!(policies, "policies reloaded");
                     // A full channel already holds the same request.
                     let _ = scan_now.try_send(());
                 }
                 () = sources.changed() => {
+                    let serving = server.generation();
                     let loaded;
-                    (loaded, sources) = block_in_place(|| self.load(Some(&server.generation())));
-                    self.metrics.set_reload_failing("policies", loaded.is_err());
+                    (loaded, sources) = block_in_place(|| self.load(Some(&serving)));
+                    is_broken = loaded.is_err();
                     match loaded {
                         Ok(generation) => {
-                            info!("policies loaded");
-                            waiting = Some(Arc::new(generation));
+                            let kinds = generation.kinds_to_list(&serving);
+                            self.metrics.set_reload_failing("policies", !kinds.is_empty());
+                            if !kinds.is_empty() {
+                                warn!(kinds = kinds.join(","), "reload is pending");
+                            }
+                            waiting = Some(Successor { generation: Arc::new(generation), loaded_at: Instant::now() });
                         }
-                        Err(error) => error!(reason = journal::text(&error), "policies were not reloaded"),
+                        Err(error) => {
+                            self.metrics.set_reload_failing("policies", true);
+                            error!(reason = journal::text(&error), "policies were not reloaded");
+                        }
                     }
                 }
             }
         }
     }
+}
+
+/// Makes the server ready once every kind is listed, or known to be unavailable.
+pub async fn become_ready(server: Arc<Server>, scan_now: Sender<()>) {
+    while !server.generation().store.kinds_behind().is_empty() {
+        sleep(SYNC_POLL).await;
+    }
+    server.synced.store(true, Ordering::Relaxed);
+    info!(policies = server.generation().names(), "ready");
+    let _ = scan_now.try_send(());
 }

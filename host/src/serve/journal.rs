@@ -64,6 +64,7 @@ pub fn review(policy: &str, route: Route, request: &Request, answer: &Answer) {
         Outcome::Mutated => ("review mutated", None),
         Outcome::Denied(reason) => ("review denied", Some(text(reason))),
         Outcome::WouldDeny(reason) => ("review would be denied", Some(text(reason))),
+        Outcome::Unreadable(reason) => ("review is unreadable", Some(text(reason))),
         Outcome::Failed(error) => ("review failed", Some(text(error))),
     };
     let describe = |finding: &Finding| text(format_args!("{}: {}", finding.rule, finding.message));

@@ -37,6 +37,10 @@ const CLOSING_TIME: Duration = Duration::from_secs(30);
 const LONGEST_HEADERS: u32 = 64 * 1024;
 const MOST_STREAMS: u32 = 64;
 
+/// What an HTTP/2 client may send before it is read. Streams that wait for room leave some for the others.
+const CONNECTION_WINDOW: u32 = 256 * 1024;
+const STREAM_WINDOW: u32 = 64 * 1024;
+
 pub struct Listener {
     pub address: SocketAddr,
     accepting: JoinHandle<()>,
@@ -128,6 +132,7 @@ impl Port {
         let mut builder = auto::Builder::new(TokioExecutor::new());
         builder.http1().max_buf_size(LONGEST_HEADERS as usize);
         builder.http2().max_header_list_size(LONGEST_HEADERS).max_concurrent_streams(MOST_STREAMS);
+        builder.http2().initial_connection_window_size(CONNECTION_WINDOW).initial_stream_window_size(STREAM_WINDOW);
         let mut connection = pin!(builder.serve_connection(TokioIo::new(stream), service));
 
         // One timer for the connection, where hyper's own header limit would set one for each request,

@@ -21,7 +21,7 @@ use crate::store::{Condition, IndexedStore};
 use crate::terminal::inert;
 
 const REVIEW_SECONDS: [f64; 12] = [0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1.0, 2.5, 10.0];
-const OUTCOMES: [&str; 5] = ["allowed", "mutated", "denied", "would_deny", "failed"];
+const OUTCOMES: [&str; 6] = ["allowed", "mutated", "denied", "would_deny", "unreadable", "failed"];
 
 type Labels = Vec<(&'static str, String)>;
 type Gauges = Family<Labels, Gauge>;
@@ -72,7 +72,7 @@ impl Metrics {
             reload_failing: add(
                 all,
                 "reload_failing",
-                "1 while changed files do not load, and the last good ones serve",
+                "1 while changed files do not load or wait for a list, and the last good ones serve",
             ),
             registry: Mutex::new(registry),
         }
@@ -171,7 +171,7 @@ pub struct ReviewMetrics {
 
 impl ReviewMetrics {
     pub fn record(&self, route: Route, outcome: &Outcome, took: Duration) {
-        let [allowed, mutated, denied, would_deny, failed] = match route {
+        let [allowed, mutated, denied, would_deny, unreadable, failed] = match route {
             Route::Validate => &self.validations,
             Route::Audit => &self.audits,
         };
@@ -180,6 +180,7 @@ impl ReviewMetrics {
             Outcome::Mutated => mutated.inc(),
             Outcome::Denied(_) => denied.inc(),
             Outcome::WouldDeny(_) => would_deny.inc(),
+            Outcome::Unreadable(_) => unreadable.inc(),
             Outcome::Failed(_) => failed.inc(),
         };
         self.seconds.observe(took.as_secs_f64());

@@ -1,6 +1,7 @@
 //! The webhook and the continuous scan.
 
 mod args;
+mod bodies;
 mod changes;
 mod generation;
 mod journal;
@@ -81,6 +82,7 @@ async fn serve(args: ServeArgs) -> Result<()> {
     info!(reviews = %reviews.address, probes = %probes.address, tls = tls.is_some(), "listening");
 
     let scan_now = scanner::start(server.clone(), args.scan_interval)?;
+    tokio::spawn(generation::become_ready(server.clone(), scan_now.clone()));
     tokio::spawn(loader.keep_current(server.clone(), sources, scan_now));
     if let Some(tls) = tls {
         tokio::spawn(tls.keep_current(metrics));

@@ -22,11 +22,12 @@ pub fn routes(server: Arc<Server>) -> Router {
 
 async fn readiness(State(server): State<Arc<Server>>) -> impl IntoResponse {
     if server.stopping.load(Ordering::Relaxed) {
-        (StatusCode::SERVICE_UNAVAILABLE, "stopping\n")
+        (StatusCode::SERVICE_UNAVAILABLE, "stopping\n".to_owned())
     } else if server.synced.load(Ordering::Relaxed) {
-        (StatusCode::OK, "ok\n")
+        (StatusCode::OK, "ok\n".to_owned())
     } else {
-        (StatusCode::SERVICE_UNAVAILABLE, "the cluster has not been listed yet\n")
+        let kinds = server.generation().store.kinds_behind().join(", ");
+        (StatusCode::SERVICE_UNAVAILABLE, format!("not listed and watched yet: {kinds}\n"))
     }
 }
 

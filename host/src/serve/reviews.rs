@@ -4,13 +4,13 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use axum::Router;
-use axum::body::{Body, Bytes, HttpBody};
+use axum::body::{Body, HttpBody};
 use axum::extract::{Path, Request, State};
 use axum::http::header::CONTENT_TYPE;
 use axum::http::{HeaderValue, StatusCode, Version};
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
-use http_body_util::{BodyExt, LengthLimitError, Limited};
+use http_body_util::BodyExt;
 use serde::Serialize;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task::spawn_blocking;
@@ -19,6 +19,7 @@ use tracing::warn;
 
 use super::Server;
 use super::args::ServerLimits;
+use super::bodies::BodyRoom;
 use super::generation::{Generation, Served};
 use super::journal::{self, Throttle};
 use crate::admission::{self, Malformed, Outcome, Route};
@@ -27,15 +28,14 @@ use crate::suggestion::unknown;
 /// How long a review waits for its turn. With a policy's default limit, that fits the chart's 5 s.
 const QUEUE_TIME: Duration = Duration::from_secs(2);
 
-/// Bodies past this size are read a few at a time, or many connections could fill the memory.
-const LARGE_BODY: u64 = 256 * 1024;
-const LARGE_BODIES_AT_ONCE: usize = 8;
+/// Bodies sent to no known policy get a small part of the memory. They are read so that the answer arrives.
+const STRAY_PART: usize = 16;
 
 struct Desk {
     server: Arc<Server>,
     limits: ServerLimits,
     running: Arc<Semaphore>,
-    large_bodies: Arc<Semaphore>,
+    stray_bodies: Arc<BodyRoom>,
     log: Throttle,
 }
 
@@ -46,7 +46,7 @@ pub fn routes(server: Arc<Server>, limits: ServerLimits) -> Router {
         server,
         limits,
         running: Arc::new(Semaphore::new(limits.max_reviews.into())),
-        large_bodies: Arc::new(Semaphore::new(LARGE_BODIES_AT_ONCE)),
+        stray_bodies: Arc::new(BodyRoom::one_of(STRAY_PART)),
         log: Throttle::default(),
     };
     let handler = |route| {
@@ -63,7 +63,8 @@ pub fn routes(server: Arc<Server>, limits: ServerLimits) -> Router {
 impl Desk {
     async fn review(&self, route: Route, name: &str, request: Request) -> Result<Response, Refusal> {
         let (head, body) = request.into_parts();
-        let (body, body_permit) = self.read(body).await?;
+        let room = self.server.generation().policies.get(name).map(|served| served.bodies.clone());
+        let (body, body_permit) = self.read(body, room.as_ref().unwrap_or(&self.stray_bodies)).await?;
         let generation = self.server.generation();
         let Some(served) = generation.policies.get(name).cloned() else {
             let known: Vec<_> = generation.policies.keys().map(|name| &**name).collect();
@@ -75,9 +76,7 @@ impl Desk {
                 "the content type must be application/json".into(),
             ));
         }
-        let permits = (turn(&served.share).await?, turn(&self.running).await?);
-        // From here the policy's share bounds the bodies, and one that loops must not keep others' unread.
-        drop(body_permit);
+        let permits = (body_permit, turn(&served.share).await?, turn(&self.running).await?);
         let judge = move || {
             let _permits = permits;
             judge(&generation, &served, route, &body)
@@ -91,7 +90,7 @@ impl Desk {
         }
     }
 
-    async fn read(&self, body: Body) -> Result<(Bytes, Option<OwnedSemaphorePermit>), Refusal> {
+    async fn read(&self, mut body: Body, room: &BodyRoom) -> Result<(Vec<u8>, OwnedSemaphorePermit), Refusal> {
         let limit = self.limits.max_review_size;
         let too_large = || {
             Refusal(
@@ -99,16 +98,28 @@ impl Desk {
                 format!("the review is past the limit of {limit} (--max-review-size)"),
             )
         };
-        let permit = match body.size_hint().exact() {
-            Some(size) if size > limit.as_u64() => return Err(too_large()),
-            Some(size) if size <= LARGE_BODY => None,
-            _ => Some(turn(&self.large_bodies).await?),
+        let declared = body.size_hint().exact();
+        let most = declared.unwrap_or(limit.as_u64());
+        if most > limit.as_u64() {
+            return Err(too_large());
+        }
+        let full = || Refusal(StatusCode::SERVICE_UNAVAILABLE, "too many reviews are waiting".into());
+        let permit = room.reserve(most, QUEUE_TIME).await.ok_or_else(full)?;
+        // Copied as it comes, since a small frame can keep a much larger buffer alive.
+        let collect = async {
+            let mut bytes = Vec::with_capacity(declared.and_then(|size| size.try_into().ok()).unwrap_or(0));
+            while let Some(frame) = body.frame().await {
+                let frame = frame.map_err(|error| Refusal(StatusCode::BAD_REQUEST, error.to_string()))?;
+                let data = frame.into_data().unwrap_or_default();
+                if (bytes.len() + data.len()) as u64 > most {
+                    return Err(too_large());
+                }
+                bytes.extend_from_slice(&data);
+            }
+            Ok(bytes)
         };
-        let body = Limited::new(body, usize::try_from(limit.as_u64()).unwrap_or(usize::MAX));
-        match timeout(self.limits.read_timeout, body.collect()).await {
-            Ok(Ok(body)) => Ok((body.to_bytes(), permit)),
-            Ok(Err(error)) if error.is::<LengthLimitError>() => Err(too_large()),
-            Ok(Err(error)) => Err(Refusal(StatusCode::BAD_REQUEST, error.to_string())),
+        match timeout(self.limits.read_timeout, collect).await {
+            Ok(bytes) => Ok((bytes?, permit)),
             Err(_) => Err(Refusal(StatusCode::REQUEST_TIMEOUT, "the body came too slowly (--read-timeout)".into())),
         }
     }
@@ -132,10 +143,14 @@ fn judge(generation: &Generation, served: &Served, route: Route, body: &[u8]) ->
         served.metrics.count_findings(&served.policy, &answer.findings);
         served.log.pass(|| journal::review(&served.policy.name, route, &request, &answer));
     }
-    Ok(match &answer.response {
-        Some(response) => json(StatusCode::OK, response),
+    let policy = &served.policy.name;
+    Ok(match (&answer.response, &answer.outcome) {
+        (Some(response), _) => json(StatusCode::OK, response),
         // The cause may name objects that the requester may not see, so only the log has it.
-        None => error_page(StatusCode::INTERNAL_SERVER_ERROR, &format!("policy `{}` failed", served.policy.name)),
+        (None, Outcome::Unreadable(_)) => {
+            error_page(StatusCode::UNPROCESSABLE_ENTITY, &format!("policy `{policy}` cannot read the request"))
+        }
+        (None, _) => error_page(StatusCode::INTERNAL_SERVER_ERROR, &format!("policy `{policy}` failed")),
     })
 }
 

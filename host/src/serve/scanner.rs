@@ -1,6 +1,7 @@
 //! Scans the store again and again, since some faults reach no webhook.
 
 use std::collections::BTreeMap;
+use std::mem;
 use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
@@ -37,13 +38,20 @@ pub fn start(server: Arc<Server>, interval: Duration) -> Result<Sender<()>> {
 #[derive(Default)]
 struct Scanner {
     ledgers: BTreeMap<Arc<str>, Ledger>,
+    is_paused: bool,
 }
 
 impl Scanner {
     /// Does nothing while any kind is behind: rules compare kinds, and a stale one would make faults up.
     fn scan(&mut self, generation: &Generation, metrics: &Metrics) -> bool {
         let (seen_at, clock) = (Instant::now(), generation.clock());
-        let snapshot = generation.store.is_settled().then(|| generation.store.snapshot());
+        let behind = generation.store.kinds_behind();
+        match (mem::replace(&mut self.is_paused, !behind.is_empty()), self.is_paused) {
+            (false, true) => warn!(kinds = behind.join(","), "scan is paused"),
+            (true, false) => info!("scan resumed"),
+            _ => {}
+        }
+        let snapshot = behind.is_empty().then(|| generation.store.snapshot());
         let Some(snapshot) = snapshot.and_then(Result::ok).map(Arc::new) else {
             self.ledgers.values_mut().for_each(Ledger::interrupt);
             return false;

@@ -44,8 +44,8 @@ impl IndexedStore {
         self.shelves.values()
     }
 
-    pub fn is_settled(&self) -> bool {
-        self.shelves().all(|shelf| matches!(shelf.condition(), Condition::Settled(_)))
+    pub fn kinds_behind(&self) -> Vec<String> {
+        self.shelves().filter(|shelf| !shelf.is_settled()).map(|shelf| shelf.kind.to_string()).collect()
     }
 
     /// All that the store holds, unless some kind is behind.

@@ -32,8 +32,6 @@ pub enum Change {
 pub struct Contents {
     pub objects: Vec<Arc<Object>>,
     pub coverage: Coverage,
-    /// A watch from this resource version misses no change to these objects.
-    pub version: Option<String>,
 }
 
 pub struct Shelf {
@@ -86,11 +84,20 @@ impl Shelf {
     pub fn contents(&self) -> Result<Contents, String> {
         let table = self.table.upgradable_read();
         match &table.condition {
-            Condition::Settled(coverage) => {
-                Ok(Contents { objects: table.all(), coverage: coverage.clone(), version: table.version.clone() })
-            }
+            Condition::Settled(coverage) => Ok(Contents { objects: table.all(), coverage: coverage.clone() }),
             Condition::Behind(reason) => Err(reason.clone()),
         }
+    }
+
+    /// The objects, however stale, and the version from which a watch misses no change to them.
+    pub fn checkpoint(&self) -> Option<(Vec<Arc<Object>>, String)> {
+        let table = self.table.upgradable_read();
+        let is_unavailable = matches!(table.condition, Condition::Settled(Coverage::Unavailable(_)));
+        table.version.clone().filter(|_| !is_unavailable).map(|version| (table.all(), version))
+    }
+
+    pub fn is_settled(&self) -> bool {
+        matches!(self.table.read().condition, Condition::Settled(_))
     }
 
     pub fn count(&self) -> usize {
