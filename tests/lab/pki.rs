@@ -39,6 +39,7 @@ pub fn client(trusted: Option<&Authority>, identity: Option<&Identity>) -> Agent
 }
 
 /// It uses no proxy and keeps no connection, and an error status is an answer like any other.
+#[expect(deprecated, reason = "the other provider needs a much larger C build")]
 pub fn client_trusting(authority_pem: Option<&str>, identity: Option<&Identity>) -> Agent {
     let _ = rustls::crypto::ring::default_provider().install_default();
     let certificate = |pem: &str| Certificate::from_pem(pem.as_bytes()).unwrap();
