@@ -1,16 +1,17 @@
-//! Ignore files and links.
+//! Ignore files, logs and links.
 
-use super::{assert_finds_evicted_pod, mentions, text_of};
+use super::{assert_finds_evicted_pod, check_folder, mentions, text_of};
 use crate::harness::{check, write};
 
 #[test]
-fn gitignore_counts_only_in_a_repository_and_never_for_a_named_path() {
+fn gitignore_counts_with_or_without_git_but_never_for_a_named_path() {
     let root = tempfile::tempdir().unwrap();
     let root = root.path();
     write(root, ".gitignore", "bundle/\n*.json\n");
     write(root, "bundle/deep/cluster.json", text_of("kubectl/list.json"));
     let named = write(root, "dumps/cluster.json", text_of("kubectl/list.json"));
-    assert_finds_evicted_pod(&check([root]));
+    let exported = check([root]);
+    assert!(exported.exit == 2 && mentions(&exported, "left out by .gitignore"), "{exported:#?}");
 
     write(root, ".git/cluster.yaml", text_of("kubectl/list.yaml"));
     check([root]).assert_refused(&["no Kubernetes object"]);
@@ -21,6 +22,19 @@ fn gitignore_counts_only_in_a_repository_and_never_for_a_named_path() {
 
     write(root, "dumps/.gitignore", "!cluster.json\n");
     assert_finds_evicted_pod(&check([root]));
+}
+
+#[test]
+fn a_log_is_not_cluster_state_but_a_misnamed_dump_is() {
+    let pod = "apiVersion: v1\nkind: Pod\nmetadata: {name: logged, uid: u}\n";
+    let dump = text_of("kubectl/list.json");
+    let logs = [("a/current.log", pod), ("podlogs/a/c.txt", pod), ("logs/c", pod)];
+    assert_finds_evicted_pod(&check_folder(&[&logs[..], &[("cluster.txt", &*dump)]].concat()));
+    assert_finds_evicted_pod(&check_folder(&[("logs/cluster.json", &dump)]));
+
+    let root = tempfile::tempdir().unwrap();
+    write(root.path(), "logs/cluster.txt", dump);
+    assert_finds_evicted_pod(&check([root.path().join("logs")]));
 }
 
 #[cfg(unix)]

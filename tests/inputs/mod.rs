@@ -6,14 +6,16 @@ mod folders;
 mod limits;
 mod manifests;
 mod node_evidence;
+mod overlays;
 mod packing;
 mod sources;
+mod templates;
 
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use crate::harness::{Run, fixture, set};
+use crate::harness::{Run, check, fixture, set, write};
 
 /// The one fault of the cluster that the fixtures hold in every shape.
 const EVICTED: &str = "terminal-pod-in-endpoints Endpoints shop/web";
@@ -28,6 +30,12 @@ fn text_of(path: &str) -> String {
 
 fn argument(path: &Path) -> &str {
     path.to_str().unwrap()
+}
+
+fn check_folder(files: &[(&str, &str)]) -> Run {
+    let folder = tempfile::tempdir().unwrap();
+    files.iter().for_each(|(name, content)| drop(write(folder.path(), name, content)));
+    check([folder.path()])
 }
 
 #[track_caller]

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{argument, packing};
+use super::{argument, check_folder, mentions, packing, text_of};
 use crate::harness::{Run, check, check_stdin, fixture};
 
 const NOW: [&str; 2] = ["--now", "2026-03-02T12:00:00Z"];
@@ -38,4 +38,23 @@ fn every_layout_gives_the_same_findings() {
     ] {
         assert_eq!((run.findings(), &run.json()["summary"]["objects"]), (expected.findings(), &counts), "{run:#?}");
     }
+}
+
+#[test]
+fn a_cut_file_in_a_folder_is_a_problem() {
+    let dump = text_of("kubectl/list.json");
+    for name in ["crictl-pods.json", "crictl-inspectp.json"] {
+        let whole = String::from_utf8(sample(name)).unwrap();
+        let state = whole.find("SANDBOX_").unwrap();
+        for end in [state, state + 20] {
+            check_folder(&[("cluster.json", &dump), ("a/node.txt", &whole[..end])])
+                .assert_refused(&["node.txt:", "cut short"]);
+        }
+    }
+}
+
+#[test]
+fn an_empty_list_of_sandboxes_is_no_unrelated_file() {
+    let run = check_stdin([argument(&fixture("node-evidence/cluster.json")), "-"], b"{\n  \"items\": []\n}\n");
+    assert!(run.exit != 2 && !mentions(&run, "holds no Kubernetes object"), "{run:#?}");
 }

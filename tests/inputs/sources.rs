@@ -6,7 +6,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
-use super::{argument, assert_finds_evicted_pod, input, location, mentions, packing, text_of};
+use super::{argument, assert_finds_evicted_pod, check_folder, input, location, mentions, packing, text_of};
 use crate::harness::{Run, check, check_stdin, fixture, write};
 
 #[test]
@@ -70,6 +70,46 @@ fn events() -> Vec<String> {
 fn the_highest_resource_version_wins_in_any_order() {
     let backwards: String = events().into_iter().rev().collect();
     assert_finds_evicted_pod(&check_stdin(["-"], backwards.as_bytes()));
+}
+
+#[test]
+fn a_later_event_wins_at_an_equal_resource_version() {
+    let dump: Value = serde_json::from_str(&text_of("kubectl/list.json")).unwrap();
+    let (mut evicted, endpoints) = (dump["items"][0].clone(), &dump["items"][1]);
+    evicted["metadata"]["resourceVersion"] = "7".into();
+    let mut running = evicted.clone();
+    running["status"]["phase"] = "Running".into();
+    for events in [[("ADDED", &running), ("MODIFIED", &evicted)], [("DELETED", &running), ("ADDED", &evicted)]] {
+        let stream = events.map(|(change, pod)| json!({"type": change, "object": pod}).to_string()).concat();
+        assert_finds_evicted_pod(&check_stdin(["-"], format!("{endpoints}{stream}").as_bytes()));
+    }
+}
+
+#[test]
+fn a_namespace_named_like_a_kind_does_not_give_the_kind() {
+    let [pods, endpoints] =
+        ["Pods", "core_v1_endpoints"].map(|name| text_of(&format!("sonobuoy/resources/ns/shop/{name}.json")));
+    let others = r#"[{"metadata": {"name": "settings", "namespace": "shop", "uid": "u"}}]"#;
+    for files in [
+        [("ns/jobs/Pods.json", &*pods), ("ns/jobs/Endpoints.json", &endpoints), ("ns/jobs/ConfigMaps.json", others)],
+        [
+            ("cluster-resources/pods/jobs.json", &pods),
+            ("cluster-resources/endpoints/jobs.json", &endpoints),
+            ("cluster-resources/configmaps/jobs.json", others),
+        ],
+    ] {
+        assert_finds_evicted_pod(&check_folder(&files));
+    }
+}
+
+#[test]
+fn prompts_and_client_logs_before_a_dump_are_passed_over() {
+    let klog = "E0302 12:00:00.1 1 memcache.go:287] couldn't get resource list: unavailable\nWarning: old";
+    for before in [klog, "$ kubectl get pods -A -o json", "[root@a ~]# kubectl get pods"] {
+        for source in ["kubectl/list.json", "kubectl/list.yaml"] {
+            assert_finds_evicted_pod(&check_folder(&[("pods.txt", &format!("{before}\n{}", text_of(source)))]));
+        }
+    }
 }
 
 #[test]

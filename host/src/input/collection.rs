@@ -19,6 +19,8 @@ const PREVIEW_CHUNK: usize = 256;
 pub enum Change {
     /// A cluster had the object.
     Observe,
+    /// A watch saw it come or change.
+    Update,
     /// A watch saw it go.
     Delete,
     /// A manifest defines it.
@@ -97,7 +99,7 @@ impl<'a> Collection<'a> {
     pub fn apply(&mut self, object: Object, change: Change, file: &Arc<str>, notes: &mut Vec<Notice>) {
         let object = Arc::new(object);
         let state = match change {
-            Change::Observe => State::Present,
+            Change::Observe | Change::Update => State::Present,
             Change::Delete => State::Deleted,
             Change::Define | Change::Generate => State::OnlyDefined,
         };
@@ -111,14 +113,22 @@ impl<'a> Collection<'a> {
                 slot
             }
             Some(slot) if state == State::OnlyDefined => slot,
-            Some(slot) => return self.repeat(slot, Slot { object, state }, notes),
+            Some(slot) => return self.repeat(slot, Slot { object, state }, change, notes),
         };
         if state == State::OnlyDefined {
             self.definitions.push(Definition::new(slot, object, file.clone()));
         }
     }
 
-    fn repeat(&mut self, slot: usize, new: Slot, notes: &mut Vec<Notice>) {
+    /// Stores what the kustomization in the folder makes of a manifest.
+    pub fn define_built(&mut self, object: Object, file: &Arc<str>, folder: &Arc<str>) {
+        self.apply(object, Change::Define, file, &mut Vec::new());
+        if let Some(definition) = self.definitions.last_mut() {
+            definition.built_in = Some(folder.clone());
+        }
+    }
+
+    fn repeat(&mut self, slot: usize, new: Slot, change: Change, notes: &mut Vec<Notice>) {
         self.note_kind(&new.object.key.kind);
         let old = &mut self.slots[slot];
         let (old_object, new_object) = (&old.object, &new.object);
@@ -134,7 +144,10 @@ impl<'a> Collection<'a> {
         let is_newer = match (old_object.resource_version, new_object.resource_version) {
             _ if old.state == State::OnlyDefined => true,
             (Some(before), Some(after)) if before != after => after > before,
-            (Some(_), Some(_)) => new.state == State::Deleted,
+            (Some(_), Some(_)) => {
+                let [old_file, new_file] = [old_object, new_object].map(|one| one.location.as_ref().map(|at| &at.path));
+                change == Change::Delete || (change == Change::Update && old_file == new_file)
+            }
             _ => new.state != old.state || new_object.json != old_object.json,
         };
         if is_newer {

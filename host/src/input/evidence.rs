@@ -1,6 +1,6 @@
 //! Node evidence: sandboxes from `crictl`, and the leases of the host-local address plugin.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 use std::path::Path;
 use std::sync::Arc;
@@ -103,9 +103,9 @@ impl Evidence {
             config_source: status["annotations"]["kubernetes.io/config.source"].as_str().map(Into::into),
             network: is_inspected.then(|| network(status)),
         };
-        self.nodes.add(file.folder());
+        self.nodes.add(&file.path);
         if let Some(earlier) = self.sandboxes.remove(id) {
-            self.nodes.join(file.folder(), split_path(&earlier.location.path).0);
+            self.nodes.join(&file.path, &earlier.location.path);
             let (best, other) = if is_inspected { (sandbox, earlier) } else { (earlier, sandbox) };
             // A sandbox that has stopped never starts again.
             let is_ready = best.is_ready && other.is_ready;
@@ -121,7 +121,7 @@ impl Evidence {
         let sandboxes = self.sandboxes.into_iter().map(|(id, sandbox)| {
             let network = sandbox.network.as_ref();
             let fields = json!({
-                "source": self.nodes.source(split_path(&sandbox.location.path).0),
+                "source": self.nodes.source(&sandbox.location.path),
                 "id": id,
                 "pod": sandbox.pod,
                 "attempt": sandbox.attempt,
@@ -150,12 +150,25 @@ impl Evidence {
 
     /// Leases belong with the sandboxes that they name, or else with the only ones above or below them.
     fn place_leases(&mut self) {
-        for lease in self.leases.values() {
+        let mut folders: BTreeMap<String, Vec<String>> = BTreeMap::new();
+        for file in self.nodes.0.keys() {
+            folders.entry(split_path(file).0.into()).or_default().push(file.clone());
+        }
+        for lease in self.leases.values().filter(|lease| !folders.contains_key(lease.root())) {
             if let Some(sandbox) = self.sandboxes.get(&lease.sandbox_id).filter(|_| !self.nodes.has(lease.root())) {
-                self.nodes.join(lease.root(), split_path(&sandbox.location.path).0);
+                self.nodes.join(lease.root(), &sandbox.location.path);
             }
         }
-        let roots: std::collections::BTreeSet<_> = self.leases.values().map(Lease::root).collect();
+        let roots: BTreeSet<_> = self.leases.values().map(Lease::root).collect();
+        // A folder is one node's, unless its files go with different sets of leases.
+        let leased: BTreeSet<_> = roots.iter().map(|root| self.nodes.first(root)).collect();
+        folders.retain(|_, files| {
+            let nodes: BTreeSet<_> = files.iter().map(|file| self.nodes.first(file)).collect();
+            nodes.intersection(&leased).count() < 2
+        });
+        for (folder, files) in &folders {
+            files.iter().for_each(|file| self.nodes.join(folder, file));
+        }
         let unplaced = roots.into_iter().filter(|root| !self.nodes.has(root));
         let placed: Vec<_> = unplaced.filter_map(|root| Some((root, self.nodes.only_relative(root)?))).collect();
         for (root, relative) in &placed {
@@ -167,7 +180,7 @@ impl Evidence {
     }
 }
 
-/// Folders, joined into one set for each node. Each points to one that sorts earlier, or to itself.
+/// Files and folders, joined into one set for each node. Each points to one that sorts earlier, or to itself.
 #[derive(Default)]
 struct Nodes(BTreeMap<String, String>);
 
@@ -290,6 +303,14 @@ mod tests {
         ];
         let sources: Vec<_> = read(&sandboxes, &leases).iter().map(|object| object["source"].clone()).collect();
         assert_eq!(sources, ["all/a", "all/b", "all/a", "all/b", "all/c"]);
+    }
+
+    #[test]
+    fn lists_in_one_folder_go_with_the_leases_that_name_them() {
+        let sandboxes = [("all/a.json", listed("1")), ("all/b.json", listed("2"))];
+        let leases = [("all/a/networks/net/10.0.0.1", "1"), ("all/b/networks/net/10.0.1.1", "2")];
+        let sources: Vec<_> = read(&sandboxes, &leases).iter().map(|object| object["source"].clone()).collect();
+        assert_eq!(sources, ["all/a", "all/b", "all/a", "all/b"]);
     }
 
     #[test]

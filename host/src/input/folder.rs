@@ -40,6 +40,12 @@ impl Ignores {
         rules
     }
 
+    /// A folder with a `.gitignore` is a repository even without `.git`, as in an export or a build context.
+    fn of_named(folder: &Path) -> Option<Rc<Self>> {
+        let no_rules = || Rc::new(Self { own: Gitignore::empty(), above: None });
+        Self::reaching(folder).or_else(|| folder.join(".gitignore").is_file().then(no_rules))
+    }
+
     fn hides(&self, path: &Path, is_folder: bool) -> bool {
         std::iter::successors(Some(self), |rules| rules.above.as_deref())
             .map(|rules| rules.own.matched(path, is_folder))
@@ -68,6 +74,7 @@ fn found(path: &Path) -> File {
 impl Reader<'_> {
     pub fn read_path(&mut self, path: &Path) {
         let file = File { path: path.to_string_lossy().into(), is_named: true };
+        self.named = found(path).path;
         if path.as_os_str() == "-" {
             // A larger pipe means fewer turns between the writer and this reader. It may be no pipe.
             #[cfg(target_os = "linux")]
@@ -77,7 +84,7 @@ impl Reader<'_> {
             self.read_file(&file, path);
         } else {
             match path.canonicalize() {
-                Ok(real) => self.walk(Folder { shown: path.into(), ignores: Ignores::reaching(&real), real }),
+                Ok(real) => self.walk(Folder { shown: path.into(), ignores: Ignores::of_named(&real), real }),
                 Err(error) => self.fail(&file, error.into()),
             }
         }

@@ -21,8 +21,10 @@ mod progress;
 mod properties;
 mod reader;
 mod sniff;
+mod template;
 mod text;
 mod window;
+mod workload;
 mod yaml;
 mod zip;
 

@@ -7,8 +7,9 @@ use super::collection::Collection;
 use super::document::Kinds;
 use super::evidence::Evidence;
 use super::failure::Failure;
-use super::kustomize::Patches;
+use super::kustomize::Kustomizations;
 use super::progress::Progress;
+use super::template::{HINT, TEMPLATE};
 use super::{Input, ReadOptions};
 use crate::object::{Location, Notice};
 
@@ -47,7 +48,9 @@ pub struct Reader<'a> {
     pub collection: Collection<'a>,
     pub kinds: Kinds<'a>,
     pub evidence: Evidence,
-    pub patches: Patches,
+    pub kustomizations: Kustomizations,
+    /// The argument that is being read.
+    pub named: Arc<str>,
     pub progress: Progress,
     /// Objects are known to be missing, though nothing is broken.
     pub has_gaps: bool,
@@ -61,7 +64,8 @@ impl<'a> Reader<'a> {
             collection: Collection::new(options.preview),
             kinds: Kinds::new(options.selection),
             evidence: Evidence::default(),
-            patches: Patches::default(),
+            kustomizations: Kustomizations::default(),
+            named: Arc::default(),
             progress,
             has_gaps: false,
         }
@@ -89,12 +93,22 @@ impl<'a> Reader<'a> {
     }
 
     pub fn finish(self, paths: &[PathBuf]) -> Input {
-        let Self { options, mut input, mut collection, evidence, patches, progress, has_gaps, .. } = self;
+        let Self { options, mut input, mut collection, evidence, kustomizations, progress, has_gaps, .. } = self;
         drop(progress);
         evidence.into_objects().into_iter().for_each(|object| collection.add_unique(object));
-        patches.leave_out(&mut collection, &mut input);
+        kustomizations.leave_out_patches(&mut collection, &mut input);
+        kustomizations.build(&mut collection);
+        let templates: Vec<_> = input.files_skipped.iter().filter(|skipped| skipped.message == TEMPLATE).collect();
         if collection.is_untouched() && input.problems.is_empty() && !options.allow_empty {
-            input.problems.push(nothing_found(paths, input.files_skipped.len()));
+            let mut problem = nothing_found(paths, input.files_skipped.len());
+            if !templates.is_empty() {
+                problem.message += &format!("; for its unrendered templates, {HINT}");
+            }
+            input.problems.push(problem);
+        } else if let [first, others @ ..] = &templates[..] {
+            let others = if others.is_empty() { String::new() } else { format!(", as are {} more", others.len()) };
+            let message = format!("skipped as an unrendered template{others}; {HINT}");
+            input.notes.push(Notice { message, location: first.location.clone() });
         }
         let is_complete = options.complete && input.problems.is_empty() && !has_gaps;
         if options.complete && !is_complete && !collection.is_untouched() {

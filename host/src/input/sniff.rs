@@ -3,6 +3,7 @@
 use memchr::memmem;
 
 use super::json::token::{self, Fault};
+use super::reader::split_path;
 
 /// How `kubectl cluster-info dump` brackets a container's output.
 pub const LOGS_START: &[u8] = b"==== START logs for ";
@@ -10,17 +11,34 @@ pub const LOGS_END: &[u8] = b"==== END logs for ";
 
 const COMPRESSED_EXTENSIONS: &[&str] = &["gz", "tar", "tgz", "txz", "xz", "zip", "zst"];
 
-fn contains(text: &[u8], needle: &str) -> bool {
+pub fn contains(text: &[u8], needle: &str) -> bool {
     memmem::find(text, needle.as_bytes()).is_some()
 }
 
-fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+pub fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
     text.split(|&byte| byte == b'\n')
 }
 
 /// Lines that tools print before their output, on stdout or beside it.
 pub fn is_chatter(line: &[u8]) -> bool {
     ["Warning: ", "Pulled: ", "Digest: "].iter().any(|start| line.starts_with(start.as_bytes()))
+        || is_klog(line)
+        || is_prompt(line)
+}
+
+/// As in `E0302 12:00:00.000001`.
+fn is_klog(line: &[u8]) -> bool {
+    matches!(line, [b'I' | b'W' | b'E' | b'F', _, _, _, _, b' ', _, _, b':', ..])
+        && line[1..5].iter().all(u8::is_ascii_digit)
+}
+
+/// As in `$ kubectl get pods`, with or without a user and a folder before it.
+fn is_prompt(line: &[u8]) -> bool {
+    let start = &line[..line.len().min(160)];
+    let Some(end) = start.iter().position(|byte| b"$#%>\n\"'{".contains(byte)) else { return false };
+    let [b'$' | b'#' | b'%' | b'>', b' ', command @ ..] = &start[end..] else { return false };
+    let programs = ["kubectl ", "k ", "oc ", "crictl ", "helm ", "kustomize ", "sudo ", "cat "];
+    !contains(&start[..end], ": ") && programs.iter().any(|program| command.starts_with(program.as_bytes()))
 }
 
 fn has_content(line: &[u8]) -> bool {
@@ -55,20 +73,26 @@ pub fn has_data_extension(name: &str) -> bool {
     has_text_extension(name) || name.rsplit_once('.').is_some_and(|(_, last)| COMPRESSED_EXTENSIONS.contains(&last))
 }
 
-/// Whether a file that nobody named deserves a parser.
-pub fn may_hold_objects(name: &str, head: &[u8]) -> bool {
-    if has_text_extension(name) {
+/// A program may log whole objects, so here the content tells nothing.
+fn is_log(path: &str) -> bool {
+    let (folder, name) = split_path(path);
+    name.split('.').skip(1).any(|part| part == "log")
+        || name == "logs.txt"
+        || folder.split(['/', '\\']).any(|step| matches!(step, "logs" | "podlogs"))
+}
+
+/// Whether a file that nobody named deserves a parser. Its path starts below what was named.
+pub fn may_hold_objects(path: &str, head: &[u8]) -> bool {
+    if has_text_extension(split_path(path).1) {
         return true;
     }
-    let first = first_content(head).trim_ascii();
-    // A program may log whole objects, but it logs no first line as kubectl prints one.
-    if name.split('.').skip(1).any(|part| part == "log") || name == "logs.txt" {
-        return matches!(first, b"{" | b"apiVersion: v1") && resembles_objects(head);
+    if is_log(path) {
+        return false;
     }
-
+    let first = first_content(head).trim_ascii();
     let from_first = &head[memmem::find(head, first).unwrap_or(0)..];
     if first.starts_with(b"{") || first.starts_with(b"[{") || starts_as_json(from_first) {
-        return resembles_objects(head) || contains(head, "\"SANDBOX_");
+        return resembles_objects(head) || resembles_sandboxes(head);
     }
     // Prose has its examples further down, after its front matter if it has any.
     let document = &from_first[..memmem::find(from_first, b"\n---").unwrap_or(from_first.len())];
@@ -96,6 +120,31 @@ pub fn resembles_objects(head: &[u8]) -> bool {
         || (contains(head, "\"metadata\"") && contains(head, "\"resourceVersion\""))
 }
 
+/// Whether a text was meant to be the output of `crictl`, which may be cut before the first state.
+pub fn resembles_sandboxes(head: &[u8]) -> bool {
+    let start = compact_start(head);
+    let start = start.strip_prefix(b"[").unwrap_or(&start);
+    let has_id = |before: &str| {
+        let id = start.strip_prefix(before.as_bytes()).and_then(|rest| rest.get(..32));
+        id.is_some_and(|id| id.iter().all(u8::is_ascii_hexdigit)) && !contains(head, "\"CONTAINER_")
+    };
+    has_id(r#"{"items":[{"id":""#)
+        || has_id(r#"{"status":{"id":""#)
+        || start.starts_with(br#"{"info":{"cniResult""#)
+        || (start.starts_with(br#"{"items":[{"annotations":{"#) && contains(head, "kubernetes.io/config."))
+        || ["\"SANDBOX_READY", "\"SANDBOX_NOTREADY", "state: SANDBOX_"].iter().any(|state| contains(head, state))
+}
+
+/// What `crictl pods` prints on a node without sandboxes.
+pub fn is_empty_sandbox_list(head: &[u8]) -> bool {
+    head.len() < 64 && compact_start(head) == br#"{"items":[]}"#
+}
+
+fn compact_start(head: &[u8]) -> Vec<u8> {
+    let content = &head[memmem::find(head, first_content(head)).unwrap_or(0)..];
+    content.iter().copied().filter(|byte| !byte.is_ascii_whitespace()).take(64).collect()
+}
+
 /// Why a text cannot hold objects, if its look alone tells.
 pub fn foreign_format(head: &[u8]) -> Option<&'static str> {
     let first = first_content(head);
@@ -118,37 +167,6 @@ pub fn foreign_format(head: &[u8]) -> Option<&'static str> {
 
 fn first_lines(head: &[u8]) -> &[u8] {
     &head[..memchr::memchr(0, head).unwrap_or(head.len())]
-}
-
-/// How sure it is that a text is an unrendered template.
-#[derive(PartialEq)]
-pub enum Templating {
-    None,
-    /// It has actions, unless they are the inside of a string, which only a parser can tell.
-    IfInvalid,
-    Certain,
-}
-
-pub fn templating(path: &str, head: &[u8]) -> Templating {
-    if !(contains(head, "{{") || contains(head, "{%")) || (starts_as_json(head) && is_json_so_far(head)) {
-        return Templating::None;
-    }
-    let has_key = |key: &[u8]| lines(head).any(|line| line.trim_ascii_start().starts_with(key));
-    if has_key(b"resourceVersion: ") && has_key(b"uid: ") || head.starts_with(b"---\n# Source: ") {
-        return Templating::None;
-    }
-    let reads_chart = [".Values", ".Release.", ".Chart.", "include \""].iter().any(|name| contains(head, name));
-    if reads_chart && path.split(['/', '\\']).any(|folder| folder == "templates") {
-        return Templating::Certain;
-    }
-    let starts_action = |line: &[u8]| {
-        let line = line.trim_ascii_start();
-        [&b"{{"[..], b"{%", b"- {{"].iter().any(|start| line.starts_with(start)) || contains(line, ": {{")
-    };
-    if lines(head).any(starts_action) || reads_chart {
-        return Templating::IfInvalid;
-    }
-    Templating::None
 }
 
 /// Whether the first value is sound as far as the text goes.

@@ -7,20 +7,18 @@ use encoding_rs_io::DecodeReaderBytes;
 
 use super::document::Documents;
 use super::failure::Failure;
-
-use super::layer::{archive_cut_short, exactly};
 use super::limits::InputLimits;
 use super::reader::{File, Reader};
-use super::sniff::{self, LOGS_END, LOGS_START, Templating};
+use super::sniff::{self, LOGS_END, LOGS_START};
+use super::template::{TEMPLATE, is_template};
 use super::window::Window;
 use super::{json, yaml};
 
 /// How much of a file its recognition rests on.
-const HEAD: usize = 128 << 10;
+pub const HEAD: usize = 128 << 10;
 const UTF8_BOM: &[u8] = b"\xef\xbb\xbf";
 /// A file with more broken documents than this is given up.
 const MAX_FAILURES: usize = 10;
-const TEMPLATE: &str = "an unrendered template; pipe `helm template`, or whatever renders it, into podsane";
 
 /// Old Mac OS ended its lines with a carriage return alone.
 struct CarriageReturnsAsNewlines<R>(R);
@@ -35,7 +33,7 @@ impl<R: Read> Read for CarriageReturnsAsNewlines<R> {
 
 /// What came between two documents.
 #[derive(Default)]
-struct Gap {
+pub struct Gap {
     has_yaml_marks: bool,
     /// The template that Helm made the next document from.
     template: Option<Arc<str>>,
@@ -74,7 +72,8 @@ impl Reader<'_> {
         {
             return self.fail(file, failure);
         }
-        if self.evidence.read_lease(file, head) {
+        let below_named = file.path.strip_prefix(&*self.named).unwrap_or(&file.path);
+        if self.evidence.read_lease(file, head) || sniff::is_empty_sandbox_list(head) {
             self.input.files_read += 1;
         } else if length < HEAD && head.trim_ascii().is_empty() {
             if self.options.allow_empty {
@@ -83,12 +82,13 @@ impl Reader<'_> {
             self.refuse(file, if file.is_named { "empty; --allow-empty accepts that" } else { "empty" });
         } else if let Some(format) = sniff::foreign_format(head) {
             self.refuse(file, format);
-        } else if !file.is_named && !sniff::may_hold_objects(file.name(), head) {
+        } else if !file.is_named && !sniff::may_hold_objects(below_named, head) {
             self.skip(file, "a log or other text");
         } else if is_template(file, head, self.options.limits) {
             self.refuse(file, TEMPLATE);
         } else {
-            self.read_recognised(file, window, resembles_objects);
+            let is_expected = resembles_objects || sniff::resembles_sandboxes(head);
+            self.read_recognised(file, window, is_expected);
         }
     }
 
@@ -109,28 +109,6 @@ impl Reader<'_> {
             self.input.notes.extend(file.is_named.then(|| file.notice(None, reason)));
         }
     }
-}
-
-fn is_template(file: &File, head: &[u8], limits: &InputLimits) -> bool {
-    let templating = sniff::templating(&file.path, head);
-    if templating != Templating::IfInvalid {
-        return templating == Templating::Certain;
-    }
-    // The end of a head is not the end of its file, so no fault is seen there.
-    let mut rest = exactly(head, (head.len() + usize::from(head.len() == HEAD)) as u64);
-    let mut window = Window::new(&mut rest);
-    while skip_gap(&mut window).is_ok() && !window.peek(1).is_empty() {
-        let mut anchors = yaml::Anchors::default();
-        if let Err(error) = io::copy(&mut yaml::Document::new(&mut window, limits, &mut anchors), &mut io::sink()) {
-            let failure = Failure::from(error);
-            // A fault far from any action is a fault.
-            let line = failure.line.unwrap_or(1) as usize;
-            let mut nearby = head.split(|&byte| byte == b'\n').skip(line.saturating_sub(2)).take(3);
-            let has_action = nearby.any(|line| line.windows(2).any(|pair| matches!(pair, b"{{" | b"{%")));
-            return has_action && failure.message != archive_cut_short().message;
-        }
-    }
-    false
 }
 
 fn read_documents(documents: &mut Documents, window: &mut Window, outlasts_failures: bool) -> Vec<Failure> {
@@ -186,7 +164,7 @@ fn is_json(window: &mut Window, allows_yaml: bool) -> bool {
 }
 
 /// Moves to the next document, and keeps the indentation of its first line.
-fn skip_gap(window: &mut Window) -> Result<Gap, Failure> {
+pub fn skip_gap(window: &mut Window) -> Result<Gap, Failure> {
     let mut gap = Gap::default();
     loop {
         let bytes = window.peek(4096);

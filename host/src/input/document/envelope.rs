@@ -68,7 +68,7 @@ impl Documents<'_, '_> {
             return Ok(false);
         };
         let change = match event.r#type.as_str() {
-            "ADDED" | "MODIFIED" | "ERROR" => Change::Observe,
+            "ADDED" | "MODIFIED" | "ERROR" => Change::Update,
             "DELETED" => Change::Delete,
             "BOOKMARK" => return Ok(true),
             _ => return Ok(false),

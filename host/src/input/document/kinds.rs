@@ -48,7 +48,14 @@ impl Type {
         let named = |plural: &str| {
             WELL_KNOWN.iter().find(|(_, kind)| GroupKind::new("", kind).plural().eq_ignore_ascii_case(plural))
         };
-        let (api_version, kind) = named(split_path(file.folder()).1).or_else(|| named(stem.rsplit('_').next()?))?;
+        let (above, folder) = split_path(file.folder());
+        let by_name = || named(stem.rsplit('_').next()?);
+        // A namespace may be named like a kind. Troubleshoot names files after namespaces, and Sonobuoy folders.
+        let (api_version, kind) = match split_path(above).1 {
+            "cluster-resources" => named(folder),
+            "ns" => by_name(),
+            _ => by_name().or_else(|| named(folder)),
+        }?;
         Some(Self { api_version: (*api_version).into(), kind: (*kind).into() })
     }
 }

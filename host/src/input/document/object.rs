@@ -43,7 +43,7 @@ impl Documents<'_, '_> {
         let identity = Identity::of(raw.json, sifted);
         let has_name = identity.name.is_some() || identity.generate_name.is_some();
         if kustomize::is_kustomization(self.file, identity.api_version.as_deref()) {
-            self.reader.patches.read_kustomization(self.file, raw.json);
+            self.reader.kustomizations.read(self.file, raw.json);
             return Ok(());
         }
         if identity.kind.is_none() && self.read_unkinded(&raw, context)? {

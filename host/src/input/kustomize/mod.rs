@@ -1,6 +1,8 @@
-//! What Kustomize says of other files: which are patches, and where an object came from.
+//! What Kustomize says of other files: which are patches, how it changes them, and where an object came from.
 
-use std::collections::BTreeSet;
+mod build;
+
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
@@ -32,26 +34,30 @@ pub fn origin(object: &[u8]) -> Option<Arc<str>> {
     Some(field("repo: ").map_or_else(|| path.into(), |repository| format!("{repository}//{path}").into()))
 }
 
-/// A kustomization may be read after its patches, so they are taken out at the end.
+/// A kustomization may be read after the files that it lists, so it takes effect at the end.
 #[derive(Default)]
-pub struct Patches(BTreeSet<PathBuf>);
+pub struct Kustomizations {
+    by_folder: BTreeMap<PathBuf, Value>,
+    patch_files: BTreeSet<PathBuf>,
+    /// The first that has changes which are not applied.
+    patching: Option<Arc<str>>,
+}
 
-impl Patches {
-    pub fn read_kustomization(&mut self, file: &File, json: &[u8]) {
+impl Kustomizations {
+    pub fn read(&mut self, file: &File, json: &[u8]) {
         let Ok(kustomization) = serde_json::from_slice::<Value>(json) else { return };
-        let entries = ["patches", "patchesStrategicMerge", "patchesJson6902"]
-            .into_iter()
-            .filter_map(|field| kustomization[field].as_array())
-            .flatten();
-        let paths = entries.filter_map(|entry| entry.as_str().or(entry["path"].as_str()));
-        self.0.extend(paths.map(|path| normalise(&Path::new(file.folder()).join(path))));
+        let patches = || entries(&kustomization, &["patches", "patchesStrategicMerge", "patchesJson6902"]);
+        let paths = patches().filter_map(|entry| entry.as_str().or(entry["path"].as_str()));
+        self.patch_files.extend(paths.map(|path| normalise(&Path::new(file.folder()).join(path))));
+        if patches().chain(entries(&kustomization, &["replacements", "transformers"])).next().is_some() {
+            self.patching.get_or_insert_with(|| file.path.clone());
+        }
+        self.by_folder.insert(normalise(Path::new(file.folder())), kustomization);
     }
 
-    pub fn leave_out(&self, collection: &mut Collection, input: &mut Input) {
-        if self.0.is_empty() {
-            return;
-        }
-        let is_patch = |path: &str| self.0.contains(&normalise(Path::new(path)));
+    pub fn leave_out_patches(&self, collection: &mut Collection, input: &mut Input) {
+        let Some(patching) = &self.patching else { return };
+        let is_patch = |path: &str| self.patch_files.contains(&normalise(Path::new(path)));
         let mut patches = BTreeSet::new();
         let mut keeps = |path: &Arc<str>| {
             patches.extend(is_patch(path).then(|| path.clone()));
@@ -70,9 +76,14 @@ impl Patches {
             location: Some(Location { path: path.clone(), line: None }),
         };
         input.files_skipped.extend(patches.iter().map(|path| notice(path, PATCH)));
-        let hint = "Kustomize patches such as this are not applied; to judge them, pipe `kustomize build` into podsane";
-        input.notes.extend(patches.first().map(|path| notice(path, hint)));
+        let hint = "Kustomize patches are not applied, so findings may differ from the result; \
+            to judge that, pipe `kustomize build` into podsane";
+        input.notes.push(notice(patching, hint));
     }
+}
+
+fn entries<'k>(kustomization: &'k Value, fields: &'k [&str]) -> impl Iterator<Item = &'k Value> {
+    fields.iter().filter_map(|&field| kustomization[field].as_array()).flatten()
 }
 
 /// Without asking the disk, as the path may be inside an archive.
