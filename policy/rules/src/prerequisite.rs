@@ -10,7 +10,7 @@ const COLLECT_SANDBOXES: &str = "crictl pods -o json > crictl-pods.json && \
     crictl pods -q | xargs crictl inspectp -o json > crictl-inspectp.json";
 const COLLECT_LEASES: &str = "cp -r /var/lib/cni/networks .";
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Prerequisite {
     /// At least one of these kinds.
     AnyOf(&'static [Kind]),
@@ -20,6 +20,8 @@ pub(crate) enum Prerequisite {
     Addresses(&'static [Kind]),
     /// Sandboxes with their addresses.
     InspectedSandboxes,
+    /// The pods of every namespace. Where some are known to be left out, the rule runs in part.
+    AllNamespaces,
 }
 
 impl Prerequisite {
@@ -42,7 +44,7 @@ impl Prerequisite {
     pub(crate) fn kinds(self) -> &'static [Kind] {
         match self {
             Self::AnyOf(kinds) | Self::Addresses(kinds) => kinds,
-            Self::PodStatus => &[Kind::Pod],
+            Self::PodStatus | Self::AllNamespaces => &[Kind::Pod],
             Self::InspectedSandboxes => &[Kind::Sandbox],
         }
     }

@@ -2,7 +2,7 @@
 
 use crate::cluster::Cluster;
 use crate::finding::{Findings, Gaps, consolidate};
-use crate::prerequisite::{absence, addresses, collect_command, unavailability};
+use crate::prerequisite::{Prerequisite, absence, addresses, collect_command, unavailability};
 use crate::rules::{Check, RULES, Rule};
 use crate::view::Context;
 use crate::wording::{counted, listed};
@@ -98,6 +98,11 @@ fn progress(rule: &Rule, cluster: &Cluster, gaps: &Gaps) -> RuleStatus {
         let lacking = listed(&kinds.iter().map(|kind| kind.plural()).collect::<Vec<_>>(), "and");
         let place = namespace.map(|namespace| format!(" in namespace {namespace}")).unwrap_or_default();
         reasons.push(format!("{} not judged, for want of {lacking}{place}", counted(gaps.objects, "object")));
+    }
+    if rule.prerequisites.contains(&Prerequisite::AllNamespaces) && cluster.scope.is_narrowed(Kind::Pod) {
+        reasons.push("the pods of other namespaces were not read, and may have the same addresses".into());
+        kinds.push(Kind::Pod);
+        namespace = None;
     }
     let required = rule.prerequisites.iter().flat_map(|prerequisite| prerequisite.kinds());
     kinds.extend(required.filter(|&&kind| cluster.scope.unavailable(kind).is_some()));

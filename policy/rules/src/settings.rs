@@ -96,7 +96,7 @@ impl Settings {
     }
 
     /// Whether writes by this user or group always pass.
-    pub(crate) fn never_denies(&self, identity: &str) -> bool {
+    pub fn never_denies(&self, identity: &str) -> bool {
         NEVER_DENIED.contains(&identity) || self.never_deny.iter().any(|name| name == identity)
     }
 }

@@ -15,7 +15,7 @@ use crate::finding::{Findings, consolidate};
 use crate::model::Writer;
 use crate::rules::{Check, RULES, terminal_pod_in_endpoints};
 use crate::suppression::annotated_reason;
-use crate::view::Context;
+use crate::view::{Context, View};
 use crate::wording::counted;
 use crate::{Clock, Finding, Settings, Severity};
 
@@ -79,8 +79,11 @@ pub fn admit(settings: &Settings, review: &Review<'_>, lookups: &dyn Lookups) ->
     }
     let repair = subject.as_set().and_then(|set| {
         let rule = &terminal_pod_in_endpoints::RULE;
-        let silenced = configured_reason(&subject, rule.name, settings).or(annotated_reason(&set.meta, rule.name));
-        let repairs = review.may_mutate && !review.audit && settings.level(rule).is_some() && silenced.is_none();
+        let is_silenced = || {
+            configured_reason(&subject, rule.name, settings).is_some()
+                || annotation(&subject, rule.name, &view).is_some()
+        };
+        let repairs = review.may_mutate && !review.audit && settings.level(rule).is_some() && !is_silenced();
         repair::read_targets(set, old.as_ref().and_then(Subject::as_set), &view, repairs);
         repairs.then(|| repair::plan(set, &view)).flatten()
     });
@@ -94,7 +97,8 @@ pub fn admit(settings: &Settings, review: &Review<'_>, lookups: &dyn Lookups) ->
     let old = old.filter(|_| deniable && !findings.is_empty());
     let old_faults = old.map(|old| judge(&old, &context)).unwrap_or_default();
     let stripped = repair.as_ref().map(|repair| &repair.stripped);
-    let grounds = Grounds { subject: &subject, settings, audit: review.audit, deniable, old_faults, stripped };
+    let grounds =
+        Grounds { subject: &subject, view: &view, settings, audit: review.audit, deniable, old_faults, stripped };
     let mut verdict = grounds.verdict(findings);
     if let (None, Some(repair)) = (&verdict.denial, repair) {
         verdict.warnings.push(format!("removed {} of finished pods", counted(repair.stripped.len(), "address")));
@@ -127,9 +131,19 @@ fn configured_reason<'a>(subject: &Subject, rule: &str, settings: &'a Settings) 
     settings.ignore.iter().find(|ignore| ignore.covers(rule, &object, service)).map(|ignore| &*ignore.reason)
 }
 
+/// The reason that an annotation on the subject, or on a set's Service, gives for silencing `rule`.
+fn annotation(subject: &Subject, rule: &str, view: &dyn View) -> Option<String> {
+    annotated_reason(subject.meta(), rule).map(String::from).or_else(|| {
+        let set = subject.as_set()?;
+        let service = view.service(&set.meta.namespace, set.service.as_ref()?).found()?;
+        annotated_reason(&service.meta, rule).map(String::from)
+    })
+}
+
 /// What decides whether a finding denies the request.
 struct Grounds<'a> {
     subject: &'a Subject,
+    view: &'a dyn View,
     settings: &'a Settings,
     audit: bool,
     deniable: bool,
@@ -148,9 +162,9 @@ impl Grounds<'_> {
             let is_stripped = self.stripped.zip(finding.pointer.as_ref()).is_some_and(|(all, own)| all.contains(own));
             let denies = self.deniable && is_error(finding) && !is_stripped && !old_faults.contains(&fault(finding));
             // The requester controls the object, so its annotation does not lift a denial.
-            let annotated = annotated_reason(self.subject.meta(), finding.rule).filter(|_| self.audit || !denies);
+            let annotated = annotation(self.subject, finding.rule, self.view).filter(|_| self.audit || !denies);
             let configured = configured_reason(self.subject, finding.rule, self.settings);
-            finding.suppressed = configured.or(annotated).map(String::from);
+            finding.suppressed = configured.map(String::from).or(annotated);
             if denies && finding.suppressed.is_none() {
                 denying.push(finding.clone());
             }

@@ -1,6 +1,6 @@
 //! Which of a set's pods to read, and the patch that strips the entries of terminal ones.
 
-use Change::{AddsReady, AddsUnready, KeepsReady, KeepsUnready, TurnsUnready};
+use Change::{AddsReady, AddsUnready, KeepsReady, KeepsUnready, Revises, TurnsUnready};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::lookups::ReviewView;
@@ -13,28 +13,32 @@ enum Change {
     TurnsUnready,
     /// This is also how a controller puts back an entry that a repair took out.
     AddsUnready,
+    /// All that Endpoints show of a pod that ends under `publishNotReadyAddresses`.
+    Revises,
     AddsReady,
     KeepsUnready,
     KeepsReady,
 }
 
-/// Reads the pods of all entries from the cache and, for a repair, those that the cache may be behind on afresh.
+/// Reads the pods of all entries from the cache, and afresh those on which a stale cache would do harm.
 pub(super) fn read_targets(set: &Set, old: Option<&Set>, view: &ReviewView<'_>, for_repair: bool) {
     fn identity(target: &Target) -> impl Eq + std::hash::Hash {
         (&target.namespace, &target.name, target.uid)
     }
     let old_entries = old.iter().flat_map(|old| &old.entries);
-    let was_ready: FxHashMap<_, _> =
-        old_entries.filter_map(|entry| Some((identity(entry.target_pod()?), entry.ready))).collect();
+    let before: FxHashMap<_, _> = old_entries
+        .filter_map(|entry| entry.target_pod().map(|target| (identity(target), (entry.serving, target.revision))))
+        .collect();
     let changes: Vec<_> = (set.entries.iter())
         .filter_map(|entry| {
             let target = entry.target_pod()?;
-            let change = match (was_ready.get(&identity(target)), entry.ready) {
-                (Some(true), false) => TurnsUnready,
+            let change = match (before.get(&identity(target)), entry.serving) {
+                (Some((true, _)), false) => TurnsUnready,
                 (None, false) => AddsUnready,
-                (None | Some(false), true) => AddsReady,
-                (Some(false), false) => KeepsUnready,
-                (Some(true), true) => KeepsReady,
+                (None | Some((false, _)), true) => AddsReady,
+                (Some(&(_, revision)), _) if revision != target.revision => Revises,
+                (Some(_), false) => KeepsUnready,
+                (Some(_), true) => KeepsReady,
             };
             Some((change, target))
         })
@@ -43,11 +47,16 @@ pub(super) fn read_targets(set: &Set, old: Option<&Set>, view: &ReviewView<'_>, 
         let in_order = wanted.iter().flat_map(|wanted| changes.iter().filter(move |(change, _)| change == wanted));
         in_order.map(|(_, target)| *target)
     };
-    view.read_pods(&mut targets(&[TurnsUnready, AddsUnready, AddsReady, KeepsUnready, KeepsReady]), false);
+    view.read_pods(&mut targets(&[TurnsUnready, AddsUnready, Revises, AddsReady, KeepsUnready, KeepsReady]), false);
     if for_repair {
         let is_doubtful = |target: &&Target| target.uid.is_some() && !is_terminal(target, view);
-        view.read_pods(&mut targets(&[TurnsUnready, AddsUnready]).filter(is_doubtful), true);
+        view.read_pods(&mut targets(&[TurnsUnready, AddsUnready, Revises]).filter(is_doubtful), true);
     }
+    // With no uid to tell them apart, the cached pod may be the finished predecessor of the one that is meant.
+    let may_be_replaced = |target: &&Target| {
+        target.uid.is_none() && view.pod(&target.namespace, &target.name).found().is_some_and(|pod| pod.is_terminal())
+    };
+    view.read_pods(&mut changes.iter().map(|(_, target)| *target).filter(may_be_replaced), true);
 }
 
 /// Only a uid proves that the entry is this pod's and not that of a live successor.

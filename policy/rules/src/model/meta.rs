@@ -40,6 +40,7 @@ json_objects! {
         "namespace" => namespace: Text<'a>,
         "name" => name: Text<'a>,
         "uid" => uid: Scalar<'a>,
+        "resourceVersion" => resource_version: Scalar<'a>,
     }
 
     pub(crate) struct ConditionJson {

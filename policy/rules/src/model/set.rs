@@ -36,6 +36,7 @@ json_objects! {
 
     pub(crate) struct ConditionsJson {
         "ready" => ready: Option<bool>,
+        "serving" => serving: Option<bool>,
     }
 
     pub(crate) struct PortJson {
@@ -75,6 +76,8 @@ pub(crate) struct Target {
     pub namespace: Rc<str>,
     pub name: Box<str>,
     pub uid: Option<Fingerprint>,
+    /// The low bits of the pod's `resourceVersion`, which older controllers copy.
+    pub revision: u32,
 }
 
 impl Target {
@@ -91,6 +94,7 @@ impl Target {
                 _ => set.namespace.clone(),
             },
             uid: Fingerprint::of(&json.uid),
+            revision: json.resource_version.parse::<u64>().unwrap_or(0) as u32,
         })
     }
 
@@ -102,6 +106,8 @@ impl Target {
 pub(crate) struct Entry {
     pub address: Address,
     pub ready: bool,
+    /// Whether its pod is ready, which `ready` does not tell under `publishNotReadyAddresses`. For reviews only.
+    pub serving: bool,
     pub target: Option<Target>,
     pub place: Place,
 }
@@ -204,6 +210,7 @@ fn subset_entries(json: &SetJson<'_>, meta: &Meta, decoder: &mut Decoder) -> Vec
             entries.extend((0..).zip(list.iter()).map(|(index, item)| Entry {
                 address: Address::parse(&item.ip),
                 ready,
+                serving: ready,
                 target: Target::new(&item.target, meta, decoder),
                 place: Place::Subset { subset, index },
             }));
@@ -218,6 +225,7 @@ fn slice_entries(json: &SetJson<'_>, meta: &Meta, decoder: &mut Decoder) -> Vec<
         entries.extend((0..).zip(item.addresses.iter()).map(|(index, address)| Entry {
             address: Address::parse(address),
             ready: item.conditions.ready != Some(false),
+            serving: item.conditions.ready != Some(false) && item.conditions.serving != Some(false),
             target: Target::new(&item.target, meta, decoder),
             place: Place::Slice { endpoint, index },
         }));

@@ -22,7 +22,7 @@ pub(crate) const RULE: Rule = Rule {
     lag: false,
     in_review: true,
     reads: &[fields::HOLDERS],
-    prerequisites: &[Prerequisite::POD_ADDRESSES],
+    prerequisites: &[Prerequisite::POD_ADDRESSES, Prerequisite::AllNamespaces],
     checks: &[Check::Pod(check)],
 };
 

@@ -22,7 +22,7 @@ pub(crate) const RULE: Rule = Rule {
     lag: true,
     in_review: true,
     reads: &[fields::SETS, fields::HOLDERS, fields::SERVICES],
-    prerequisites: &[Prerequisite::SET_ADDRESSES, Prerequisite::POD_ADDRESSES],
+    prerequisites: &[Prerequisite::SET_ADDRESSES, Prerequisite::POD_ADDRESSES, Prerequisite::AllNamespaces],
     checks: &[Check::Set(check)],
 };
 

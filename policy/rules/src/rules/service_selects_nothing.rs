@@ -1,8 +1,10 @@
+use std::rc::Rc;
+
 use super::{Check, MANIFESTS, Rule};
 use crate::cluster::{Backend, Cluster, Labelled, Placed};
 use crate::fields::{self, Read};
 use crate::finding::Findings;
-use crate::model::{Labels, Service};
+use crate::model::{Labels, Pod, Service};
 use crate::prerequisite::Prerequisite;
 use crate::view::Context;
 use crate::wording::distance;
@@ -13,7 +15,8 @@ pub(crate) const RULE: Rule = Rule {
     topic: MANIFESTS,
     summary: "A Service's selector matches no pod or workload",
     finds: "A selector that matches nothing in a namespace that has workloads. The finding names the nearest \
-        miss. It is info for a Service from a cluster, and when a custom resource there has the Service's \
+        miss. It is info for a Service from a cluster whose pods no manifest relabels, and \
+            when a custom resource there has the Service's \
         name or all its labels, since that may create the pods.",
     hurts: "The Service is accepted and looks healthy, but refuses every connection.",
     remedy: "Make the selector and the pod template's labels agree.",
@@ -46,12 +49,27 @@ const ADDED_BY_CONTROLLERS: &[&str] = &[
     "batch.kubernetes.io/job-completion-index",
 ];
 
-/// Custom resources that share a Service's name and labels because they watch it.
-const WATCHERS: &[&str] = &["ServiceMonitor", "PodMonitor", "PrometheusRule"];
+/// Custom resources that share a Service's name and labels because they watch it or route to it. They make no pods.
+const COMPANIONS: &[&str] = &[
+    "ServiceMonitor",
+    "PodMonitor",
+    "PrometheusRule",
+    "VirtualService",
+    "DestinationRule",
+    "PeerAuthentication",
+    "AuthorizationPolicy",
+    "HTTPRoute",
+    "GRPCRoute",
+    "TCPRoute",
+    "TLSRoute",
+    "Route",
+    "IngressRoute",
+    "Certificate",
+];
 
 fn check(cluster: &Cluster, _: &Context<'_>, findings: &mut Findings) {
     let backends = cluster.backends();
-    let makers = cluster.custom_resources.iter().filter(|resource| !WATCHERS.contains(&&*resource.kind));
+    let makers = cluster.custom_resources.iter().filter(|resource| !COMPANIONS.contains(&&*resource.kind));
     let makers = Placed::new(makers.cloned().collect());
     for service in cluster.services.iter().filter(|service| service.selects_pods() && service.meta.owner.is_none()) {
         let Service { meta, selector, labels, .. } = &**service;
@@ -73,10 +91,17 @@ fn check(cluster: &Cluster, _: &Context<'_>, findings: &mut Findings) {
         }
         let mut finding = Finding::on(meta, format!("{meta} selects {selector}, which no pod or workload has"))
             .pointer("/spec/selector")
-            .help("make the selector and the pod template's labels agree")
-            .at_most(if meta.dumped { Severity::Info } else { Severity::Error });
+            .help("make the selector and the pod template's labels agree");
         let near = backends.beside(meta).flat_map(|shelf| shelf.near(selector, &meta.name));
-        if let Some(miss) = near.min_by_key(|backend| remoteness(service, backend)) {
+        let miss = near.min_by_key(|backend| remoteness(service, backend));
+        // A cluster's Service may well be idle, unless a manifest is about to relabel the pods that it has.
+        let is_selected =
+            |pod: &Rc<Pod>| pod.meta.namespace == meta.namespace && pod.blueprint.labels.satisfy(selector);
+        let loses_its_pods = || miss.is_some_and(|miss| !miss.meta().dumped) && cluster.pods.iter().any(is_selected);
+        if meta.dumped && !loses_its_pods() {
+            finding = finding.at_most(Severity::Info);
+        }
+        if let Some(miss) = miss {
             finding =
                 finding.party(Party::new(miss.meta(), "nearest", "nearest miss", difference(selector, miss.labels())));
         }

@@ -235,3 +235,30 @@ fn keys_may_come_in_any_order_and_a_broken_request_is_an_error() {
     let broken = review(format!("{:#}", create(slice().with("/endpoints", 1)))).unwrap_err();
     assert!(broken.contains("object.endpoints: invalid type"), "{broken}");
 }
+
+#[test]
+fn repair_beats_the_cache_under_publish_not_ready_addresses() {
+    let webhook = Webhook { server: vec![web().evicted()], ..repairing([web()]) };
+    let not_serving = slice().with("/endpoints/0/conditions", json!({"ready": true, "serving": false}));
+    assert_eq!(webhook.removals(&by(CONTROLLER, update(slice(), not_serving))), ["/endpoints/0"]);
+    let at = |version: &str| endpoints_of(IP, target("web-0").with("/resourceVersion", version));
+    assert_eq!(webhook.removals(&by(CONTROLLER, update(at("7"), at("8")))), ["/subsets/0"]);
+    assert!(webhook.removals(&by(CONTROLLER, update(at("7"), at("7")))).is_empty());
+}
+
+#[test]
+fn an_entry_without_a_uid_is_not_denied_for_its_pod_s_cached_predecessor() {
+    let request = create(slice_of(IP, json!({"kind": "Pod", "name": "web-0"})));
+    assert!(webhook([web().evicted()]).denies(&request));
+    assert_eq!(Webhook { server: vec![web()], ..webhook([web().evicted()]) }.review(&request), Verdict::default());
+}
+
+#[test]
+fn a_service_s_annotation_stops_repair_and_audits_but_lifts_no_denial() {
+    let cluster =
+        || [web().evicted(), service().annotate("podsane/ignore", "terminal-pod-in-endpoints: kept on purpose")];
+    let verdict = repairing(cluster()).review(&by(CONTROLLER, create(slice())));
+    assert_eq!((verdict.patch, verdict.warnings), (None, Vec::new()));
+    assert!(!Webhook { audit: true, ..webhook(cluster()) }.denies(&create(slice())));
+    assert!(webhook(cluster()).denies(&create(slice())));
+}

@@ -209,3 +209,13 @@ fn redacted_addresses_are_counted_once() {
     let notes = input([pod("a", &["***HIDDEN***"]), pod("b", &["xxx.xxx.xxx.xxx"])]).scan().notes;
     assert_eq!(notes, [String::from("the input has 2 redacted addresses, which cannot be compared").into()]);
 }
+
+#[test]
+fn rules_that_compare_namespaces_run_in_part_when_only_one_was_read() {
+    let narrowed = input([web(), service(), slice()]).covering(Kind::Pod, Coverage::Namespaces(vec!["shop".into()]));
+    for rule in ["duplicate-pod-ip", "endpoint-ip-reused", "ghost-pod-ip"] {
+        let status = narrowed.status(rule);
+        assert_eq!((status.status, status.remedy.as_deref()), (Status::Partial, Some("kubectl get pods -A -o json")));
+    }
+    assert_eq!(narrowed.status("terminal-pod-in-endpoints").status, Status::Evaluated);
+}

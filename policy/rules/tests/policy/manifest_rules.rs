@@ -51,6 +51,10 @@ cases! { service_selects_nothing:
         => ["Info Service shop/web"];
     fires_beside_a_monitor:
         input([misspelled(), deployment(), custom("ServiceMonitor", "web")]) => ["Warning Service shop/web"];
+    fires_beside_a_route: input([misspelled(), deployment(), custom("HTTPRoute", "web")]) => ["Warning Service shop/web"];
+    fires_when_a_manifest_relabels_the_pods_of_a_live_service:
+        input([service(), old_replica().label("app", "web"), deployment().with("/spec/template/metadata/labels/app", "www")])
+        => ["Warning Service shop/web"];
     spares_a_match: input([manifest(), deployment().with("/apiVersion", "extensions/v1beta1")]) => [];
     spares_a_namespace_without_workloads: input([manifest(), deployment().namespace("billing")]) => [];
     spares_a_workload_without_a_namespace: input([manifest(), deployment().namespace(()), bystander()]) => [];
