@@ -32,8 +32,10 @@ def against_policy_server(podsane: Path, board: Scoreboard) -> None:
         return board.left_out("Against policy-server", "wrk and policy-server")
     module = WORK / "podsane-kubewarden.wasm"
     subprocess.run([podsane, "export", "kubewarden", "--output", module], check=True)
-    no_look_up = {"module": module.as_uri()}
-    listing = no_look_up | {
+    # With this rule off, the review of a healthy pod makes no host call at all.
+    no_look_up = {"module": module.as_uri(), "settings": {"rules": {"pod-ip-family-order": "off"}}}
+    listing = {
+        "module": module.as_uri(),
         "settings": {"listInAdmission": True},
         "contextAwareResources": [{"apiVersion": "v1", "kind": kind} for kind in ("Pod", "Node")],
         "hostCapabilities": ["kubernetes/*"],

@@ -146,3 +146,17 @@ fn the_deployed_resources_repeat_the_module_s_metadata() {
     }
     assert_eq!(package["version"], env!("CARGO_PKG_VERSION"));
 }
+
+#[test]
+fn the_module_reads_few_pods_for_a_controller_and_the_changed_entry_first() {
+    let builds = Builds::new();
+    let pod = |number| objects::pod(&format!("web-{number}"), &format!("10.244.1.{number}"), PodState::Evicted);
+    let pods: Vec<_> = (1..=9).map(pod).collect();
+    let state = write(builds.folder.path(), "state.json", json!(pods).to_string());
+    let slice = |last_is_ready| {
+        objects::slice("web", &pods.iter().map(|pod| (pod, last_is_ready || *pod != pods[8])).collect::<Vec<_>>())
+    };
+    let review = objects::review("system:kube-controller-manager", &slice(false), Some(&slice(true)));
+    let warnings = builds.response("default", &review, &state)["warnings"].take();
+    assert!(warnings.as_array().unwrap().len() == 3 && warnings.to_string().contains("web-9"), "{warnings}");
+}

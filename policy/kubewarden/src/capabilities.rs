@@ -9,15 +9,13 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-/// Each read by name is a round trip to the API server, and a review that overruns its time is denied.
-const MAX_READS: usize = 32;
-
 /// Past this many pods, a list is the cheaper way, where listing is allowed.
 const FEW_PODS: usize = 16;
 
 pub(crate) struct Capabilities<'a> {
     settings: &'a Settings,
     may_list: bool,
+    most_reads: usize,
     reads: Cell<usize>,
     pods: OnceCell<Option<Listing>>,
     services: OnceCell<Option<Listing>>,
@@ -46,17 +44,17 @@ struct Name {
 }
 
 impl<'a> Capabilities<'a> {
-    pub(crate) fn new(settings: &'a Settings, may_list: bool) -> Self {
-        Self { settings, may_list, reads: Cell::new(0), pods: OnceCell::new(), services: OnceCell::new() }
+    pub(crate) fn new(settings: &'a Settings, may_list: bool, most_reads: usize) -> Self {
+        Self { settings, may_list, most_reads, reads: Cell::new(0), pods: OnceCell::new(), services: OnceCell::new() }
     }
 
     /// How many reads were left out for being past the limit.
     pub(crate) fn unread(&self) -> usize {
-        self.reads.get().saturating_sub(MAX_READS)
+        self.reads.get().saturating_sub(self.most_reads)
     }
 
     fn read(&self, key: &ObjectRef, fresh: bool) -> Reply {
-        if self.reads.replace(self.reads.get() + 1) >= MAX_READS {
+        if self.reads.replace(self.reads.get() + 1) >= self.most_reads {
             return Reply::Unknown;
         }
         let mut query = query(key.kind);

@@ -12,6 +12,12 @@ use wapc_guest::{CallResult, register_function};
 
 use crate::capabilities::Capabilities;
 
+// Each read by name is a round trip to the API server, and Kubewarden denies a review that overruns its time.
+const READS_IN_AN_AUDIT: usize = 32;
+const READS_IN_A_REVIEW: usize = 16;
+/// For a writer that must never be denied. The entries that its write changes are read first.
+const READS_FOR_A_SPARED_WRITER: usize = 3;
+
 // SAFETY: waPC hosts call the export of this name, and nothing else in the module has it.
 #[unsafe(no_mangle)]
 extern "C" fn wapc_init() {
@@ -38,6 +44,7 @@ struct Request {
 #[derive(Deserialize)]
 struct User {
     username: Option<String>,
+    groups: Option<Vec<String>>,
 }
 
 impl Request {
@@ -45,6 +52,11 @@ impl Request {
     fn is_audit(&self) -> bool {
         let username = self.user_info.as_ref().and_then(|user| user.username.as_deref());
         self.operation.as_deref() == Some("CREATE") && username.is_none_or(str::is_empty)
+    }
+
+    fn is_spared(&self, settings: &Settings) -> bool {
+        let mut identities = self.user_info.iter().flat_map(|user| user.groups.iter().flatten().chain(&user.username));
+        identities.any(|identity| settings.never_denies(identity))
     }
 }
 
@@ -64,8 +76,10 @@ fn validate(payload: &[u8]) -> CallResult {
     });
     // Monitor mode drops the message and keeps the warnings, and audit reports do the opposite.
     let mut reply = json!({"accepted": verdict.denial.is_none()});
-    if let Some(denial) = verdict.denial {
-        reply["message"] = denial.into();
+    if let Some(message) =
+        verdict.denial.or_else(|| (!verdict.warnings.is_empty()).then(|| verdict.warnings.join("; ")))
+    {
+        reply["message"] = message.into();
     }
     if !verdict.warnings.is_empty() {
         reply["warnings"] = verdict.warnings.into();
@@ -77,11 +91,17 @@ fn judge(payload: &[u8]) -> Result<Verdict, String> {
     let payload = str::from_utf8(payload).map_err(|error| error.to_string())?;
     let Payload { request, settings } = serde_json::from_str(payload).map_err(|error| error.to_string())?;
     let settings = Settings::parse(settings.map_or("", RawValue::get).as_bytes())?;
-    let audit = serde_json::from_str::<Request>(request.get()).map_err(|error| error.to_string())?.is_audit();
-    let capabilities = Capabilities::new(&settings, audit || settings.lists_in_admission());
+    let head: Request = serde_json::from_str(request.get()).map_err(|error| error.to_string())?;
+    let (audit, spared) = (head.is_audit(), head.is_spared(&settings));
+    let most_reads = match (audit, spared) {
+        (true, _) => READS_IN_AN_AUDIT,
+        (false, true) => READS_FOR_A_SPARED_WRITER,
+        (false, false) => READS_IN_A_REVIEW,
+    };
+    let capabilities = Capabilities::new(&settings, audit || settings.lists_in_admission(), most_reads);
     let review = Review { request: request.get().as_bytes(), audit, may_mutate: false };
     let mut verdict = admit(&settings, &review, &capabilities)?;
-    if let unread @ 1.. = capabilities.unread() {
+    if let (false, unread @ 1..) = (spared, capabilities.unread()) {
         verdict
             .warnings
             .push(format!("podsane left {unread} of the objects that this one names unread, to answer in time"));
