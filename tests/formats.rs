@@ -41,6 +41,10 @@ fn output_writes_the_format_and_still_prints_the_text() {
     let run = podsane(["check", "--format=sarif", "--output", path.to_str().unwrap(), EXAMPLE]);
     assert_eq!((run.exit, run.stdout), (1, podsane(["check", EXAMPLE]).stdout));
     assert_eq!(std::fs::read_to_string(path).unwrap(), podsane(["check", "--format=sarif", EXAMPLE]).stdout);
+    let input = write(folder.path(), "input.yaml", "kind: List");
+    podsane(["check".as_ref(), "--output".as_ref(), input.as_os_str(), input.as_os_str()])
+        .assert_refused(&["also an input"]);
+    assert_eq!(std::fs::read_to_string(input).unwrap(), "kind: List");
     podsane(["check", "--output=/nonexistent/report", EXAMPLE]).assert_refused(&["/nonexistent/report"]);
 }
 

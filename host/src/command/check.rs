@@ -3,9 +3,9 @@
 use std::io;
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
-use super::source::{Source, SourceArgs, cluster_input, names};
+use super::source::{Source, SourceArgs, names};
 use super::{Exit, print};
 use crate::baseline::Baseline;
 use crate::policy::PolicyArgs;
@@ -57,6 +57,13 @@ enum FailOn {
 }
 
 pub fn run(args: &CheckArgs) -> Result<Exit> {
+    if let Some(output) =
+        args.output.as_ref().and_then(|output| output.canonicalize().ok()).filter(|output| output.is_file())
+    {
+        let mut inputs = args.source.paths.iter().chain(&args.baseline).chain(&args.policies.file);
+        let is_input = inputs.any(|input| input.canonicalize().is_ok_and(|input| input == output));
+        ensure!(!is_input, "--output {} is also an input, so it is left as it is", output.display());
+    }
     let stored_baseline =
         args.baseline.as_deref().filter(|_| args.write_baseline.is_none()).map(Baseline::read).transpose()?;
     let mut report = judge(args)?;
@@ -108,7 +115,7 @@ fn judge(args: &CheckArgs) -> Result<Report> {
         Source::Cluster(live) => {
             let (snapshot, scans) =
                 scan::live(&live, args.source.namespace.as_deref(), &policies, || args.source.clock())?;
-            let (names, input) = cluster_input(&live, snapshot);
+            let (names, input) = args.source.cluster_input(&live, snapshot);
             report.add(names, &input, scans);
         }
     }

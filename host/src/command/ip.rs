@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::{Result, anyhow, ensure};
 use serde::Serialize;
 
-use super::source::{Source, SourceArgs, cluster_input, names};
+use super::source::{Source, SourceArgs, names};
 use super::{Exit, PlainFormat, print};
 use crate::object::Notice;
 use crate::policy::{Policy, PolicyArgs};
@@ -61,7 +61,7 @@ pub fn run(args: &IpArgs) -> Result<Exit> {
     let (inputs, input) = match args.source.open()? {
         Source::Files(paths) => (names(&paths), args.source.read(&paths, &policies.context, None)),
         Source::Cluster(live) => {
-            cluster_input(&live, live.read(&policies.context, args.source.namespace.as_deref())?.into())
+            args.source.cluster_input(&live, live.read(&policies.context, args.source.namespace.as_deref())?.into())
         }
     };
     let (notes, problems) = (input.notes, input.problems);

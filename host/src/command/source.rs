@@ -19,7 +19,7 @@ use crate::terminal::complain;
 pub struct SourceArgs {
     /// Files, folders or archives, or - for stdin
     #[arg(value_name = "PATH")]
-    paths: Vec<PathBuf>,
+    pub paths: Vec<PathBuf>,
 
     /// Read the kubeconfig's cluster in place of files. It is only ever read
     #[arg(long, conflicts_with = "paths")]
@@ -82,6 +82,12 @@ impl SourceArgs {
         Ok(Source::Files(vec!["-".into()]))
     }
 
+    /// A live cluster's name and objects, in the form that files give.
+    pub fn cluster_input(&self, live: &Live, snapshot: Arc<Snapshot>) -> (Vec<String>, Input) {
+        let part = self.namespace.as_ref().map(|namespace| format!("namespace {namespace} of ")).unwrap_or_default();
+        (vec![format!("{part}cluster {}", live.name())], Input { snapshots: vec![snapshot], ..Input::default() })
+    }
+
     pub fn read(&self, paths: &[PathBuf], selection: &Selection, preview: Option<Preview>) -> Input {
         let options = ReadOptions {
             selection,
@@ -101,9 +107,4 @@ impl SourceArgs {
 
 pub fn names(paths: &[PathBuf]) -> Vec<String> {
     paths.iter().map(|path| if path.as_os_str() == "-" { "stdin".into() } else { path.display().to_string() }).collect()
-}
-
-/// A live cluster's name and objects, in the form that files give.
-pub fn cluster_input(live: &Live, snapshot: Arc<Snapshot>) -> (Vec<String>, Input) {
-    (vec![format!("cluster {}", live.name())], Input { snapshots: vec![snapshot], ..Input::default() })
 }

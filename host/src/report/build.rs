@@ -135,7 +135,7 @@ impl ReportBuilder {
     }
 }
 
-const IN_SOME_INPUTS: &str = "in part of the input, ";
+const IN_SOME_INPUTS: &str = "for some overlays or arguments ";
 
 fn in_order(mut notices: Vec<Notice>) -> Vec<Notice> {
     notices.sort_by(|a, b| (&a.location, &a.message).cmp(&(&b.location, &b.message)));

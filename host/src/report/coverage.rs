@@ -14,6 +14,10 @@ pub fn write_coverage(report: &Report, out: &mut dyn Write) -> io::Result<()> {
         writeln!(out, "note: {}", shown(note))?;
     }
     write_read(&report.summary, out)?;
+    // With no object at all, what each rule lacks would only bury the cause.
+    if report.summary.objects.is_empty() {
+        return writeln!(out, "\n{}", conclusion(report));
+    }
     let having = |status| report.rules.iter().filter(move |run| run.status == status);
     let ran: Vec<_> = having(Status::Evaluated).collect();
     if !ran.is_empty() {
