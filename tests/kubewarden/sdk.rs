@@ -68,7 +68,7 @@ fn a_mutation_becomes_a_patch_where_it_is_allowed() {
 }
 
 #[test]
-fn lists_with_selectors_are_answered_from_the_dump() {
+fn lists_obey_selectors_and_leave_out_the_object_in_hand() {
     let entry = context_aware("only-of-its-app", "Pod", "kubernetes/list_resources_by_namespace");
     let mut elsewhere = pod("d", json!({"app": "db"}));
     elsewhere["metadata"]["namespace"] = json!("other");
@@ -76,9 +76,13 @@ fn lists_with_selectors_are_answered_from_the_dump() {
         pod("a", json!({"app": "web"})),
         pod("b", json!({"app": "web"})),
         pod("c", json!({"app": "db"})),
+        pod("spare", json!({"app": "db"})),
         elsewhere
     ]);
-    assert_eq!(run(entry.clone(), CHECK, &pods).findings(), set(["stock Pod shop/a", "stock Pod shop/b"]));
+    assert_eq!(
+        run(entry.clone(), CHECK, &pods).findings(),
+        set(["stock Pod shop/a", "stock Pod shop/b", "stock Pod shop/spare"])
+    );
 
     let folder = tempfile::tempdir().unwrap();
     let state = format!("--state={}", write(folder.path(), "state.json", pods.to_string()).display());

@@ -75,7 +75,7 @@ fn audit(guest: &WapcGuest, cluster: &Cluster, id: u32, object: &Object) -> Resu
         "kind": kind, "resource": resource, "requestKind": kind, "requestResource": resource,
         "operation": "CREATE", "userInfo": {}, "dryRun": false,
     });
-    let mut host_calls = HostCalls::on(cluster.clone());
+    let mut host_calls = HostCalls::before_creating(key, cluster.clone());
     let reply = guest.validate(&Request { members, object: serde_json::from_slice(&object.json)? }, &mut host_calls)?;
     Ok(Some(Audit { id, reply, unseen: host_calls.unseen, refused: host_calls.refused }))
 }

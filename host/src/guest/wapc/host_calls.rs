@@ -17,6 +17,8 @@ use crate::store::Lookup;
 pub struct HostCalls {
     /// None while the settings are validated.
     cluster: Option<Cluster>,
+    /// A stored object that is shown as if it were being created. Lists leave it out, or it would clash with itself.
+    unborn: Option<ObjectKey>,
     /// Why the host could not see what the guest was entitled to ask for.
     pub unseen: Option<String>,
     /// Why the host turned a call down.
@@ -47,6 +49,10 @@ impl HostCalls {
         Self { cluster: Some(cluster), ..Self::default() }
     }
 
+    pub fn before_creating(object: &ObjectKey, cluster: Cluster) -> Self {
+        Self { unborn: Some(object.clone()), ..Self::on(cluster) }
+    }
+
     pub fn answer(&mut self, binding: &str, capability: &str, payload: &[u8]) -> Result<Vec<u8>, String> {
         self.try_answer(binding, capability, payload).map_err(|failure| match failure {
             Failure::NotFound(message) => message,
@@ -56,11 +62,11 @@ impl HostCalls {
     }
 
     fn try_answer(&self, binding: &str, capability: &str, payload: &[u8]) -> Result<Vec<u8>, Failure> {
-        let read = match (binding, capability) {
+        let is_get = match (binding, capability) {
             // A guest's log may quote whole objects, Secrets too.
             ("kubewarden", "tracing/log") => return Ok(Vec::new()),
-            ("kubewarden", Capabilities::GET) => get,
-            ("kubewarden", Capabilities::LIST_ALL | Capabilities::LIST_BY_NAMESPACE) => list,
+            ("kubewarden", Capabilities::GET) => true,
+            ("kubewarden", Capabilities::LIST_ALL | Capabilities::LIST_BY_NAMESPACE) => false,
             _ => return Err(Failure::Refused(format!("podsane does not support the host capability `{capability}`"))),
         };
         let cluster = self
@@ -71,7 +77,7 @@ impl HostCalls {
             .map_err(|error| Failure::Refused(format!("malformed {capability} call: {error}")))?;
         let kind = GroupKind::of(&query.api_version, &query.kind);
         cluster.window.permit(capability, &kind).map_err(Failure::Refused)?;
-        read(cluster, kind, &query)
+        if is_get { get(cluster, kind, &query) } else { list(cluster, &kind, &query, self.unborn.as_ref()) }
     }
 }
 
@@ -98,16 +104,17 @@ fn get(cluster: &Cluster, kind: GroupKind, query: &Query) -> Result<Vec<u8>, Fai
     }
 }
 
-fn list(cluster: &Cluster, kind: GroupKind, query: &Query) -> Result<Vec<u8>, Failure> {
+fn list(cluster: &Cluster, kind: &GroupKind, query: &Query, unborn: Option<&ObjectKey>) -> Result<Vec<u8>, Failure> {
     let (labels, fields) = (query.label_selector.as_deref(), query.field_selector.as_deref());
     let selector = Selector::parse(labels.unwrap_or_default(), fields.unwrap_or_default()).map_err(Failure::Refused)?;
-    let objects = cluster.list(&kind, query.namespace.as_deref()).map_err(Failure::Unseen)?;
+    let objects = cluster.list(kind, query.namespace.as_deref()).map_err(Failure::Unseen)?;
     let masker = query.masker();
 
     // SDK guests refuse a list whose kind is plain `List`.
     let (api_version, list_kind) = (json!(query.api_version), json!(format!("{}List", query.kind)));
     let mut json = format!(r#"{{"apiVersion":{api_version},"kind":{list_kind},"metadata":{{}},"items":["#).into_bytes();
-    for (position, object) in objects.iter().filter(|object| selector.matches(&object.json)).enumerate() {
+    let listed = objects.iter().filter(|object| Some(&object.key) != unborn && selector.matches(&object.json));
+    for (position, object) in listed.enumerate() {
         json.extend((position > 0).then_some(b','));
         append(object, masker.as_ref(), &mut json)?;
     }

@@ -90,7 +90,7 @@ fn siblings(pod: &Pod, namespace: String) -> Option<String> {
         kind: "Pod".into(),
         namespace,
         label_selector: Some(format!("app={}", pod.metadata.labels.as_ref()?.get("app")?)),
-        field_selector: Some(format!("metadata.name!={}", pod.metadata.name.as_ref()?)),
+        field_selector: Some("spec.nodeName!=spare".into()),
         field_masks: None,
     };
     match list_resources_by_namespace::<Pod>(&request) {
