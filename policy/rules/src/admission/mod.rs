@@ -62,7 +62,7 @@ pub fn admit(settings: &Settings, review: &Review<'_>, lookups: &dyn Lookups) ->
     if !matches!(&*circumstances.operation, "CREATE" | "UPDATE") {
         return Ok(Verdict::default());
     }
-    let deniable = review.audit || !circumstances.is_beyond_denial(kind, settings);
+    let deniable = review.audit || !circumstances.is_beyond_denial(kind, review.may_mutate, settings);
     let mut decoder = Decoder::new(settings);
     decoder.namespace = Some(subject.meta().namespace.clone());
     let old =

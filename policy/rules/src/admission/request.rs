@@ -41,10 +41,10 @@ json_objects! {
 
 impl Circumstances<'_> {
     /// Whether this write must pass whatever it holds.
-    pub(super) fn is_beyond_denial(&self, kind: Kind, settings: &Settings) -> bool {
+    pub(super) fn is_beyond_denial(&self, kind: Kind, is_mutating: bool, settings: &Settings) -> bool {
         let mut identities = self.user.groups.iter().chain([&self.user.name]);
         // The API server drops a pod's status from any other write, but only after mutating webhooks have seen it.
-        let is_dropped = kind == Kind::Pod && &*self.subresource != "status";
+        let is_dropped = is_mutating && kind == Kind::Pod && &*self.subresource != "status";
         identities.any(|identity| settings.never_denies(identity)) || is_dropped || self.removes_finalizer()
     }
 

@@ -158,7 +158,7 @@ fn a_pods_fault_is_denied_only_to_other_writers_of_its_status() {
     for faulty in [web().fresh(), pod("web-0", &[IP6, OTHER_IP])] {
         assert!(webhook.denies(&status_update(faulty.clone())));
         assert!(webhook.only_warns(&status_update(faulty.clone()).with("/userInfo/groups", json!(["system:nodes"]))));
-        assert!(webhook.only_warns(&create(faulty)));
+        assert!(repairing([stranger(), node()]).only_warns(&create(faulty)));
     }
     webhook.server = vec![stranger().evicted()];
     assert_eq!(webhook.review(&status_update(web())), Verdict::default());
