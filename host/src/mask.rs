@@ -58,6 +58,7 @@ pub enum KindPattern {
     One(GroupKind),
     CustomResources,
     /// As in a webhook's rules, where either part may be `*`.
+    #[cfg_attr(not(feature = "kubewarden"), allow(dead_code, reason = "only waPC policies use it"))]
     Resource {
         group: String,
         plural: String,

@@ -11,11 +11,11 @@ use crate::store::IndexedStore;
 #[derive(Clone, clap::Args)]
 pub struct StateArgs {
     /// Files, folders or archives that stand in for the cluster. May be repeated
-    #[arg(long = "state", value_name = "PATH", help_heading = "Options")]
+    #[arg(long = "state", value_name = "PATH", help_heading = None::<&str>)]
     pub paths: Vec<PathBuf>,
 
     /// Vouch that --state holds every object of the kinds in it, as `kubectl get -A` does
-    #[arg(long, requires = "paths", help_heading = "Options")]
+    #[arg(long, requires = "paths", help_heading = None::<&str>)]
     complete: bool,
 
     #[command(flatten)]

@@ -51,6 +51,7 @@ impl fmt::Display for Unreadable {
 impl std::error::Error for Unreadable {}
 
 pub struct Setup {
+    #[cfg_attr(not(feature = "kubewarden"), allow(dead_code, reason = "only waPC policies use it"))]
     pub name: Arc<str>,
     /// JSON.
     pub settings: Vec<u8>,

@@ -23,7 +23,7 @@ const LARGEST_MODULE: ByteSize = ByteSize::mib(128);
 #[derive(Clone, Debug, clap::Args)]
 pub struct PolicyArgs {
     /// The policies to run, in place of the built-in default
-    #[arg(long = "policies", value_name = "FILE", env = "PODSANE_POLICIES", help_heading = "Options")]
+    #[arg(long = "policies", value_name = "FILE", env = "PODSANE_POLICIES", help_heading = None::<&str>)]
     pub file: Option<PathBuf>,
 
     #[command(flatten)]

@@ -37,5 +37,6 @@ pub trait Lookups: Send + Sync {
     /// The first objects, by namespace and name, that the policy's `index` filed under the key.
     fn by_index(&self, policy: &str, kind: &GroupKind, key: &str, limit: usize) -> Result<Matches, String>;
 
+    #[cfg_attr(not(feature = "kubewarden"), allow(dead_code, reason = "only waPC policies use it"))]
     fn list(&self, kind: &GroupKind, namespace: Option<&str>) -> Result<Vec<Arc<Object>>, String>;
 }

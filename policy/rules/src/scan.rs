@@ -120,7 +120,7 @@ fn progress(rule: &Rule, cluster: &Cluster, gaps: &Gaps) -> RuleStatus {
 }
 
 fn notes(cluster: &Cluster) -> Vec<Remark> {
-    let mut notes: Vec<_> = redaction_note(cluster).into_iter().collect();
+    let mut notes: Vec<_> = redaction_note(cluster).into_iter().chain(replacement_note(cluster)).collect();
     // One kind of set often freezes while the other is right, so seeing one says little about the other.
     if let Some(set) = cluster.sets.iter().find(|set| set.meta.dumped) {
         for &kind in Kind::SETS.iter().filter(|&&kind| !cluster.scope.has(kind)) {
@@ -128,6 +128,19 @@ fn notes(cluster: &Cluster) -> Vec<Remark> {
         }
     }
     notes
+}
+
+/// A manifest says what a Service will be, which a cluster's sets cannot reflect yet.
+fn replacement_note(cluster: &Cluster) -> Option<Remark> {
+    let manifests = cluster.services.iter().filter(|service| !service.meta.dumped && service.selects_pods());
+    let count = manifests.filter(|service| cluster.sets_of(service).iter().any(|set| set.meta.dumped)).count();
+    let note = || {
+        let services = counted(count, "Service");
+        format!(
+            "manifests replace {services} of the cluster, whose endpoints were not checked for stale or missing entries"
+        )
+    };
+    (count > 0).then(|| note().into())
 }
 
 pub(crate) fn redaction_note(cluster: &Cluster) -> Option<Remark> {

@@ -92,6 +92,11 @@ impl Scope {
         }
     }
 
+    /// Whether the input is known to have every namespace.
+    pub(crate) fn is_complete(&self, kind: Kind) -> bool {
+        matches!(self.of(kind).coverage, Some(Coverage::Complete))
+    }
+
     /// Whether the input is known to leave namespaces out.
     pub(crate) fn is_narrowed(&self, kind: Kind) -> bool {
         matches!(self.of(kind).coverage, Some(Coverage::Namespaces(_)))

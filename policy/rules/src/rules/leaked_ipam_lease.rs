@@ -64,6 +64,11 @@ fn check_node(leases: &[Lease], sandboxes: &[&Sandbox], users: &Users<'_>, clust
     let belongs = |lease: &Lease| ids.contains(&*lease.sandbox_id) || user(lease).is_some() || is_in_range(lease);
     let scope = &cluster.scope;
     let sees_all_pods = !scope.is_narrowed(Kind::Pod) && !scope.has_holes_anywhere(Kind::Pod) && name.is_some();
+    let unused = if scope.is_complete(Kind::Pod) {
+        "no live pod there has it"
+    } else {
+        "no live pod there has it, unless the input leaves that pod out"
+    };
 
     let networks = leases.chunk_by(|a, b| a.network == b.network);
     for lease in networks.filter(|network| network.iter().any(belongs) || ids.is_empty() && name.is_none()).flatten() {
@@ -76,7 +81,7 @@ fn check_node(leases: &[Lease], sandboxes: &[&Sandbox], users: &Users<'_>, clust
                 format!("{} is gone", lease.holder())
             }
             (_, true) if user(lease).is_some() => continue,
-            (_, true) if sees_all_pods && lease.address.ip().is_some() => "no live pod there has it".into(),
+            (_, true) if sees_all_pods && lease.address.ip().is_some() => unused.into(),
             _ => {
                 findings.unjudged(lease.source, Kind::Sandbox, "");
                 continue;

@@ -15,9 +15,8 @@ pub(crate) const RULE: Rule = Rule {
     topic: MANIFESTS,
     summary: "A Service's selector matches no pod or workload",
     finds: "A selector that matches nothing in a namespace that has workloads. The finding names the nearest \
-        miss. It is info for a Service from a cluster whose pods no manifest relabels, and \
-            when a custom resource there has the Service's \
-        name or all its labels, since that may create the pods.",
+        miss. It is info for a Service from a cluster whose pods no manifest relabels, and when a custom \
+        resource there has the Service's name or all its labels, since that may create the pods.",
     hurts: "The Service is accepted and looks healthy, but refuses every connection.",
     remedy: "Make the selector and the pod template's labels agree.",
     exempt: "ExternalName Services, Services with an owner, and selectors with a key that controllers add, such \

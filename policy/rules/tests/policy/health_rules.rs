@@ -158,3 +158,13 @@ fn a_stuck_pod_is_told_with_its_liveness_probe_and_its_rebuilt_sandbox() {
     assert!(finding(probe("/ready", "http".into())).message.contains("makes the same check"));
     assert_eq!(finding(Value::Null).related[0].detail, "SandboxChanged");
 }
+
+#[test]
+fn a_note_tells_of_endpoints_that_a_manifest_keeps_from_being_judged() {
+    let has_note = |service| {
+        let notes = input([web(), service, empty_endpoints()]).scan().notes;
+        notes.iter().any(|note| note.message.starts_with("manifests replace 1 Service of the cluster"))
+    };
+    assert!(has_note(service().manifest()));
+    assert!(!has_note(service()));
+}

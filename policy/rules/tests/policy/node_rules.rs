@@ -73,3 +73,10 @@ cases! { leaked_ipam_lease:
     spares_what_other_namespaces_may_use:
         input([web(), lease(IP, "a"), lease(OTHER_IP, "b")]).covering(Kind::Pod, Coverage::Namespaces(vec!["shop".into()])) => [];
 }
+
+#[test]
+fn a_lease_is_called_unused_without_doubt_only_when_all_pods_are_there() {
+    let partial = input([web(), lease(IP, "a"), lease(OTHER_IP, "b")]);
+    assert!(partial.findings("leaked-ipam-lease")[0].message.ends_with("unless the input leaves that pod out"));
+    assert!(partial.complete().findings("leaked-ipam-lease")[0].message.ends_with("no live pod there has it"));
+}
