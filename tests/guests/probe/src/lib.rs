@@ -50,15 +50,15 @@ impl Settings {
         match self.behaviour {
             Some(Behaviour::Loop) => while black_box(true) {},
             Some(Behaviour::Trap) => panic!(),
-            Some(Behaviour::Recurse) => drop(black_box(descend(0))),
+            Some(Behaviour::Recurse) => drop(black_box(descend())),
             Some(Behaviour::Hoard) => drop(black_box(Vec::<u8>::with_capacity(self.mebibytes * MEBIBYTE))),
             _ => {}
         }
     }
 }
 
-fn descend(depth: u64) -> String {
-    if black_box(true) { descend(depth + 1) + "." } else { String::new() }
+fn descend() -> String {
+    if black_box(true) { descend() + "." } else { String::new() }
 }
 
 fn core(kind: &str) -> GroupKind {
