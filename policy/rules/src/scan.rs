@@ -3,7 +3,7 @@
 use crate::cluster::Cluster;
 use crate::finding::{Findings, Gaps, consolidate};
 use crate::prerequisite::{Prerequisite, absence, addresses, collect_command, unavailability};
-use crate::rules::{Check, RULES, Rule};
+use crate::rules::{Judged, RULES, Rule};
 use crate::view::Context;
 use crate::wording::{counted, listed};
 use crate::{Clock, Finding, Kind, Remark, Settings, Suppression, suppression};
@@ -42,31 +42,38 @@ pub struct Outcome {
 pub(crate) fn run(cluster: &Cluster, settings: &Settings, clock: Clock) -> Outcome {
     let context = Context { view: cluster, settings, clock, in_review: false };
     let mut outcome = Outcome { now: clock.now, notes: notes(cluster), ..Outcome::default() };
-    for rule in RULES {
-        let status = match (settings.level(rule), skipped(rule, cluster)) {
-            (None, _) => RuleStatus { rule: rule.name, status: Status::Off, reason: None, remedy: None },
-            (_, Some(skipped)) => skipped,
-            (Some(level), None) => {
-                let mut findings = Findings::new(rule.name, level);
-                apply(rule, cluster, &context, &mut findings);
+    let mut runs: Vec<_> = RULES.iter().map(|rule| (rule, start(rule, cluster, settings))).collect();
+    let mut running: Vec<_> = runs.iter_mut().filter_map(|(rule, run)| Some((*rule, run.as_mut().ok()?))).collect();
+    apply(&mut running, cluster, &context);
+    for (rule, run) in runs {
+        outcome.rules.push(match run {
+            Ok(mut findings) => {
                 consolidate(&mut findings.found);
                 outcome.findings.append(&mut findings.found);
                 progress(rule, cluster, &findings.gaps)
             }
-        };
-        outcome.rules.push(status);
+            Err(status) => status,
+        });
     }
     suppression::apply(cluster, settings, &mut outcome);
     outcome
 }
 
-fn apply(rule: &Rule, cluster: &Cluster, context: &Context<'_>, findings: &mut Findings) {
-    for check in rule.checks {
-        match check {
-            Check::Pod(check) => cluster.pods.iter().for_each(|pod| check(pod, context, findings)),
-            Check::Set(check) => cluster.judged_sets().for_each(|set| check(set, context, findings)),
-            Check::Service(check) => cluster.services.iter().for_each(|service| check(service, context, findings)),
-            Check::Cluster(check) => check(cluster, context, findings),
+/// The error says why the rule does not run.
+fn start(rule: &Rule, cluster: &Cluster, settings: &Settings) -> Result<Findings, RuleStatus> {
+    let off = RuleStatus { rule: rule.name, status: Status::Off, reason: None, remedy: None };
+    let level = settings.level(rule).ok_or(off)?;
+    skipped(rule, cluster).map_or(Ok(Findings::new(rule.name, level)), Err)
+}
+
+/// Each object meets all rules in turn, while it and what it refers to are in the processor's cache.
+fn apply(running: &mut [(&Rule, &mut Findings)], cluster: &Cluster, context: &Context<'_>) {
+    let pods = cluster.pods.iter().map(|pod| Judged::Pod(pod));
+    let sets = cluster.judged_sets().map(|set| Judged::Set(set));
+    let services = cluster.services.iter().map(|service| Judged::Service(service));
+    for judged in pods.chain(sets).chain(services).chain([Judged::Cluster(cluster)]) {
+        for (rule, findings) in &mut *running {
+            rule.judge(judged, context, findings);
         }
     }
 }
@@ -97,7 +104,7 @@ fn progress(rule: &Rule, cluster: &Cluster, gaps: &Gaps) -> RuleStatus {
     if gaps.objects > 0 {
         let lacking = listed(&kinds.iter().map(|kind| kind.plural()).collect::<Vec<_>>(), "and");
         let place = namespace.map(|namespace| format!(" in namespace {namespace}")).unwrap_or_default();
-        reasons.push(format!("{} not judged, for want of {lacking}{place}", counted(gaps.objects, "object")));
+        reasons.push(format!("{} went unjudged, for want of {lacking}{place}", counted(gaps.objects, "object")));
     }
     if rule.prerequisites.contains(&Prerequisite::AllNamespaces) && cluster.scope.is_narrowed(Kind::Pod) {
         reasons.push("the pods of other namespaces were not read, and may have the same addresses".into());

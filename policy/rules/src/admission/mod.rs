@@ -13,7 +13,7 @@ use rustc_hash::FxHashSet;
 use crate::decode::{Decoder, from_json};
 use crate::finding::{Findings, consolidate};
 use crate::model::Writer;
-use crate::rules::{Check, RULES, terminal_pod_in_endpoints};
+use crate::rules::{RULES, terminal_pod_in_endpoints};
 use crate::suppression::annotated_reason;
 use crate::view::{Context, View};
 use crate::wording::counted;
@@ -112,14 +112,7 @@ fn judge(subject: &Subject, context: &Context<'_>) -> Vec<Finding> {
     for rule in RULES.iter().filter(|rule| rule.in_review) {
         let Some(level) = context.settings.level(rule) else { continue };
         let mut findings = Findings::new(rule.name, level);
-        for check in rule.checks {
-            match (check, subject) {
-                (Check::Pod(check), Subject::Pod(pod)) => check(pod, context, &mut findings),
-                (Check::Set(check), Subject::Set(set)) => check(set, context, &mut findings),
-                (Check::Service(check), Subject::Service(service)) => check(service, context, &mut findings),
-                _ => {}
-            }
-        }
+        rule.judge(subject.judged(), context, &mut findings);
         all.append(&mut findings.found);
     }
     all

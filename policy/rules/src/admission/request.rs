@@ -9,6 +9,7 @@ use serde_json::value::RawValue;
 
 use crate::decode::{Decoder, List, Text, explain, from_json, json_objects};
 use crate::model::{Meta, Pod, PodJson, Service, ServiceJson, Set, SetJson};
+use crate::rules::Judged;
 use crate::{Kind, Settings};
 
 json_objects! {
@@ -81,6 +82,14 @@ impl Subject {
             Some(ObjectJson::Unread(json)) => Self::decode(kind, json.get(), decoder)?,
             None => None,
         })
+    }
+
+    pub(super) fn judged(&self) -> Judged<'_> {
+        match self {
+            Self::Pod(pod) => Judged::Pod(pod),
+            Self::Set(set) => Judged::Set(set),
+            Self::Service(service) => Judged::Service(service),
+        }
     }
 
     pub(super) fn decode(kind: Kind, json: &str, decoder: &mut Decoder) -> Result<Option<Self>, String> {

@@ -1,5 +1,6 @@
 //! Takes in a cluster batch by batch, keeping only the lean model.
 
+use std::mem::ManuallyDrop;
 use std::rc::Rc;
 
 use super::{Cluster, KindScope, Objects};
@@ -64,11 +65,12 @@ impl<'a> Inventory<'a> {
         Ok(Trace { problems, ..trace::run(&cluster, address)? })
     }
 
-    fn finish(mut self, scope: Vec<KindScope>) -> (Cluster, Vec<Remark>) {
+    /// The cluster is never freed: its instance ends with the call, and freeing it piece by piece takes long.
+    fn finish(mut self, scope: Vec<KindScope>) -> (ManuallyDrop<Cluster>, Vec<Remark>) {
         drop(self.decoder);
         self.objects.scope.vouch(scope);
         order::sort(&mut self.problems);
-        (Cluster::new(self.objects), self.problems)
+        (ManuallyDrop::new(Cluster::new(self.objects)), self.problems)
     }
 
     fn decode(&mut self, kind: Kind, kind_name: &str, json: &str) -> Result<(), String> {

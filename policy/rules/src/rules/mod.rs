@@ -99,7 +99,29 @@ pub(crate) enum Check {
     Cluster(fn(&Cluster, &Context<'_>, &mut Findings)),
 }
 
+/// What a check is given.
+#[derive(Clone, Copy)]
+pub(crate) enum Judged<'a> {
+    Pod(&'a Pod),
+    Set(&'a Set),
+    Service(&'a Service),
+    Cluster(&'a Cluster),
+}
+
 impl Rule {
+    /// Runs those of its checks that take `judged`.
+    pub(crate) fn judge(&self, judged: Judged<'_>, context: &Context<'_>, findings: &mut Findings) {
+        for check in self.checks {
+            match (check, judged) {
+                (Check::Pod(check), Judged::Pod(pod)) => check(pod, context, findings),
+                (Check::Set(check), Judged::Set(set)) => check(set, context, findings),
+                (Check::Service(check), Judged::Service(service)) => check(service, context, findings),
+                (Check::Cluster(check), Judged::Cluster(cluster)) => check(cluster, context, findings),
+                _ => {}
+            }
+        }
+    }
+
     pub(crate) fn explanation(&self) -> String {
         let Self { finds, hurts, remedy, exempt, .. } = self;
         format!("{finds}\n\n**Why it hurts.** {hurts}\n\n**Remedy.** {remedy}\n\n**Not reported.** {exempt}")

@@ -196,7 +196,7 @@ fn what_could_not_be_seen_is_said_with_the_command_that_collects_it() {
 
     let partial = input([stranger(), endpoints(), slice()]).status(rule);
     assert_eq!(partial.status, Status::Partial);
-    assert_eq!(partial.reason.unwrap(), "2 objects not judged, for want of Pods in namespace shop");
+    assert_eq!(partial.reason.unwrap(), "2 objects went unjudged, for want of Pods in namespace shop");
     assert_eq!(partial.remedy.unwrap(), "kubectl get pods --namespace=shop -o json");
 
     let forbidden = input([web(), slice()]).covering(Kind::Endpoints, Coverage::Unavailable("forbidden".into()));
