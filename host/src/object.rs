@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use bytes::Bytes;
 use serde::Serialize;
 
 use crate::contract::ObjectRef;
@@ -39,7 +40,7 @@ pub struct Object {
     pub uid: Option<Box<str>>,
     pub resource_version: Option<u64>,
     /// Masked, on one line, and always with `apiVersion` and `kind`.
-    pub json: Box<[u8]>,
+    pub json: Bytes,
     /// None for an object read from a live cluster.
     pub location: Option<Location>,
     /// The line of each kept field by JSON pointer, for manifests only.

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow, ensure};
+use bytes::Bytes;
 use serde_json::Value;
 
 use super::json::sieve::{Landmark, Pass, Sieve, Sifted};
@@ -39,7 +40,7 @@ impl Masker {
         if (identity.api_version.as_deref(), identity.kind.as_deref()) != (Some(api_version), Some(&kind.kind)) {
             set_type(&mut masked, &sifted, api_version, &kind.kind);
         }
-        Ok(identity.object(key, &masked))
+        Ok(identity.object(key, Bytes::copy_from_slice(&masked)))
     }
 
     fn sift(&self, json: &[u8], masked: &mut Vec<u8>) -> Result<Sifted> {
@@ -79,12 +80,12 @@ impl<'j> Identity<'j> {
         self.uid.is_some() || self.resource_version.is_some()
     }
 
-    pub fn object(&self, key: ObjectKey, masked: &[u8]) -> Object {
+    pub fn object(&self, key: ObjectKey, masked: Bytes) -> Object {
         Object {
             key,
             uid: self.uid.as_deref().map(Into::into),
             resource_version: self.resource_version.as_ref().and_then(|version| version.parse().ok()),
-            json: masked.into(),
+            json: masked,
             location: None,
             field_lines: Box::default(),
         }

@@ -16,6 +16,7 @@ mod layer;
 mod limits;
 mod masker;
 mod overlay;
+mod packer;
 mod progress;
 #[cfg(test)]
 mod properties;

@@ -8,6 +8,7 @@ use super::document::Kinds;
 use super::evidence::Evidence;
 use super::failure::Failure;
 use super::kustomize::Kustomizations;
+use super::packer::Packer;
 use super::progress::Progress;
 use super::template::{HINT, TEMPLATE};
 use super::{Input, ReadOptions};
@@ -47,6 +48,7 @@ pub struct Reader<'a> {
     pub input: Input,
     pub collection: Collection<'a>,
     pub kinds: Kinds<'a>,
+    pub packer: Packer,
     pub evidence: Evidence,
     pub kustomizations: Kustomizations,
     /// The argument that is being read.
@@ -63,6 +65,7 @@ impl<'a> Reader<'a> {
             input: Input::default(),
             collection: Collection::new(options.preview),
             kinds: Kinds::new(options.selection),
+            packer: Packer::default(),
             evidence: Evidence::default(),
             kustomizations: Kustomizations::default(),
             named: Arc::default(),

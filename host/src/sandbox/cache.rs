@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{env, io};
 
+use rayon::{ThreadBuilder, ThreadPoolBuilder};
 use sha2::{Digest, Sha256};
 use wasmtime::component::Component;
 use wasmtime::{Engine, Module};
@@ -52,7 +53,7 @@ macro_rules! compiled {
     ($type:ty) => {
         impl Compiled for $type {
             fn compile(engine: &Engine, wasm: &[u8]) -> wasmtime::Result<Self> {
-                Self::from_binary(engine, wasm)
+                on_passing_threads(|| Self::from_binary(engine, wasm))
             }
 
             fn native_code(&self) -> wasmtime::Result<Vec<u8>> {
@@ -68,6 +69,11 @@ macro_rules! compiled {
 }
 compiled!(Component);
 compiled!(Module);
+
+/// Compiling takes more memory than most scans, and threads that stayed would each hold on to theirs.
+fn on_passing_threads<T: Send>(compile: impl FnOnce() -> wasmtime::Result<T> + Send) -> wasmtime::Result<T> {
+    ThreadPoolBuilder::new().build_scoped(ThreadBuilder::run, |threads| threads.install(compile))?
+}
 
 pub fn default_folder() -> Option<PathBuf> {
     let absolute = |name| env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());

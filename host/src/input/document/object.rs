@@ -102,7 +102,7 @@ impl Documents<'_, '_> {
         let namespace = self.settle_namespace(&identity, &kind.name, context);
         let name = identity.name.as_deref().or(identity.generate_name.as_deref()).unwrap_or_default();
         let key = ObjectKey { kind: kind.name.clone(), namespace, name: name.into() };
-        let mut object = identity.object(key, &self.masked);
+        let mut object = identity.object(key, self.reader.packer.pack(&self.masked));
 
         // The lines here are not those of the file that the object was made from.
         let origin = self.template.clone().or_else(|| is_manifest.then(|| kustomize::origin(raw.json)).flatten());
