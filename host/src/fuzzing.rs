@@ -36,7 +36,7 @@ impl Webhook {
         Ok(Self { policy: loaded.remove(0), store: Arc::new(store) })
     }
 
-    /// A body is refused as malformed, or else answered with its uid and with no trap. Returns the request.
+    /// A body is refused with a reason, or else answered with its uid and with no trap. Returns the request.
     pub fn review(&self, body: &[u8]) -> Result<Option<Vec<u8>>> {
         let Ok(request) = Request::from_review(body) else { return Ok(None) };
         let route = if body.len().is_multiple_of(4) { Route::Audit } else { Route::Validate };
@@ -44,6 +44,7 @@ impl Webhook {
         let answer = admission::answer(&self.policy, &request, route, clock, self.store.clone());
         match &answer.outcome {
             Outcome::Failed(error) => assert!(!format!("{error:#}").contains("wasm trap"), "{error:#}"),
+            Outcome::Unreadable(reason) => assert!(!reason.is_empty()),
             _ => {
                 let reply: Value = serde_json::to_value(&answer.response)?;
                 assert_eq!(reply["response"]["uid"], *request.uid);

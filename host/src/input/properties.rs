@@ -216,6 +216,11 @@ fn every_scalar_style_is_read_alike_in_every_place() {
 }
 
 #[test]
+fn a_line_ending_that_was_converted_twice_is_read_alike() {
+    assert!(agreement::yaml(b"a: one\r\r\n  two\r\r\nb: |\r\r\n  three\r\r\n  four\r\r\n", 3));
+}
+
+#[test]
 fn yaml_is_read_as_kubectl_reads_it() {
     let input = agreement::read(&mut &include_bytes!("../../../tests/fixtures/inputs/yaml-1.1/input.yaml")[..]);
     let kubectl = include_str!("../../../tests/fixtures/inputs/yaml-1.1/kubectl-reads-t-as.json");

@@ -117,8 +117,9 @@ impl<'a, 'r> Document<'a, 'r> {
         self.text.clear();
         self.text.push_str(self.prefix());
         match memchr::memchr(b'\r', yaml.as_bytes()) {
-            Some(_) => self.text.push_str(&yaml.replace("\r\n", "\n")),
-            None => self.text.push_str(yaml),
+            // In `\r\r\n` that would join two line breaks into one.
+            Some(_) if !yaml.contains("\r\r\n") => self.text.push_str(&yaml.replace("\r\n", "\n")),
+            _ => self.text.push_str(yaml),
         }
         let mut writer = self.writer(window);
         if block::transcode(&self.text, &mut self.json).is_none() {
