@@ -58,6 +58,7 @@ const SPLINTERS: &[&[u8]] = &[
     b" ",
     b"  ",
     b"\n",
+    b"\r",
     b"\r\n",
     b"\t",
     b"\"",
@@ -216,7 +217,8 @@ fn every_scalar_style_is_read_alike_in_every_place() {
 }
 
 #[test]
-fn a_line_ending_that_was_converted_twice_is_read_alike() {
+fn a_lone_carriage_return_is_read_and_counted_alike() {
+    assert!(agreement::yaml(b"items:\n- a: [one\r two]\n- b: 1\n- c: 2\n", 3));
     assert!(agreement::yaml(b"a: one\r\r\n  two\r\r\nb: |\r\r\n  three\r\r\n  four\r\r\n", 3));
 }
 

@@ -117,9 +117,9 @@ impl<'a, 'r> Document<'a, 'r> {
         self.text.clear();
         self.text.push_str(self.prefix());
         match memchr::memchr(b'\r', yaml.as_bytes()) {
-            // In `\r\r\n` that would join two line breaks into one.
-            Some(_) if !yaml.contains("\r\r\n") => self.text.push_str(&yaml.replace("\r\n", "\n")),
-            _ => self.text.push_str(yaml),
+            // A lone `\r` is a line break to YAML, and the pieces were not cut or counted by it.
+            Some(_) => self.text.push_str(&Some(yaml.replace("\r\n", "\n")).filter(|text| !text.contains('\r'))?),
+            None => self.text.push_str(yaml),
         }
         let mut writer = self.writer(window);
         if block::transcode(&self.text, &mut self.json).is_none() {
