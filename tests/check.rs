@@ -226,3 +226,12 @@ fn the_rule_reference_is_current() {
         "stale; run PODSANE_UPDATE_DOCS=1 cargo test rule_reference"
     );
 }
+
+#[test]
+fn as_a_kubectl_plugin_its_usage_is_what_the_user_types() {
+    let folder = tempfile::tempdir().unwrap();
+    let plugin = folder.path().join("kubectl-podsane");
+    std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_podsane"), &plugin).unwrap();
+    let help = Run::of(std::process::Command::new(plugin).args(["check", "--help"]), b"");
+    assert!(help.stdout.contains("Usage: kubectl podsane check"), "{help:#?}");
+}

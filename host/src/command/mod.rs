@@ -9,8 +9,10 @@ mod rules;
 mod serve;
 mod source;
 
-use std::io;
+use std::ffi::OsString;
+use std::path::Path;
 use std::process::ExitCode;
+use std::{env, io};
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
@@ -72,7 +74,7 @@ pub enum Exit {
 
 /// Runs the command that the process's arguments name.
 pub fn run() -> ExitCode {
-    let result = match Cli::parse().command {
+    let result = match Cli::parse_from(arguments()).command {
         Command::Check(args) => check::run(&args),
         Command::Ip(args) => ip::run(&args),
         Command::Rules(args) => rules::list(&args),
@@ -88,6 +90,15 @@ pub fn run() -> ExitCode {
         Exit::Failure
     });
     ExitCode::from(exit as u8)
+}
+
+/// Usage lines start with the program's name, which for a plugin is what the user types.
+fn arguments() -> Vec<OsString> {
+    let mut arguments: Vec<_> = env::args_os().collect();
+    if let Some(program) = arguments.first_mut().filter(|program| Path::new(program).ends_with("kubectl-podsane")) {
+        *program = "kubectl podsane".into();
+    }
+    arguments
 }
 
 /// Writes to stdout, in colour only on a terminal. A reader that stops early, as `head` does, is no error.
