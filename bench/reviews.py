@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -63,16 +64,19 @@ def in_a_large_cluster(podsane: Path, board: Scoreboard) -> None:
     for pods in (1_500, 150_000):
         with ApiServer(dump(pods, "compact").path) as api, serving(podsane, api) as webhook:
             # Long enough for scans to run meanwhile, at their default interval.
-            loads.append(webhook.load("podsane", seconds=60))
-            peak = webhook.mebibytes("VmHWM")
+            began = time.time()
+            loads.append(webhook.load("podsane", seconds=90))
+            peak, scan_seconds = webhook.mebibytes("VmHWM"), webhook.metric("scan_duration_seconds")
+            # A scan that was starved would flatter the reviews.
+            has_scanned = webhook.metric("last_scan_timestamp_seconds") - scan_seconds > began
     small, large = loads
     growth = large.p99_ms / small.p99_ms
     board.row(
         "Reviews at 150,000 pods",
-        f"{large}, {peak:.0f} MiB; at 1,500 pods {small}",
+        f"{large}, {peak:.0f} MiB, a scan in {scan_seconds:.0f} s; at 1,500 pods {small}",
         f"{growth:.2f} times the p99",
         "1.5 times, 1 GiB",
-        growth <= 1.5 and peak <= 1024 and small.errors + large.errors == 0,
+        growth <= 1.5 and peak <= 1024 and has_scanned and small.errors + large.errors == 0,
     )
 
 

@@ -70,6 +70,7 @@ class Load:
 class Webhook:
     process: subprocess.Popen[bytes]
     port: int
+    probe_port: int
     pod: Json
 
     def url(self, policy: str) -> str:
@@ -93,6 +94,11 @@ class Webhook:
         script = Path(__file__).with_name("review.lua")
         wrk: Command = ["wrk", "-t1", "-c4", f"-d{seconds}s", "--timeout=30s", "-s", script, self.url(policy), body]
         return Load(**json.loads(subprocess.check_output(wrk).splitlines()[-1]))
+
+    def metric(self, name: str) -> float:
+        with DIRECT.open(f"http://127.0.0.1:{self.probe_port}/metrics", timeout=5) as reply:
+            values = re.findall(rf"^podsane_{name}\S* (\S+)", reply.read().decode(), re.MULTILINE)
+        return float(values[0]) if values else 0.0
 
     def mebibytes(self, field: str) -> float:
         """VmRSS is the memory now, and VmHWM its peak."""
@@ -128,7 +134,7 @@ def started(command: Command, policies: Json, api: ApiServer) -> Iterator[Webhoo
             if process.poll() is not None or time.monotonic() > deadline:
                 sys.exit(f"{command[0]} did not become ready; see {log}")
             time.sleep(0.2)
-        yield Webhook(process, port, api.first_pod())
+        yield Webhook(process, port, probe_port, api.first_pod())
     finally:
         process.kill()
         process.wait()

@@ -1,6 +1,7 @@
 //! The podsane command. Its interfaces are the command line, the JSON report and `wit/`, not this library.
 
 mod admission;
+mod background;
 mod baseline;
 mod cluster;
 mod command;

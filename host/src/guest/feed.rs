@@ -7,12 +7,15 @@ use anyhow::{Context, Result};
 use crossbeam_channel::Receiver;
 
 use super::Window;
+use crate::background;
 use crate::contract::{Batch, KindScope};
 use crate::object::Object;
 use crate::store::Snapshot;
 
 /// Small enough to stay in the processor's cache between the copy and the guest's decoding.
 const BATCH_BYTES: usize = 128 * 1024;
+/// Decoded in less time than one review takes.
+const BACKGROUND_BATCH_BYTES: usize = 32 * 1024;
 
 pub enum Arrival {
     /// The next objects of the snapshot to come.
@@ -36,6 +39,7 @@ impl Feed {
     }
 
     pub fn next_batch(&mut self) -> Result<Option<Batch>> {
+        background::give_way();
         loop {
             if let Some(batch) = self.take_batch()? {
                 return Ok(Some(batch));
@@ -86,6 +90,7 @@ impl Feed {
         self.next += unwanted;
         let Some(first) = waiting.get(unwanted) else { return Ok(None) };
 
+        let most_bytes = if background::is_current_thread() { BACKGROUND_BATCH_BYTES } else { BATCH_BYTES };
         let write = self.window.writer(&first.key.kind);
         let mut batch = Batch { kind: first.key.kind.as_ref().clone(), ids: Vec::new(), lines: Vec::new() };
         for object in waiting[unwanted..].iter().take_while(|object| object.key.kind == first.key.kind) {
@@ -93,7 +98,7 @@ impl Feed {
             batch.lines.push(b'\n');
             batch.ids.push(u32::try_from(self.next)?);
             self.next += 1;
-            if batch.lines.len() >= BATCH_BYTES {
+            if batch.lines.len() >= most_bytes {
                 break;
             }
         }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use crossbeam_channel::{RecvTimeoutError, Sender};
 use tracing::{error, info, warn};
 
@@ -14,7 +14,8 @@ use super::generation::Generation;
 use super::ledger::{Ledger, News};
 use super::metrics::Metrics;
 use super::{Server, journal};
-use crate::contract::{Clock, Outcome, Status};
+use crate::background;
+use crate::contract::{Outcome, Status};
 use crate::policy::Policy;
 use crate::store::Snapshot;
 
@@ -72,7 +73,7 @@ impl Scanner {
         for policy in &policies {
             let ledger = self.ledgers.entry(policy.name.clone()).or_default();
             let started = Instant::now();
-            let outcome = scan_at_low_priority(policy, &snapshot, clock);
+            let outcome = background::run(|| policy.scan(&snapshot, clock));
             times.push(outcome.is_ok().then(|| started.elapsed()));
             match outcome {
                 Ok(outcome) => {
@@ -92,19 +93,6 @@ impl Scanner {
         policies.iter().zip(times).for_each(|(policy, took)| metrics.record_scan(&policy.name, took));
         true
     }
-}
-
-/// On a thread of its own, since a priority cannot be raised again and the snapshot holds up the watches.
-fn scan_at_low_priority(policy: &Policy, snapshot: &Arc<Snapshot>, clock: Clock) -> Result<Outcome> {
-    thread::scope(|scope| {
-        let scan = thread::Builder::new().name("scan".into()).spawn_scoped(scope, || {
-            // Elsewhere this would slow the whole process. A tenth of a busy core still ends a scan in time.
-            #[cfg(target_os = "linux")]
-            let _ = rustix::process::nice(10);
-            policy.scan(snapshot, clock)
-        })?;
-        scan.join().unwrap_or_else(|_| Err(anyhow!("the host failed while running policy `{}`", policy.name)))
-    })
 }
 
 fn report_problems(policy: &Policy, outcome: &Outcome, ledger: &Ledger, snapshot: &Snapshot) {

@@ -1,0 +1,40 @@
+//! Runs a scan so that reviews hardly wait for a processor.
+
+use std::cell::Cell;
+use std::thread;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+
+/// Any sleep hands the processor over. Merely yielding often gets it straight back.
+const PAUSE: Duration = Duration::from_micros(50);
+
+thread_local! {
+    static IS_BACKGROUND: Cell<bool> = const { Cell::new(false) };
+}
+
+/// On a thread of its own, since a priority cannot be raised again and taking a snapshot holds up the watches.
+pub fn run<T: Send>(scan: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+    thread::scope(|scope| {
+        let running = thread::Builder::new().name("scan".into()).spawn_scoped(scope, || {
+            IS_BACKGROUND.set(true);
+            // Elsewhere this would slow the whole process. A tenth of a busy core still ends a scan in time,
+            // which the idle class does not.
+            #[cfg(target_os = "linux")]
+            let _ = rustix::process::nice(10);
+            scan()
+        })?;
+        running.join().unwrap_or_else(|_| Err(anyhow!("the host failed while running the policy")))
+    })
+}
+
+pub fn is_current_thread() -> bool {
+    IS_BACKGROUND.get()
+}
+
+/// Even at low priority a thread keeps its processor until the kernel's next tick, which outlasts several reviews.
+pub fn give_way() {
+    if is_current_thread() {
+        thread::sleep(PAUSE);
+    }
+}
