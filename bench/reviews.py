@@ -63,9 +63,9 @@ def in_a_large_cluster(podsane: Path, board: Scoreboard) -> None:
     loads = []
     for pods in (1_500, 150_000):
         with ApiServer(dump(pods, "compact").path) as api, serving(podsane, api) as webhook:
-            # Long enough for scans to run meanwhile, at their default interval.
+            # Long enough for a whole scan to run meanwhile, at the default interval and slowed by the load.
             began = time.time()
-            loads.append(webhook.load("podsane", seconds=90))
+            loads.append(webhook.load("podsane", seconds=150))
             peak, scan_seconds = webhook.mebibytes("VmHWM"), webhook.metric("scan_duration_seconds")
             # A scan that was starved would flatter the reviews.
             has_scanned = webhook.metric("last_scan_timestamp_seconds") - scan_seconds > began

@@ -1,10 +1,12 @@
 //! What one call into a guest may spend.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::anyhow;
 use bytesize::ByteSize;
 use wasmtime::{Engine, ResourceLimiter, Store, UpdateDeadline, bail};
+
+use super::stopwatch::Stopwatch;
 
 // A component from wit-bindgen has three instances, one memory and two tables.
 pub const MOST_INSTANCES: u32 = 16;
@@ -68,7 +70,7 @@ impl SandboxLimits {
 impl Budget {
     /// A store for one call, whose clock starts now.
     pub fn store<T: Metered>(self, engine: &Engine, state: impl FnOnce(Meter) -> T) -> Store<T> {
-        let meter = Meter { budget: self, started: Instant::now(), waited: Duration::ZERO, memory: 0 };
+        let meter = Meter { budget: self, stopwatch: Stopwatch::start(), memory: 0 };
         let mut store = Store::new(engine, state(meter));
         store.limiter(|state| state.meter());
         store.set_hostcall_fuel(usize::try_from(self.output.as_u64()).unwrap_or(usize::MAX));
@@ -88,15 +90,14 @@ pub trait Metered: 'static {
 /// What the running call has spent.
 pub struct Meter {
     budget: Budget,
-    started: Instant,
-    waited: Duration,
+    stopwatch: Stopwatch,
     memory: usize,
 }
 
 impl Meter {
     /// A slow pipe is not the policy's fault.
     pub fn excuse(&mut self, waited: Duration) {
-        self.waited += waited;
+        self.stopwatch.excuse(waited);
     }
 
     /// Whether the guest could hold this many bytes.
@@ -119,7 +120,7 @@ impl Meter {
 
     fn check_time(&self) -> wasmtime::Result<()> {
         let (limit, name) = self.budget.time;
-        if self.started.elapsed().saturating_sub(self.waited) > limit {
+        if self.stopwatch.elapsed() > limit {
             bail!("it ran past its time limit of {} ({name})", humantime::format_duration(limit));
         }
         Ok(())

@@ -2,6 +2,7 @@
 
 mod cache;
 mod limits;
+mod stopwatch;
 
 use std::path::PathBuf;
 use std::thread;
