@@ -6,7 +6,7 @@ const USUAL_PATHS: &str = "items.metadata.labels\nitems.status.podIP\nspec.conta
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     match input.iter().rposition(|&byte| byte == 0) {
-        Some(zero) => podsane::fuzzing::mask(&String::from_utf8_lossy(&input[zero + 1..]), &input[..zero]),
-        None => podsane::fuzzing::mask(USUAL_PATHS, input),
+        Some(zero) => podsane_input::differential::mask(&String::from_utf8_lossy(&input[zero + 1..]), &input[..zero]),
+        None => podsane_input::differential::mask(USUAL_PATHS, input),
     }
 });

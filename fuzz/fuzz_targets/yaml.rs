@@ -3,5 +3,5 @@
 #![no_main]
 
 libfuzzer_sys::fuzz_target!(|document: &[u8]| {
-    podsane::fuzzing::yaml(document, 1 + document.len() % 61);
+    podsane_input::differential::yaml(document, 1 + document.len() % 61);
 });

@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
+use podsane_engine::contract::Severity;
+use podsane_objects::files::{read_text, replace};
+use podsane_objects::object::Notice;
+use podsane_objects::terminal::counted;
 use serde::{Deserialize, Serialize};
 
-use crate::contract::Severity;
-use crate::files::{read_text, replace};
-use crate::object::Notice;
-use crate::report::{Finding, Report, counted, write_json};
+use crate::report::{Finding, Report, write_json};
 
 const VERSION: u64 = 1;
 

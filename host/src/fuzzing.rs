@@ -4,14 +4,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Result;
+use podsane_engine::admission::{self, Outcome, Request, Route};
+use podsane_engine::contract::Clock;
+use podsane_engine::policy::{Policies, Policy};
+use podsane_engine::sandbox::{Sandbox, SandboxLimits};
+use podsane_input::{InputLimits, ReadOptions};
+use podsane_objects::store::IndexedStore;
 use serde_json::Value;
-
-use crate::admission::{self, Outcome, Request, Route};
-use crate::contract::Clock;
-pub use crate::input::agreement::{mask, stream, yaml};
-use crate::input::{self, InputLimits, ReadOptions};
-use crate::policy::{Policies, Policy, PolicyArgs};
-use crate::store::IndexedStore;
 
 /// The review handler, with the real component and a dump for its cluster.
 pub struct Webhook {
@@ -21,19 +20,19 @@ pub struct Webhook {
 
 impl Webhook {
     pub fn load(policies: &Path, state: PathBuf) -> Result<Self> {
-        let args = PolicyArgs { file: Some(policies.into()), ..PolicyArgs::defaults() };
-        let Policies { mut loaded, context, .. } = args.load()?.all_or_error()?;
+        let mut policies = Policies::load(&Sandbox::new(&SandboxLimits::default())?, Some(policies))?.all_or_error()?;
         let limits = InputLimits::default();
         let options = ReadOptions {
-            selection: &context,
+            selection: &policies.context,
             limits: &limits,
             complete: true,
             namespace: None,
             allow_empty: false,
             preview: None,
         };
-        let store = IndexedStore::from_snapshot(&input::read(&[state], &options).snapshots[0], &loaded)?;
-        Ok(Self { policy: loaded.remove(0), store: Arc::new(store) })
+        let store =
+            IndexedStore::from_snapshot(&podsane_input::read(&[state], &options).snapshots[0], &policies.indexers())?;
+        Ok(Self { policy: policies.loaded.remove(0), store: Arc::new(store) })
     }
 
     /// A body is refused with a reason, or else answered with its uid and with no trap. Returns the request.

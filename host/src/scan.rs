@@ -7,14 +7,13 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use parking_lot::Mutex;
-
-use crate::cluster::Live;
-use crate::contract::{Clock, Finding, ObjectRef, Outcome, Severity};
-use crate::guest::Arrival;
-use crate::input::{Input, Preview};
-use crate::object::Object;
-use crate::policy::{Policies, Policy};
-use crate::store::Snapshot;
+use podsane_cluster::Live;
+use podsane_engine::contract::{Clock, Finding, ObjectRef, Outcome, Severity};
+use podsane_engine::guest::Arrival;
+use podsane_engine::policy::{Policies, Policy};
+use podsane_input::{Input, Preview};
+use podsane_objects::object::Object;
+use podsane_objects::store::Snapshot;
 
 /// Long enough for a controller that is merely behind, which takes tens of milliseconds.
 const PAUSE_BEFORE_SECOND_READ: Duration = Duration::from_secs(1);

@@ -11,11 +11,10 @@ mod process;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use serde_json::{Value, json};
-
 pub use control_plane::{Lab, Release};
 pub use mock::{MockApi, TOKEN as MOCK_TOKEN};
 pub use process::Process;
+use serde_json::{Value, json};
 
 /// Far more than anything takes, since the machine may be busy.
 pub const PATIENCE: Duration = Duration::from_secs(120);

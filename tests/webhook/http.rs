@@ -1,9 +1,8 @@
 //! Routes, limits and the end of the process, with a dump for a cluster.
 
-use std::fs;
 use std::io::{Read, Write};
 use std::net::TcpStream;
-use std::thread;
+use std::{fs, thread};
 
 use serde_json::{Value, json};
 use tempfile::TempDir;

@@ -5,14 +5,15 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use podsane_engine::admission::{self, Outcome, Request, Route};
+use podsane_engine::contract::Clock;
+use podsane_engine::policy::Policy;
+use podsane_objects::files;
+use podsane_objects::suggestion::unknown;
 
+use super::flags::{PolicyArgs, StateArgs};
 use super::{Exit, print};
-use crate::admission::{self, Outcome, Request, Route, StateArgs};
-use crate::contract::Clock;
-use crate::files;
-use crate::policy::{Policy, PolicyArgs};
 use crate::report::write_json;
-use crate::suggestion::unknown;
 
 /// What `serve` tells a policy by default.
 const SETTLE_SECONDS: u64 = 60;
@@ -52,7 +53,7 @@ pub fn run(args: &AdmitArgs) -> Result<Exit> {
     let mut policies = args.policies.load()?.all_or_error()?;
     let policy = choose(&policies.loaded, args.policy.as_deref())?;
     policies.loaded = vec![policy.clone()];
-    let store = Arc::new(args.state.read(&policies)?);
+    let store = Arc::new(args.state.resolve().read(&policies)?);
 
     let route = if args.audit { Route::Audit } else { Route::Validate };
     let clock = Clock { now: None, settle_seconds: SETTLE_SECONDS };

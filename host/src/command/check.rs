@@ -4,14 +4,15 @@ use std::io;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
+use podsane_objects::files;
+use podsane_objects::terminal::print_error;
 
+use super::flags::PolicyArgs;
 use super::source::{Source, SourceArgs, names};
 use super::{Exit, print};
 use crate::baseline::Baseline;
-use crate::policy::PolicyArgs;
 use crate::report::{Format, Report, ReportBuilder, write_coverage};
-use crate::terminal::complain;
-use crate::{files, scan};
+use crate::scan;
 
 #[derive(clap::Args)]
 #[command(
@@ -74,7 +75,7 @@ pub fn run(args: &CheckArgs) -> Result<Exit> {
             Some(baseline)
         }
         Some(path) => {
-            complain("error", format_args!("{} is not written, since the check is incomplete", path.display()));
+            print_error("error", format_args!("{} is not written, since the check is incomplete", path.display()));
             None
         }
         None => stored_baseline,
@@ -84,7 +85,7 @@ pub fn run(args: &CheckArgs) -> Result<Exit> {
     }
 
     let written = write(args, &report);
-    report.problems.iter().for_each(|problem| complain("error", problem));
+    report.problems.iter().for_each(|problem| print_error("error", problem));
     written?;
     let failing = match args.fail_on {
         FailOn::Error => report.summary.errors,

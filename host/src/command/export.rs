@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use podsane_engine::policy::{BUILT_IN_COMPONENT, BUILT_IN_KUBEWARDEN};
+use podsane_objects::files;
 
 use super::Exit;
-use crate::files;
-use crate::policy::{BUILT_IN_COMPONENT, BUILT_IN_KUBEWARDEN};
 
 #[derive(clap::Args)]
 pub struct ExportArgs {

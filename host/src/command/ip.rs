@@ -4,14 +4,15 @@ use std::io::{self, Write};
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow, ensure};
+use podsane_engine::policy::Policy;
+use podsane_objects::object::Notice;
+use podsane_objects::terminal::{print_error, shown};
 use serde::Serialize;
 
+use super::flags::PolicyArgs;
 use super::source::{Source, SourceArgs, names};
 use super::{Exit, PlainFormat, print};
-use crate::object::Notice;
-use crate::policy::{Policy, PolicyArgs};
-use crate::report::{Party, SCHEMA_VERSION, notice, write_json, write_parties};
-use crate::terminal::{complain, shown};
+use crate::report::{RelatedObject, SCHEMA_VERSION, notice, write_json, write_parties};
 
 const TOPIC: &str = "ip";
 
@@ -37,7 +38,7 @@ struct AddressReport {
     schema_version: u32,
     address: String,
     inputs: Vec<String>,
-    related: Vec<Party>,
+    related: Vec<RelatedObject>,
     notes: Vec<Notice>,
     problems: Vec<Notice>,
 }
@@ -70,7 +71,7 @@ pub fn run(args: &IpArgs) -> Result<Exit> {
     for snapshot in &input.snapshots {
         for policy in &knowing {
             let Some(answer) = policy.ask(snapshot, TOPIC, &args.address, clock)? else { continue };
-            add_new(&mut report.related, answer.parties.into_iter().map(|party| Party::new(snapshot, party)));
+            add_new(&mut report.related, answer.parties.into_iter().map(|party| RelatedObject::new(snapshot, party)));
             add_new(&mut report.notes, answer.notes.into_iter().map(|remark| notice(snapshot, remark)));
             add_new(&mut report.problems, answer.problems.into_iter().map(|remark| notice(snapshot, remark)));
         }
@@ -80,7 +81,7 @@ pub fn run(args: &IpArgs) -> Result<Exit> {
         PlainFormat::Text => write_text(&report, out),
         PlainFormat::Json => write_json(&report, out),
     })?;
-    report.problems.iter().for_each(|problem| complain("error", problem));
+    report.problems.iter().for_each(|problem| print_error("error", problem));
     Ok(if report.problems.is_empty() { Exit::Clean } else { Exit::Failure })
 }
 

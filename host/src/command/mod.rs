@@ -3,6 +3,7 @@
 mod admit;
 mod check;
 mod export;
+mod flags;
 mod ip;
 mod manual;
 mod rules;
@@ -16,8 +17,7 @@ use std::{env, io};
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
-
-use crate::terminal::complain;
+use podsane_objects::terminal::print_error;
 
 /// Finds dead, duplicate and misordered pod addresses in Kubernetes
 #[derive(Parser)]
@@ -86,7 +86,7 @@ pub fn run() -> ExitCode {
         Command::Man(args) => manual::man(&args),
     };
     let exit = result.unwrap_or_else(|error| {
-        complain("error", error);
+        print_error("error", error);
         Exit::Failure
     });
     ExitCode::from(exit as u8)

@@ -3,14 +3,15 @@
 use std::io::{self, Write};
 
 use anyhow::{Result, bail};
+use podsane_engine::contract::{Rule, Severity};
+use podsane_engine::policy::Policies;
+use podsane_objects::suggestion::unknown;
+use podsane_objects::terminal::{print_error, shown};
 use serde_json::json;
 
+use super::flags::PolicyArgs;
 use super::{Exit, PlainFormat, print};
-use crate::contract::{Rule, Severity};
-use crate::policy::{Policies, PolicyArgs};
 use crate::report::{SCHEMA_VERSION, qualified, write_json};
-use crate::suggestion::unknown;
-use crate::terminal::{complain, shown};
 
 const WIDEST_NAME: usize = 60;
 
@@ -48,7 +49,7 @@ pub fn list(args: &RulesArgs) -> Result<Exit> {
             write_json(&json!({"schemaVersion": SCHEMA_VERSION, "rules": rules.collect::<Vec<_>>()}), out)
         }
     })?;
-    policies.failed.iter().for_each(|error| complain("error", error));
+    policies.failed.iter().for_each(|error| print_error("error", error));
     Ok(if policies.failed.is_empty() { Exit::Clean } else { Exit::Failure })
 }
 

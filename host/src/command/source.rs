@@ -7,13 +7,14 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use k8s_openapi::jiff::Timestamp;
+use podsane_cluster::Live;
+use podsane_engine::contract::Clock;
+use podsane_input::{Input, Preview, ReadOptions};
+use podsane_objects::mask::Selection;
+use podsane_objects::store::Snapshot;
+use podsane_objects::terminal::print_error;
 
-use crate::cluster::{ClusterArgs, Live};
-use crate::contract::Clock;
-use crate::input::{self, Input, InputLimits, Preview, ReadOptions};
-use crate::mask::Selection;
-use crate::store::Snapshot;
-use crate::terminal::complain;
+use super::flags::{ClusterArgs, InputLimitArgs};
 
 #[derive(clap::Args)]
 pub struct SourceArgs {
@@ -53,7 +54,7 @@ pub struct SourceArgs {
     verbose: bool,
 
     #[command(flatten)]
-    limits: InputLimits,
+    limits: InputLimitArgs,
 }
 
 pub enum Source {
@@ -69,7 +70,7 @@ impl SourceArgs {
 
     pub fn open(&self) -> Result<Source> {
         if self.live {
-            return Ok(Source::Cluster(Box::new(Live::connect(&self.cluster)?)));
+            return Ok(Source::Cluster(Box::new(Live::connect(&self.cluster.resolve())?)));
         }
         ensure!(
             self.cluster.kubeconfig.is_none() && self.cluster.context.is_none(),
@@ -91,15 +92,15 @@ impl SourceArgs {
     pub fn read(&self, paths: &[PathBuf], selection: &Selection, preview: Option<Preview>) -> Input {
         let options = ReadOptions {
             selection,
-            limits: &self.limits,
+            limits: &self.limits.resolve(),
             complete: self.complete,
             namespace: self.namespace.as_deref(),
             allow_empty: self.allow_empty,
             preview,
         };
-        let input = input::read(paths, &options);
+        let input = podsane_input::read(paths, &options);
         if self.verbose {
-            input.files_skipped.iter().for_each(|file| complain("skipped", file));
+            input.files_skipped.iter().for_each(|file| print_error("skipped", file));
         }
         input
     }

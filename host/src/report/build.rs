@@ -7,14 +7,14 @@ use std::sync::Arc;
 use anyhow::{Result, anyhow};
 use hashbrown::{HashMap, HashSet};
 use k8s_openapi::jiff::Timestamp;
+use podsane_engine::contract::{self, Note, ObjectRef, Outcome, RuleStatus, Status};
+use podsane_engine::policy::Policy;
+use podsane_input::Input;
+use podsane_objects::object::{Location, Notice};
+use podsane_objects::store::Snapshot;
 
-use super::{Finding, Party, Report, RuleRun, SCHEMA_VERSION, Subject, Summary};
-use crate::contract::{self, ObjectRef, Outcome, Remark, RuleStatus, Status};
-use crate::input::Input;
-use crate::object::{Location, Notice};
-use crate::policy::Policy;
+use super::{Finding, RelatedObject, Report, RuleRun, SCHEMA_VERSION, Subject, Summary};
 use crate::scan::Scan;
-use crate::store::Snapshot;
 
 #[derive(Default)]
 pub struct ReportBuilder {
@@ -78,7 +78,7 @@ impl ReportBuilder {
         self.notes.extend(outcome.notes.into_iter().map(|remark| notice(snapshot, remark)));
         for suppression in outcome.suppressions {
             let message = format!("unused suppression: {}", suppression.description);
-            let unused = notice(snapshot, Remark { message, source: suppression.source });
+            let unused = notice(snapshot, Note { message, source: suppression.source });
             *self.suppressions.entry(unused).or_default() |= suppression.used;
         }
         self.now = self.now.max(outcome.now);
@@ -148,7 +148,7 @@ fn locate(snapshot: &Snapshot, source: Option<u32>, pointer: Option<&str>) -> Op
     snapshot.objects.get(source? as usize)?.locate(pointer)
 }
 
-pub fn notice(snapshot: &Snapshot, remark: Remark) -> Notice {
+pub fn notice(snapshot: &Snapshot, remark: Note) -> Notice {
     Notice { message: remark.message, location: locate(snapshot, remark.source, None) }
 }
 
@@ -163,7 +163,7 @@ fn finding(policy: &Policy, snapshot: &Snapshot, found: contract::Finding) -> Fi
         message: found.message,
         help: found.help,
         pointer: found.pointer,
-        related: found.related.into_iter().map(|party| Party::new(snapshot, party)).collect(),
+        related: found.related.into_iter().map(|party| RelatedObject::new(snapshot, party)).collect(),
         related_omitted: found.related_omitted,
         unconfirmed: found.unconfirmed,
         reason: found.suppressed,
@@ -171,8 +171,8 @@ fn finding(policy: &Policy, snapshot: &Snapshot, found: contract::Finding) -> Fi
     }
 }
 
-impl Party {
-    pub fn new(snapshot: &Snapshot, party: contract::Party) -> Self {
+impl RelatedObject {
+    pub fn new(snapshot: &Snapshot, party: contract::RelatedObject) -> Self {
         let location = locate(snapshot, party.source, None);
         Self { object: party.object.into(), role: party.role, detail: party.detail, location, label: party.label }
     }

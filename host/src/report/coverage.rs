@@ -2,9 +2,10 @@
 
 use std::io::{self, Write};
 
+use podsane_engine::contract::Status;
+use podsane_objects::terminal::{counted, shown};
+
 use super::{Report, RuleRun, Summary};
-use crate::contract::Status;
-use crate::terminal::shown;
 
 const WIDTH: usize = 110;
 const MOST_INPUTS_NAMED: usize = 3;
@@ -116,8 +117,4 @@ fn conclusion(report: &Report) -> String {
         ));
     }
     sentences.join(". ") + "."
-}
-
-pub fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -2,10 +2,11 @@
 
 use std::io::{self, Write};
 
+use podsane_engine::contract::Severity;
+use podsane_objects::object::Location;
+use podsane_objects::terminal::shown;
+
 use super::{Report, write_coverage};
-use crate::contract::Severity;
-use crate::object::Location;
-use crate::terminal::shown;
 
 pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     for finding in &report.findings {

@@ -2,11 +2,11 @@
 
 use std::io::{self, Write};
 
+use podsane_engine::contract::Severity;
+use podsane_objects::object::Location;
 use serde_json::{Value, json};
 
 use super::{Report, fingerprint, write_json};
-use crate::contract::Severity;
-use crate::object::Location;
 
 pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let findings = report.findings.iter().zip(report.fingerprints()).map(|(finding, fingerprint)| {

@@ -2,10 +2,9 @@
 
 use std::io::{self, Write};
 
+use podsane_objects::terminal::is_active;
 use serde::Serialize;
 use serde_json::ser::{Formatter, PrettyFormatter, Serializer};
-
-use crate::terminal::is_active;
 
 pub fn write_json(value: &impl Serialize, out: &mut dyn Write) -> io::Result<()> {
     value.serialize(&mut Serializer::with_formatter(&mut *out, Inert(PrettyFormatter::new())))?;

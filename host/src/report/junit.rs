@@ -3,11 +3,11 @@
 use std::io::{self, Write};
 
 use hashbrown::HashMap;
+use podsane_engine::contract::{Severity, Status};
+use podsane_objects::terminal::shown;
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
 use super::{Finding, Report, RuleRun, write_coverage};
-use crate::contract::{Severity, Status};
-use crate::terminal::shown;
 
 pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let mut by_rule = HashMap::<_, Vec<&Finding>>::new();

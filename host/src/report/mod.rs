@@ -14,17 +14,15 @@ use std::fmt;
 use std::io::{self, Write};
 use std::sync::Arc;
 
-use hashbrown::HashMap;
-use serde::{Serialize, Serializer};
-use sha2::{Digest, Sha256};
-
 pub use build::{ReportBuilder, notice};
-pub use coverage::{counted, write_coverage};
+pub use coverage::write_coverage;
+use hashbrown::HashMap;
 pub use json::write_json;
+use podsane_engine::contract::{Severity, Status};
+use podsane_objects::object::{Location, Notice};
+use serde::Serialize;
+use sha2::{Digest, Sha256};
 pub use text::write_parties;
-
-use crate::contract::{Severity, Status};
-use crate::object::{Location, Notice};
 
 pub const SCHEMA_VERSION: u32 = 1;
 
@@ -70,7 +68,7 @@ pub struct Finding {
     pub help: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pointer: Option<String>,
-    pub related: Vec<Party>,
+    pub related: Vec<RelatedObject>,
     #[serde(skip_serializing_if = "is_default")]
     pub related_omitted: u32,
     #[serde(skip_serializing_if = "is_default")]
@@ -91,7 +89,7 @@ pub struct Subject {
 }
 
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-pub struct Party {
+pub struct RelatedObject {
     #[serde(flatten)]
     pub object: Subject,
     pub role: String,
@@ -222,20 +220,8 @@ impl fmt::Display for Subject {
     }
 }
 
-impl fmt::Display for Party {
+impl fmt::Display for RelatedObject {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if self.detail.is_empty() { self.object.fmt(f) } else { write!(f, "{} ({})", self.object, self.detail) }
-    }
-}
-
-impl Serialize for Severity {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(self.name())
-    }
-}
-
-impl Serialize for Status {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(self.name())
     }
 }

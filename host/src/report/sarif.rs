@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use podsane_engine::contract::{Severity, Status};
+use podsane_objects::object::{Location, Notice};
 use serde_sarif::sarif::{self, ResultLevel};
 
 use super::{Finding, Report, RuleRun, qualified, write_json};
-use crate::contract::{Severity, Status};
-use crate::object::{Location, Notice};
 
 const NOT_IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b'~');
 

@@ -4,10 +4,10 @@ use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
 use hashbrown::{HashMap, HashSet};
+use podsane_engine::contract::Severity;
+use podsane_objects::terminal::shown;
 
-use super::{Finding, Party, Report, qualified, write_coverage};
-use crate::contract::Severity;
-use crate::terminal::shown;
+use super::{Finding, RelatedObject, Report, qualified, write_coverage};
 
 /// A story with more objects or parties than this counts the rest. The JSON report has them all.
 const MOST_LISTED: usize = 10;
@@ -61,7 +61,7 @@ fn write_story(story: &[&Finding], out: &mut dyn Write, colour: bool) -> io::Res
     }
 
     let mut seen = HashSet::new();
-    let mut parties: Vec<&Party> = story.iter().flat_map(|finding| &finding.related).collect();
+    let mut parties: Vec<&RelatedObject> = story.iter().flat_map(|finding| &finding.related).collect();
     parties.retain(|party| seen.insert((&party.label, &party.object)));
     let most_in_one = story.iter().map(|finding| finding.related.len() + finding.related_omitted as usize).max();
     let total = parties.len().max(most_in_one.unwrap_or(0));
@@ -81,7 +81,12 @@ fn write_story(story: &[&Finding], out: &mut dyn Write, colour: bool) -> io::Res
 }
 
 /// One party on each line, with the labels aligned.
-pub fn write_parties(parties: &[&Party], bullet: &str, with_places: bool, out: &mut dyn Write) -> io::Result<()> {
+pub fn write_parties(
+    parties: &[&RelatedObject],
+    bullet: &str,
+    with_places: bool,
+    out: &mut dyn Write,
+) -> io::Result<()> {
     // The formatter panics on a width past 65,535, and labels come from a guest.
     let width = parties.iter().map(|party| party.label.chars().count()).max().unwrap_or(0).min(40);
     for party in parties {

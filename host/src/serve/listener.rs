@@ -1,13 +1,12 @@
 //! Accepts connections, and gives each a thread. An HTTP/1.1 connection carries one request at a time, so a
 //! review can block that thread: it needs no hand-over, and a policy that loops holds up nobody else.
 
-use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::thread;
 use std::time::Duration;
+use std::{io, thread};
 
 use anyhow::{Context, Result};
 use axum::Router;
@@ -24,8 +23,8 @@ use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 use tracing::warn;
 
-use super::args::ServerLimits;
-use super::journal::Throttle;
+use super::log::Throttle;
+use super::options::ServerLimits;
 use super::tls::Tls;
 
 /// An API server closes an idle connection after 90 s. Closing it first could race with a review.

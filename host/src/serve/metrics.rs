@@ -7,18 +7,18 @@ use std::time::Duration;
 use axum::http::StatusCode;
 use k8s_openapi::jiff::Timestamp;
 use parking_lot::Mutex;
+use podsane_engine::admission::{Outcome, Route};
+use podsane_engine::contract::{Finding, Status};
+use podsane_engine::policy::Policy;
+use podsane_objects::store::{Coverage, IndexedStore, SyncState};
+use podsane_objects::terminal::escape_controls;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::{Metric, Registry};
 
-use super::ledger::Ledger;
-use crate::admission::{Outcome, Route};
-use crate::contract::{Coverage, Finding, Status};
-use crate::policy::Policy;
-use crate::store::{Condition, IndexedStore};
-use crate::terminal::inert;
+use super::tracker::FindingTracker;
 
 const REVIEW_SECONDS: [f64; 12] = [0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1.0, 2.5, 10.0];
 const OUTCOMES: [&str; 6] = ["allowed", "mutated", "denied", "would_deny", "unreadable", "failed"];
@@ -82,15 +82,15 @@ impl Metrics {
         let registry = self.registry.lock();
         self.watch_status.clear();
         self.objects.clear();
-        for shelf in store.shelves() {
-            let kind = shelf.kind.to_string();
-            let status = match shelf.condition() {
-                Condition::Settled(Coverage::Unavailable(_)) => "unavailable",
-                Condition::Settled(_) => "up",
-                Condition::Behind(_) => "down",
+        for cache in store.caches() {
+            let kind = cache.kind.to_string();
+            let status = match cache.sync_state() {
+                SyncState::Synced(Coverage::Unavailable(_)) => "unavailable",
+                SyncState::Synced(_) => "up",
+                SyncState::Stale(_) => "down",
             };
             self.watch_status.get_or_create(&labels([("kind", &kind), ("status", status)])).set(1);
-            self.objects.get_or_create(&labels([("kind", &kind)])).set(shelf.count() as i64);
+            self.objects.get_or_create(&labels([("kind", &kind)])).set(cache.count() as i64);
         }
         let mut text = String::new();
         // Writing to a string cannot fail.
@@ -136,14 +136,14 @@ impl Metrics {
         self.last_scan.remove(&labels);
     }
 
-    pub fn show<'a>(&self, ledgers: impl Iterator<Item = (&'a Policy, &'a Ledger)>) {
+    pub fn show<'a>(&self, trackers: impl Iterator<Item = (&'a Policy, &'a FindingTracker)>) {
         let _no_scrape = self.registry.lock();
         [&self.findings, &self.rule_status, &self.undecodable].iter().for_each(|family| family.clear());
-        for (policy, ledger) in ledgers {
-            self.undecodable.get_or_create(&labels([("policy", &policy.name)])).set(ledger.undecodable as i64);
+        for (policy, tracker) in trackers {
+            self.undecodable.get_or_create(&labels([("policy", &policy.name)])).set(tracker.undecodable as i64);
             let mut counts = BTreeMap::new();
             for rule in &policy.rules {
-                let (Some(level), Some(status)) = (rule.level, ledger.status(&rule.name)) else { continue };
+                let (Some(level), Some(status)) = (rule.level, tracker.status(&rule.name)) else { continue };
                 let labels = labels([("policy", &policy.name), ("rule", &rule.name), ("status", status.name())]);
                 self.rule_status.get_or_create(&labels).set(1);
                 // A rule that could not look has no count, since 0 would say that all is well.
@@ -151,7 +151,7 @@ impl Metrics {
                     counts.insert((rule.name.as_str(), level), 0);
                 }
             }
-            for finding in ledger.announced() {
+            for finding in tracker.announced() {
                 *counts.entry((declared_rule(policy, finding), finding.severity)).or_default() += 1;
             }
             for ((rule, severity), count) in counts {
@@ -202,5 +202,5 @@ fn declared_rule<'a>(policy: &Policy, finding: &'a Finding) -> &'a str {
 }
 
 fn labels<const N: usize>(pairs: [(&'static str, &str); N]) -> Labels {
-    pairs.iter().map(|(name, value)| (*name, inert(value).into_owned())).collect()
+    pairs.iter().map(|(name, value)| (*name, escape_controls(value).into_owned())).collect()
 }

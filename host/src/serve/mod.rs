@@ -1,34 +1,33 @@
 //! The webhook and the continuous scan.
 
-mod args;
 mod bodies;
 mod changes;
-mod generation;
-mod journal;
-mod ledger;
 mod listener;
+mod log;
 mod metrics;
+mod options;
 mod probes;
+mod reload;
 mod reviews;
 mod scanner;
 mod tls;
+mod tracker;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+pub use options::{ServeOptions, ServerLimits};
 use parking_lot::RwLock;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::block_in_place;
 use tokio::time::{sleep, timeout};
 use tracing::{info, warn};
 
-pub use args::ServeArgs;
-
-use self::generation::{Generation, Loader};
 use self::listener::Listener;
 use self::metrics::Metrics;
+use self::reload::{LoadedConfig, Loader};
 use self::tls::Tls;
 
 /// Longer than an API server waits by default, and shorter than a pod's grace period.
@@ -36,7 +35,7 @@ const DRAIN_TIME: Duration = Duration::from_secs(15);
 
 /// What the two ports, the scan and the reloads share.
 struct Server {
-    generation: RwLock<Arc<Generation>>,
+    config: RwLock<Arc<LoadedConfig>>,
     metrics: Arc<Metrics>,
     /// Stays true when a watch goes down, since reviews are still answered, with look-ups unknown.
     synced: AtomicBool,
@@ -44,45 +43,50 @@ struct Server {
 }
 
 impl Server {
-    fn generation(&self) -> Arc<Generation> {
-        self.generation.read().clone()
+    fn config(&self) -> Arc<LoadedConfig> {
+        self.config.read().clone()
     }
 }
 
 /// Returns after SIGTERM or SIGINT, once the reviews in flight are answered.
-pub fn run(args: ServeArgs) -> Result<()> {
-    journal::start();
+pub fn run(options: ServeOptions) -> Result<()> {
+    log::start();
     // This runtime only accepts connections and follows the cluster. Reviews run on their connections' threads.
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
-    let result = runtime.block_on(serve(args));
+    let result = runtime.block_on(serve(options));
     // A policy that is indexing or compiling need not finish.
     runtime.shutdown_background();
     result
 }
 
-async fn serve(args: ServeArgs) -> Result<()> {
+async fn serve(options: ServeOptions) -> Result<()> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let metrics = Arc::new(Metrics::new());
-    let tls = Tls::from_args(&args)?;
-    let loader = Loader::new(&args, metrics.clone()).await?;
+    let tls = Tls::from_options(&options)?;
+    let loader = Loader::new(&options, metrics.clone()).await?;
     let (first, sources) = block_in_place(|| loader.load(None));
     let server = Arc::new(Server {
-        generation: RwLock::new(Arc::new(first?)),
+        config: RwLock::new(Arc::new(first?)),
         metrics: metrics.clone(),
         synced: AtomicBool::new(false),
         stopping: AtomicBool::new(false),
     });
 
-    let review_routes = reviews::routes(server.clone(), args.limits);
-    let reviews = Listener::start((args.addr, args.port).into(), review_routes, tls.clone(), args.limits).await;
+    let review_routes = reviews::routes(server.clone(), options.limits);
+    let reviews =
+        Listener::start((options.addr, options.port).into(), review_routes, tls.clone(), options.limits).await;
     let reviews = reviews.context("--port")?;
-    let probes =
-        Listener::start((args.addr, args.probe_port).into(), probes::routes(server.clone()), None, args.limits);
+    let probes = Listener::start(
+        (options.addr, options.probe_port).into(),
+        probes::routes(server.clone()),
+        None,
+        options.limits,
+    );
     let probes = probes.await.context("--probe-port")?;
     info!(reviews = %reviews.address, probes = %probes.address, tls = tls.is_some(), "listening");
 
-    let scan_now = scanner::start(server.clone(), args.scan_interval)?;
-    tokio::spawn(generation::become_ready(server.clone(), scan_now.clone()));
+    let scan_now = scanner::start(server.clone(), options.scan_interval)?;
+    tokio::spawn(reload::become_ready(server.clone(), scan_now.clone()));
     tokio::spawn(loader.keep_current(server.clone(), sources, scan_now));
     if let Some(tls) = tls {
         tokio::spawn(tls.keep_current(metrics));
@@ -94,7 +98,7 @@ async fn serve(args: ServeArgs) -> Result<()> {
     }
     server.stopping.store(true, Ordering::Relaxed);
     info!("draining");
-    sleep(args.shutdown_delay).await;
+    sleep(options.shutdown_delay).await;
     if timeout(DRAIN_TIME, reviews.drain()).await.is_err() {
         warn!("some reviews were cut off");
     }

@@ -26,12 +26,12 @@ async fn readiness(State(server): State<Arc<Server>>) -> impl IntoResponse {
     } else if server.synced.load(Ordering::Relaxed) {
         (StatusCode::OK, "ok\n".to_owned())
     } else {
-        let kinds = server.generation().store.kinds_behind().join(", ");
+        let kinds = server.config().store.stale_kinds().join(", ");
         (StatusCode::SERVICE_UNAVAILABLE, format!("not listed and watched yet: {kinds}\n"))
     }
 }
 
 async fn metrics(State(server): State<Arc<Server>>) -> impl IntoResponse {
-    let text = server.metrics.encode(&server.generation().store);
+    let text = server.metrics.encode(&server.config().store);
     ([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text)
 }

@@ -11,6 +11,8 @@ use axum::http::{HeaderValue, StatusCode, Version};
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use http_body_util::BodyExt;
+use podsane_engine::admission::{self, Malformed, Outcome, Route};
+use podsane_objects::suggestion::unknown;
 use serde::Serialize;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task::spawn_blocking;
@@ -18,12 +20,10 @@ use tokio::time::timeout;
 use tracing::warn;
 
 use super::Server;
-use super::args::ServerLimits;
 use super::bodies::BodyRoom;
-use super::generation::{Generation, Served};
-use super::journal::{self, Throttle};
-use crate::admission::{self, Malformed, Outcome, Route};
-use crate::suggestion::unknown;
+use super::log::{self, Throttle};
+use super::options::ServerLimits;
+use super::reload::{LoadedConfig, Served};
 
 /// How long a review waits for its turn. With a policy's default limit, that fits the chart's 5 s.
 const QUEUE_TIME: Duration = Duration::from_secs(2);
@@ -31,7 +31,7 @@ const QUEUE_TIME: Duration = Duration::from_secs(2);
 /// Bodies sent to no known policy get a small part of the memory. They are read so that the answer arrives.
 const STRAY_PART: usize = 16;
 
-struct Desk {
+struct ReviewHandler {
     server: Arc<Server>,
     limits: ServerLimits,
     running: Arc<Semaphore>,
@@ -42,7 +42,7 @@ struct Desk {
 struct Refusal(StatusCode, String);
 
 pub fn routes(server: Arc<Server>, limits: ServerLimits) -> Router {
-    let desk = Desk {
+    let handler = ReviewHandler {
         server,
         limits,
         running: Arc::new(Semaphore::new(limits.max_reviews.into())),
@@ -50,25 +50,27 @@ pub fn routes(server: Arc<Server>, limits: ServerLimits) -> Router {
         log: Throttle::default(),
     };
     let handler = |route| {
-        post(move |State(desk): State<Arc<Desk>>, Path(policy): Path<String>, request: Request| async move {
-            desk.review(route, &policy, request).await.unwrap_or_else(|refusal| desk.refuse(refusal))
-        })
+        post(
+            move |State(handler): State<Arc<ReviewHandler>>, Path(policy): Path<String>, request: Request| async move {
+                handler.review(route, &policy, request).await.unwrap_or_else(|refusal| handler.refuse(refusal))
+            },
+        )
     };
     Router::new()
         .route("/validate/{policy}", handler(Route::Validate))
         .route("/audit/{policy}", handler(Route::Audit))
-        .with_state(Arc::new(desk))
+        .with_state(Arc::new(handler))
 }
 
-impl Desk {
+impl ReviewHandler {
     async fn review(&self, route: Route, name: &str, request: Request) -> Result<Response, Refusal> {
         let (head, body) = request.into_parts();
-        let room = self.server.generation().policies.get(name).map(|served| served.bodies.clone());
+        let room = self.server.config().policies.get(name).map(|served| served.bodies.clone());
         let (body, body_permit) = self.read(body, room.as_ref().unwrap_or(&self.stray_bodies)).await?;
-        let generation = self.server.generation();
-        let Some(served) = generation.policies.get(name).cloned() else {
-            let known: Vec<_> = generation.policies.keys().map(|name| &**name).collect();
-            return Err(Refusal(StatusCode::NOT_FOUND, unknown("policy", &journal::shortened(name), &known)));
+        let config = self.server.config();
+        let Some(served) = config.policies.get(name).cloned() else {
+            let known: Vec<_> = config.policies.keys().map(|name| &**name).collect();
+            return Err(Refusal(StatusCode::NOT_FOUND, unknown("policy", &log::shortened(name), &known)));
         };
         if !head.headers.get(CONTENT_TYPE).is_some_and(is_json) {
             return Err(Refusal(
@@ -79,7 +81,7 @@ impl Desk {
         let permits = (body_permit, turn(&served.share).await?, turn(&self.running).await?);
         let judge = move || {
             let _permits = permits;
-            judge(&generation, &served, route, &body)
+            judge(&config, &served, route, &body)
         };
         // An HTTP/2 connection carries other reviews meanwhile, so its thread must stay free.
         if head.version == Version::HTTP_2 {
@@ -126,22 +128,22 @@ impl Desk {
 
     fn refuse(&self, Refusal(status, message): Refusal) -> Response {
         self.server.metrics.count_refusal(status);
-        self.log.pass(|| warn!(status = status.as_u16(), reason = journal::shortened(&message), "request refused"));
+        self.log.pass(|| warn!(status = status.as_u16(), reason = log::shortened(&message), "request refused"));
         error_page(status, &message)
     }
 }
 
-fn judge(generation: &Generation, served: &Served, route: Route, body: &[u8]) -> Result<Response, Refusal> {
+fn judge(config: &LoadedConfig, served: &Served, route: Route, body: &[u8]) -> Result<Response, Refusal> {
     let started = Instant::now();
     let request = admission::Request::from_review(body).map_err(|malformed| match malformed {
         Malformed::NotJson(_) => Refusal(StatusCode::BAD_REQUEST, malformed.to_string()),
         Malformed::NotAReview(_) => Refusal(StatusCode::UNPROCESSABLE_ENTITY, malformed.to_string()),
     })?;
-    let answer = admission::answer(&served.policy, &request, route, generation.clock(), generation.lookups());
+    let answer = admission::answer(&served.policy, &request, route, config.clock(), config.lookups());
     served.metrics.record(route, &answer.outcome, started.elapsed());
     if !matches!(answer.outcome, Outcome::Allowed) || !answer.findings.is_empty() {
         served.metrics.count_findings(&served.policy, &answer.findings);
-        served.log.pass(|| journal::review(&served.policy.name, route, &request, &answer));
+        served.log.pass(|| log::review(&served.policy.name, route, &request, &answer));
     }
     let policy = &served.policy.name;
     Ok(match (&answer.response, &answer.outcome) {

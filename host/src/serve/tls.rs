@@ -5,6 +5,8 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use parking_lot::Mutex;
+use podsane_cluster::crypto_provider;
+use podsane_objects::files::read_text;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::server::WebPkiClientVerifier;
@@ -14,9 +16,7 @@ use tracing::{error, info};
 
 use super::changes::Sources;
 use super::metrics::Metrics;
-use super::{ServeArgs, journal};
-use crate::cluster::crypto_provider;
-use crate::files::read_text;
+use super::{ServeOptions, log};
 
 pub struct Tls {
     files: Files,
@@ -32,9 +32,9 @@ struct Files {
 
 impl Tls {
     /// None for plain HTTP.
-    pub fn from_args(args: &ServeArgs) -> Result<Option<Arc<Self>>> {
-        let Some((certificate, key)) = args.cert_file.clone().zip(args.key_file.clone()) else { return Ok(None) };
-        let files = Files { certificate, key, client_authorities: args.client_ca_file.clone() };
+    pub fn from_options(options: &ServeOptions) -> Result<Option<Arc<Self>>> {
+        let Some((certificate, key)) = options.cert_file.clone().zip(options.key_file.clone()) else { return Ok(None) };
+        let files = Files { certificate, key, client_authorities: options.client_ca_file.clone() };
         let first_sources = Mutex::new(files.sources());
         Ok(Some(Arc::new(Self { current: Mutex::new(files.read()?), files, first_sources })))
     }
@@ -56,7 +56,7 @@ impl Tls {
                     *self.current.lock() = acceptor;
                     info!("certificate reloaded");
                 }
-                Err(error) => error!(reason = journal::text(&error), "certificate was not reloaded"),
+                Err(error) => error!(reason = log::text(&error), "certificate was not reloaded"),
             }
         }
     }

@@ -1,0 +1,74 @@
+//! Lists a resource page by page, so that only one page is ever held unmasked.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ListMeta;
+use podsane_objects::json::masker::Masker;
+use podsane_objects::object::Object;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use tokio::task::block_in_place;
+
+use super::api::{Api, Failure, escaped};
+use super::discovery::Resource;
+
+/// As kubectl asks for.
+const PAGE_SIZE: usize = 500;
+
+/// A little more than the minute after which a server gives up by itself.
+const PAGE_WAIT: Duration = Duration::from_secs(70);
+
+const MOST_RESTARTS: usize = 3;
+
+pub struct Page {
+    pub objects: Vec<Arc<Object>>,
+    /// Earlier pages are void: the list starts here, or starts again.
+    pub first: bool,
+}
+
+#[derive(Deserialize)]
+struct List<'a> {
+    metadata: ListMeta,
+    #[serde(borrow)]
+    items: Option<Vec<&'a RawValue>>,
+}
+
+/// Returns the resource version of the list. `take` may block.
+pub async fn list(
+    api: &Api,
+    resource: &Resource,
+    namespace: Option<&str>,
+    masker: &Masker,
+    mut take: impl FnMut(Page),
+) -> Result<String, Failure> {
+    let start = format!("{}?limit={PAGE_SIZE}", resource.path(namespace));
+    let mut token: Option<String> = None;
+    let mut restarts = 0;
+    loop {
+        let path = token.as_deref().map_or(start.clone(), |token| format!("{start}&continue={}", escaped(token)));
+        let body = match api.get(&path, PAGE_WAIT).await {
+            // The server offers to go on from a newer version, but the pages would then disagree.
+            Err(Failure::Expired) if restarts < MOST_RESTARTS => {
+                (token, restarts) = (None, restarts + 1);
+                continue;
+            }
+            answer => answer?,
+        };
+        let metadata = block_in_place(|| {
+            let List { metadata, items } = serde_json::from_slice(&body).map_err(Failure::malformed)?;
+            let objects = items.iter().flatten().map(|item| masked(resource, masker, item.get().as_bytes()));
+            take(Page { objects: objects.collect::<Result<_, _>>()?, first: token.is_none() });
+            Ok::<_, Failure>(metadata)
+        })?;
+        match metadata.continue_.filter(|next| !next.is_empty()) {
+            Some(next) if Some(&next) == token.as_ref() => return Err(Failure::malformed("it repeats a page")),
+            Some(next) => token = Some(next),
+            None => return Ok(metadata.resource_version.unwrap_or_default()),
+        }
+    }
+}
+
+pub fn masked(resource: &Resource, masker: &Masker, json: &[u8]) -> Result<Arc<Object>, Failure> {
+    masker.object(json, &resource.api_version, &resource.kind).map(Arc::new).map_err(Failure::malformed)
+}

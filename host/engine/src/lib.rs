@@ -1,0 +1,8 @@
+//! Loads policies and runs them in a sandbox. This is the only crate that uses wasmtime.
+
+pub mod admission;
+pub mod background;
+pub mod contract;
+pub mod guest;
+pub mod policy;
+pub mod sandbox;

@@ -1,0 +1,147 @@
+//! `policies.yaml`, in the format of Kubewarden's policy-server.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroU32;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use podsane_objects::files::read_text;
+use podsane_objects::kind::GroupKind;
+use podsane_objects::suggestion::unknown;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+
+use crate::guest::Capabilities;
+
+const DEFAULT: &str = include_str!("../../../../policies.yaml");
+const BUILT_IN: &str = "builtin://podsane";
+const KEYS: &[&str] = &[
+    "module",
+    "policyMode",
+    "allowedToMutate",
+    "settings",
+    "contextAwareResources",
+    "hostCapabilities",
+    "message",
+    "timeoutEvalSeconds",
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    Monitor,
+    Protect,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Module {
+    BuiltIn,
+    File(PathBuf),
+}
+
+#[derive(Clone, Debug)]
+pub struct Entry {
+    pub module: Module,
+    pub mode: Option<Mode>,
+    pub allowed_to_mutate: bool,
+    pub settings: Map<String, Value>,
+    /// None leaves the built-in policy all that it asks for, and any other policy nothing.
+    pub grants: Option<Vec<GroupKind>>,
+    pub capabilities: Option<Capabilities>,
+    pub message: Option<String>,
+    pub timeout_seconds: Option<NonZeroU32>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct Grant {
+    api_version: String,
+    kind: String,
+}
+
+/// The policies by name, from the file or else the built-in default.
+pub fn read(path: Option<&Path>) -> Result<BTreeMap<String, Entry>> {
+    let Some(path) = path else { return parse(DEFAULT, Path::new("")) };
+    let entries = read_text(path).and_then(|text| parse(&text, path.parent().unwrap_or(Path::new(""))));
+    entries.with_context(|| path.display().to_string())
+}
+
+fn parse(text: &str, folder: &Path) -> Result<BTreeMap<String, Entry>> {
+    // policy-server reads YAML 1.2, where `off` is a string.
+    let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false };
+    let entries = match serde_saphyr::from_str_with_options(text, options)? {
+        Value::Object(entries) if entries.contains_key("apiVersion") => {
+            bail!("this is a Kubernetes object, and not a map of policy names to their `module` and `settings`")
+        }
+        Value::Object(entries) if !entries.is_empty() => entries,
+        _ => bail!("it names no policy; expected a map of policy names to their `module` and `settings`"),
+    };
+    let parse_named = |(name, fields): (String, Value)| {
+        ensure!(!name.is_empty() && !name.contains('/'), "the policy name `{name}` must not be empty or hold a `/`");
+        let entry = parse_entry(fields, folder).with_context(|| format!("policy `{name}`"))?;
+        Ok((name, entry))
+    };
+    entries.into_iter().map(parse_named).collect()
+}
+
+fn parse_entry(fields: Value, folder: &Path) -> Result<Entry> {
+    let Value::Object(mut fields) = fields else { bail!("expected a map with a `module`") };
+    if fields.contains_key("policies") || fields.contains_key("expression") {
+        bail!("policy groups are not supported; list the members as policies of their own");
+    }
+    if let Some(key) = fields.keys().find(|key| !KEYS.contains(&key.as_str())) {
+        bail!(unknown("key", key, KEYS));
+    }
+    let fields = &mut fields;
+    let grants: Option<Vec<Grant>> = take(fields, "contextAwareResources")?;
+    Ok(Entry {
+        module: parse_module(&take::<String>(fields, "module")?.context("`module` is missing")?, folder)?,
+        mode: take::<String>(fields, "policyMode")?.as_deref().map(parse_mode).transpose()?,
+        allowed_to_mutate: take(fields, "allowedToMutate")?.unwrap_or(false),
+        settings: take(fields, "settings")?.unwrap_or_default(),
+        grants: grants
+            .map(|grants| grants.iter().map(|grant| GroupKind::of(&grant.api_version, &grant.kind)).collect()),
+        capabilities: take(fields, "hostCapabilities")?.map(parse_capabilities).transpose()?,
+        message: take(fields, "message")?,
+        timeout_seconds: take(fields, "timeoutEvalSeconds")?,
+    })
+}
+
+fn take<T: DeserializeOwned>(fields: &mut Map<String, Value>, key: &str) -> Result<Option<T>> {
+    serde_json::from_value(fields.remove(key).unwrap_or_default()).with_context(|| format!("`{key}`"))
+}
+
+fn parse_mode(mode: &str) -> Result<Mode> {
+    match mode {
+        "monitor" => Ok(Mode::Monitor),
+        "protect" => Ok(Mode::Protect),
+        other => Err(anyhow!(unknown("policyMode", other, &["monitor", "protect"]))),
+    }
+}
+
+fn parse_module(module: &str, folder: &Path) -> Result<Module> {
+    match module.split_once("://") {
+        _ if module == BUILT_IN => Ok(Module::BuiltIn),
+        None => Ok(Module::File(folder.join(module))),
+        Some(("file", path)) => {
+            Ok(Module::File(folder.join(&*percent_encoding::percent_decode_str(path).decode_utf8()?)))
+        }
+        Some(("builtin", _)) => Err(anyhow!(unknown("module", module, &[BUILT_IN]))),
+        Some((scheme, _)) => {
+            bail!("`{scheme}://` modules are not supported; fetch the module with `kwctl pull` and give its path")
+        }
+    }
+}
+
+fn parse_capabilities(patterns: Vec<String>) -> Result<Capabilities> {
+    const KNOWN: &[&str] =
+        &["*", "kubernetes/*", Capabilities::GET, Capabilities::LIST_ALL, Capabilities::LIST_BY_NAMESPACE];
+    for pattern in patterns.iter().filter(|pattern| !KNOWN.contains(&pattern.as_str())) {
+        if pattern == "kubernetes/can_i" || ["oci/", "net/", "crypto/"].iter().any(|family| pattern.starts_with(family))
+        {
+            bail!("the host capability `{pattern}` is not supported");
+        }
+        ensure!(pattern.starts_with("tracing/"), unknown("host capability", pattern, KNOWN));
+    }
+    Ok(Capabilities(patterns))
+}

@@ -1,0 +1,164 @@
+//! What one call into a guest may spend.
+
+use std::time::Duration;
+
+use anyhow::anyhow;
+use bytesize::ByteSize;
+use wasmtime::{Engine, ResourceLimiter, Store, UpdateDeadline, bail};
+
+use super::stopwatch::Stopwatch;
+
+// A component from wit-bindgen has three instances, one memory and two tables.
+pub const MOST_INSTANCES: u32 = 16;
+pub const MOST_MEMORIES: u32 = 2;
+pub const MOST_TABLES: u32 = 4;
+pub const MOST_TABLE_ELEMENTS: usize = 100_000;
+
+const TOO_MUCH_OUTPUT: &str = "it returned more than its output limit (--max-policy-output)";
+
+#[derive(Clone, Debug)]
+pub struct SandboxLimits {
+    pub scan_timeout: Duration,
+    pub scan_memory: ByteSize,
+    /// A policy's own `timeoutEvalSeconds` takes its place.
+    pub review_timeout: Duration,
+    pub review_memory: ByteSize,
+    pub max_policy_output: ByteSize,
+}
+
+impl Default for SandboxLimits {
+    fn default() -> Self {
+        Self {
+            scan_timeout: Duration::from_secs(60),
+            scan_memory: ByteSize::gib(2),
+            review_timeout: Duration::from_secs(2),
+            review_memory: ByteSize::mib(256),
+            max_policy_output: ByteSize::gib(1),
+        }
+    }
+}
+
+/// The limits of one call, each with the name under which a user raises it.
+#[derive(Clone, Copy, Debug)]
+pub struct Budget {
+    time: (Duration, &'static str),
+    memory: (ByteSize, &'static str),
+    output: ByteSize,
+}
+
+impl SandboxLimits {
+    pub fn scan_budget(&self) -> Budget {
+        Budget {
+            time: (self.scan_timeout, "--scan-timeout"),
+            memory: (self.scan_memory, "--scan-memory"),
+            output: self.max_policy_output,
+        }
+    }
+
+    pub fn review_budget(&self, own_timeout: Option<Duration>) -> Budget {
+        Budget {
+            time: own_timeout.map_or((self.review_timeout, "--review-timeout"), |time| (time, "timeoutEvalSeconds")),
+            memory: (self.review_memory, "--review-memory"),
+            // Many reviews run at once, and an honest answer is no larger than the memory that held it.
+            output: self.max_policy_output.min(self.review_memory),
+        }
+    }
+}
+
+impl Budget {
+    /// A store for one call, whose clock starts now.
+    pub fn store<T: Metered>(self, engine: &Engine, state: impl FnOnce(Meter) -> T) -> Store<T> {
+        let meter = Meter { budget: self, stopwatch: Stopwatch::start(), memory: 0 };
+        let mut store = Store::new(engine, state(meter));
+        store.limiter(|state| state.meter());
+        store.set_hostcall_fuel(usize::try_from(self.output.as_u64()).unwrap_or(usize::MAX));
+        store.set_epoch_deadline(1);
+        store.epoch_deadline_callback(|mut store| {
+            store.data_mut().meter().check_time()?;
+            Ok(UpdateDeadline::Continue(1))
+        });
+        store
+    }
+}
+
+pub trait Metered: 'static {
+    fn meter(&mut self) -> &mut Meter;
+}
+
+/// What the running call has spent.
+pub struct Meter {
+    budget: Budget,
+    stopwatch: Stopwatch,
+    memory: usize,
+}
+
+impl Meter {
+    /// A slow pipe is not the policy's fault.
+    pub fn excuse(&mut self, waited: Duration) {
+        self.stopwatch.excuse(waited);
+    }
+
+    /// Whether the guest could hold this many bytes.
+    pub fn check_room(&self, bytes: usize) -> wasmtime::Result<()> {
+        let (limit, name) = self.budget.memory;
+        if bytes as u64 > limit.as_u64() {
+            bail!("it asked for more than its memory limit of {limit} ({name})");
+        }
+        Ok(())
+    }
+
+    /// For bytes that the host copies out itself. wasmtime checks what a component returns.
+    #[cfg(feature = "kubewarden")]
+    pub fn check_output(&self, bytes: usize) -> wasmtime::Result<()> {
+        if bytes as u64 > self.budget.output.as_u64() {
+            bail!("{TOO_MUCH_OUTPUT}");
+        }
+        Ok(())
+    }
+
+    fn check_time(&self) -> wasmtime::Result<()> {
+        let (limit, name) = self.budget.time;
+        if self.stopwatch.elapsed() > limit {
+            bail!("it ran past its time limit of {} ({name})", humantime::format_duration(limit));
+        }
+        Ok(())
+    }
+}
+
+/// Refusals trap, since a guest that is told "no" by `memory.grow` aborts with no word of why.
+impl ResourceLimiter for Meter {
+    fn memory_growing(&mut self, current: usize, desired: usize, _maximum: Option<usize>) -> wasmtime::Result<bool> {
+        self.memory = self.memory.saturating_add(desired.saturating_sub(current));
+        self.check_room(self.memory)?;
+        Ok(true)
+    }
+
+    fn table_growing(&mut self, _current: usize, desired: usize, _maximum: Option<usize>) -> wasmtime::Result<bool> {
+        if desired > MOST_TABLE_ELEMENTS {
+            bail!("it asked for a table past the limit of {MOST_TABLE_ELEMENTS} elements");
+        }
+        Ok(true)
+    }
+
+    fn instances(&self) -> usize {
+        MOST_INSTANCES as usize
+    }
+
+    fn tables(&self) -> usize {
+        MOST_TABLES as usize
+    }
+
+    fn memories(&self) -> usize {
+        MOST_MEMORIES as usize
+    }
+}
+
+/// Why a call into a guest ended early, in the user's terms.
+pub fn explain_failure(error: wasmtime::Error) -> anyhow::Error {
+    let cause = error.root_cause().to_string();
+    // wasmtime has no type for this one.
+    if cause.contains("fuel allocated for hostcalls") {
+        return anyhow!(TOO_MUCH_OUTPUT);
+    }
+    anyhow!(cause)
+}

@@ -1,0 +1,119 @@
+//! Holds the fast readers against plain ones. Property tests and fuzzers both feed these checks, and each
+//! panics where the two disagree.
+
+use std::io::{self, Read};
+
+use podsane_objects::json::masker::Masker;
+use podsane_objects::json::project::{CompiledMask, Pass};
+use podsane_objects::json::token;
+use podsane_objects::mask::{KindPattern, Mask, Selected, Selection};
+use serde_json::Value;
+
+use super::limits::InputLimits;
+use super::progress::Progress;
+use super::reader::{File, Reader};
+use super::window::{Window, count_lines};
+use super::{Input, ReadOptions, yaml};
+
+/// Gives at most this many bytes at a time, as a slow pipe does.
+pub struct Trickle<'a>(pub &'a [u8], pub usize);
+
+impl Read for Trickle<'_> {
+    fn read(&mut self, target: &mut [u8]) -> io::Result<usize> {
+        let length = target.len().min(self.1);
+        self.0.read(&mut target[..length])
+    }
+}
+
+fn cut(value: Value, mask: &Mask) -> Value {
+    match (value, mask) {
+        (Value::Array(items), Mask::Fields(_)) => items.into_iter().map(|item| cut(item, mask)).collect(),
+        (Value::Object(map), Mask::Fields(fields)) => {
+            map.into_iter().filter_map(|(name, value)| fields.get(&name).map(|mask| (name, cut(value, mask)))).collect()
+        }
+        (value, _) => value,
+    }
+}
+
+/// The mask accepts what serde_json accepts, and keeps what cutting its tree keeps. `paths` has one path
+/// on each line, with dots between the keys.
+pub fn mask(paths: &str, json: &[u8]) {
+    let path = |line: &str| line.split_terminator('.').take(16).map(String::from).collect();
+    let mask = Mask::of(&paths.lines().map(path).collect::<Vec<Vec<_>>>());
+    // A number is known to have ended only when something follows it.
+    let json = [json, b"\n"].concat();
+    let mut masked = Vec::new();
+    let is_accepted = Masker::new(&mask).apply(&json, &mut masked).is_ok();
+    let is_sound = str::from_utf8(&json).is_ok_and(|json| serde_json::from_str::<serde::de::IgnoredAny>(json).is_ok());
+    assert_eq!(is_accepted, is_sound, "{}", json.escape_ascii());
+    // A tree has further limits, on its numbers, its escapes and its depth.
+    if let Ok(tree) = serde_json::from_slice(&json) {
+        assert!(!masked.contains(&b'\n'));
+        assert_eq!(serde_json::from_slice(&masked).ok(), Some(cut(tree, &mask)), "{}", json.escape_ascii());
+    }
+}
+
+/// The JSON of a document on one line, and the line of each key and of each map in a list.
+type Reading = (String, Vec<(Box<str>, u64)>);
+
+fn reading(document: &mut dyn Read) -> Option<Reading> {
+    let (mut json, mut compact, mut trace) = (Vec::new(), Vec::new(), Vec::new());
+    document.read_to_end(&mut json).ok()?;
+    json.push(b'\n');
+    if token::next(&json, 0).is_ok() {
+        let pass = Pass { trace: Some(&mut trace), ..Pass::whole(usize::MAX) };
+        let projection = CompiledMask::WHOLE.project(&json, &mut compact, pass);
+        assert!(projection.is_ok(), "the YAML reader wrote {}", json.escape_ascii());
+    }
+    // The parser puts an empty element, or a block scalar, at the line where its text would start.
+    let is_key = |at| json[at] == b'"' && token::string(&json, at).is_ok_and(|(end, _)| json[end] == b':');
+    trace.retain(|&(_, offset)| json[offset] == b'{' || is_key(offset));
+    let lines = trace.into_iter().map(|(pointer, offset)| (pointer, count_lines(&json[..offset])));
+    Some((String::from_utf8_lossy(&compact).into(), lines.collect()))
+}
+
+/// Cutting a document into pieces for the fast path gives what the general parser gives alone. Tells
+/// whether the document is sound.
+pub fn yaml(text: &[u8], read_size: usize) -> bool {
+    let limits = InputLimits { max_alias_expansion: bytesize::ByteSize::kib(64), ..InputLimits::default() };
+    let (mut whole, mut trickle) = (text, Trickle(text, read_size.max(1)));
+    let mut anchors = yaml::Anchors::default();
+    let plain = reading(&mut yaml::Document::unhurried(&mut Window::new(&mut whole), &limits, &mut anchors));
+    let mut anchors = yaml::Anchors::default();
+    let fast = reading(&mut yaml::Document::new(&mut Window::new(&mut trickle), &limits, &mut anchors));
+    assert_eq!(fast, plain, "{}", text.escape_ascii());
+    plain.is_some()
+}
+
+/// Reads a stream with every field kept.
+pub fn read(stream: &mut dyn Read) -> Input {
+    let kinds = KindPattern::Resource { group: "*".into(), plural: "*".into() };
+    let selection = Selection(vec![Selected { kinds, mask: Mask::Whole, live: false }]);
+    let limits = InputLimits { max_compression_ratio: 8, ..InputLimits::default() };
+    let options = ReadOptions {
+        selection: &selection,
+        limits: &limits,
+        complete: true,
+        namespace: Some("given"),
+        allow_empty: false,
+        preview: None,
+    };
+    let mut reader = Reader::new(&options, Progress::default());
+    reader.read_stream(&File { path: "input".into(), is_named: true }, stream);
+    reader.finish(&["input".into()])
+}
+
+/// Any bytes give sound objects or a problem, and the same objects however they arrive.
+pub fn stream(bytes: &[u8], read_size: usize) {
+    let (at_once, trickled) = (read(&mut &*bytes), read(&mut Trickle(bytes, read_size.max(1))));
+    assert_eq!(at_once.problems.is_empty(), trickled.problems.is_empty());
+    let objects = || at_once.snapshots.iter().flat_map(|snapshot| &snapshot.objects);
+    assert!(objects().next().is_some() || !at_once.problems.is_empty());
+    for object in objects() {
+        assert_eq!(token::value(&object.json, 0, usize::MAX, &mut Vec::new()), Ok(object.json.len()));
+        assert!(!object.json.contains(&b'\n'));
+    }
+    if at_once.problems.is_empty() {
+        assert_eq!(format!("{:?}", at_once.snapshots), format!("{:?}", trickled.snapshots));
+    }
+}

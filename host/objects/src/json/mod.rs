@@ -1,0 +1,10 @@
+//! Applies a mask to JSON text in one pass, without building a tree.
+
+pub mod masker;
+pub mod project;
+pub mod token;
+
+pub fn write_string(json: &mut Vec<u8>, text: &str) {
+    // Writing a string to memory cannot fail.
+    let _ = serde_json::to_writer(json, text);
+}

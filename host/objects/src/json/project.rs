@@ -1,0 +1,281 @@
+//! Copies the masked fields of a JSON value in one pass, and notes where its identity lies.
+
+use std::borrow::Cow;
+use std::fmt::Write;
+
+use super::token::{self, Fault, Scan};
+use super::write_string;
+use crate::mask::Mask;
+
+/// A field that tells which object this is, or that it is a list.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum IdentityField {
+    ApiVersion,
+    Kind,
+    Items,
+    Metadata,
+    Name,
+    GenerateName,
+    Namespace,
+    Uid,
+    ResourceVersion,
+}
+
+const IN_ROOT: &[(&str, IdentityField)] = &[
+    ("apiVersion", IdentityField::ApiVersion),
+    ("kind", IdentityField::Kind),
+    ("items", IdentityField::Items),
+    ("metadata", IdentityField::Metadata),
+];
+
+const IN_METADATA: &[(&str, IdentityField)] = &[
+    ("name", IdentityField::Name),
+    ("generateName", IdentityField::GenerateName),
+    ("namespace", IdentityField::Namespace),
+    ("uid", IdentityField::Uid),
+    ("resourceVersion", IdentityField::ResourceVersion),
+];
+
+/// What a pass learned, in offsets into its input.
+#[derive(Debug, Default)]
+pub struct Projection {
+    pub end: usize,
+    /// The pass stopped at an `items` list, which may be too large to hold.
+    pub is_list: bool,
+    identity_fields: [Option<usize>; IN_ROOT.len() + IN_METADATA.len()],
+    repeated: [bool; IN_ROOT.len() + IN_METADATA.len()],
+}
+
+impl Projection {
+    pub fn offset(&self, identity_field: IdentityField) -> Option<usize> {
+        self.identity_fields[identity_field as usize]
+    }
+
+    /// None unless the field is a string with something in it.
+    pub fn text<'j>(&self, json: &'j [u8], identity_field: IdentityField) -> Option<Cow<'j, str>> {
+        token::text(json, self.offset(identity_field)?).filter(|text| !text.is_empty())
+    }
+
+    pub fn is_repeated(&self, identity_field: IdentityField) -> bool {
+        self.repeated[identity_field as usize]
+    }
+
+    fn mark(&mut self, identity_field: IdentityField, offset: usize) {
+        self.repeated[identity_field as usize] =
+            self.identity_fields[identity_field as usize].replace(offset).is_some();
+        if identity_field == IdentityField::Metadata {
+            IN_METADATA.iter().for_each(|&(_, inner)| self.identity_fields[inner as usize] = None);
+        }
+    }
+}
+
+pub struct Pass<'t> {
+    pub max_nesting: usize,
+    pub stop_at_items: bool,
+    /// Receives the JSON pointer and the offset of each kept field, in the order of the input.
+    pub trace: Option<&'t mut Vec<(Box<str>, usize)>>,
+}
+
+impl Pass<'_> {
+    pub fn whole(max_nesting: usize) -> Self {
+        Self { max_nesting, stop_at_items: false, trace: None }
+    }
+}
+
+/// A mask, laid out for quick look-ups.
+#[derive(Debug)]
+pub struct CompiledMask {
+    fields: Vec<Field>,
+    keeps_others: bool,
+}
+
+#[derive(Debug)]
+struct Field {
+    name: Box<[u8]>,
+    /// None for an identity field that the mask does not keep.
+    compiled: Option<CompiledMask>,
+    identity_field: Option<IdentityField>,
+}
+
+/// An open map or list.
+struct Frame<'s> {
+    compiled: &'s CompiledMask,
+    closer: u8,
+    entries: usize,
+    first_member: usize,
+    pointer_length: usize,
+}
+
+/// A key in the output, by its start and end.
+type Member = (usize, usize);
+
+impl CompiledMask {
+    /// Keeps everything, and notes no identity field.
+    pub const WHOLE: &Self = &Self { fields: Vec::new(), keeps_others: true };
+
+    pub fn new(mask: &Mask) -> Self {
+        Self::with_identity_fields(mask, IN_ROOT)
+    }
+
+    fn with_identity_fields(mask: &Mask, identity_fields: &[(&str, IdentityField)]) -> Self {
+        let field = |name: &str, mask: Option<&Mask>, identity_field: Option<IdentityField>| {
+            let inner = if identity_field == Some(IdentityField::Metadata) { IN_METADATA } else { &[] };
+            Field {
+                name: name.as_bytes().into(),
+                compiled: mask.map(|mask| Self::with_identity_fields(mask, inner)),
+                identity_field,
+            }
+        };
+        let below = |name: &str| match mask {
+            Mask::Whole => Some(mask),
+            Mask::Fields(kept) => kept.get(name),
+        };
+        let mut fields: Vec<_> =
+            identity_fields.iter().map(|&(name, mark)| field(name, below(name), Some(mark))).collect();
+        if let Mask::Fields(kept) = mask {
+            let others = kept.iter().filter(|(name, _)| identity_fields.iter().all(|(marked, _)| marked != name));
+            fields.extend(others.map(|(name, mask)| field(name, Some(mask), None)));
+        }
+        Self { fields, keeps_others: *mask == Mask::Whole }
+    }
+
+    /// Appends what is kept of the first value, on one line. Of two equal keys the last wins.
+    ///
+    /// It keeps its own stack, so that no depth of input can overflow the thread's.
+    pub fn project(&self, json: &[u8], out: &mut Vec<u8>, mut pass: Pass) -> Scan<Projection> {
+        let mut projection = Projection::default();
+        let mut frames: Vec<Frame> = Vec::with_capacity(16);
+        let mut members: Vec<Member> = Vec::with_capacity(32);
+        let (mut closers, mut pointer) = (Vec::with_capacity(32), String::new());
+        let (mut compiled, (mut at, mut first)) = (self, token::next(json, 0)?);
+        loop {
+            if matches!(first, b'{' | b'[') {
+                if frames.len() >= pass.max_nesting {
+                    return Err(Fault::TooDeep.at(at));
+                }
+                let (closer, first_member) = (token::closer(first), members.len());
+                frames.push(Frame { compiled, closer, entries: 0, first_member, pointer_length: pointer.len() });
+                out.push(first);
+                at += 1;
+            } else {
+                let end = token::scalar(json, at, first)?;
+                out.extend_from_slice(&json[at..end]);
+                at = end;
+            }
+
+            // Finds the next value to keep.
+            loop {
+                let depth = frames.len();
+                let Some(frame) = frames.last_mut() else {
+                    token::check_encoding(&json[..at])?;
+                    projection.end = at;
+                    return Ok(projection);
+                };
+                (at, first) = token::next(json, at)?;
+                if first == frame.closer {
+                    drop_repeated_keys(out, &members[frame.first_member..]);
+                    members.truncate(frame.first_member);
+                    out.push(first);
+                    frames.pop();
+                    at += 1;
+                    continue;
+                }
+                if frame.entries > 0 {
+                    if first != b',' {
+                        return Err(Fault::Comma.at(at));
+                    }
+                    (at, first) = token::next(json, at + 1)?;
+                }
+                frame.entries += 1;
+                let start = at;
+
+                if frame.closer == b']' {
+                    if frame.entries > 1 {
+                        out.push(b',');
+                    }
+                    if let Some(trace) = &mut pass.trace {
+                        pointer.truncate(frame.pointer_length);
+                        let _ = write!(pointer, "/{}", frame.entries - 1);
+                        trace.push((pointer.as_str().into(), start));
+                    }
+                    compiled = frame.compiled;
+                    break;
+                }
+
+                if first != b'"' {
+                    return Err(Fault::Key.at(at));
+                }
+                let (end, escaped) = token::string(json, start)?;
+                let unescaped = if escaped { token::text(json, start) } else { None };
+                let name = unescaped.as_deref().map_or(&json[start + 1..end - 1], str::as_bytes);
+                (at, first) = token::colon(json, end)?;
+
+                let field = frame.compiled.fields.iter().find(|field| is_same(&field.name, name));
+                // Masks pass through lists, so `metadata: [{name: a}]` matches too. The depth rules it out.
+                if let Some(identity_field) = field.and_then(|field| field.identity_field)
+                    && depth == if std::ptr::eq(frame.compiled, self) { 1 } else { 2 }
+                {
+                    projection.mark(identity_field, at);
+                    if identity_field == IdentityField::Items && first == b'[' && pass.stop_at_items {
+                        projection.is_list = true;
+                        return Ok(projection);
+                    }
+                }
+                let kept =
+                    field.map_or(frame.compiled.keeps_others.then_some(Self::WHOLE), |field| field.compiled.as_ref());
+                let Some(kept) = kept else {
+                    at = match first {
+                        b'{' | b'[' => token::value(json, at, pass.max_nesting - depth, &mut closers)?,
+                        _ => token::scalar(json, at, first)?,
+                    };
+                    continue;
+                };
+
+                if members.len() > frame.first_member {
+                    out.push(b',');
+                }
+                let key_start = out.len();
+                match &unescaped {
+                    Some(name) => write_string(out, name),
+                    None => out.extend_from_slice(&json[start..end]),
+                }
+                members.push((key_start, out.len()));
+                out.push(b':');
+                if let Some(trace) = &mut pass.trace {
+                    pointer.truncate(frame.pointer_length);
+                    let _ = write!(pointer, "/{}", String::from_utf8_lossy(name).replace('~', "~0").replace('/', "~1"));
+                    trace.push((pointer.as_str().into(), start));
+                }
+                compiled = kept;
+                break;
+            }
+        }
+    }
+}
+
+/// Names are short and mostly differ, which is settled here sooner than a call to `memcmp` is made.
+#[inline(always)]
+fn is_same(left: &[u8], right: &[u8]) -> bool {
+    left.len() == right.len() && left.get(1) == right.get(1) && left == right
+}
+
+/// Rewrites the open map at the end of `out`, if it holds a key twice.
+#[inline]
+fn drop_repeated_keys(out: &mut Vec<u8>, members: &[Member]) {
+    let key = |&(start, end): &Member| &out[start..end];
+    let differs_from_earlier =
+        |index: usize| members[..index].iter().all(|other| !is_same(key(other), key(&members[index])));
+    if members.len() <= 16 && (1..members.len()).all(differs_from_earlier) {
+        return;
+    }
+    let last: foldhash::HashMap<&[u8], usize> = members.iter().map(|member| (key(member), member.0)).collect();
+    if last.len() == members.len() {
+        return;
+    }
+    let ends = members.iter().skip(1).map(|next| next.0 - 1).chain([out.len()]);
+    let winners = members.iter().zip(ends).filter(|(member, _)| last[key(member)] == member.0);
+    let kept = winners.map(|(member, end)| &out[member.0..end]).collect::<Vec<_>>().join(&b',');
+    drop(last);
+    out.truncate(members[0].0);
+    out.extend(kept);
+}

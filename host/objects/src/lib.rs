@@ -1,0 +1,10 @@
+//! Masked Kubernetes objects and the stores that hold them: the types that the other host crates share.
+
+pub mod files;
+pub mod json;
+pub mod kind;
+pub mod mask;
+pub mod object;
+pub mod store;
+pub mod suggestion;
+pub mod terminal;

@@ -1,0 +1,111 @@
+//! Which fields of which kinds are worth keeping.
+
+use std::collections::BTreeMap;
+
+use crate::kind::GroupKind;
+
+const IDENTITY: &[&[&str]] = &[
+    &["apiVersion"],
+    &["kind"],
+    &["metadata", "generateName"],
+    &["metadata", "name"],
+    &["metadata", "namespace"],
+    &["metadata", "resourceVersion"],
+    &["metadata", "uid"],
+];
+
+/// A tree of the fields to keep. It passes through arrays and keeps every element, so that JSON pointers
+/// hold. A scalar where it expects a map is kept, so that the policy can name the wrong type.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Mask {
+    Whole,
+    Fields(BTreeMap<String, Mask>),
+}
+
+impl Mask {
+    /// The given paths, and the fields that identify an object.
+    pub fn of<'a>(paths: impl IntoIterator<Item = &'a Vec<String>>) -> Self {
+        let mut mask = Self::Fields(BTreeMap::new());
+        IDENTITY.iter().for_each(|path| mask.keep(path));
+        paths.into_iter().for_each(|path| mask.keep(path));
+        mask
+    }
+
+    fn keep(&mut self, path: &[impl AsRef<str>]) {
+        let mut node = self;
+        for segment in path {
+            let Self::Fields(fields) = node else { return };
+            node = fields.entry(segment.as_ref().to_owned()).or_insert_with(|| Self::Fields(BTreeMap::new()));
+        }
+        *node = Self::Whole;
+    }
+
+    fn merge(&mut self, other: &Self) {
+        match (&mut *self, other) {
+            (Self::Whole, _) => {}
+            (_, Self::Whole) => *self = Self::Whole,
+            (Self::Fields(ours), Self::Fields(theirs)) => {
+                for (name, mask) in theirs {
+                    ours.entry(name.clone()).and_modify(|kept| kept.merge(mask)).or_insert_with(|| mask.clone());
+                }
+            }
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum KindPattern {
+    One(GroupKind),
+    CustomResources,
+    /// As in a webhook's rules, where either part may be `*`.
+    Resource {
+        group: String,
+        plural: String,
+    },
+}
+
+impl KindPattern {
+    pub fn matches(&self, kind: &GroupKind) -> bool {
+        match self {
+            Self::One(wanted) => wanted == kind,
+            Self::CustomResources => kind.is_custom(),
+            Self::Resource { group, plural } => {
+                (group == "*" || *group == kind.group) && (plural == "*" || *plural == kind.plural())
+            }
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Selected {
+    pub kinds: KindPattern,
+    pub mask: Mask,
+    /// Worth fetching from a live cluster.
+    pub live: bool,
+}
+
+/// What one policy, or all of them together, want to see.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Selection(pub Vec<Selected>);
+
+impl Selection {
+    pub fn wants(&self, kind: &GroupKind) -> bool {
+        self.0.iter().any(|selected| selected.kinds.matches(kind))
+    }
+
+    /// An unwanted kind keeps its identity alone, which is enough to count it.
+    pub fn mask_for(&self, kind: &GroupKind) -> Mask {
+        merged(self.0.iter().filter(|selected| selected.kinds.matches(kind)))
+    }
+
+    /// For an object whose kind is not known yet.
+    pub fn mask_for_any_kind(&self) -> Mask {
+        merged(self.0.iter())
+    }
+}
+
+fn merged<'a>(selected: impl Iterator<Item = &'a Selected>) -> Mask {
+    let mut mask = Mask::of([]);
+    selected.for_each(|selected| mask.merge(&selected.mask));
+    mask
+}

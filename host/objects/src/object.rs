@@ -1,0 +1,103 @@
+//! One masked Kubernetes object, and where it came from.
+
+use std::fmt;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use serde::Serialize;
+
+use crate::kind::GroupKind;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ObjectKey {
+    pub kind: Arc<GroupKind>,
+    /// Empty for a cluster-scoped object. A manifest that names none has "default".
+    pub namespace: Box<str>,
+    pub name: Box<str>,
+}
+
+impl fmt::Display for ObjectKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let slash = if self.namespace.is_empty() { "" } else { "/" };
+        write!(f, "{} {}{slash}{}", self.kind, self.namespace, self.name)
+    }
+}
+
+#[derive(Debug)]
+pub struct Object {
+    pub key: ObjectKey,
+    pub uid: Option<Box<str>>,
+    pub resource_version: Option<u64>,
+    /// Masked, on one line, and always with `apiVersion` and `kind`.
+    pub json: Bytes,
+    /// None for an object read from a live cluster.
+    pub location: Option<Location>,
+    /// The line of each kept field by JSON pointer, for manifests only.
+    pub field_lines: Box<[(Box<str>, u64)]>,
+    /// For a manifest, its unit's position in the snapshot's `units`.
+    pub unit: Option<u32>,
+}
+
+impl Object {
+    /// Where the field is, or else the nearest field above it, or else the object.
+    pub fn locate(&self, pointer: Option<&str>) -> Option<Location> {
+        let mut location = self.location.clone()?;
+        let contains_field = |above: &str| {
+            pointer
+                .and_then(|field| field.strip_prefix(above))
+                .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+        };
+        let nearest =
+            self.field_lines.iter().filter(|(above, _)| contains_field(above)).max_by_key(|(above, _)| above.len());
+        if let Some((_, line)) = nearest {
+            location.line = Some(*line);
+        }
+        Some(location)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+pub struct Location {
+    pub path: Arc<str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub line: Option<u64>,
+}
+
+impl Location {
+    /// As CI systems name files, which is without a leading `./`.
+    pub fn repository_path(&self) -> &str {
+        self.path.trim_start_matches("./")
+    }
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.line {
+            Some(line) => write!(f, "{}:{line}", self.path),
+            None => f.write_str(&self.path),
+        }
+    }
+}
+
+/// Something to tell the user that is not a finding.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+pub struct Notice {
+    pub message: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub location: Option<Location>,
+}
+
+impl Notice {
+    pub fn new(message: impl Into<String>) -> Self {
+        Self { message: message.into(), location: None }
+    }
+}
+
+impl fmt::Display for Notice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.location {
+            Some(location) => write!(f, "{location}: {}", self.message),
+            None => f.write_str(&self.message),
+        }
+    }
+}

@@ -1,0 +1,9 @@
+//! Groups of flags that several commands share. Each resolves into the plain configuration of the crate that it is for.
+
+mod cluster;
+mod input;
+mod policy;
+
+pub use cluster::ClusterArgs;
+pub use input::{InputLimitArgs, StateArgs};
+pub use policy::PolicyArgs;

@@ -1,0 +1,37 @@
+//! The configuration of a server. `command::serve` describes each setting.
+
+use std::net::IpAddr;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use bytesize::ByteSize;
+use podsane_cluster::ClusterOptions;
+use podsane_engine::sandbox::SandboxLimits;
+
+use crate::state::State;
+
+pub struct ServeOptions {
+    pub addr: IpAddr,
+    pub port: u16,
+    pub probe_port: u16,
+    /// Without it, reviews are served in plain HTTP.
+    pub cert_file: Option<PathBuf>,
+    pub key_file: Option<PathBuf>,
+    pub client_ca_file: Option<PathBuf>,
+    pub settle: Duration,
+    pub scan_interval: Duration,
+    pub shutdown_delay: Duration,
+    pub cluster: ClusterOptions,
+    pub limits: ServerLimits,
+    pub state: State,
+    pub policies_file: Option<PathBuf>,
+    pub sandbox_limits: SandboxLimits,
+}
+
+#[derive(Clone, Copy)]
+pub struct ServerLimits {
+    pub max_review_size: ByteSize,
+    pub max_reviews: u16,
+    pub max_connections: u16,
+    pub read_timeout: Duration,
+}
