@@ -23,7 +23,7 @@ use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 use tracing::warn;
 
-use super::log::Throttle;
+use super::logging::Throttle;
 use super::options::ServerLimits;
 use super::tls::Tls;
 

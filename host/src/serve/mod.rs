@@ -3,7 +3,7 @@
 mod bodies;
 mod changes;
 mod listener;
-mod log;
+mod logging;
 mod metrics;
 mod options;
 mod probes;
@@ -50,7 +50,7 @@ impl Server {
 
 /// Returns after SIGTERM or SIGINT, once the reviews in flight are answered.
 pub fn run(options: ServeOptions) -> Result<()> {
-    log::start();
+    logging::start();
     // This runtime only accepts connections and follows the cluster. Reviews run on their connections' threads.
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
     let result = runtime.block_on(serve(options));

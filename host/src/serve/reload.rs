@@ -23,7 +23,7 @@ use tracing::{error, info, warn};
 
 use super::bodies::BodyRoom;
 use super::changes::Sources;
-use super::log::{self, Throttle};
+use super::logging::{self, Throttle};
 use super::metrics::{Metrics, ReviewMetrics};
 use super::{ServeOptions, Server};
 use crate::state::State;
@@ -201,7 +201,7 @@ impl Loader {
                         }
                         Err(error) => {
                             self.metrics.set_reload_failing("policies", true);
-                            error!(reason = log::text(&error), "policies were not reloaded");
+                            error!(reason = logging::text(&error), "policies were not reloaded");
                         }
                     }
                 }

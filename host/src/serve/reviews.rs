@@ -21,7 +21,7 @@ use tracing::warn;
 
 use super::Server;
 use super::bodies::BodyRoom;
-use super::log::{self, Throttle};
+use super::logging::{self, Throttle};
 use super::options::ServerLimits;
 use super::reload::{LoadedConfig, Served};
 
@@ -49,7 +49,7 @@ pub fn routes(server: Arc<Server>, limits: ServerLimits) -> Router {
         stray_bodies: Arc::new(BodyRoom::one_of(STRAY_PART)),
         log: Throttle::default(),
     };
-    let handler = |route| {
+    let post_to = |route| {
         post(
             move |State(handler): State<Arc<ReviewHandler>>, Path(policy): Path<String>, request: Request| async move {
                 handler.review(route, &policy, request).await.unwrap_or_else(|refusal| handler.refuse(refusal))
@@ -57,8 +57,8 @@ pub fn routes(server: Arc<Server>, limits: ServerLimits) -> Router {
         )
     };
     Router::new()
-        .route("/validate/{policy}", handler(Route::Validate))
-        .route("/audit/{policy}", handler(Route::Audit))
+        .route("/validate/{policy}", post_to(Route::Validate))
+        .route("/audit/{policy}", post_to(Route::Audit))
         .with_state(Arc::new(handler))
 }
 
@@ -70,7 +70,7 @@ impl ReviewHandler {
         let config = self.server.config();
         let Some(served) = config.policies.get(name).cloned() else {
             let known: Vec<_> = config.policies.keys().map(|name| &**name).collect();
-            return Err(Refusal(StatusCode::NOT_FOUND, unknown("policy", &log::shortened(name), &known)));
+            return Err(Refusal(StatusCode::NOT_FOUND, unknown("policy", &logging::shortened(name), &known)));
         };
         if !head.headers.get(CONTENT_TYPE).is_some_and(is_json) {
             return Err(Refusal(
@@ -128,7 +128,7 @@ impl ReviewHandler {
 
     fn refuse(&self, Refusal(status, message): Refusal) -> Response {
         self.server.metrics.count_refusal(status);
-        self.log.pass(|| warn!(status = status.as_u16(), reason = log::shortened(&message), "request refused"));
+        self.log.pass(|| warn!(status = status.as_u16(), reason = logging::shortened(&message), "request refused"));
         error_page(status, &message)
     }
 }
@@ -143,7 +143,7 @@ fn judge(config: &LoadedConfig, served: &Served, route: Route, body: &[u8]) -> R
     served.metrics.record(route, &answer.outcome, started.elapsed());
     if !matches!(answer.outcome, Outcome::Allowed) || !answer.findings.is_empty() {
         served.metrics.count_findings(&served.policy, &answer.findings);
-        served.log.pass(|| log::review(&served.policy.name, route, &request, &answer));
+        served.log.pass(|| logging::review(&served.policy.name, route, &request, &answer));
     }
     let policy = &served.policy.name;
     Ok(match (&answer.response, &answer.outcome) {

@@ -16,7 +16,7 @@ use tracing::{error, info, warn};
 use super::metrics::Metrics;
 use super::reload::LoadedConfig;
 use super::tracker::{FindingTracker, Transition};
-use super::{Server, log};
+use super::{Server, logging};
 
 /// How soon to look again when a watch is down.
 const RETRY: Duration = Duration::from_secs(1);
@@ -63,7 +63,7 @@ impl Scanner {
         self.trackers.retain(|name, tracker| {
             let is_kept = policies.iter().any(|policy| policy.name == *name);
             if !is_kept {
-                tracker.announced().for_each(|finding| log::finding(name, finding, false));
+                tracker.announced().for_each(|finding| logging::finding(name, finding, false));
                 metrics.forget_scans(name);
             }
             is_kept
@@ -84,7 +84,7 @@ impl Scanner {
                 }
                 Err(error) => {
                     tracker.interrupt();
-                    error!(policy = &*policy.name, reason = log::text(&error), "scan failed");
+                    error!(policy = &*policy.name, reason = logging::text(&error), "scan failed");
                 }
             }
         }
@@ -97,16 +97,22 @@ impl Scanner {
 fn report_problems(policy: &Policy, outcome: &Outcome, tracker: &FindingTracker, snapshot: &Snapshot) {
     let count = outcome.problems.len();
     let Some(first) = outcome.problems.first().filter(|_| count != tracker.undecodable) else { return };
-    let object = first.source.and_then(|id| snapshot.objects.get(id as usize)).map(|object| log::text(&object.key));
-    warn!(policy = &*policy.name, count, object, reason = log::text(&first.message), "objects could not be decoded");
+    let object = first.source.and_then(|id| snapshot.objects.get(id as usize)).map(|object| logging::text(&object.key));
+    warn!(
+        policy = &*policy.name,
+        count,
+        object,
+        reason = logging::text(&first.message),
+        "objects could not be decoded"
+    );
 }
 
 fn report(policy: &str, transition: &Transition) {
     match transition {
-        Transition::Appeared(finding) => log::finding(policy, finding, true),
-        Transition::Cleared(finding) => log::finding(policy, finding, false),
+        Transition::Appeared(finding) => logging::finding(policy, finding, true),
+        Transition::Cleared(finding) => logging::finding(policy, finding, false),
         Transition::Rule(run) => {
-            let (rule, reason) = (log::text(&run.rule), run.reason.as_ref().map(log::text));
+            let (rule, reason) = (logging::text(&run.rule), run.reason.as_ref().map(logging::text));
             match run.status {
                 Status::Skipped | Status::Partial => warn!(policy, rule, reason, "rule is {}", run.status.name()),
                 Status::Evaluated | Status::Off => info!(policy, rule, "rule is {}", run.status.name()),

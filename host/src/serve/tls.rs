@@ -16,7 +16,7 @@ use tracing::{error, info};
 
 use super::changes::Sources;
 use super::metrics::Metrics;
-use super::{ServeOptions, log};
+use super::{ServeOptions, logging};
 
 pub struct Tls {
     files: Files,
@@ -56,7 +56,7 @@ impl Tls {
                     *self.current.lock() = acceptor;
                     info!("certificate reloaded");
                 }
-                Err(error) => error!(reason = log::text(&error), "certificate was not reloaded"),
+                Err(error) => error!(reason = logging::text(&error), "certificate was not reloaded"),
             }
         }
     }
