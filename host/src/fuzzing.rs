@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Result;
-use podsane_engine::admission::{self, Outcome, Request, Route};
-use podsane_engine::contract::Clock;
+use podsane_engine::admission::{self, Disposition, Request, Route};
+use podsane_engine::contract::Run;
 use podsane_engine::policy::{Policies, Policy};
 use podsane_engine::sandbox::{Sandbox, SandboxLimits};
 use podsane_input::{InputLimits, ReadOptions};
@@ -39,11 +39,11 @@ impl Webhook {
     pub fn review(&self, body: &[u8]) -> Result<Option<Vec<u8>>> {
         let Ok(request) = Request::from_review(body) else { return Ok(None) };
         let route = if body.len().is_multiple_of(4) { Route::Audit } else { Route::Validate };
-        let clock = Clock { now: None, settle_seconds: 60 };
-        let answer = admission::answer(&self.policy, &request, route, clock, self.store.clone());
-        match &answer.outcome {
-            Outcome::Failed(error) => assert!(!format!("{error:#}").contains("wasm trap"), "{error:#}"),
-            Outcome::Unreadable(reason) => assert!(!reason.is_empty()),
+        let run = Run { settle_seconds: 60, ..Run::default() };
+        let answer = admission::answer(&self.policy, &request, route, run, self.store.clone());
+        match &answer.disposition {
+            Disposition::Failed(error) => assert!(!format!("{error:#}").contains("wasm trap"), "{error:#}"),
+            Disposition::Unreadable(reason) => assert!(!reason.is_empty()),
             _ => {
                 let reply: Value = serde_json::to_value(&answer.response)?;
                 assert_eq!(reply["response"]["uid"], *request.uid);

@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 use parking_lot::Mutex;
 use podsane_cluster::Live;
-use podsane_engine::contract::{Clock, Finding, ObjectRef, Outcome, Severity};
+use podsane_engine::contract::{Finding, Outcome, Run, Severity};
 use podsane_engine::guest::Arrival;
 use podsane_engine::policy::{Policies, Policy};
 use podsane_input::{Input, Preview};
@@ -24,26 +24,22 @@ pub struct Scan {
     pub outcome: Result<Outcome>,
 }
 
-fn snapshot(policies: &[Arc<Policy>], snapshot: &Arc<Snapshot>, clock: Clock) -> Vec<Scan> {
+fn snapshot(policies: &[Arc<Policy>], snapshot: &Arc<Snapshot>, run: &Run) -> Vec<Scan> {
     let scan = |policy: &Arc<Policy>| Scan {
         policy: policy.clone(),
         snapshot: snapshot.clone(),
-        outcome: policy.scan(snapshot, clock),
+        outcome: policy.scan(snapshot, run),
     };
     policies.iter().map(scan).collect()
 }
 
 /// Lets the policies decode objects while `read` is still finding more. That is a bet that none of them is
 /// replaced or removed later and that there are no overlays. When it is lost, the scans start again.
-pub fn while_reading(
-    policies: &[Arc<Policy>],
-    clock: Clock,
-    read: impl FnOnce(Preview) -> Input,
-) -> (Input, Vec<Scan>) {
+pub fn while_reading(policies: &[Arc<Policy>], run: &Run, read: impl FnOnce(Preview) -> Input) -> (Input, Vec<Scan>) {
     let (input, early_scans) = thread::scope(|scope| {
         let start = |policy| {
             let (sender, arrivals) = crossbeam_channel::unbounded();
-            (sender, scope.spawn(move || Policy::scan_arriving(policy, arrivals, clock)))
+            (sender, scope.spawn(move || Policy::scan_arriving(policy, arrivals, run)))
         };
         let (senders, running): (Vec<_>, Vec<_>) = policies.iter().map(Arc::as_ref).map(start).unzip();
         // A policy that has failed no longer listens, and says why when it is joined.
@@ -69,8 +65,8 @@ pub fn while_reading(
         };
         (input, Some(policies.iter().zip(running).map(finish).collect()))
     });
-    let scans = early_scans
-        .unwrap_or_else(|| input.snapshots.iter().flat_map(|each| snapshot(policies, each, clock)).collect());
+    let scans =
+        early_scans.unwrap_or_else(|| input.snapshots.iter().flat_map(|each| snapshot(policies, each, run)).collect());
     (input, scans)
 }
 
@@ -84,13 +80,13 @@ pub fn live(
     cluster: &Live,
     namespace: Option<&str>,
     policies: &Policies,
-    clock: impl Fn() -> Clock,
+    run: impl Fn() -> Run,
 ) -> Result<(Arc<Snapshot>, Vec<Scan>)> {
     let first = Arc::new(cluster.read(&policies.selection, namespace)?);
-    let mut scans = snapshot(&policies.loaded, &first, clock());
+    let mut scans = snapshot(&policies.loaded, &first, &run());
     let (mut suspected, mut namespaces) = (BTreeSet::new(), BTreeSet::new());
     for (policy, finding) in scans.iter_mut().flat_map(lag_findings) {
-        let involved = finding.related.iter().map(|party| &party.object).chain([&finding.object]);
+        let involved = finding.related.iter().map(|related| &related.object).chain([&finding.object]);
         namespaces.extend(involved.filter_map(|object| object.namespace.clone()));
         suspected.insert(identity(policy, finding));
     }
@@ -101,10 +97,11 @@ pub fn live(
     thread::sleep(PAUSE_BEFORE_SECOND_READ);
     namespaces.retain(|involved| namespace.is_none_or(|only| only == involved));
     let second = Arc::new(cluster.reread(&first, &policies.selection, &namespaces)?);
-    let mut scans = snapshot(&policies.loaded, &second, clock());
+    let mut scans = snapshot(&policies.loaded, &second, &run());
     for (policy, finding) in scans.iter_mut().flat_map(lag_findings) {
         if !suspected.contains(&identity(policy, finding)) {
-            (finding.severity, finding.unconfirmed) = (Severity::Info, true);
+            finding.unconfirmed = finding.unconfirmed.or(Some(finding.severity));
+            finding.severity = Severity::Info;
         }
     }
     Ok((second, scans))
@@ -120,6 +117,6 @@ fn lag_findings(scan: &mut Scan) -> impl Iterator<Item = (&Policy, &mut Finding)
         .map(move |finding| (policy, finding))
 }
 
-fn identity(policy: &Policy, finding: &Finding) -> (Arc<str>, String, ObjectRef, Option<String>) {
-    (policy.name.clone(), finding.rule.clone(), finding.object.clone(), finding.address.clone())
+fn identity(policy: &Policy, finding: &Finding) -> (Arc<str>, String) {
+    (policy.name.clone(), finding.key.clone())
 }

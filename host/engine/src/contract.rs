@@ -1,31 +1,63 @@
-//! The Rust form of `wit/`. Both kinds of guest speak these types to the rest of the host.
-
-use std::fmt;
-use std::sync::Arc;
+//! What the host and a policy say to each other, as plain types.
+//!
+//! They follow `wit/v2/policy.wit`, which documents each field. Every kind of guest is converted to them, so the
+//! rest of the host knows neither the ABI nor the version of the contract.
 
 use podsane_objects::kind::GroupKind;
 use podsane_objects::object::ObjectKey;
-use podsane_objects::store::{Coverage, KindScope};
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 
-use self::generated::podsane::policy::cluster;
+/// A position in the snapshot that the guest was given. It comes from the guest, so it may name nothing.
+pub type ObjectId = u32;
 
-pub(crate) mod generated {
-    wasmtime::component::bindgen!({
-        path: "../../wit",
-        world: "policy-with-query",
-        imports: { default: trappable },
-        additional_derives: [PartialEq, Eq, PartialOrd, Ord, Hash],
-    });
+/// Seconds since the Unix epoch.
+pub type UnixTime = i64;
+
+/// What a call needs to know of the run that it is part of.
+#[derive(Clone, Debug, Default)]
+pub struct Run {
+    /// None lets the newest time in the input stand for now.
+    pub now: Option<UnixTime>,
+    pub settle_seconds: u64,
+    /// The words that point kubectl at the cluster that is read, as in `--context=prod`.
+    pub kubectl_flags: Vec<String>,
 }
 
-pub use generated::exports::podsane::policy::judge::{
-    Kinds, Need, Outcome, Remark as Note, Review, Rule, RuleStatus, Status, Verdict,
-};
-pub use generated::exports::podsane::policy::query::Answer;
-pub use generated::podsane::policy::types::{
-    Batch, Clock, Finding, GroupKind as KindRef, ObjectRef, Party as RelatedObject, Severity,
-};
+/// Masked objects of one kind and one unit, one on each line.
+pub struct Batch {
+    pub kind: GroupKind,
+    pub unit: Option<u32>,
+    pub ids: Vec<ObjectId>,
+    pub lines: Vec<u8>,
+}
+
+/// The name of an object. It need not exist.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ObjectRef {
+    pub kind: GroupKind,
+    /// None for a cluster-scoped object.
+    pub namespace: Option<String>,
+    pub name: String,
+}
+
+impl From<&ObjectRef> for ObjectKey {
+    fn from(reference: &ObjectRef) -> Self {
+        Self {
+            kind: reference.kind.clone().into(),
+            namespace: reference.namespace.as_deref().unwrap_or_default().into(),
+            name: reference.name.as_str().into(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    #[default]
+    Info,
+    Warning,
+    Error,
+}
 
 impl Severity {
     pub fn name(self) -> &'static str {
@@ -35,6 +67,138 @@ impl Severity {
             Self::Error => "error",
         }
     }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Finding {
+    pub rule: String,
+    /// Names the fault for as long as it lasts. Findings that share a key are counted.
+    pub key: String,
+    pub severity: Severity,
+    /// Set while the fault is too new to be certain. Holds the severity that it has once it is confirmed.
+    pub unconfirmed: Option<Severity>,
+    pub since: Option<UnixTime>,
+    pub message: String,
+    pub remedy: Vec<Step>,
+    pub object: ObjectRef,
+    pub source: Option<ObjectId>,
+    /// The field at fault, as a JSON pointer.
+    pub pointer: Option<String>,
+    pub address: Option<String>,
+    pub related: Vec<RelatedObject>,
+    pub related_omitted: u32,
+    /// The names of the nodes that the fault concerns.
+    pub nodes: Vec<String>,
+    /// Findings that share a group are one fault.
+    pub group: Option<String>,
+    /// The key of the finding that explains this one.
+    pub cause: Option<String>,
+    pub impact: Option<Impact>,
+    pub path: Vec<Hop>,
+    pub fix: Option<Fix>,
+    /// The user's reason for silencing the finding.
+    pub suppressed: Option<String>,
+}
+
+impl Finding {
+    /// The remedy as one line.
+    pub fn help(&self) -> String {
+        let step = |step: &Step| match &step.command {
+            Some(command) if step.text.is_empty() => command.clone(),
+            Some(command) => format!("{}: {command}", step.text),
+            None => step.text.clone(),
+        };
+        self.remedy.iter().map(step).collect::<Vec<_>>().join("; ")
+    }
+
+    /// Adds the key for a guest that gives none. Baselines store it, so its form must never change.
+    pub(crate) fn with_derived_key(self) -> Self {
+        let ObjectRef { kind, namespace, name } = &self.object;
+        let namespace = namespace.as_deref().unwrap_or_default();
+        let address = self.address.as_ref().map(|address| format!("/{address}")).unwrap_or_default();
+        Self { key: format!("{}/{}/{}/{namespace}/{name}{address}", self.rule, kind.group, kind.kind), ..self }
+    }
+}
+
+/// An object's part in a finding or an answer.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct RelatedObject {
+    pub object: ObjectRef,
+    pub source: Option<ObjectId>,
+    /// For programs, as in "holder".
+    pub role: String,
+    /// For people, as in "now held by".
+    pub label: String,
+    pub detail: String,
+}
+
+/// One step of a remedy.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+pub struct Step {
+    pub text: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub command: Option<String>,
+}
+
+impl Step {
+    /// The remedy of a guest that gives only one text.
+    pub(crate) fn from_help(text: String) -> Vec<Self> {
+        if text.is_empty() { Vec::new() } else { vec![Self { text, command: None }] }
+    }
+}
+
+/// What a fault does to traffic.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Impact {
+    pub misroutes: bool,
+    pub summary: String,
+}
+
+/// One stop on the way that a request takes.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Hop {
+    pub title: String,
+    pub name: String,
+    /// Why the link that leads here is broken.
+    pub fault: Option<String>,
+}
+
+/// A write that should end the fault.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Fix {
+    pub object: ObjectRef,
+    /// A JSON merge patch.
+    pub patch: Vec<u8>,
+}
+
+/// Something that a policy tells the user, and that is not a finding.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Note {
+    pub message: String,
+    pub source: Option<ObjectId>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Rule {
+    pub name: String,
+    pub topic: String,
+    pub summary: String,
+    /// Markdown.
+    pub explanation: String,
+    /// None is "off".
+    pub default_level: Option<Severity>,
+    pub level: Option<Severity>,
+    /// A controller that is merely behind looks the same, so a live finding is read again.
+    pub lag: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    Evaluated,
+    Partial,
+    Skipped,
+    Off,
 }
 
 impl Status {
@@ -48,54 +212,112 @@ impl Status {
     }
 }
 
-impl Serialize for Severity {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(self.name())
-    }
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct RuleStatus {
+    pub rule: String,
+    pub status: Status,
+    pub reason: Option<String>,
+    /// The shell command that collects what is missing.
+    pub remedy: Option<String>,
 }
 
-impl Serialize for Status {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(self.name())
-    }
+#[derive(Clone, Debug)]
+pub struct Suppression {
+    pub description: String,
+    pub source: Option<ObjectId>,
+    pub used: bool,
 }
 
-impl From<&GroupKind> for KindRef {
-    fn from(kind: &GroupKind) -> Self {
-        Self { group: kind.group.clone(), kind: kind.kind.clone() }
-    }
+/// What the partial and skipped rules lack, all together.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct MissingInput {
+    pub what: String,
+    /// None when the input is of a sort that has no such thing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub command: Option<String>,
 }
 
-impl From<&KindRef> for GroupKind {
-    fn from(kind: &KindRef) -> Self {
-        Self::new(&kind.group, &kind.kind)
-    }
+/// The result of a scan.
+#[derive(Clone, Debug, Default)]
+pub struct Outcome {
+    pub findings: Vec<Finding>,
+    pub rules: Vec<RuleStatus>,
+    pub missing: Vec<MissingInput>,
+    pub notes: Vec<Note>,
+    /// Objects that the policy could not decode.
+    pub problems: Vec<Note>,
+    pub suppressions: Vec<Suppression>,
+    /// The time that stood for now.
+    pub now: Option<UnixTime>,
 }
 
-impl fmt::Display for KindRef {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        GroupKind::from(self).fmt(f)
-    }
+pub struct Review {
+    /// A whole AdmissionRequest, as JSON.
+    pub request: Vec<u8>,
+    /// The request only shows a stored object.
+    pub audit: bool,
+    pub may_mutate: bool,
+    pub run: Run,
 }
 
-impl From<&ObjectRef> for ObjectKey {
-    fn from(reference: &ObjectRef) -> Self {
-        Self {
-            kind: Arc::new((&reference.kind).into()),
-            namespace: reference.namespace.as_deref().unwrap_or_default().into(),
-            name: reference.name.as_str().into(),
-        }
-    }
+/// The answer to a review, as if the policy were enforced. The default allows the request.
+#[derive(Clone, Debug, Default)]
+pub struct Verdict {
+    pub denial: Option<String>,
+    pub warnings: Vec<String>,
+    /// For the operator only.
+    pub findings: Vec<Finding>,
+    /// A JSON patch to the request's object.
+    pub patch: Option<Vec<u8>>,
+    /// Why the policy could not look at all that it needed.
+    pub unchecked: Option<String>,
 }
 
-impl From<KindScope> for cluster::KindScope {
-    fn from(KindScope { kind, coverage }: KindScope) -> Self {
-        let coverage = match coverage {
-            Coverage::Inferred => cluster::Coverage::Inferred,
-            Coverage::Complete => cluster::Coverage::Complete,
-            Coverage::Namespaces(namespaces) => cluster::Coverage::Namespaces(namespaces),
-            Coverage::Unavailable(reason) => cluster::Coverage::Unavailable(reason),
-        };
-        Self { kind: (&kind).into(), coverage }
-    }
+/// What `podsane ip` and `podsane why` ask.
+#[derive(Clone, Copy, Debug)]
+pub struct Question<'a> {
+    pub topic: &'a str,
+    pub subject: &'a str,
+    pub namespace: Option<&'a str>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Answer {
+    /// What was asked about, in its canonical spelling.
+    pub subject: String,
+    pub summary: String,
+    pub related: Vec<RelatedObject>,
+    pub sections: Vec<Section>,
+    pub history: Vec<Period>,
+    pub findings: Vec<Finding>,
+    pub notes: Vec<Note>,
+    pub problems: Vec<Note>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Section {
+    pub name: String,
+    pub title: String,
+    pub facts: Vec<Fact>,
+}
+
+/// One line of an answer.
+#[derive(Clone, Debug)]
+pub struct Fact {
+    pub text: String,
+    pub object: Option<ObjectRef>,
+    pub source: Option<ObjectId>,
+    pub faulty: bool,
+}
+
+/// A stretch of time in which an object played one part.
+#[derive(Clone, Debug)]
+pub struct Period {
+    pub part: RelatedObject,
+    /// None when it began before the recording did.
+    pub from: Option<UnixTime>,
+    /// None when it lasts to the recording's end.
+    pub until: Option<UnixTime>,
+    pub approximate: bool,
+    pub faulty: bool,
 }

@@ -88,7 +88,7 @@ pub fn yaml(text: &[u8], read_size: usize) -> bool {
 /// Reads a stream with every field kept.
 pub fn read(stream: &mut dyn Read) -> Input {
     let kinds = KindPattern::Resource { group: "*".into(), plural: "*".into() };
-    let selection = Selection(vec![Selected { kinds, mask: Mask::Whole, live: false }]);
+    let selection = Selection(vec![Selected { kinds, mask: Mask::Whole, live: false, optional: false }]);
     let limits = InputLimits { max_compression_ratio: 8, ..InputLimits::default() };
     let options = ReadOptions {
         selection: &selection,

@@ -3,7 +3,7 @@
 use std::fmt;
 
 /// A kind in any version. The core group is "".
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct GroupKind {
     pub group: String,
     pub kind: String,

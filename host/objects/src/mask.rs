@@ -82,6 +82,8 @@ pub struct Selected {
     pub mask: Mask,
     /// Worth fetching from a live cluster.
     pub live: bool,
+    /// Few clusters serve the kind, so one that does not has none of it, and nothing is missing.
+    pub optional: bool,
 }
 
 /// What one policy, or all of them together, want to see.

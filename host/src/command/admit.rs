@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use podsane_engine::admission::{self, Outcome, Request, Route};
-use podsane_engine::contract::Clock;
+use podsane_engine::admission::{self, Disposition, Request, Route};
+use podsane_engine::contract::Run;
 use podsane_engine::policy::Policy;
 use podsane_objects::files;
 use podsane_objects::suggestion::unknown;
@@ -28,7 +28,7 @@ pub struct AdmitArgs {
     #[arg(long, value_name = "NAME")]
     policy: Option<String>,
 
-    /// Answer as /audit does: the policy's own verdict, whatever its mode
+    /// Ruling as /audit does: the policy's own verdict, whatever its mode
     #[arg(long)]
     audit: bool,
 
@@ -56,16 +56,16 @@ pub fn run(args: &AdmitArgs) -> Result<Exit> {
     let store = Arc::new(args.state.resolve().read(&policies)?);
 
     let route = if args.audit { Route::Audit } else { Route::Validate };
-    let clock = Clock { now: None, settle_seconds: SETTLE_SECONDS };
-    let answer = admission::answer(&policy, &request, route, clock, store);
+    let run = Run { settle_seconds: SETTLE_SECONDS, ..Run::default() };
+    let answer = admission::answer(&policy, &request, route, run, store);
     if let Some(response) = &answer.response {
         print(|out, _| write_json(response, out))?;
     }
-    match answer.outcome {
-        Outcome::Allowed | Outcome::Mutated | Outcome::WouldDeny(_) => Ok(Exit::Clean),
-        Outcome::Denied(_) => Ok(Exit::Findings),
-        Outcome::Unreadable(reason) => bail!("{name}: policy `{}`: {reason}", policy.name),
-        Outcome::Failed(error) => Err(error),
+    match answer.disposition {
+        Disposition::Allowed | Disposition::Mutated | Disposition::WouldDeny(_) => Ok(Exit::Clean),
+        Disposition::Denied(_) => Ok(Exit::Findings),
+        Disposition::Unreadable(reason) => bail!("{name}: policy `{}`: {reason}", policy.name),
+        Disposition::Failed(error) => Err(error),
     }
 }
 

@@ -107,7 +107,7 @@ fn judge(args: &CheckArgs) -> Result<Report> {
     match source {
         Source::Files(paths) => {
             for paths in paths.chunks(if args.each { 1 } else { paths.len() }) {
-                let (input, scans) = scan::while_reading(&policies.loaded, args.source.clock(), |preview| {
+                let (input, scans) = scan::while_reading(&policies.loaded, &args.source.run(), |preview| {
                     args.source.read(paths, &policies.selection, Some(preview))
                 });
                 report.add(names(paths), &input, scans);
@@ -115,7 +115,7 @@ fn judge(args: &CheckArgs) -> Result<Report> {
         }
         Source::Cluster(live) => {
             let (snapshot, scans) =
-                scan::live(&live, args.source.namespace.as_deref(), &policies, || args.source.clock())?;
+                scan::live(&live, args.source.namespace.as_deref(), &policies, || args.source.run())?;
             let (names, input) = args.source.cluster_input(&live, snapshot);
             report.add(names, &input, scans);
         }

@@ -4,6 +4,7 @@ use std::io::{self, Write};
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow, ensure};
+use podsane_engine::contract::Question;
 use podsane_engine::policy::Policy;
 use podsane_objects::object::Notice;
 use podsane_objects::terminal::{print_error, shown};
@@ -45,13 +46,13 @@ struct AddressReport {
 
 pub fn run(args: &IpArgs) -> Result<Exit> {
     let policies = args.policies.load()?.all_or_error()?;
-    let clock = args.source.clock();
+    let (question, run) = (Question { topic: TOPIC, subject: &args.address, namespace: None }, args.source.run());
 
     // Asking with no objects refuses a mistyped address before a long read.
     let mut knowing: Vec<&Arc<Policy>> = Vec::new();
     let mut address = String::new();
     for policy in &policies.loaded {
-        let answer = policy.ask(&Arc::default(), TOPIC, &args.address, clock);
+        let answer = policy.ask(&Arc::default(), question, &run);
         if let Some(answer) = answer.map_err(|error| anyhow!("{} (policy `{}`)", error.root_cause(), policy.name))? {
             address = answer.subject;
             knowing.push(policy);
@@ -70,8 +71,8 @@ pub fn run(args: &IpArgs) -> Result<Exit> {
         AddressReport { schema_version: SCHEMA_VERSION, address, inputs, related: Vec::new(), notes, problems };
     for snapshot in &input.snapshots {
         for policy in &knowing {
-            let Some(answer) = policy.ask(snapshot, TOPIC, &args.address, clock)? else { continue };
-            add_new(&mut report.related, answer.parties.into_iter().map(|party| RelatedObject::new(snapshot, party)));
+            let Some(answer) = policy.ask(snapshot, question, &run)? else { continue };
+            add_new(&mut report.related, answer.related.into_iter().map(|party| RelatedObject::new(snapshot, party)));
             add_new(&mut report.notes, answer.notes.into_iter().map(|remark| notice(snapshot, remark)));
             add_new(&mut report.problems, answer.problems.into_iter().map(|remark| notice(snapshot, remark)));
         }

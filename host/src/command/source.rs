@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use k8s_openapi::jiff::Timestamp;
 use podsane_cluster::Live;
-use podsane_engine::contract::Clock;
+use podsane_engine::contract::Run;
 use podsane_input::{Input, Preview, ReadOptions};
 use podsane_objects::mask::Selection;
 use podsane_objects::store::Snapshot;
@@ -63,9 +63,13 @@ pub enum Source {
 }
 
 impl SourceArgs {
-    pub fn clock(&self) -> Clock {
+    pub fn run(&self) -> Run {
         let now = self.now.or_else(|| self.live.then(Timestamp::now));
-        Clock { now: now.map(Timestamp::as_second), settle_seconds: self.settle.as_secs() }
+        Run {
+            now: now.map(Timestamp::as_second),
+            settle_seconds: self.settle.as_secs(),
+            kubectl_flags: self.cluster.kubectl_flags(),
+        }
     }
 
     pub fn open(&self) -> Result<Source> {

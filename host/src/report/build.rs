@@ -120,7 +120,7 @@ impl ReportBuilder {
         self.findings.dedup();
         let suppressed = self.findings.extract_if(.., |finding| finding.reason.is_some()).collect();
         self.notes.extend(self.suppressions.into_iter().filter(|(_, used)| !used).map(|(unused, _)| unused));
-        self.summary.now = self.now.and_then(|now| Timestamp::from_second(now).ok()).map(|now| now.to_string());
+        self.summary.now = self.now.and_then(rfc3339);
         let mut report = Report {
             schema_version: SCHEMA_VERSION,
             findings: self.findings,
@@ -136,6 +136,10 @@ impl ReportBuilder {
 }
 
 const IN_SOME_INPUTS: &str = "for some overlays or arguments ";
+
+fn rfc3339(time: contract::UnixTime) -> Option<String> {
+    Timestamp::from_second(time).ok().map(|time| time.to_string())
+}
 
 fn in_order(mut notices: Vec<Notice>) -> Vec<Notice> {
     notices.sort_by(|a, b| (&a.location, &a.message).cmp(&(&b.location, &b.message)));
@@ -154,6 +158,7 @@ pub fn notice(snapshot: &Snapshot, remark: Note) -> Notice {
 
 fn finding(policy: &Policy, snapshot: &Snapshot, found: contract::Finding) -> Finding {
     Finding {
+        help: found.help(),
         policy: policy.name.clone(),
         rule: found.rule,
         object: found.object.into(),
@@ -161,11 +166,15 @@ fn finding(policy: &Policy, snapshot: &Snapshot, found: contract::Finding) -> Fi
         location: locate(snapshot, found.source, found.pointer.as_deref()),
         severity: found.severity,
         message: found.message,
-        help: found.help,
+        remedy: found.remedy,
+        key: found.key,
+        since: found.since.and_then(rfc3339),
+        cause: found.cause,
+        impact: found.impact,
         pointer: found.pointer,
         related: found.related.into_iter().map(|party| RelatedObject::new(snapshot, party)).collect(),
         related_omitted: found.related_omitted,
-        unconfirmed: found.unconfirmed,
+        unconfirmed: found.unconfirmed.is_some(),
         reason: found.suppressed,
         group: found.group,
     }

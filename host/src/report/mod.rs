@@ -18,7 +18,7 @@ pub use build::{ReportBuilder, notice};
 pub use coverage::write_coverage;
 use hashbrown::HashMap;
 pub use json::write_json;
-use podsane_engine::contract::{Severity, Status};
+use podsane_engine::contract::{Impact, Severity, Status, Step};
 use podsane_objects::object::{Location, Notice};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
@@ -66,6 +66,16 @@ pub struct Finding {
     pub severity: Severity,
     pub message: String,
     pub help: String,
+    pub remedy: Vec<Step>,
+    pub key: String,
+    /// When the fault began.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub since: Option<String>,
+    /// The key of the finding that explains this one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cause: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub impact: Option<Impact>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pointer: Option<String>,
     pub related: Vec<RelatedObject>,

@@ -25,9 +25,7 @@ fn stories(findings: &[Finding]) -> Vec<Vec<&Finding>> {
     let mut positions = HashMap::new();
     for finding in findings {
         let position = match &finding.group {
-            Some(group) => {
-                *positions.entry((&finding.policy, &finding.rule, finding.severity, group)).or_insert(stories.len())
-            }
+            Some(group) => *positions.entry((&finding.policy, finding.severity, group)).or_insert(stories.len()),
             None => stories.len(),
         };
         match stories.get_mut(position) {

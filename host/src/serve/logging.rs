@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use podsane_engine::admission::{Answer, Outcome, Request, Route};
+use podsane_engine::admission::{Disposition, Request, Route, Ruling};
 use podsane_engine::contract::{Finding, RelatedObject, Severity};
 use podsane_objects::object::ObjectKey;
 use podsane_objects::terminal::escape_controls;
@@ -57,14 +57,14 @@ impl Throttle {
     }
 }
 
-pub fn review(policy: &str, route: Route, request: &Request, answer: &Answer) {
-    let (message, reason) = match &answer.outcome {
-        Outcome::Allowed => ("review allowed with findings", None),
-        Outcome::Mutated => ("review mutated", None),
-        Outcome::Denied(reason) => ("review denied", Some(text(reason))),
-        Outcome::WouldDeny(reason) => ("review would be denied", Some(text(reason))),
-        Outcome::Unreadable(reason) => ("review is unreadable", Some(text(reason))),
-        Outcome::Failed(error) => ("review failed", Some(text(error))),
+pub fn review(policy: &str, route: Route, request: &Request, answer: &Ruling) {
+    let (message, reason) = match &answer.disposition {
+        Disposition::Allowed => ("review allowed with findings", None),
+        Disposition::Mutated => ("review mutated", None),
+        Disposition::Denied(reason) => ("review denied", Some(text(reason))),
+        Disposition::WouldDeny(reason) => ("review would be denied", Some(text(reason))),
+        Disposition::Unreadable(reason) => ("review is unreadable", Some(text(reason))),
+        Disposition::Failed(error) => ("review failed", Some(text(error))),
     };
     let describe = |finding: &Finding| text(format_args!("{}: {}", finding.rule, finding.message));
     let findings: Vec<_> = answer.findings.iter().take(MOST_FINDINGS_IN_A_LINE).map(describe).collect();
@@ -88,7 +88,7 @@ pub fn review(policy: &str, route: Route, request: &Request, answer: &Answer) {
             )
         };
     }
-    if matches!(answer.outcome, Outcome::Failed(_)) { line!(error) } else { line!(warn) }
+    if matches!(answer.disposition, Disposition::Failed(_)) { line!(error) } else { line!(warn) }
 }
 
 pub fn finding(policy: &str, finding: &Finding, appeared: bool) {
@@ -105,7 +105,7 @@ pub fn finding(policy: &str, finding: &Finding, appeared: bool) {
                 address = finding.address.as_ref().map(text),
                 finding = text(&finding.message),
                 related = finding.related.iter().map(describe).collect::<Vec<_>>().join("; "),
-                help = appeared.then(|| text(&finding.help)),
+                help = appeared.then(|| text(finding.help())),
                 $message
             )
         };

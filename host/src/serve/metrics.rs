@@ -7,7 +7,7 @@ use std::time::Duration;
 use axum::http::StatusCode;
 use k8s_openapi::jiff::Timestamp;
 use parking_lot::Mutex;
-use podsane_engine::admission::{Outcome, Route};
+use podsane_engine::admission::{Disposition, Route};
 use podsane_engine::contract::{Finding, Status};
 use podsane_engine::policy::Policy;
 use podsane_objects::store::{Coverage, IndexedStore, SyncState};
@@ -170,18 +170,18 @@ pub struct ReviewMetrics {
 }
 
 impl ReviewMetrics {
-    pub fn record(&self, route: Route, outcome: &Outcome, took: Duration) {
+    pub fn record(&self, route: Route, outcome: &Disposition, took: Duration) {
         let [allowed, mutated, denied, would_deny, unreadable, failed] = match route {
             Route::Validate => &self.validations,
             Route::Audit => &self.audits,
         };
         match outcome {
-            Outcome::Allowed => allowed.inc(),
-            Outcome::Mutated => mutated.inc(),
-            Outcome::Denied(_) => denied.inc(),
-            Outcome::WouldDeny(_) => would_deny.inc(),
-            Outcome::Unreadable(_) => unreadable.inc(),
-            Outcome::Failed(_) => failed.inc(),
+            Disposition::Allowed => allowed.inc(),
+            Disposition::Mutated => mutated.inc(),
+            Disposition::Denied(_) => denied.inc(),
+            Disposition::WouldDeny(_) => would_deny.inc(),
+            Disposition::Unreadable(_) => unreadable.inc(),
+            Disposition::Failed(_) => failed.inc(),
         };
         self.seconds.observe(took.as_secs_f64());
     }

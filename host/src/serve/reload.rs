@@ -11,7 +11,7 @@ use anyhow::{Result, ensure};
 use crossbeam_channel::Sender;
 use k8s_openapi::jiff::Timestamp;
 use podsane_cluster::{Api, ClusterCache};
-use podsane_engine::contract::Clock;
+use podsane_engine::contract::Run;
 use podsane_engine::policy::{Module, Policies, Policy, config};
 use podsane_engine::sandbox::Sandbox;
 use podsane_objects::store::{IndexedStore, Lookups};
@@ -61,8 +61,9 @@ impl LoadedConfig {
         }
     }
 
-    pub fn clock(&self) -> Clock {
-        Clock { now: self.cache.as_ref().map(|_| Timestamp::now().as_second()), settle_seconds: self.settle.as_secs() }
+    pub fn run(&self) -> Run {
+        let now = self.cache.as_ref().map(|_| Timestamp::now().as_second());
+        Run { now, settle_seconds: self.settle.as_secs(), kubectl_flags: Vec::new() }
     }
 
     fn names(&self) -> String {

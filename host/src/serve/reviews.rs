@@ -11,7 +11,7 @@ use axum::http::{HeaderValue, StatusCode, Version};
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use http_body_util::BodyExt;
-use podsane_engine::admission::{self, Malformed, Outcome, Route};
+use podsane_engine::admission::{self, Disposition, Malformed, Route};
 use podsane_objects::suggestion::unknown;
 use serde::Serialize;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
@@ -139,17 +139,17 @@ fn judge(config: &LoadedConfig, served: &Served, route: Route, body: &[u8]) -> R
         Malformed::NotJson(_) => Refusal(StatusCode::BAD_REQUEST, malformed.to_string()),
         Malformed::NotAReview(_) => Refusal(StatusCode::UNPROCESSABLE_ENTITY, malformed.to_string()),
     })?;
-    let answer = admission::answer(&served.policy, &request, route, config.clock(), config.lookups());
-    served.metrics.record(route, &answer.outcome, started.elapsed());
-    if !matches!(answer.outcome, Outcome::Allowed) || !answer.findings.is_empty() {
+    let answer = admission::answer(&served.policy, &request, route, config.run(), config.lookups());
+    served.metrics.record(route, &answer.disposition, started.elapsed());
+    if !matches!(answer.disposition, Disposition::Allowed) || !answer.findings.is_empty() {
         served.metrics.count_findings(&served.policy, &answer.findings);
         served.log.pass(|| logging::review(&served.policy.name, route, &request, &answer));
     }
     let policy = &served.policy.name;
-    Ok(match (&answer.response, &answer.outcome) {
+    Ok(match (&answer.response, &answer.disposition) {
         (Some(response), _) => json(StatusCode::OK, response),
         // The cause may name objects that the requester may not see, so only the log has it.
-        (None, Outcome::Unreadable(_)) => {
+        (None, Disposition::Unreadable(_)) => {
             error_page(StatusCode::UNPROCESSABLE_ENTITY, &format!("policy `{policy}` cannot read the request"))
         }
         (None, _) => error_page(StatusCode::INTERNAL_SERVER_ERROR, &format!("policy `{policy}` failed")),

@@ -44,7 +44,7 @@ struct Scanner {
 impl Scanner {
     /// Does nothing while any kind is behind: rules compare kinds, and a stale one would make faults up.
     fn scan(&mut self, config: &LoadedConfig, metrics: &Metrics) -> bool {
-        let (seen_at, clock) = (Instant::now(), config.clock());
+        let (seen_at, run) = (Instant::now(), config.run());
         let behind = config.store.stale_kinds();
         match (mem::replace(&mut self.is_paused, !behind.is_empty()), self.is_paused) {
             (false, true) => warn!(kinds = behind.join(","), "scan is paused"),
@@ -58,7 +58,7 @@ impl Scanner {
         };
         // A Kubewarden policy scans whole objects, which the store does not keep.
         let policies = config.policies.values().map(|served| &*served.policy);
-        let policies: Vec<&Policy> = policies.filter(|policy| policy.subjects.0.is_empty()).collect();
+        let policies: Vec<&Policy> = policies.filter(|policy| policy.audited.0.is_empty()).collect();
 
         self.trackers.retain(|name, tracker| {
             let is_kept = policies.iter().any(|policy| policy.name == *name);
@@ -72,7 +72,7 @@ impl Scanner {
         for policy in &policies {
             let tracker = self.trackers.entry(policy.name.clone()).or_default();
             let started = Instant::now();
-            let outcome = background::run(|| policy.scan(&snapshot, clock));
+            let outcome = background::run(|| policy.scan(&snapshot, &run));
             times.push(outcome.is_ok().then(|| started.elapsed()));
             match outcome {
                 Ok(outcome) => {

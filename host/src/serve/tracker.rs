@@ -64,8 +64,8 @@ impl FindingTracker {
             let Entry::Vacant(place) = announced.entry(identity) else { continue };
             if let Some(known) = self.announced.remove(place.key()) {
                 // A touch to the object makes the policy unsure again, of a fault that never went away.
-                place.insert(if finding.unconfirmed { known } else { finding });
-            } else if !finding.unconfirmed && seen_at.duration_since(first_seen) >= settle {
+                place.insert(if finding.unconfirmed.is_some() { known } else { finding });
+            } else if finding.unconfirmed.is_none() && seen_at.duration_since(first_seen) >= settle {
                 transition.push(Transition::Appeared(finding.clone()));
                 place.insert(finding);
             } else {
@@ -87,12 +87,7 @@ impl FindingTracker {
 
 fn is_out_of_sight(finding: &Finding, scope: &[KindScope]) -> bool {
     let involves = |kind: &GroupKind| {
-        finding
-            .related
-            .iter()
-            .map(|party| &party.object)
-            .chain([&finding.object])
-            .any(|object| GroupKind::from(&object.kind) == *kind)
+        finding.related.iter().map(|party| &party.object).chain([&finding.object]).any(|object| object.kind == *kind)
     };
     scope.iter().any(|entry| matches!(entry.coverage, Coverage::Unavailable(_)) && involves(&entry.kind))
 }
@@ -107,17 +102,8 @@ mod tests {
         Finding {
             rule: "rule".into(),
             severity: Severity::Error,
-            message: String::new(),
-            help: String::new(),
-            object: ObjectRef { kind: (&GroupKind::new("", "Pod")).into(), namespace: None, name: "a".into() },
-            source: None,
-            pointer: None,
-            address: None,
-            related: Vec::new(),
-            related_omitted: 0,
-            group: None,
-            unconfirmed: false,
-            suppressed: None,
+            object: ObjectRef { kind: GroupKind::new("", "Pod"), namespace: None, name: "a".into() },
+            ..Finding::default()
         }
     }
 
@@ -131,18 +117,19 @@ mod tests {
                 tracker.interrupt();
                 return ' ';
             }
-            let found = Finding { unconfirmed: scan == '?', suppressed: (scan == 's').then(String::new), ..finding() };
+            let found = Finding {
+                unconfirmed: (scan == '?').then_some(Severity::Error),
+                suppressed: (scan == 's').then(String::new),
+                ..finding()
+            };
             let status = if scan == '-' { Status::Skipped } else { Status::Evaluated };
             let outcome = Outcome {
                 findings: if "x?s".contains(scan) { vec![found] } else { Vec::new() },
                 rules: vec![RuleStatus { rule: "rule".into(), status, reason: None, remedy: None }],
-                notes: Vec::new(),
-                problems: Vec::new(),
-                suppressions: Vec::new(),
-                now: None,
+                ..Outcome::default()
             };
             let coverage = if scan == 'f' { Coverage::Unavailable(String::new()) } else { Coverage::Complete };
-            let scope = [KindScope { kind: (&finding().object.kind).into(), coverage }];
+            let scope = [KindScope { kind: finding().object.kind, coverage }];
             match tracker
                 .update(outcome, &scope, start + Duration::from_secs(30) * step, Duration::from_secs(60))
                 .last()

@@ -11,7 +11,7 @@ use podsane_objects::store::Lookups;
 pub use request::{Malformed, Request};
 pub use response::Response;
 
-use crate::contract::{Clock, Finding, Review};
+use crate::contract::{Finding, Review, Run};
 use crate::guest::{Decision, Unreadable};
 use crate::policy::{Mode, Module, Policy};
 
@@ -31,8 +31,9 @@ impl Route {
     }
 }
 
+/// How a review ended, once the policy's mode is applied.
 #[derive(Debug)]
-pub enum Outcome {
+pub enum Disposition {
     Allowed,
     Mutated,
     /// Holds the policy's reason.
@@ -44,12 +45,15 @@ pub enum Outcome {
     Failed(Error),
 }
 
-pub struct Answer {
+/// The host's answer to a review, and what the operator should know of it.
+pub struct Ruling {
     /// None when the policy gave no verdict and is enforced, so that the cluster's `failurePolicy` decides.
     pub response: Option<Response>,
-    pub outcome: Outcome,
+    pub disposition: Disposition,
     /// For the operator only.
     pub findings: Vec<Finding>,
+    /// Why the policy could not look at all that it needed. With this, no finding does not mean no fault.
+    pub unchecked: Option<String>,
 }
 
 /// With no `policyMode`, a loaded module is enforced, as it would be in Kubewarden.
@@ -58,7 +62,7 @@ fn mode_of(policy: &Policy) -> Mode {
 }
 
 /// Blocks while the policy runs.
-pub fn answer(policy: &Policy, request: &Request, route: Route, clock: Clock, lookups: Arc<dyn Lookups>) -> Answer {
+pub fn answer(policy: &Policy, request: &Request, route: Route, run: Run, lookups: Arc<dyn Lookups>) -> Ruling {
     let terms = Terms {
         policy: &policy.name,
         enforcement: match (route, mode_of(policy)) {
@@ -71,7 +75,7 @@ pub fn answer(policy: &Policy, request: &Request, route: Route, clock: Clock, lo
     };
     let may_mutate = terms.enforcement == Enforcement::Protect && terms.allowed_to_mutate;
     let decision = request.to_json().and_then(|json| {
-        policy.admit(&Review { request: json, audit: route == Route::Audit, may_mutate, clock }, lookups)
+        policy.admit(Review { request: json, audit: route == Route::Audit, may_mutate, run }, lookups)
     });
     terms.apply(Response::allowing(request), decision)
 }
@@ -92,17 +96,17 @@ struct Terms<'a> {
 }
 
 impl Terms<'_> {
-    fn apply(&self, mut response: Response, decision: Result<Decision>) -> Answer {
+    fn apply(&self, mut response: Response, decision: Result<Decision>) -> Ruling {
         let Decision { verdict, code, audit_annotations } = match decision.and_then(|decision| self.check(decision)) {
             Ok(decision) => decision,
             Err(error) => {
-                let (what, outcome) = match error.downcast_ref() {
-                    Some(Unreadable(reason)) => ("cannot read the object", Outcome::Unreadable(reason.clone())),
-                    None => ("failed", Outcome::Failed(error)),
+                let (what, disposition) = match error.downcast_ref() {
+                    Some(Unreadable(reason)) => ("cannot read the object", Disposition::Unreadable(reason.clone())),
+                    None => ("failed", Disposition::Failed(error)),
                 };
                 response.warn(&[format!("policy `{}` {what}, so this request was not checked", self.policy)]);
                 let response = (self.enforcement == Enforcement::Monitor).then_some(response);
-                return Answer { response, outcome, findings: Vec::new() };
+                return Ruling { response, disposition, findings: Vec::new(), unchecked: None };
             }
         };
         let mut warnings = verdict.warnings;
@@ -110,26 +114,26 @@ impl Terms<'_> {
         let forbidden_mutation = || format!("policy `{}` changed the object, and is not allowedToMutate", self.policy);
         let denial = verdict.denial.or_else(|| (verdict.patch.is_some() && may_not_patch).then(forbidden_mutation));
 
-        let outcome = match (self.enforcement, denial, verdict.patch) {
+        let disposition = match (self.enforcement, denial, verdict.patch) {
             (Enforcement::Monitor, Some(reason), _) => {
                 if warnings.is_empty() {
                     warnings.push(self.message.unwrap_or(&reason).to_owned());
                 }
-                Outcome::WouldDeny(reason)
+                Disposition::WouldDeny(reason)
             }
             (enforcement, Some(reason), _) => {
                 response.deny(&reason, self.message.filter(|_| enforcement == Enforcement::Protect), code);
-                Outcome::Denied(reason)
+                Disposition::Denied(reason)
             }
             (Enforcement::Protect | Enforcement::Audit, None, Some(patch)) => {
                 response.patch(&patch);
-                Outcome::Mutated
+                Disposition::Mutated
             }
-            (_, None, _) => Outcome::Allowed,
+            (_, None, _) => Disposition::Allowed,
         };
         response.warn(&warnings);
         response.annotate(audit_annotations);
-        Answer { response: Some(response), outcome, findings: verdict.findings }
+        Ruling { response: Some(response), disposition, findings: verdict.findings, unchecked: verdict.unchecked }
     }
 
     /// A patch that an API server could not parse is the policy's failure, and an empty one is no patch.
@@ -155,8 +159,7 @@ mod tests {
     const PATCH: &str = r#"[{"op":"remove","path":"/a"}]"#;
 
     fn decision(denial: Option<&str>, patch: Option<&str>) -> Result<Decision> {
-        let (warnings, findings) = Default::default();
-        let verdict = Verdict { denial: denial.map(Into::into), patch: patch.map(Into::into), warnings, findings };
+        let verdict = Verdict { denial: denial.map(Into::into), patch: patch.map(Into::into), ..Verdict::default() };
         Ok(Decision { verdict, code: Some(409), audit_annotations: [("k".into(), "v".into())].into() })
     }
 

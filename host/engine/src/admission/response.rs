@@ -8,7 +8,7 @@ use kube::core::admission::META_KIND;
 use podsane_objects::terminal::escape_controls;
 use serde::Serialize;
 
-use super::Request;
+use super::request::Request;
 
 // An API server may cut a warning at the first length, and drops all that come after the second.
 const LONGEST_WARNING: usize = 256;

@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use crossbeam_channel::Receiver;
 use podsane_objects::object::Object;
-use podsane_objects::store::{KindScope, Snapshot};
+use podsane_objects::store::{KindScope, Snapshot, Unit};
 
-use super::Grants;
+use super::grants::Grants;
 use crate::background;
 use crate::contract::Batch;
 
@@ -66,6 +66,10 @@ impl Feed {
         Ok(self.grants.scope(&snapshot.scope))
     }
 
+    pub fn units(&mut self) -> Result<Vec<Unit>> {
+        Ok(self.snapshot()?.units.clone())
+    }
+
     /// How long the feed has waited for input since it was last asked.
     pub fn take_waited(&mut self) -> Duration {
         std::mem::take(&mut self.waited)
@@ -82,7 +86,7 @@ impl Feed {
         Ok(())
     }
 
-    /// The next run of one wanted kind, among the objects that are here.
+    /// The next run of one wanted kind and one unit, among the objects that are here.
     fn take_batch(&mut self) -> Result<Option<Batch>> {
         let objects = self.snapshot.as_ref().map_or(&self.early, |snapshot| &snapshot.objects);
         let waiting = objects.get(self.next..).unwrap_or_default();
@@ -92,8 +96,10 @@ impl Feed {
 
         let most_bytes = if background::is_current_thread() { BACKGROUND_BATCH_BYTES } else { BATCH_BYTES };
         let write = self.grants.writer(&first.key.kind);
-        let mut batch = Batch { kind: first.key.kind.as_ref().into(), ids: Vec::new(), lines: Vec::new() };
-        for object in waiting[unwanted..].iter().take_while(|object| object.key.kind == first.key.kind) {
+        let kind = first.key.kind.as_ref().clone();
+        let mut batch = Batch { kind, unit: first.unit, ids: Vec::new(), lines: Vec::new() };
+        let belongs = |object: &&Arc<Object>| object.key.kind == first.key.kind && object.unit == first.unit;
+        for object in waiting[unwanted..].iter().take_while(belongs) {
             write(object, &mut batch.lines)?;
             batch.lines.push(b'\n');
             batch.ids.push(u32::try_from(self.next)?);

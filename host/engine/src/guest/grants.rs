@@ -90,12 +90,12 @@ impl Grants {
 
 /// The cluster as one policy's review sees it.
 #[derive(Clone)]
-pub struct Cluster {
+pub struct ClusterView {
     pub grants: Arc<Grants>,
     pub lookups: Arc<dyn Lookups>,
 }
 
-impl Cluster {
+impl ClusterView {
     pub fn get(&self, keys: Vec<ObjectKey>, fresh: bool) -> Vec<Lookup> {
         let permits: Vec<_> = keys.iter().map(|key| self.grants.permit(Capabilities::GET, &key.kind)).collect();
         let permitted: Vec<_> =

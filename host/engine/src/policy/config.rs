@@ -9,7 +9,6 @@ use podsane_objects::files::read_text;
 use podsane_objects::kind::GroupKind;
 use podsane_objects::suggestion::unknown;
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use crate::guest::Capabilities;
@@ -52,6 +51,20 @@ pub struct Entry {
     pub timeout_seconds: Option<NonZeroU32>,
 }
 
+/// An entry as the file has it. A null is as good as an absent key.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Fields {
+    module: Option<String>,
+    policy_mode: Option<String>,
+    allowed_to_mutate: Option<bool>,
+    settings: Option<Map<String, Value>>,
+    context_aware_resources: Option<Vec<Grant>>,
+    host_capabilities: Option<Vec<String>>,
+    message: Option<String>,
+    timeout_eval_seconds: Option<NonZeroU32>,
+}
+
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 struct Grant {
@@ -85,30 +98,26 @@ fn parse(text: &str, folder: &Path) -> Result<BTreeMap<String, Entry>> {
 }
 
 fn parse_entry(fields: Value, folder: &Path) -> Result<Entry> {
-    let Value::Object(mut fields) = fields else { bail!("expected a map with a `module`") };
+    let Value::Object(fields) = fields else { bail!("expected a map with a `module`") };
     if fields.contains_key("policies") || fields.contains_key("expression") {
         bail!("policy groups are not supported; list the members as policies of their own");
     }
     if let Some(key) = fields.keys().find(|key| !KEYS.contains(&key.as_str())) {
         bail!(unknown("key", key, KEYS));
     }
-    let fields = &mut fields;
-    let grants: Option<Vec<Grant>> = take(fields, "contextAwareResources")?;
+    let fields: Fields = serde_path_to_error::deserialize(Value::Object(fields))
+        .map_err(|error| anyhow!("`{}`: {}", error.path(), error.inner()))?;
+    let kind = |grant: Grant| GroupKind::of(&grant.api_version, &grant.kind);
     Ok(Entry {
-        module: parse_module(&take::<String>(fields, "module")?.context("`module` is missing")?, folder)?,
-        mode: take::<String>(fields, "policyMode")?.as_deref().map(parse_mode).transpose()?,
-        allowed_to_mutate: take(fields, "allowedToMutate")?.unwrap_or(false),
-        settings: take(fields, "settings")?.unwrap_or_default(),
-        grants: grants
-            .map(|grants| grants.iter().map(|grant| GroupKind::of(&grant.api_version, &grant.kind)).collect()),
-        capabilities: take(fields, "hostCapabilities")?.map(parse_capabilities).transpose()?,
-        message: take(fields, "message")?,
-        timeout_seconds: take(fields, "timeoutEvalSeconds")?,
+        module: parse_module(&fields.module.context("`module` is missing")?, folder)?,
+        mode: fields.policy_mode.as_deref().map(parse_mode).transpose()?,
+        allowed_to_mutate: fields.allowed_to_mutate.unwrap_or(false),
+        settings: fields.settings.unwrap_or_default(),
+        grants: fields.context_aware_resources.map(|grants| grants.into_iter().map(kind).collect()),
+        capabilities: fields.host_capabilities.map(parse_capabilities).transpose()?,
+        message: fields.message,
+        timeout_seconds: fields.timeout_eval_seconds,
     })
-}
-
-fn take<T: DeserializeOwned>(fields: &mut Map<String, Value>, key: &str) -> Result<Option<T>> {
-    serde_json::from_value(fields.remove(key).unwrap_or_default()).with_context(|| format!("`{key}`"))
 }
 
 fn parse_mode(mode: &str) -> Result<Mode> {

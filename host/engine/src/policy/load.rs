@@ -11,7 +11,8 @@ use podsane_objects::kind::GroupKind;
 use podsane_objects::mask::{KindPattern, Selected, Selection};
 use podsane_objects::store::Indexer;
 
-use super::{Entry, Module, Policy, config};
+use super::config::{self, Entry, Module};
+use super::configured::Policy;
 use crate::guest::{self, Grants, Loaded, Setup};
 use crate::sandbox::Sandbox;
 
@@ -44,8 +45,8 @@ impl Policies {
             }
         }
         let context = Selection(guests.iter().flat_map(|(_, granted, ..)| granted.0.clone()).collect());
-        let subjects = guests.iter().flat_map(|(.., guest)| guest.subjects.0.clone());
-        let selection = Arc::new(Selection(context.0.iter().cloned().chain(subjects).collect()));
+        let audited = guests.iter().flat_map(|(.., guest)| guest.audited.0.clone());
+        let selection = Arc::new(Selection(context.0.iter().cloned().chain(audited).collect()));
 
         let assemble = |(name, granted, entry, guest): (Arc<str>, Selection, Entry, Loaded)| {
             let grants = Grants {
@@ -56,8 +57,8 @@ impl Policies {
                 stored: selection.clone(),
                 maskers: Default::default(),
             };
-            let Loaded { guest, rules, subjects, indexed, .. } = guest;
-            Arc::new(Policy { name, entry, rules, subjects, indexed, grants: Arc::new(grants), guest })
+            let Loaded { abi, guest, rules, audited, indexed, .. } = guest;
+            Arc::new(Policy { name, entry, abi, rules, audited, indexed, grants: Arc::new(grants), guest })
         };
         Ok(Self { loaded: guests.into_iter().map(assemble).collect(), failed, context, selection })
     }

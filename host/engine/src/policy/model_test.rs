@@ -14,7 +14,7 @@ use proptest::test_runner::{Config, RngSeed, TestRunner};
 use serde_json::{Value, json};
 
 use super::Policies;
-use crate::contract::{Clock, Finding, Severity};
+use crate::contract::{Finding, Run, Severity};
 use crate::sandbox::{Sandbox, SandboxLimits};
 
 const INVARIANTS: [&str; 3] = ["terminal-pod-in-endpoints", "duplicate-pod-ip", "pod-ip-family-order"];
@@ -172,14 +172,14 @@ fn scan(policies: &Policies, objects: &[Value], mask: impl Fn(&GroupKind) -> Mas
             snapshot.scope.push(KindScope { kind, coverage: Coverage::Complete });
         }
     }
-    let outcome =
-        policies.loaded[0].scan(&Arc::new(snapshot), Clock { now: Some(2_000_000_000), settle_seconds: 60 }).unwrap();
+    let run = Run { now: Some(2_000_000_000), settle_seconds: 60, ..Run::default() };
+    let outcome = policies.loaded[0].scan(&Arc::new(snapshot), &run).unwrap();
     assert_eq!(outcome.problems, []);
     // Ids are positions, which the order of the objects changes.
     let mut findings = outcome.findings;
     for finding in &mut findings {
         finding.source = None;
-        finding.related.iter_mut().for_each(|party| party.source = None);
+        finding.related.iter_mut().for_each(|related| related.source = None);
     }
     findings.sort();
     findings

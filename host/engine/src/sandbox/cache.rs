@@ -14,8 +14,6 @@ use sha2::{Digest, Sha256};
 use wasmtime::component::Component;
 use wasmtime::{Engine, Module};
 
-use super::Sandbox;
-
 const CHECKSUM_BYTES: usize = 32;
 
 /// Every upgrade leaves an entry behind.
@@ -30,8 +28,8 @@ pub trait Compiled: Sized {
     /// `code` must be what `native_code` returned, as it is run unchecked.
     unsafe fn from_native_code(engine: &Engine, code: &[u8]) -> wasmtime::Result<Self>;
 
-    fn load(Sandbox { engine, cache, .. }: &Sandbox, wasm: &[u8]) -> wasmtime::Result<Self> {
-        let Some(folder) = cache.as_deref().filter(|folder| make_private(folder)) else {
+    fn load(engine: &Engine, cache: Option<&Path>, wasm: &[u8]) -> wasmtime::Result<Self> {
+        let Some(folder) = cache.filter(|folder| make_private(folder)) else {
             return Self::compile(engine, wasm);
         };
         let entry = folder.join(entry_name(engine, wasm));

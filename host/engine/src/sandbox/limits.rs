@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use anyhow::anyhow;
 use bytesize::ByteSize;
+use rustix::process::{Resource, getrlimit};
 use wasmtime::{Engine, ResourceLimiter, Store, UpdateDeadline, bail};
 
 use super::stopwatch::Stopwatch;
@@ -160,5 +161,15 @@ pub fn explain_failure(error: wasmtime::Error) -> anyhow::Error {
     if cause.contains("fuel allocated for hostcalls") {
         return anyhow!(TOO_MUCH_OUTPUT);
     }
-    anyhow!(cause)
+    match address_space() {
+        Some(limit) if cause.contains("Cannot allocate memory") => {
+            anyhow!("{cause}; this process may use only {limit} of address space (ulimit -v)")
+        }
+        _ => anyhow!(cause),
+    }
+}
+
+/// The limit that `ulimit -v` sets, if there is one.
+pub fn address_space() -> Option<ByteSize> {
+    getrlimit(Resource::As).current.map(ByteSize)
 }

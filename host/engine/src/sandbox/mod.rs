@@ -9,7 +9,6 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::Result;
-pub use cache::Compiled;
 pub use limits::{Budget, Meter, Metered, SandboxLimits, explain_failure};
 use wasmtime::{Config, Enabled, Engine, InstanceAllocationStrategy, PoolingAllocationConfig};
 
@@ -18,6 +17,9 @@ const EPOCH: Duration = Duration::from_millis(50);
 
 /// Wiping this much by hand is cheaper than faulting it in again for the next review.
 const KEEP_RESIDENT_BYTES: usize = 1 << 20;
+
+/// Under a limit on address space, a guest's memory moves each time that it has grown by this much.
+const ROOM_TO_GROW_BYTES: u64 = 128 << 20;
 
 #[derive(Clone)]
 pub struct Sandbox {
@@ -52,6 +54,11 @@ impl Sandbox {
         Self::start(config, limits).or_else(|_| Self::new(limits))
     }
 
+    /// Compiles a guest, or takes it from the cache.
+    pub(crate) fn compile<T: cache::Compiled>(&self, wasm: &[u8]) -> wasmtime::Result<T> {
+        T::load(&self.engine, self.cache.as_deref(), wasm)
+    }
+
     fn start(config: Config, limits: &SandboxLimits) -> Result<Self> {
         let engine = Engine::new(&config)?;
         let ticking = engine.weak();
@@ -79,5 +86,9 @@ fn config() -> Config {
         // One policy gives one verdict on every processor.
         .relaxed_simd_deterministic(true)
         .wasm_memory64(false);
+    // To spare bounds checks, wasmtime reserves 4 GiB of addresses for each memory, which `ulimit -v` may not allow.
+    if limits::address_space().is_some() {
+        config.memory_reservation(0).memory_reservation_for_growth(ROOM_TO_GROW_BYTES).memory_guard_size(0);
+    }
     config
 }

@@ -8,7 +8,7 @@ use wasmtime::{Caller, Extern, InstancePre, Linker, Store, format_err};
 
 use super::host_calls::HostCalls;
 use super::wasi;
-use crate::sandbox::{Budget, Compiled, Meter, Metered, Sandbox, explain_failure};
+use crate::sandbox::{Budget, Meter, Metered, Sandbox, explain_failure};
 
 const WAPC: &str = "wapc";
 const GUEST_CALL: &str = "__guest_call";
@@ -43,7 +43,7 @@ impl Metered for State {
 impl Module {
     pub fn link(sandbox: &Sandbox, wasm: &[u8], budget: Budget) -> Result<Self> {
         let module =
-            wasmtime::Module::load(sandbox, wasm).map_err(explain_failure).context("it is not a valid module")?;
+            sandbox.compile::<wasmtime::Module>(wasm).map_err(explain_failure).context("it is not a valid module")?;
         if let Some(import) = module.imports().find(|import| ![WAPC, wasi::MODULE].contains(&import.module())) {
             bail!(
                 "it imports `{}::{}`, and a Kubewarden policy may import only waPC and WASI",

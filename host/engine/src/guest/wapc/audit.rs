@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 use super::host_calls::HostCalls;
 use super::{Reply, WapcGuest};
 use crate::contract::{Note, ObjectRef, Outcome, RuleStatus, Severity, Status};
-use crate::guest::{Cluster, Feed};
+use crate::guest::{ClusterView, Feed};
 
 struct Audit {
     id: u32,
@@ -27,10 +27,10 @@ struct Audit {
 
 pub fn scan(guest: &WapcGuest, mut feed: Feed) -> Result<Outcome> {
     let snapshot = feed.snapshot()?;
-    let cluster = Cluster { grants: feed.grants, lookups: Arc::new(IndexedStore::from_snapshot(&snapshot, &[])?) };
-    let subjects = guest.metadata.subjects();
+    let cluster = ClusterView { grants: feed.grants, lookups: Arc::new(IndexedStore::from_snapshot(&snapshot, &[])?) };
+    let audited = guest.metadata.audited();
     let candidates: Vec<_> =
-        (0..).zip(&snapshot.objects).filter(|(_, object)| subjects.wants(&object.key.kind)).collect();
+        (0..).zip(&snapshot.objects).filter(|(_, object)| audited.wants(&object.key.kind)).collect();
 
     let share = candidates.len().div_ceil(thread::available_parallelism().map_or(1, NonZero::get)).max(1);
     let audit_all = |share: &[(u32, &Arc<Object>)]| -> Result<Vec<Audit>> {
@@ -50,7 +50,7 @@ pub fn scan(guest: &WapcGuest, mut feed: Feed) -> Result<Outcome> {
 }
 
 /// None when the policy's rules leave out the object's version.
-fn audit(guest: &WapcGuest, cluster: &Cluster, id: u32, object: &Object) -> Result<Option<Audit>> {
+fn audit(guest: &WapcGuest, cluster: &ClusterView, id: u32, object: &Object) -> Result<Option<Audit>> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
     struct Versioned {
@@ -81,14 +81,7 @@ fn audit(guest: &WapcGuest, cluster: &Cluster, id: u32, object: &Object) -> Resu
 }
 
 fn outcome(guest: &WapcGuest, snapshot: &Snapshot, audits: Vec<Audit>) -> Outcome {
-    let mut outcome = Outcome {
-        rules: vec![status(guest, snapshot, &audits)],
-        findings: Vec::new(),
-        notes: Vec::new(),
-        problems: Vec::new(),
-        suppressions: Vec::new(),
-        now: None,
-    };
+    let mut outcome = Outcome { rules: vec![status(guest, snapshot, &audits)], ..Outcome::default() };
     let mut note = |message| outcome.notes.push(Note { message, source: None });
     let mutated =
         audits.iter().filter(|audit| audit.reply.as_ref().is_ok_and(|reply| reply.mutated_object.is_some())).count();
@@ -105,7 +98,7 @@ fn outcome(guest: &WapcGuest, snapshot: &Snapshot, audits: Vec<Audit>) -> Outcom
     for Audit { id, reply, unseen, .. } in audits {
         let key = &snapshot.objects[id as usize].key;
         let namespace = (!key.namespace.is_empty()).then(|| key.namespace.to_string());
-        let object = ObjectRef { kind: key.kind.as_ref().into(), namespace, name: key.name.to_string() };
+        let object = ObjectRef { kind: key.kind.as_ref().clone(), namespace, name: key.name.to_string() };
         let mut report =
             |severity, message| outcome.findings.push(guest.finding(severity, message, object.clone(), Some(id)));
         match reply {
@@ -128,9 +121,9 @@ fn outcome(guest: &WapcGuest, snapshot: &Snapshot, audits: Vec<Audit>) -> Outcom
 }
 
 fn status(guest: &WapcGuest, snapshot: &Snapshot, audits: &[Audit]) -> RuleStatus {
-    let (resources, subjects) = (guest.metadata.resources(), guest.metadata.subjects());
+    let (resources, audited) = (guest.metadata.resources(), guest.metadata.audited());
     let unavailable = snapshot.scope.iter().find_map(|scope| match &scope.coverage {
-        Coverage::Unavailable(reason) if subjects.wants(&scope.kind) => Some(reason.clone()),
+        Coverage::Unavailable(reason) if audited.wants(&scope.kind) => Some(reason.clone()),
         _ => None,
     });
     let blind: Vec<_> = audits.iter().filter_map(|audit| audit.unseen.as_ref().or(audit.refused.as_ref())).collect();

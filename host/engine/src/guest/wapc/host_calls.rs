@@ -11,12 +11,12 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::selector::Selector;
-use crate::guest::{Capabilities, Cluster};
+use crate::guest::{Capabilities, ClusterView};
 
 #[derive(Default)]
 pub struct HostCalls {
     /// None while the settings are validated.
-    cluster: Option<Cluster>,
+    cluster: Option<ClusterView>,
     /// A stored object that is shown as if it were being created. Lists leave it out, or it would clash with itself.
     unborn: Option<ObjectKey>,
     /// Why the host could not see what the guest was entitled to ask for.
@@ -45,11 +45,11 @@ enum Failure {
 }
 
 impl HostCalls {
-    pub fn on(cluster: Cluster) -> Self {
+    pub fn on(cluster: ClusterView) -> Self {
         Self { cluster: Some(cluster), ..Self::default() }
     }
 
-    pub fn before_creating(object: &ObjectKey, cluster: Cluster) -> Self {
+    pub fn before_creating(object: &ObjectKey, cluster: ClusterView) -> Self {
         Self { unborn: Some(object.clone()), ..Self::on(cluster) }
     }
 
@@ -81,7 +81,7 @@ impl HostCalls {
     }
 }
 
-fn get(cluster: &Cluster, kind: GroupKind, query: &Query) -> Result<Vec<u8>, Failure> {
+fn get(cluster: &ClusterView, kind: GroupKind, query: &Query) -> Result<Vec<u8>, Failure> {
     let Query { api_version, name, namespace, .. } = query;
     let name = name.as_deref().unwrap_or_default();
     let key = ObjectKey {
@@ -104,7 +104,12 @@ fn get(cluster: &Cluster, kind: GroupKind, query: &Query) -> Result<Vec<u8>, Fai
     }
 }
 
-fn list(cluster: &Cluster, kind: &GroupKind, query: &Query, unborn: Option<&ObjectKey>) -> Result<Vec<u8>, Failure> {
+fn list(
+    cluster: &ClusterView,
+    kind: &GroupKind,
+    query: &Query,
+    unborn: Option<&ObjectKey>,
+) -> Result<Vec<u8>, Failure> {
     let (labels, fields) = (query.label_selector.as_deref(), query.field_selector.as_deref());
     let selector = Selector::parse(labels.unwrap_or_default(), fields.unwrap_or_default()).map_err(Failure::Refused)?;
     let objects = cluster.list(kind, query.namespace.as_deref()).map_err(Failure::Unseen)?;

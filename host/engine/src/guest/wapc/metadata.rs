@@ -94,7 +94,7 @@ impl Metadata {
         whole(named.chain([KindPattern::Resource { group: "*".into(), plural: "*".into() }]))
     }
 
-    pub fn subjects(&self) -> Selection {
+    pub fn audited(&self) -> Selection {
         whole(self.creation_rules().flat_map(WebhookRule::kinds))
     }
 
@@ -135,5 +135,5 @@ fn lists(patterns: &[String], name: &str) -> bool {
 }
 
 fn whole(patterns: impl Iterator<Item = KindPattern>) -> Selection {
-    Selection(patterns.map(|kinds| Selected { kinds, mask: Mask::Whole, live: true }).collect())
+    Selection(patterns.map(|kinds| Selected { kinds, mask: Mask::Whole, live: true, optional: false }).collect())
 }

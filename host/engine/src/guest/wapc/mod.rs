@@ -11,6 +11,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use podsane_objects::kind::GroupKind;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -18,8 +19,10 @@ use serde_json::value::RawValue;
 use self::abi::Module;
 use self::host_calls::HostCalls;
 use self::metadata::Metadata;
-use super::{Capabilities, Cluster, Decision, Feed, Guest, Loaded, Setup};
-use crate::contract::{Answer, Batch, Clock, Finding, KindRef, ObjectRef, Outcome, Review, Severity, Verdict};
+use super::feed::Feed;
+use super::grants::{Capabilities, ClusterView};
+use super::interface::{Abi, Decision, Guest, Loaded, Setup};
+use crate::contract::{Answer, Batch, Finding, ObjectRef, Outcome, Question, Review, Run, Severity, Step, Verdict};
 use crate::sandbox::Sandbox;
 
 /// SDK guests cannot parse a request that has null or unknown members.
@@ -56,9 +59,10 @@ pub fn load(sandbox: &Sandbox, wasm: &[u8], setup: Setup) -> Result<Loaded> {
     ensure!(verdict.valid, "its settings are not valid: {}", verdict.message.unwrap_or_default());
 
     Ok(Loaded {
+        abi: Abi::Kubewarden,
         rules: vec![metadata.rule(&setup.name)],
         context: metadata.context(),
-        subjects: metadata.subjects(),
+        audited: metadata.audited(),
         indexed: Vec::new(),
         capabilities: Capabilities::default(),
         guest: Box::new(WapcGuest {
@@ -112,29 +116,25 @@ impl WapcGuest {
             rule: self.name.to_string(),
             severity,
             message,
-            help: self.metadata.annotation("description").unwrap_or_default().to_owned(),
+            remedy: Step::from_help(self.metadata.annotation("description").unwrap_or_default().to_owned()),
             object,
             source,
-            pointer: None,
-            address: None,
-            related: Vec::new(),
-            related_omitted: 0,
-            group: None,
-            unconfirmed: false,
-            suppressed: None,
+            ..Finding::default()
         }
+        .with_derived_key()
     }
 }
 
 impl Guest for WapcGuest {
-    fn scan(&self, feed: Feed, _clock: Clock) -> Result<Outcome> {
+    fn scan(&self, feed: Feed, _run: &Run) -> Result<Outcome> {
         audit::scan(self, feed)
     }
 
-    fn admit(&self, review: &Review, cluster: Cluster) -> Result<Decision> {
+    fn admit(&self, review: Review, cluster: ClusterView) -> Result<Decision> {
         let mut request: BTreeMap<String, &RawValue> = serde_json::from_slice(&review.request)?;
         request.retain(|member, value| REQUEST_MEMBERS.contains(&member.as_str()) && value.get() != "null");
-        let reply = self.validate(&request, &mut HostCalls::on(cluster))??;
+        let mut host_calls = HostCalls::on(cluster);
+        let reply = self.validate(&request, &mut host_calls)??;
 
         let denial = reply.rejection();
         let patch = match (&reply.mutated_object, request.get("object")) {
@@ -145,36 +145,38 @@ impl Guest for WapcGuest {
             (Some(_), None) if reply.accepted => bail!("it changed the object of a request that has none"),
             _ => None,
         };
-        let findings =
-            denial.iter().map(|message| self.finding(Severity::Error, message.clone(), subject(&request), None));
+        let findings = denial
+            .iter()
+            .map(|message| self.finding(Severity::Error, message.clone(), reviewed_object(&request), None));
         Ok(Decision {
             verdict: Verdict {
                 findings: findings.collect(),
                 denial,
                 warnings: reply.warnings.unwrap_or_default(),
                 patch,
+                unchecked: host_calls.unseen,
             },
             code: reply.code,
             audit_annotations: reply.audit_annotations.unwrap_or_default(),
         })
     }
 
-    fn index(&self, _objects: &Batch) -> Result<Vec<Vec<String>>> {
+    fn index(&self, _objects: Batch) -> Result<Vec<Vec<String>>> {
         Err(anyhow!("a Kubewarden policy has no index"))
     }
 
-    fn ask(&self, _feed: Feed, _topic: &str, _subject: &str, _clock: Clock) -> Result<Option<Answer>> {
+    fn ask(&self, _feed: Feed, _question: Question, _run: &Run) -> Result<Option<Answer>> {
         Ok(None)
     }
 }
 
-fn subject(request: &BTreeMap<String, &RawValue>) -> ObjectRef {
+fn reviewed_object(request: &BTreeMap<String, &RawValue>) -> ObjectRef {
     let member =
         |name| request.get(name).and_then(|raw| serde_json::from_str::<Value>(raw.get()).ok()).unwrap_or_default();
     let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
     let kind = member("kind");
     ObjectRef {
-        kind: KindRef { group: text(&kind["group"]), kind: text(&kind["kind"]) },
+        kind: GroupKind { group: text(&kind["group"]), kind: text(&kind["kind"]) },
         namespace: Some(text(&member("namespace"))).filter(|namespace| !namespace.is_empty()),
         name: text(&member("name")),
     }
