@@ -22,16 +22,9 @@ impl Webhook {
     pub fn load(policies: &Path, state: PathBuf) -> Result<Self> {
         let mut policies = Policies::load(&Sandbox::new(&SandboxLimits::default())?, Some(policies))?.all_or_error()?;
         let limits = InputLimits::default();
-        let options = ReadOptions {
-            selection: &policies.context,
-            limits: &limits,
-            complete: true,
-            namespace: None,
-            allow_empty: false,
-            preview: None,
-        };
+        let options = ReadOptions { complete: true, ..ReadOptions::new(&policies.context, &limits) };
         let store =
-            IndexedStore::from_snapshot(&podsane_input::read(&[state], &options).snapshots[0], &policies.indexers())?;
+            IndexedStore::from_snapshot(&podsane_input::read(&[state], &options).snapshot, &policies.indexers())?;
         Ok(Self { policy: policies.loaded.remove(0), store: Arc::new(store) })
     }
 

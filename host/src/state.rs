@@ -1,8 +1,9 @@
 //! A dump that stands in for the cluster.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use podsane_engine::policy::Policies;
 use podsane_input::{InputLimits, ReadOptions};
 use podsane_objects::store::IndexedStore;
@@ -21,19 +22,17 @@ impl State {
         if self.paths.is_empty() {
             return Ok(IndexedStore::new([]));
         }
-        let options = ReadOptions {
-            selection: &policies.context,
-            limits: &self.limits,
-            complete: self.complete,
-            namespace: None,
-            allow_empty: false,
-            preview: None,
-        };
+        let options = ReadOptions { complete: self.complete, ..ReadOptions::new(&policies.context, &self.limits) };
         let input = podsane_input::read(&self.paths, &options);
-        match (input.problems.first(), &input.snapshots[..]) {
-            (Some(problem), _) => bail!("--state: {problem}"),
-            (None, [snapshot]) => IndexedStore::from_snapshot(snapshot, &policies.indexers()),
-            (None, _) => bail!("--state defines some objects more than once, so it is not one cluster"),
+        if let Some(problem) = input.problems.first() {
+            bail!("--state: {problem}");
         }
+        let mut first_definitions = HashMap::new();
+        for object in input.snapshot.objects.iter().filter(|object| object.unit.is_some()) {
+            let first = *first_definitions.entry(&object.key).or_insert(object);
+            let agrees = first.unit == object.unit || first.json == object.json;
+            ensure!(agrees, "--state defines {} more than once, so it is not one cluster", object.key);
+        }
+        IndexedStore::from_snapshot(&input.snapshot, &policies.indexers())
     }
 }

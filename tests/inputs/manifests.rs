@@ -2,10 +2,8 @@
 
 use serde_json::json;
 
-use super::{argument, input, location, mentions, text_of};
+use super::{WRONG_PORT, argument, check_in, folder_with, input, location, mentions, text_of};
 use crate::harness::{check, check_stdin, set, write};
-
-const WRONG_PORT: &str = "target-port-missing Service default/web";
 
 fn service(overlay: &str) -> String {
     text_of(&format!("repository/overlays/{overlay}/service.yaml"))
@@ -19,8 +17,11 @@ fn deployment() -> String {
 fn a_fault_that_only_the_second_overlay_has_is_found() {
     let run = check(["-v", argument(&input("repository"))]);
     assert_eq!((run.exit, run.findings()), (1, set([WRONG_PORT])), "{run:#?}");
-    assert_eq!(location(&run), json!({"path": input("repository/overlays/prod/service.yaml"), "line": 9}));
-    for words in ["2 overlays", "kustomize build", "labels.yaml: a Kustomize patch", "service.yaml.j2: an unrendered"] {
+    assert_eq!(
+        location(&run),
+        json!({"path": "tests/fixtures/inputs/repository/overlays/prod/service.yaml", "line": 9})
+    );
+    for words in ["--render", "labels.yaml: a Kustomize patch", "service.yaml.j2: an unrendered"] {
         assert!(mentions(&run, words), "want {words}: {run:#?}");
     }
 }
@@ -35,12 +36,16 @@ fn files_of_one_folder_can_be_alternatives() {
 }
 
 #[test]
-fn rendered_output_is_located_at_its_source_without_a_line() {
-    for (rendered, source) in [("helm.yaml", "shop/templates/service.yaml"), ("kustomize.yaml", "../base/service.yaml")]
+fn output_with_no_source_at_hand_is_located_as_well_as_can_be() {
+    for (rendered, stated) in [("helm.yaml", "shop/templates/service.yaml"), ("kustomize.yaml", "../base/service.yaml")]
     {
-        let run = check([input("rendered").join(rendered)]);
-        assert_eq!((run.exit, run.findings()), (1, set([WRONG_PORT])), "{run:#?}");
-        assert_eq!(location(&run), json!({"path": source}));
+        let output = text_of(&format!("rendered/{rendered}"));
+        let folder = folder_with(&[("out.yaml", &output)]);
+        let piped = check_in(folder.path(), &["-"], output.as_bytes());
+        assert_eq!((piped.exit, piped.findings()), (1, set([WRONG_PORT])), "{piped:#?}");
+        assert_eq!(location(&piped), json!({"path": stated}));
+        let line = output.lines().position(|line| line.contains("targetPort")).unwrap() + 1;
+        assert_eq!(location(&check_in(folder.path(), &["."], b"")), json!({"path": "out.yaml", "line": line}));
     }
 }
 

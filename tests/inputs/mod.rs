@@ -3,22 +3,30 @@
 mod archives;
 mod failures;
 mod folders;
+mod kustomize;
 mod limits;
 mod manifests;
 mod node_evidence;
-mod overlays;
 mod packing;
+mod render;
 mod sources;
 mod templates;
+mod units;
+mod unread;
 
 use std::path::{Path, PathBuf};
 
+use podsane_input::{Input, InputLimits, ReadOptions, Repository};
+use podsane_objects::mask::{KindPattern, Mask, Selected, Selection};
 use serde_json::{Value, json};
+use tempfile::TempDir;
 
-use crate::harness::{Run, check, fixture, set, write};
+use crate::harness::{Run, check, command, fixture, set, write};
 
 /// The one fault of the cluster that the fixtures hold in every shape.
 const EVICTED: &str = "terminal-pod-in-endpoints Endpoints shop/web";
+
+const WRONG_PORT: &str = "target-port-missing Service default/web";
 
 fn input(path: &str) -> PathBuf {
     fixture("inputs").join(path)
@@ -32,10 +40,43 @@ fn argument(path: &Path) -> &str {
     path.to_str().unwrap()
 }
 
-fn check_folder(files: &[(&str, &str)]) -> Run {
+fn folder_with(files: &[(&str, &str)]) -> TempDir {
     let folder = tempfile::tempdir().unwrap();
     files.iter().for_each(|(name, content)| drop(write(folder.path(), name, content)));
-    check([folder.path()])
+    folder
+}
+
+fn repository_with(files: &[(&str, &str)]) -> TempDir {
+    folder_with(&[files, &[(".git/HEAD", "")]].concat())
+}
+
+fn check_folder(files: &[(&str, &str)]) -> Run {
+    check([folder_with(files).path()])
+}
+
+fn check_in(folder: &Path, args: &[&str], stdin: &[u8]) -> Run {
+    Run::of(command().current_dir(folder).args(["check", "--format", "json"]).args(args), stdin)
+}
+
+/// What a policy would be given that reads all of the objects in these groups.
+fn read(path: &Path, groups: &[&str]) -> Input {
+    let all_of = |group: &&str| {
+        let kinds = KindPattern::Resource { group: (*group).into(), plural: "*".into() };
+        Selected { kinds, mask: Mask::Whole, live: false, optional: false }
+    };
+    let (selection, limits, paths) =
+        (Selection(groups.iter().map(all_of).collect()), InputLimits::default(), [path.into()]);
+    let repository = Repository::holding(&paths);
+    podsane_input::read(&paths, &ReadOptions { repository, ..ReadOptions::new(&selection, &limits) })
+}
+
+/// Ends with a separator. Its target port is on line 9.
+fn service(app: &str, port: &str) -> String {
+    text_of("repository/overlays/dev/service.yaml").replace("web", app).replace("http", port) + "---\n"
+}
+
+fn deployment(app: &str, port: &str) -> String {
+    text_of("repository/base/deployment.yaml").replace("web", app).replace("http", port) + "---\n"
 }
 
 #[track_caller]

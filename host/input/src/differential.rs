@@ -9,11 +9,13 @@ use podsane_objects::json::token;
 use podsane_objects::mask::{KindPattern, Mask, Selected, Selection};
 use serde_json::Value;
 
-use super::limits::InputLimits;
-use super::progress::Progress;
-use super::reader::{File, Reader};
-use super::window::{Window, count_lines};
-use super::{Input, ReadOptions, yaml};
+use crate::buffer::{PeekBuffer, count_lines};
+use crate::file::{File, Reached};
+use crate::limits::InputLimits;
+use crate::masks::Masks;
+use crate::merge::{Input, Merger};
+use crate::options::ReadOptions;
+use crate::syntax::yaml;
 
 /// Gives at most this many bytes at a time, as a slow pipe does.
 pub struct Trickle<'a>(pub &'a [u8], pub usize);
@@ -54,7 +56,7 @@ pub fn mask(paths: &str, json: &[u8]) {
 }
 
 /// The JSON of a document on one line, and the line of each key and of each map in a list.
-type Reading = (String, Vec<(Box<str>, u64)>);
+type Reading = (String, Vec<(usize, Box<str>, u64)>);
 
 fn reading(document: &mut dyn Read) -> Option<Reading> {
     let (mut json, mut compact, mut trace) = (Vec::new(), Vec::new(), Vec::new());
@@ -67,53 +69,53 @@ fn reading(document: &mut dyn Read) -> Option<Reading> {
     }
     // The parser puts an empty element, or a block scalar, at the line where its text would start.
     let is_key = |at| json[at] == b'"' && token::string(&json, at).is_ok_and(|(end, _)| json[end] == b':');
-    trace.retain(|&(_, offset)| json[offset] == b'{' || is_key(offset));
-    let lines = trace.into_iter().map(|(pointer, offset)| (pointer, count_lines(&json[..offset])));
+    trace.retain(|&(_, _, offset)| json[offset] == b'{' || is_key(offset));
+    let lines = trace.into_iter().map(|(depth, step, offset)| (depth, step, count_lines(&json[..offset])));
     Some((String::from_utf8_lossy(&compact).into(), lines.collect()))
 }
 
-/// Cutting a document into pieces for the fast path gives what the general parser gives alone. Tells
+/// Cutting a document into chunks for the fast path gives what the general parser gives alone. Tells
 /// whether the document is sound.
 pub fn yaml(text: &[u8], read_size: usize) -> bool {
     let limits = InputLimits { max_alias_expansion: bytesize::ByteSize::kib(64), ..InputLimits::default() };
     let (mut whole, mut trickle) = (text, Trickle(text, read_size.max(1)));
     let mut anchors = yaml::Anchors::default();
-    let plain = reading(&mut yaml::Document::unhurried(&mut Window::new(&mut whole), &limits, &mut anchors));
+    let plain =
+        reading(&mut yaml::Document::without_fast_path(&mut PeekBuffer::new(&mut whole), &limits, &mut anchors));
     let mut anchors = yaml::Anchors::default();
-    let fast = reading(&mut yaml::Document::new(&mut Window::new(&mut trickle), &limits, &mut anchors));
+    let fast = reading(&mut yaml::Document::new(&mut PeekBuffer::new(&mut trickle), &limits, &mut anchors));
     assert_eq!(fast, plain, "{}", text.escape_ascii());
     plain.is_some()
 }
 
 /// Reads a stream with every field kept.
 pub fn read(stream: &mut dyn Read) -> Input {
+    read_files([(File::new("input", Reached::Piped), stream)])
+}
+
+pub(crate) fn read_files(files: impl IntoIterator<Item = (File, impl Read)>) -> Input {
     let kinds = KindPattern::Resource { group: "*".into(), plural: "*".into() };
     let selection = Selection(vec![Selected { kinds, mask: Mask::Whole, live: false, optional: false }]);
     let limits = InputLimits { max_compression_ratio: 8, ..InputLimits::default() };
-    let options = ReadOptions {
-        selection: &selection,
-        limits: &limits,
-        complete: true,
-        namespace: Some("given"),
-        allow_empty: false,
-        preview: None,
-    };
-    let mut reader = Reader::new(&options, Progress::default());
-    reader.read_stream(&File { path: "input".into(), is_named: true }, stream);
-    reader.finish(&["input".into()])
+    let options = ReadOptions { complete: true, namespace: Some("given"), ..ReadOptions::new(&selection, &limits) };
+    let (mut merger, mut masks) = (Merger::new(&options), Masks::new(&selection));
+    for (file, mut bytes) in files {
+        crate::stream::read(&file, &mut bytes, &options, &mut masks, &mut merger);
+    }
+    merger.finish(&["input".into()])
 }
 
 /// Any bytes give sound objects or a problem, and the same objects however they arrive.
 pub fn stream(bytes: &[u8], read_size: usize) {
     let (at_once, trickled) = (read(&mut &*bytes), read(&mut Trickle(bytes, read_size.max(1))));
     assert_eq!(at_once.problems.is_empty(), trickled.problems.is_empty());
-    let objects = || at_once.snapshots.iter().flat_map(|snapshot| &snapshot.objects);
+    let objects = || at_once.snapshot.objects.iter();
     assert!(objects().next().is_some() || !at_once.problems.is_empty());
     for object in objects() {
         assert_eq!(token::value(&object.json, 0, usize::MAX, &mut Vec::new()), Ok(object.json.len()));
         assert!(!object.json.contains(&b'\n'));
     }
     if at_once.problems.is_empty() {
-        assert_eq!(format!("{:?}", at_once.snapshots), format!("{:?}", trickled.snapshots));
+        assert_eq!(format!("{:?}", at_once.snapshot), format!("{:?}", trickled.snapshot));
     }
 }

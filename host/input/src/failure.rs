@@ -14,6 +14,10 @@ impl Failure {
         Self { message: message.into(), line: None }
     }
 
+    pub fn archive_cut_short() -> Self {
+        Self::new("cut short: the archive ends too soon")
+    }
+
     /// Keeps a line that is known already, as that is the more exact.
     pub fn at(mut self, line: u64) -> Self {
         self.line.get_or_insert(line);

@@ -1,73 +1,57 @@
-//! Turns files, folders, archives and streams into snapshots of masked objects.
+//! Turns files, folders, archives and streams into one snapshot of masked objects.
 //!
-//! Bytes pass through `folder`, `layer` (compression and archives), `text` (JSON and YAML) and `document`
-//! (lists and envelopes). `collection` settles repeats and makes the snapshots.
+//! ```text
+//! paths -> walk -> files -> unpack -> decode -> formats -> items -> merge -> snapshot
+//!                           '------- stream --------'                 '-> units
+//! ```
+//!
+//! Each stage hands its bytes to the next, and everything else to a `Sink`, as `Item`s.
 
-mod collection;
+mod buffer;
+mod decode;
 #[cfg(any(test, feature = "fuzzing"))]
 pub mod differential;
-mod document;
-mod evidence;
+mod exclude;
 mod failure;
-mod folder;
-mod json;
-mod kustomize;
-mod layer;
+mod file;
+mod formats;
+mod item;
 mod limits;
+mod masks;
+mod merge;
+mod options;
 mod overlay;
-mod packer;
 mod progress;
 #[cfg(test)]
 mod properties;
-mod reader;
-mod sniff;
-mod template;
-mod text;
-mod window;
+mod repository;
+mod stream;
+mod syntax;
+mod units;
+mod unpack;
+mod walk;
 mod workload;
-mod yaml;
-mod zip;
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
-use podsane_objects::mask::Selection;
-use podsane_objects::object::{Notice, Object};
-use podsane_objects::store::Snapshot;
-
+pub use self::exclude::Excludes;
 pub use self::limits::InputLimits;
-use self::reader::Reader;
+use self::masks::Masks;
+pub use self::merge::Input;
+use self::merge::Merger;
+pub use self::options::{Preview, ReadOptions};
+use self::progress::Progress;
+pub use self::repository::Repository;
 
-pub type Preview<'a> = &'a (dyn Fn(&[Arc<Object>]) + Sync);
-
-pub struct ReadOptions<'a> {
-    pub selection: &'a Selection,
-    pub limits: &'a InputLimits,
-    /// The user vouches that the input holds every object of the kinds in it.
-    pub complete: bool,
-    /// The namespace of manifests that name none.
-    pub namespace: Option<&'a str>,
-    pub allow_empty: bool,
-    /// Is given the objects in the order in which they are first stored, while the reading goes on. When no
-    /// object is replaced or removed later and there are no overlays, that is exactly the one snapshot.
-    pub preview: Option<Preview<'a>>,
-}
-
-#[derive(Debug, Default)]
-pub struct Input {
-    /// One, or one for each overlay. Overlays share the objects that they have in common.
-    pub snapshots: Vec<Arc<Snapshot>>,
-    /// What could not be read. Any of these makes the run fail.
-    pub problems: Vec<Notice>,
-    pub notes: Vec<Notice>,
-    pub files_read: usize,
-    /// Logs, templates and unrelated files, each with the reason.
-    pub files_skipped: Vec<Notice>,
-}
-
-/// Reads the paths, where `-` is stdin, as one cluster.
+/// Reads the paths, where `-` is stdin, as one input.
 pub fn read(paths: &[PathBuf], options: &ReadOptions) -> Input {
-    let mut reader = Reader::new(options, progress::Progress::new(paths));
-    paths.iter().for_each(|path| reader.read_path(path));
-    reader.finish(paths)
+    let (mut merger, mut masks) = (Merger::new(options), Masks::new(options.selection));
+    let progress = Progress::new(paths);
+    for path in paths {
+        walk::walk(path, options, &mut merger, &mut |file, bytes, sink| {
+            stream::read(file, &mut progress.track(bytes), options, &mut masks, sink);
+        });
+    }
+    drop(progress);
+    merger.finish(paths)
 }

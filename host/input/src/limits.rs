@@ -2,7 +2,7 @@
 
 use bytesize::ByteSize;
 
-use super::failure::Failure;
+use crate::failure::Failure;
 
 /// A smaller file expands as far as one of this size may, since small files compress unevenly.
 const RATIO_FLOOR: u64 = 1 << 20;
@@ -29,32 +29,32 @@ impl Default for InputLimits {
 }
 
 impl InputLimits {
-    pub(super) fn object_bytes(&self) -> usize {
+    pub(crate) fn object_bytes(&self) -> usize {
         usize::try_from(self.max_object_size.as_u64()).unwrap_or(usize::MAX)
     }
 
-    pub(super) fn expanded_bytes(&self, compressed: u64) -> u64 {
+    pub(crate) fn expanded_bytes(&self, compressed: u64) -> u64 {
         compressed.max(RATIO_FLOOR).saturating_mul(self.max_compression_ratio)
     }
 
-    pub(super) fn object_too_large(&self) -> Failure {
+    pub(crate) fn object_too_large(&self) -> Failure {
         refusal(format!("an object is larger than {}", self.max_object_size), "--max-object-size")
     }
 
-    pub(super) fn nested_too_deep(&self) -> Failure {
+    pub(crate) fn nested_too_deep(&self) -> Failure {
         refusal(format!("an object is nested deeper than {} levels", self.max_nesting), "--max-nesting")
     }
 
-    pub(super) fn aliases_too_large(&self) -> Failure {
+    pub(crate) fn aliases_too_large(&self) -> Failure {
         refusal(format!("YAML aliases expand to more than {}", self.max_alias_expansion), "--max-alias-expansion")
     }
 
-    pub(super) fn expands_too_far(&self) -> Failure {
+    pub(crate) fn expands_too_far(&self) -> Failure {
         let excess = format!("compressed input expands more than {} times", self.max_compression_ratio);
         refusal(excess, "--max-compression-ratio")
     }
 
-    pub(super) fn archives_too_deep(&self) -> Failure {
+    pub(crate) fn archives_too_deep(&self) -> Failure {
         refusal(format!("archives are nested more than {} layers deep", self.max_archive_depth), "--max-archive-depth")
     }
 }

@@ -1,4 +1,4 @@
-//! The progress bar of a long read.
+//! The progress bars of a long read.
 
 use std::io::{self, IsTerminal, Read};
 use std::path::PathBuf;
@@ -33,6 +33,15 @@ impl Progress {
     pub fn track<R: Read>(&self, reader: R) -> Tracked<R> {
         Tracked { reader, progress: self.clone() }
     }
+}
+
+/// A bar for slow steps. It draws only when stderr is a terminal, and clears itself.
+pub fn steps(activity: &str, count: usize) -> ProgressBar {
+    let style = ProgressStyle::with_template(&format!("{activity} {{wide_bar}} {{pos}}/{{len}}"));
+    let bar = ProgressBar::new(count as u64).with_finish(ProgressFinish::AndClear);
+    bar.set_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
+    bar.tick();
+    bar
 }
 
 pub struct Tracked<R> {

@@ -187,7 +187,7 @@ proptest! {
     fn a_list_gives_its_items_however_it_arrives(specs in prop::collection::vec(json_tree(), 1..4), read_size in 1..9usize) {
         let (items, text) = list_of(specs);
         let input = differential::read(&mut Trickle(text.as_bytes(), read_size));
-        let objects = input.snapshots[0].objects.iter().map(|object| serde_json::from_slice(&object.json).unwrap());
+        let objects = input.snapshot.objects.iter().map(|object| serde_json::from_slice(&object.json).unwrap());
         prop_assert_eq!(objects.collect::<Vec<Value>>(), items);
         prop_assert_eq!(input.problems, []);
     }
@@ -226,7 +226,7 @@ fn a_lone_carriage_return_is_read_and_counted_alike() {
 fn yaml_is_read_as_kubectl_reads_it() {
     let input = differential::read(&mut &include_bytes!("../../../tests/fixtures/inputs/yaml-1.1/input.yaml")[..]);
     let kubectl = include_str!("../../../tests/fixtures/inputs/yaml-1.1/kubectl-reads-t-as.json");
-    let object: Value = serde_json::from_slice(&input.snapshots[0].objects[0].json).unwrap();
+    let object: Value = serde_json::from_slice(&input.snapshot.objects[0].json).unwrap();
     assert_eq!(object["t"], serde_json::from_str::<Value>(kubectl).unwrap());
 }
 
@@ -237,13 +237,13 @@ fn a_list_cut_anywhere_is_a_problem_and_gives_only_whole_objects() {
     let yaml = format!("apiVersion: v1\nitems:\n{}{}kind: List", item.replace("NAME", "a"), item.replace("NAME", "b"));
     for text in [yaml, list_of(vec![json!({"podIP": "10.0.0.12"}); 2]).1] {
         let whole = differential::read(&mut text.as_bytes());
-        assert_eq!((whole.snapshots[0].objects.len(), &whole.problems[..]), (2, &[][..]));
+        assert_eq!((whole.snapshot.objects.len(), &whole.problems[..]), (2, &[][..]));
         for length in 0..text.len() {
             let input = differential::read(&mut &text.as_bytes()[..length]);
-            let snapshot = &input.snapshots[0];
+            let snapshot = &input.snapshot;
             assert!(!input.problems.is_empty(), "{}", &text[..length]);
             assert!(snapshot.scope.iter().all(|scope| scope.coverage == Coverage::Inferred));
-            for (object, original) in snapshot.objects.iter().zip(&whole.snapshots[0].objects) {
+            for (object, original) in snapshot.objects.iter().zip(&whole.snapshot.objects) {
                 assert_eq!(object.json, original.json, "{}", &text[..length]);
             }
         }
@@ -259,7 +259,7 @@ fn objects_keep_their_lines_across_many_refills() {
     for (text, start) in [(format!("{list:#}"), "    {"), (yaml, "- apiVersion: v1")] {
         let expected: Vec<_> = (1..).zip(text.lines()).filter(|(_, line)| *line == start).map(|(at, _)| at).collect();
         let input = differential::read(&mut Trickle(text.as_bytes(), 4093));
-        let lines = input.snapshots[0].objects.iter().map(|object| object.location.as_ref().unwrap().line.unwrap());
+        let lines = input.snapshot.objects.iter().map(|object| object.location.as_ref().unwrap().line.unwrap());
         assert_eq!((expected.len(), lines.collect::<Vec<_>>()), (2000, expected));
     }
 }

@@ -40,6 +40,14 @@ impl Mask {
         *node = Self::Whole;
     }
 
+    /// Whether anything at or below the path is kept.
+    pub fn keeps(&self, path: &[&str]) -> bool {
+        match (self, path) {
+            (Self::Whole, _) | (_, []) => true,
+            (Self::Fields(fields), [first, rest @ ..]) => fields.get(*first).is_some_and(|below| below.keeps(rest)),
+        }
+    }
+
     fn merge(&mut self, other: &Self) {
         match (&mut *self, other) {
             (Self::Whole, _) => {}

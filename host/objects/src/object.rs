@@ -23,7 +23,7 @@ impl fmt::Display for ObjectKey {
     }
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Object {
     pub key: ObjectKey,
     pub uid: Option<Box<str>>,
@@ -32,25 +32,37 @@ pub struct Object {
     pub json: Bytes,
     /// None for an object read from a live cluster.
     pub location: Option<Location>,
-    /// The line of each kept field by JSON pointer, for manifests only.
-    pub field_lines: Box<[(Box<str>, u64)]>,
+    /// The line of each kept field, in the order of the file. For manifests only.
+    pub field_lines: Box<[FieldLine]>,
     /// For a manifest, its unit's position in the snapshot's `units`.
     pub unit: Option<u32>,
+}
+
+/// One node of an object's tree of fields. Whole pointers would repeat a long key for each field below it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct FieldLine {
+    /// Zero at the top of the object. The field's parent is the last one before it that is less deep.
+    pub depth: usize,
+    /// The last step of the field's JSON pointer.
+    pub step: Box<str>,
+    pub line: u64,
 }
 
 impl Object {
     /// Where the field is, or else the nearest field above it, or else the object.
     pub fn locate(&self, pointer: Option<&str>) -> Option<Location> {
         let mut location = self.location.clone()?;
-        let contains_field = |above: &str| {
-            pointer
-                .and_then(|field| field.strip_prefix(above))
-                .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
-        };
-        let nearest =
-            self.field_lines.iter().filter(|(above, _)| contains_field(above)).max_by_key(|(above, _)| above.len());
-        if let Some((_, line)) = nearest {
-            location.line = Some(*line);
+        let steps: Vec<&str> = pointer.unwrap_or_default().split('/').skip(1).collect();
+        let (mut matched, mut deepest) = (0, 0);
+        for field in &self.field_lines {
+            matched = matched.min(field.depth);
+            if matched == field.depth && steps.get(matched) == Some(&&*field.step) {
+                matched += 1;
+                // Of two equal keys the last counts.
+                if matched >= deepest {
+                    (deepest, location.line) = (matched, Some(field.line));
+                }
+            }
         }
         Some(location)
     }

@@ -9,7 +9,7 @@ use anyhow::{Result, ensure};
 use k8s_openapi::jiff::Timestamp;
 use podsane_cluster::Live;
 use podsane_engine::contract::Run;
-use podsane_input::{Input, Preview, ReadOptions};
+use podsane_input::{Excludes, Input, Preview, ReadOptions, Repository};
 use podsane_objects::mask::Selection;
 use podsane_objects::store::Snapshot;
 use podsane_objects::terminal::print_error;
@@ -40,6 +40,14 @@ pub struct SourceArgs {
     /// Accept an input that holds no Kubernetes object
     #[arg(long)]
     allow_empty: bool,
+
+    /// Judge what the real kustomize (or kubectl) and helm make of each kustomization and chart
+    #[arg(long, conflicts_with = "live")]
+    render: bool,
+
+    /// Leave out the paths that match, in the syntax of .gitignore. May be repeated
+    #[arg(long, value_name = "GLOB", conflicts_with = "live", value_parser = parse_exclude)]
+    exclude: Vec<String>,
 
     /// The time to judge by [default: the newest time in the input, or the clock with --live]
     #[arg(long, value_name = "RFC3339")]
@@ -100,6 +108,11 @@ impl SourceArgs {
             complete: self.complete,
             namespace: self.namespace.as_deref(),
             allow_empty: self.allow_empty,
+            // Each pattern was checked when it was parsed.
+            excludes: Excludes::new(&self.exclude).unwrap_or_default(),
+            render: self.render,
+            // Of all arguments, so that with --each a path still names one file.
+            repository: Repository::holding(&self.paths),
             preview,
         };
         let input = podsane_input::read(paths, &options);
@@ -108,6 +121,11 @@ impl SourceArgs {
         }
         input
     }
+}
+
+fn parse_exclude(pattern: &str) -> Result<String> {
+    Excludes::new(&[pattern.into()])?;
+    Ok(pattern.into())
 }
 
 pub fn names(paths: &[PathBuf]) -> Vec<String> {

@@ -9,9 +9,10 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use podsane_objects::object::{Notice, Object};
+use podsane_objects::store::Snapshot;
 
 use self::cover::{Unit, cover};
-use super::reader::split_path;
+use crate::file::split_path;
 
 /// One manifest. Those of one kind, namespace and name share a slot.
 pub struct Definition {
@@ -45,6 +46,27 @@ impl Definition {
 
 /// One definition for each of its slots, in their order.
 type Set<'d> = Vec<&'d Definition>;
+
+/// The snapshot as one for each overlay, for a policy that does not judge by units.
+pub fn snapshots(whole: &Arc<Snapshot>) -> Vec<Arc<Snapshot>> {
+    let (mut slots, mut definitions) = (HashMap::default(), Vec::new());
+    for (position, object) in whole.objects.iter().enumerate() {
+        let Some(unit) = object.unit else { continue };
+        let name: Arc<str> = whole.units[unit as usize].name.as_str().into();
+        let slot =
+            if object.key.name.ends_with('-') { position } else { *slots.entry(&object.key).or_insert(position) };
+        definitions.push(Definition { built_in: Some(name.clone()), ..Definition::new(slot, object.clone(), name) });
+    }
+    if definitions.is_empty() {
+        return vec![whole.clone()];
+    }
+    let snapshot = |set: Set| {
+        let from_cluster = whole.objects.iter().filter(|object| object.unit.is_none());
+        let objects = from_cluster.chain(set.into_iter().map(|definition| &definition.object)).cloned().collect();
+        Arc::new(Snapshot { objects, scope: whole.scope.clone(), units: whole.units.clone() })
+    };
+    separate(&definitions, &mut Vec::new()).into_iter().map(snapshot).collect()
+}
 
 /// At least one set. Each folder is in one or more.
 pub fn separate<'d>(definitions: &'d [Definition], notes: &mut Vec<Notice>) -> Vec<Set<'d>> {

@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use anyhow::{Result, anyhow, ensure};
 use bytes::Bytes;
-use serde_json::Value;
 
 use super::project::{CompiledMask, IdentityField, Pass, Projection};
 use super::{token, write_string};
@@ -127,34 +126,5 @@ pub fn set_namespace(masked: &mut Vec<u8>, namespace: &str) {
     // An empty namespace may be there already.
     if compiled.project(masked, &mut projected, Pass::whole(usize::MAX)).is_ok() {
         *masked = projected;
-    }
-}
-
-/// Rancher's and Harvester's bundles write the string "null" for whatever is empty. None if there is none.
-pub fn without_null_strings(masked: &[u8]) -> Option<Vec<u8>> {
-    static NULL_STRING: std::sync::LazyLock<memchr::memmem::Finder> =
-        std::sync::LazyLock::new(|| memchr::memmem::Finder::new(b":\"null\""));
-    NULL_STRING.find(masked)?;
-    let mut object: Value = serde_json::from_slice(masked).ok()?;
-    drop_null_strings(&mut object, "");
-    serde_json::to_vec(&object).ok()
-}
-
-/// The parser has bounded the depth.
-fn drop_null_strings(value: &mut Value, parent: &str) {
-    match value {
-        // A label may truly be "null", and an empty one matters by its key.
-        Value::Object(_) if matches!(parent, "labels" | "annotations" | "matchLabels" | "nodeSelector") => {}
-        Value::Object(members) => {
-            let may_be_null = |key: &str| match parent {
-                "selector" => !matches!(key, "matchLabels" | "matchExpressions"),
-                "metadata" | "targetRef" => key == "name",
-                _ => false,
-            };
-            members.retain(|key, value| value != "null" || may_be_null(key));
-            members.iter_mut().for_each(|(key, value)| drop_null_strings(value, key));
-        }
-        Value::Array(items) => items.iter_mut().for_each(|item| drop_null_strings(item, parent)),
-        _ => {}
     }
 }

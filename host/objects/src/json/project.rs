@@ -1,7 +1,6 @@
 //! Copies the masked fields of a JSON value in one pass, and notes where its identity lies.
 
 use std::borrow::Cow;
-use std::fmt::Write;
 
 use super::token::{self, Fault, Scan};
 use super::write_string;
@@ -72,8 +71,8 @@ impl Projection {
 pub struct Pass<'t> {
     pub max_nesting: usize,
     pub stop_at_items: bool,
-    /// Receives the JSON pointer and the offset of each kept field, in the order of the input.
-    pub trace: Option<&'t mut Vec<(Box<str>, usize)>>,
+    /// Receives the depth, the JSON pointer's last step and the offset of each kept field, in the order of the input.
+    pub trace: Option<&'t mut Vec<(usize, Box<str>, usize)>>,
 }
 
 impl Pass<'_> {
@@ -103,7 +102,6 @@ struct Frame<'s> {
     closer: u8,
     entries: usize,
     first_member: usize,
-    pointer_length: usize,
 }
 
 /// A key in the output, by its start and end.
@@ -146,7 +144,7 @@ impl CompiledMask {
         let mut projection = Projection::default();
         let mut frames: Vec<Frame> = Vec::with_capacity(16);
         let mut members: Vec<Member> = Vec::with_capacity(32);
-        let (mut closers, mut pointer) = (Vec::with_capacity(32), String::new());
+        let mut closers = Vec::with_capacity(32);
         let (mut compiled, (mut at, mut first)) = (self, token::next(json, 0)?);
         loop {
             if matches!(first, b'{' | b'[') {
@@ -154,7 +152,7 @@ impl CompiledMask {
                     return Err(Fault::TooDeep.at(at));
                 }
                 let (closer, first_member) = (token::closer(first), members.len());
-                frames.push(Frame { compiled, closer, entries: 0, first_member, pointer_length: pointer.len() });
+                frames.push(Frame { compiled, closer, entries: 0, first_member });
                 out.push(first);
                 at += 1;
             } else {
@@ -194,9 +192,7 @@ impl CompiledMask {
                         out.push(b',');
                     }
                     if let Some(trace) = &mut pass.trace {
-                        pointer.truncate(frame.pointer_length);
-                        let _ = write!(pointer, "/{}", frame.entries - 1);
-                        trace.push((pointer.as_str().into(), start));
+                        trace.push((depth - 1, (frame.entries - 1).to_string().into(), start));
                     }
                     compiled = frame.compiled;
                     break;
@@ -242,9 +238,8 @@ impl CompiledMask {
                 members.push((key_start, out.len()));
                 out.push(b':');
                 if let Some(trace) = &mut pass.trace {
-                    pointer.truncate(frame.pointer_length);
-                    let _ = write!(pointer, "/{}", String::from_utf8_lossy(name).replace('~', "~0").replace('/', "~1"));
-                    trace.push((pointer.as_str().into(), start));
+                    let step = String::from_utf8_lossy(name).replace('~', "~0").replace('/', "~1");
+                    trace.push((depth - 1, step.into(), start));
                 }
                 compiled = kept;
                 break;

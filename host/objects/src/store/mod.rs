@@ -9,7 +9,7 @@ pub use indexed::{Change, IndexedStore, Indexer, KindCache, SyncState};
 use crate::kind::GroupKind;
 use crate::object::{Object, ObjectKey};
 
-/// One cluster, or one overlay, to be judged as a whole. An object's position is its id in the guest.
+/// All that one scan judges. An object's position is its id in the guest.
 #[derive(Debug, Default)]
 pub struct Snapshot {
     pub objects: Vec<Arc<Object>>,

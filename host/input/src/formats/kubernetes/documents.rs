@@ -1,0 +1,193 @@
+//! Finds the objects in a JSON value, whether it is one, a list of them, or an envelope around one.
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use foldhash::HashSet;
+use podsane_objects::json::project::{IdentityField, Pass, Projection};
+use podsane_objects::json::token;
+use podsane_objects::kind::GroupKind;
+use podsane_objects::object::FieldLine;
+
+use super::kinds::Type;
+use super::rancher;
+use crate::buffer::PeekBuffer;
+use crate::failure::Failure;
+use crate::file::File;
+use crate::item::{Change, Item, Sink};
+use crate::limits::InputLimits;
+use crate::masks::{KindMask, Masks};
+use crate::options::ReadOptions;
+use crate::syntax::json;
+
+/// What an empty YAML document becomes.
+const NULL: &[u8] = b"null";
+/// Lists in lists and envelopes in envelopes. Real input has two or three, and each takes stack.
+const MAX_WRAPPERS: usize = 16;
+
+/// What the values around a value say about it.
+#[derive(Clone, Copy, Default)]
+pub struct Context<'c> {
+    pub wrappers: usize,
+    /// The type of an object that states none.
+    pub item_type: Option<&'c Type>,
+    pub namespace: Option<&'c str>,
+    /// What a watch event says happened to it.
+    pub change: Option<Change>,
+}
+
+impl Context<'_> {
+    pub fn inside(self, line: u64) -> Result<Self, Failure> {
+        if self.wrappers >= MAX_WRAPPERS {
+            return Err(Failure::new(format!("lists are nested more than {MAX_WRAPPERS} deep")).at(line));
+        }
+        Ok(Self { wrappers: self.wrappers + 1, ..self })
+    }
+}
+
+/// A sound JSON map.
+pub struct Raw<'j> {
+    pub json: &'j [u8],
+    pub line: u64,
+    /// Given when `json` no longer has the file's line breaks.
+    pub field_lines: Option<Box<[FieldLine]>>,
+}
+
+/// An item of a list whose kind is still to come, masked for any kind.
+pub struct Untyped {
+    pub json: Box<[u8]>,
+    pub line: u64,
+    pub field_lines: Box<[FieldLine]>,
+}
+
+/// The parser of one file. `list`, `envelope` and `object` each add the methods for one shape of value.
+pub struct Documents<'d, 'm> {
+    pub file: &'d File,
+    pub options: &'d ReadOptions<'d>,
+    pub masks: &'d mut Masks<'m>,
+    pub sink: &'d mut dyn Sink,
+    /// The template that Helm made the current document from.
+    pub template: Option<Arc<str>>,
+    /// The file has turned out to be about Kubernetes.
+    pub is_relevant: bool,
+    pub has_whole_json: bool,
+    pub is_yaml: bool,
+    pub is_from_rancher: bool,
+    /// The first map that is named as an object is, but whose kind nothing tells.
+    pub kindless_line: Option<u64>,
+    /// The kinds that have been checked for a misspelling.
+    pub spelling_checked: HashSet<Arc<GroupKind>>,
+    pub masked: Vec<u8>,
+    /// The kind whose mask made `masked`. None is the mask for any kind.
+    pub masked_as: Option<Rc<KindMask>>,
+    /// The latest object. YAML that is cut short still parses, so the last item waits for the list's end.
+    pub held: Option<Item>,
+    pub untyped: Vec<Untyped>,
+}
+
+impl<'d, 'm> Documents<'d, 'm> {
+    pub fn new(file: &'d File, options: &'d ReadOptions, masks: &'d mut Masks<'m>, sink: &'d mut dyn Sink) -> Self {
+        Self {
+            file,
+            options,
+            masks,
+            sink,
+            template: None,
+            is_relevant: false,
+            has_whole_json: false,
+            is_yaml: false,
+            is_from_rancher: rancher::is_bundle_path(&file.path),
+            kindless_line: None,
+            spelling_checked: HashSet::default(),
+            masked: Vec::new(),
+            masked_as: None,
+            held: None,
+            untyped: Vec::new(),
+        }
+    }
+
+    pub fn limits(&self) -> &'d InputLimits {
+        self.options.limits
+    }
+
+    pub fn read_json(&mut self, buffer: &mut PeekBuffer) -> Result<(), Failure> {
+        self.is_yaml = false;
+        if !matches!(json::skip_space(buffer), Some(b'{' | b'[')) {
+            return Err(json::invalid("other text follows a value", buffer.peek(4)).at(buffer.line()));
+        }
+        self.read_document(buffer).inspect(|()| self.has_whole_json = true)
+    }
+
+    /// The buffer gives the JSON of one YAML document.
+    pub fn read_yaml(&mut self, buffer: &mut PeekBuffer) -> Result<(), Failure> {
+        self.is_yaml = true;
+        while let Some(first) = json::skip_space(buffer) {
+            match first {
+                b'{' | b'[' => self.read_document(buffer)?,
+                b'n' if buffer.peek(NULL.len()).starts_with(NULL) => buffer.advance(NULL.len()),
+                _ => return Err(Failure::new("plain text, where JSON or YAML objects should be").at(buffer.line())),
+            }
+        }
+        buffer.check()
+    }
+
+    fn read_document(&mut self, buffer: &mut PeekBuffer) -> Result<(), Failure> {
+        let result = self.read_value(buffer, Context::default());
+        self.release();
+        self.untyped.clear();
+        result
+    }
+
+    /// Hands on the object that was held back.
+    pub fn release(&mut self) {
+        if let Some(item) = self.held.take() {
+            self.sink.put(item);
+        }
+    }
+
+    pub fn problem(&mut self, line: u64, message: impl Into<String>) {
+        self.is_relevant = true;
+        self.sink.put(Item::Problem(self.file.notice(Some(line), message)));
+    }
+
+    pub fn read_value(&mut self, buffer: &mut PeekBuffer, context: Context) -> Result<(), Failure> {
+        let (line, limits) = (buffer.line(), self.limits());
+        let length = match buffer.peek(1).first() {
+            Some(b'[') => return self.read_array(buffer, context.inside(line)?),
+            Some(b'{') => {
+                let projection = json::scan(buffer, limits, |bytes| self.project(bytes, true))?;
+                if projection.is_list {
+                    return self.read_list(buffer, context.inside(line)?);
+                }
+                if context.wrappers == 0
+                    && projection.is_repeated(IdentityField::Kind)
+                    && projection.is_repeated(IdentityField::Metadata)
+                {
+                    let message = "objects are joined here without `---`, so kubectl and podsane see only the last";
+                    self.sink.put(Item::Note(self.file.notice(Some(line), message)));
+                }
+                self.read_map(
+                    Raw { json: &buffer.buffered()[..projection.end], line, field_lines: None },
+                    &projection,
+                    context,
+                )?;
+                projection.end
+            }
+            _ => json::scan(buffer, limits, |bytes| {
+                let end = token::value(bytes, 0, 0, &mut Vec::new())?;
+                token::check_encoding(&bytes[..end]).map(|()| end)
+            })?,
+        };
+        buffer.advance(length);
+        Ok(())
+    }
+
+    /// Masks a map as the kind that it most likely is.
+    pub fn project(&mut self, json: &[u8], stop_at_items: bool) -> token::Scan<Projection> {
+        self.masked_as = self.masks.latest.clone().filter(|_| self.untyped.is_empty());
+        self.masked.clear();
+        let compiled = self.masked_as.as_ref().map_or(&*self.masks.for_any_kind, |kind| &kind.compiled);
+        let pass = Pass { max_nesting: self.limits().max_nesting, stop_at_items, trace: None };
+        compiled.project(json, &mut self.masked, pass)
+    }
+}

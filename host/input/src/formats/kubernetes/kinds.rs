@@ -1,0 +1,68 @@
+//! The kind of objects that do not state theirs.
+
+use podsane_objects::kind::GroupKind;
+
+use crate::file::{File, split_name, split_path};
+
+/// The kinds that bundles store without a `kind` or an `apiVersion`.
+const WELL_KNOWN: &[(&str, &str)] = &[
+    ("v1", "Endpoints"),
+    ("v1", "Event"),
+    ("v1", "Namespace"),
+    ("v1", "Node"),
+    ("v1", "Pod"),
+    ("v1", "ReplicationController"),
+    ("v1", "Service"),
+    ("apps/v1", "DaemonSet"),
+    ("apps/v1", "Deployment"),
+    ("apps/v1", "ReplicaSet"),
+    ("apps/v1", "StatefulSet"),
+    ("batch/v1", "CronJob"),
+    ("batch/v1", "Job"),
+    ("discovery.k8s.io/v1", "EndpointSlice"),
+];
+
+#[derive(Clone)]
+pub struct Type {
+    pub api_version: String,
+    pub kind: String,
+}
+
+impl Type {
+    /// None for a plain `List`, whose items may be anything.
+    pub fn of_items(api_version: Option<&str>, list_kind: &str) -> Option<Self> {
+        let kind = list_kind.strip_suffix("List").filter(|kind| !kind.is_empty())?;
+        Some(Self { api_version: api_version.or(usual_api_version(kind))?.into(), kind: kind.into() })
+    }
+
+    /// As in Sonobuoy's `Pods.json` and `core_v1_pods.json`, and troubleshoot's `pods/default.json`.
+    pub fn from_path(file: &File) -> Option<Self> {
+        let stem = split_name(file.name()).0;
+        let named = |plural: &str| {
+            WELL_KNOWN.iter().find(|(_, kind)| GroupKind::new("", kind).plural().eq_ignore_ascii_case(plural))
+        };
+        let (above, folder) = split_path(file.folder());
+        let by_name = || named(stem.rsplit('_').next()?);
+        // A namespace may be named like a kind. Troubleshoot names files after namespaces, and Sonobuoy folders.
+        let (api_version, kind) = match split_path(above).1 {
+            "cluster-resources" => named(folder),
+            "ns" => by_name(),
+            _ => by_name().or_else(|| named(folder)),
+        }?;
+        Some(Self { api_version: (*api_version).into(), kind: (*kind).into() })
+    }
+
+    /// OpenShift's Insights archive has one object in each file, as in `config/pod/shop/web-0.json`.
+    pub fn from_insights_path(file: &File) -> Option<Self> {
+        let kind = match file.folder().rsplit('/').collect::<Vec<_>>()[..] {
+            ["node", "config", ..] => "Node",
+            [_, "pod", "config", ..] => "Pod",
+            _ => return None,
+        };
+        Some(Self { api_version: "v1".into(), kind: kind.into() })
+    }
+}
+
+pub fn usual_api_version(kind: &str) -> Option<&'static str> {
+    WELL_KNOWN.iter().find(|(_, known)| *known == kind).map(|(api_version, _)| *api_version)
+}

@@ -1,0 +1,110 @@
+//! Keeps the newest version of each object that a cluster had.
+
+use std::hash::BuildHasher;
+use std::sync::Arc;
+
+use hashbrown::HashTable;
+use podsane_objects::object::{Notice, Object, ObjectKey};
+
+use crate::item::Change;
+use crate::options::Preview;
+
+const PREVIEW_BATCH: usize = 256;
+
+struct Slot {
+    object: Arc<Object>,
+    /// A removed object is remembered, so that an older copy in a later file does not bring it back.
+    is_present: bool,
+}
+
+pub struct ClusterObjects<'a> {
+    slots: Vec<Slot>,
+    by_key: HashTable<usize>,
+    hasher: foldhash::fast::RandomState,
+    /// The first sign that the objects are of two clusters.
+    pub two_clusters: Option<Notice>,
+    preview: Option<Preview<'a>>,
+    unpreviewed: Vec<Arc<Object>>,
+}
+
+impl<'a> ClusterObjects<'a> {
+    pub fn new(preview: Option<Preview<'a>>) -> Self {
+        let (slots, by_key, hasher, two_clusters, unpreviewed) = Default::default();
+        Self { slots, by_key, hasher, two_clusters, preview, unpreviewed }
+    }
+
+    /// False even if every object was removed again.
+    pub fn is_empty(&self) -> bool {
+        self.slots.is_empty()
+    }
+
+    pub fn apply(&mut self, object: Object, change: Change) {
+        let new = Slot { object: Arc::new(object), is_present: change != Change::Delete };
+        let hash = self.hasher.hash_one(&new.object.key);
+        if let Some(slot) = self.find(hash, &new.object.key) {
+            return self.repeat(slot, new, change);
+        }
+        if self.preview.is_some() && new.is_present {
+            self.unpreviewed.push(new.object.clone());
+            if self.unpreviewed.len() >= PREVIEW_BATCH {
+                self.flush_preview();
+            }
+        }
+        self.slots.push(new);
+        self.by_key
+            .insert_unique(hash, self.slots.len() - 1, |&slot| self.hasher.hash_one(&self.slots[slot].object.key));
+    }
+
+    pub fn remove(&mut self, key: &ObjectKey) {
+        if let Some(slot) = self.find(self.hasher.hash_one(key), key) {
+            self.slots[slot].is_present = false;
+        }
+    }
+
+    pub fn flush_preview(&mut self) {
+        if let Some(preview) = self.preview.filter(|_| !self.unpreviewed.is_empty()) {
+            preview(&self.unpreviewed);
+            self.unpreviewed.clear();
+        }
+    }
+
+    /// In the order in which they first came.
+    pub fn into_objects(self) -> impl Iterator<Item = Arc<Object>> {
+        self.slots.into_iter().filter(|slot| slot.is_present).map(|slot| slot.object)
+    }
+
+    fn find(&self, hash: u64, key: &ObjectKey) -> Option<usize> {
+        self.by_key.find(hash, |&slot| self.slots[slot].object.key == *key).copied()
+    }
+
+    fn repeat(&mut self, slot: usize, new: Slot, change: Change) {
+        let old = &mut self.slots[slot];
+        let (old_object, new_object) = (&old.object, &new.object);
+        let has_other_uid = old_object.uid.is_some() && new_object.uid.is_some() && old_object.uid != new_object.uid;
+        if has_other_uid && lasts_as_long_as_its_cluster(&new_object.key) && self.two_clusters.is_none() {
+            let message = format!(
+                "the input looks like two clusters, as {} has two uids; --each judges each argument on its own",
+                new_object.key
+            );
+            self.two_clusters = Some(Notice { message, location: new_object.location.clone() });
+        }
+        let is_newer = match (old_object.resource_version, new_object.resource_version) {
+            (Some(before), Some(after)) if before != after => after > before,
+            (Some(_), Some(_)) => {
+                let [old_file, new_file] = [old_object, new_object].map(|one| one.location.as_ref().map(|at| &at.path));
+                change == Change::Delete || (change == Change::Update && old_file == new_file)
+            }
+            _ => new.is_present != old.is_present || new_object.json != old_object.json,
+        };
+        if is_newer {
+            *old = new;
+        }
+    }
+}
+
+fn lasts_as_long_as_its_cluster(key: &ObjectKey) -> bool {
+    matches!(
+        (key.kind.group.as_str(), key.kind.kind.as_str(), &*key.namespace, &*key.name),
+        ("", "Service", "default", "kubernetes") | ("", "Namespace", "", "kube-system")
+    )
+}

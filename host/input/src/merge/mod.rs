@@ -1,0 +1,130 @@
+//! Takes the items of every file, and makes one snapshot of them.
+
+mod account;
+mod cluster;
+mod evidence;
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use podsane_objects::kind::GroupKind;
+use podsane_objects::object::{Notice, Object};
+use podsane_objects::store::{Coverage, KindScope, Snapshot};
+
+use self::account::Account;
+use self::cluster::ClusterObjects;
+use self::evidence::Evidence;
+use crate::item::{Change, Item, Sink};
+use crate::options::ReadOptions;
+use crate::units::{self, Sources};
+
+#[derive(Debug, Default)]
+pub struct Input {
+    /// A cluster's objects and node evidence, and then the manifests, unit by unit.
+    pub snapshot: Arc<Snapshot>,
+    /// The same objects, as one snapshot for each overlay.
+    pub snapshots: Vec<Arc<Snapshot>>,
+    /// What could not be read. Any of these makes the run fail.
+    pub problems: Vec<Notice>,
+    pub notes: Vec<Notice>,
+    pub files_read: usize,
+    /// Logs, templates and unrelated files, each with the reason.
+    pub files_skipped: Vec<Notice>,
+}
+
+pub struct Merger<'a> {
+    options: &'a ReadOptions<'a>,
+    cluster: ClusterObjects<'a>,
+    evidence: Evidence,
+    sources: Sources,
+    kinds: BTreeSet<Arc<GroupKind>>,
+    account: Account,
+}
+
+impl Sink for Merger<'_> {
+    fn put(&mut self, item: Item) {
+        match item {
+            Item::Object(object, change) => self.add_object(object, change),
+            Item::Manifest(manifest) => self.sources.manifests.push(*manifest),
+            Item::Kind(kind) => self.add_kind(&kind),
+            Item::Sandbox(sandbox) => self.evidence.add_sandbox(*sandbox),
+            Item::NodeRecord(record) => self.evidence.add_record(*record),
+            Item::Kustomization(file, fields) => self.sources.kustomizations.push((file, fields)),
+            Item::Chart { file, is_library } => self.sources.charts.push((file, is_library)),
+            Item::FileRead(file) => self.account.read.push(file),
+            Item::Skipped(file, why) => self.account.skipped.push((file, why)),
+            Item::Note(note) => self.account.notes.push(note),
+            Item::Gap(gap) => self.account.gaps.push(gap),
+            Item::Problem(problem) => self.account.add_problem(problem),
+        }
+    }
+}
+
+impl<'a> Merger<'a> {
+    pub fn new(options: &'a ReadOptions<'a>) -> Self {
+        let (evidence, sources, kinds, account) = Default::default();
+        Self { options, cluster: ClusterObjects::new(options.preview), evidence, sources, kinds, account }
+    }
+
+    fn add_object(&mut self, object: Object, change: Change) {
+        self.add_kind(&object.key.kind);
+        self.cluster.apply(object, change);
+    }
+
+    fn add_kind(&mut self, kind: &Arc<GroupKind>) {
+        if !self.kinds.contains(kind) {
+            self.kinds.insert(kind.clone());
+        }
+    }
+
+    pub fn finish(mut self, arguments: &[PathBuf]) -> Input {
+        for object in std::mem::take(&mut self.evidence).into_objects() {
+            self.add_object(object, Change::Observe);
+        }
+        self.cluster.flush_preview();
+        let grouped = units::group(std::mem::take(&mut self.sources), self.account.unread(), self.options);
+        self.account.revise(|path| grouped.roles.of(path));
+        for manifest in &grouped.objects {
+            self.add_kind(&manifest.key.kind);
+            // A manifest beside a dump shows what applying it would do.
+            self.cluster.remove(&manifest.key);
+        }
+
+        let Self { options, mut cluster, kinds, account, .. } = self;
+        let has_objects = !cluster.is_empty() || !grouped.objects.is_empty();
+        let is_complete = options.complete && !account.has_gaps() && grouped.problems.is_empty();
+        let from_root = |mut notice: Notice| {
+            if let Some(location) = &mut notice.location {
+                location.path = options.repository.locate(&location.path);
+            }
+            notice
+        };
+        let mut problems: Vec<_> = account.problems.iter().cloned().map(from_root).chain(grouped.problems).collect();
+        if !has_objects && problems.is_empty() && !options.allow_empty {
+            problems.push(account.nothing_found(arguments));
+        }
+        let (on_skipped, files_skipped) = (account.notes_on_skipped(), account.skipped_with_reasons());
+        let notes = account.notes.into_iter().chain(account.gaps).chain(cluster.two_clusters.take()).chain(on_skipped);
+        let mut notes: Vec<_> = notes.map(from_root).chain(grouped.notes).collect();
+        if options.complete && !is_complete && has_objects {
+            notes.push(Notice::new("--complete is set aside, as part of the input was not read"));
+        }
+
+        let coverage = if is_complete { Coverage::Complete } else { Coverage::Inferred };
+        let snapshot = Snapshot {
+            objects: cluster.into_objects().chain(grouped.objects.into_iter().map(Arc::new)).collect(),
+            scope: kinds.iter().map(|kind| KindScope { kind: (**kind).clone(), coverage: coverage.clone() }).collect(),
+            units: grouped.units,
+        };
+        let snapshot = Arc::new(snapshot);
+        Input {
+            snapshots: crate::overlay::snapshots(&snapshot),
+            snapshot,
+            problems,
+            notes,
+            files_read: account.read.len(),
+            files_skipped,
+        }
+    }
+}

@@ -1,0 +1,46 @@
+//! What to read, and how.
+
+use std::sync::Arc;
+
+use podsane_objects::mask::Selection;
+use podsane_objects::object::Object;
+
+use crate::exclude::Excludes;
+use crate::limits::InputLimits;
+use crate::repository::Repository;
+
+pub type Preview<'a> = &'a (dyn Fn(&[Arc<Object>]) + Sync);
+
+pub struct ReadOptions<'a> {
+    pub selection: &'a Selection,
+    pub limits: &'a InputLimits,
+    /// The user vouches that the input holds every object of the kinds in it.
+    pub complete: bool,
+    /// The namespace of manifests that name none.
+    pub namespace: Option<&'a str>,
+    pub allow_empty: bool,
+    pub excludes: Excludes,
+    /// Run Kustomize and Helm. Nothing else starts a program.
+    pub render: bool,
+    /// What the paths of manifests and the names of units are relative to.
+    pub repository: Repository,
+    /// Is given a cluster's objects while the reading goes on. Unless one is replaced or removed later, the
+    /// snapshot starts with exactly these.
+    pub preview: Option<Preview<'a>>,
+}
+
+impl<'a> ReadOptions<'a> {
+    pub fn new(selection: &'a Selection, limits: &'a InputLimits) -> Self {
+        Self {
+            selection,
+            limits,
+            complete: false,
+            namespace: None,
+            allow_empty: false,
+            excludes: Excludes::default(),
+            render: false,
+            repository: Repository::holding(&[]),
+            preview: None,
+        }
+    }
+}

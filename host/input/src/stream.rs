@@ -1,0 +1,16 @@
+//! The stages that one file passes through.
+
+use std::io::Read;
+
+use crate::file::File;
+use crate::formats::{self, Text};
+use crate::item::Sink;
+use crate::masks::Masks;
+use crate::options::ReadOptions;
+use crate::{decode, unpack};
+
+pub fn read(file: &File, bytes: &mut dyn Read, options: &ReadOptions, masks: &mut Masks, sink: &mut dyn Sink) {
+    unpack::unpack(file, bytes, options, sink, &mut |file, unpacked, sink| {
+        decode::as_utf8(unpacked, &mut |buffer| formats::read(Text { file, buffer, options, masks }, sink));
+    });
+}

@@ -1,0 +1,7 @@
+//! JSON and YAML as streams of values, with no knowledge of what the values mean.
+
+pub mod chatter;
+pub mod json;
+pub mod separator;
+mod stray;
+pub mod yaml;
