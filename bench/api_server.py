@@ -60,6 +60,8 @@ class ApiServer(ThreadingHTTPServer):
             for line in lines:
                 item = json.loads(line)
                 self.objects[plural(item["kind"])][item["metadata"]["name"]] = line
+        # One stream for all watches, so that each goes on where the last one ended.
+        self.events, self.churning = self.pod_lives(), threading.Lock()
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
     def __exit__(self, *_: object) -> None:
@@ -111,7 +113,7 @@ class Handler(BaseHTTPRequestHandler):
         if path in self.server.pages:
             self.answer(200, json.dumps(self.server.pages[path]).encode())
         elif query.get("watch") in ("true", "1"):
-            self.watch(last)
+            self.watch(last, float(query.get("timeoutSeconds") or 3600))
         elif last in self.server.objects:
             self.page(self.server.objects[last], int(query.get("continue") or 0), int(query.get("limit") or 10**9))
         elif item := self.server.objects.get(parent, {}).get(last):
@@ -128,16 +130,17 @@ class Handler(BaseHTTPRequestHandler):
 
     def page(self, objects: dict[str, bytes], start: int, limit: int) -> None:
         more = {"continue": str(start + limit)} if start + limit < len(objects) else {}
-        metadata = json.dumps({"resourceVersion": str(10**9)} | more).encode()
+        metadata = json.dumps({"resourceVersion": str(10**9 + self.server.churned)} | more).encode()
         items = b",".join(itertools.islice(objects.values(), start, start + limit))
         self.answer(200, b'{"apiVersion": "v1", "kind": "List", "metadata": %s, "items": [%s]}' % (metadata, items))
 
-    def watch(self, resource: str) -> None:
+    def watch(self, resource: str, seconds: float) -> None:
+        end = time.monotonic() + seconds
         self.send_response(200)
         self.send_header("Connection", "close")
         self.end_headers()
-        events = self.server.pod_lives()
-        while self.server.churn and resource == "pods" and not self.server.closed.is_set():
-            self.wfile.write(b"".join(itertools.islice(events, CHURN_BURST)))
+        while self.server.churn and resource == "pods" and not self.server.closed.is_set() and time.monotonic() < end:
+            with self.server.churning:
+                self.wfile.write(b"".join(itertools.islice(self.server.events, CHURN_BURST)))
             time.sleep(CHURN_PAUSE)
-        self.server.closed.wait()
+        self.server.closed.wait(end - time.monotonic())

@@ -7,6 +7,7 @@ use std::process::Command;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rcgen::KeyPair;
+use rustix::process::Signal;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use ureq::Agent;
@@ -36,7 +37,7 @@ pub struct Lab {
     // In the order in which they must go.
     controllers: Option<Process>,
     api_server: Option<Process>,
-    _etcd: Process,
+    etcd: Option<Process>,
     folder: TempDir,
     _alone: MutexGuard<'static, ()>,
 
@@ -79,7 +80,7 @@ impl Lab {
         let mut lab = Self {
             controllers: None,
             api_server: None,
-            _etcd: start_etcd(&new.join("etcd"), folder.path(), ports[1], ports[2]),
+            etcd: Some(start_etcd(&new.join("etcd"), folder.path(), ports[1], ports[2])),
             folder,
             _alone: alone,
             programs,
@@ -96,6 +97,11 @@ impl Lab {
     }
 
     pub fn start_api_server(&mut self) {
+        self.start_api_server_with(&[]);
+    }
+
+    /// These flags override the usual ones.
+    pub fn start_api_server_with(&mut self, flags: &[&str]) {
         let mut command = Command::new(self.programs.join("kube-apiserver"));
         command.current_dir(self.folder()).args([
             &format!("--etcd-servers=http://127.0.0.1:{}", self.ports[1]),
@@ -114,14 +120,19 @@ impl Lab {
             "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
             "--service-cluster-ip-range=10.96.0.0/16,fd00:10:96::/112",
         ]);
-        self.api_server = Some(self.start_until(&mut command, "api-server.log", "/readyz"));
+        self.api_server = Some(self.start_until(command.args(flags), "api-server.log", "/readyz"));
     }
 
     pub fn kill_api_server(&mut self) {
         self.api_server = None;
     }
 
-    fn start_controllers(&mut self) {
+    pub fn stop_controllers(&mut self) {
+        self.controllers = None;
+    }
+
+    /// After a restart it returns before they have caught up.
+    pub fn start_controllers(&mut self) {
         let mut command = Command::new(self.programs.join("kube-controller-manager"));
         command.arg("--kubeconfig").arg(self.kubeconfig("system:kube-controller-manager")).args([
             "--bind-address=127.0.0.1",
@@ -132,6 +143,30 @@ impl Lab {
         ]);
         let sign_of_life = "/api/v1/namespaces/default/serviceaccounts/default";
         self.controllers = Some(self.start_until(&mut command, "controllers.log", sign_of_life));
+    }
+
+    pub fn signal_api_server(&self, signal: Signal) {
+        self.api_server.as_ref().unwrap().signal(signal);
+    }
+
+    /// The files of an etcd that is held still are those of one that has crashed, from which it recovers.
+    pub fn back_up_etcd(&self) {
+        // It commits what it has acknowledged within a tenth of a second.
+        std::thread::sleep(std::time::Duration::from_secs(1));
+        let etcd = self.etcd.as_ref().unwrap();
+        etcd.signal(Signal::STOP);
+        let copied = Run::of(Command::new("cp").current_dir(self.folder()).args(["-Rp", "etcd", "backup"]), b"");
+        etcd.signal(Signal::CONT);
+        assert_eq!(copied.exit, 0, "{copied:#?}");
+    }
+
+    /// Kills etcd and the API server, and starts them from the backup.
+    pub fn restore_etcd(&mut self) {
+        (self.api_server, self.etcd) = (None, None);
+        std::fs::remove_dir_all(self.folder().join("etcd")).unwrap();
+        std::fs::rename(self.folder().join("backup"), self.folder().join("etcd")).unwrap();
+        self.etcd = Some(start_etcd(&self.kubectl.with_file_name("etcd"), self.folder(), self.ports[1], self.ports[2]));
+        self.start_api_server();
     }
 
     fn start_until(&self, command: &mut Command, log: &str, path: &str) -> Process {

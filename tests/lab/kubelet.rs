@@ -53,6 +53,6 @@ impl Lab {
     }
 }
 
-fn items(list: &Value) -> Vec<Value> {
+pub fn items(list: &Value) -> Vec<Value> {
     list.as_array().cloned().unwrap_or_default()
 }

@@ -6,7 +6,7 @@ use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
@@ -18,7 +18,7 @@ const CORE: [&str; 5] = ["Node", "Pod", "Service", "Endpoints", "Event"];
 pub const TOKEN: &str = "mock-token";
 
 pub struct MockApi {
-    address: SocketAddr,
+    pub address: SocketAddr,
     state: Arc<Mutex<State>>,
 }
 
@@ -34,6 +34,8 @@ pub struct State {
     /// These resources answer 500.
     pub failing: BTreeSet<&'static str>,
     pub serves_no_slices: bool,
+    /// Each is sent as it is, once, to the first request whose line holds the text.
+    pub scripted: Vec<(&'static str, String)>,
     /// This many continue tokens are refused as expired.
     pub expired_tokens: usize,
     /// A watch from before this version is refused as expired.
@@ -76,6 +78,7 @@ impl State {
         let slices = json!({"groupVersion": "discovery.k8s.io/v1", "version": "v1"});
         let (namespace, rest) = match path.split('/').skip(1).collect::<Vec<_>>()[..] {
             ["api"] => return (200, json!({"versions": ["v1"], "serverAddressByClientCIDRs": []})),
+            ["apis"] if self.serves_no_slices => return (200, json!({"groups": []})),
             ["apis"] => return (200, json!({"groups": [{"name": "discovery.k8s.io", "versions": [slices]}]})),
             ["api", "v1"] => return (200, resources("v1", &CORE)),
             ["apis", "discovery.k8s.io", ..] if self.serves_no_slices => return failure(404, "not found"),
@@ -161,6 +164,15 @@ fn converse(mut stream: &TcpStream, shared: &Mutex<State>) -> Option<()> {
 
     let mut state = shared.lock().ok().filter(|state| !state.down)?;
     state.requests.push(request.to_owned());
+    // As a proxy, it tunnels to itself.
+    if request.starts_with("CONNECT ") {
+        drop(state);
+        stream.write_all(b"HTTP/1.1 200 OK\r\n\r\n").ok()?;
+        return converse(stream, shared);
+    }
+    if let Some(position) = state.scripted.iter().position(|(part, _)| head[0].contains(part)) {
+        return stream.write_all(state.scripted.remove(position).1.as_bytes()).ok();
+    }
     let (code, body) = match head.iter().any(|line| line.ends_with(&format!("Bearer {TOKEN}"))) {
         true => state.answer(path, number("continue=")),
         false => failure(401, "Unauthorized"),
@@ -168,13 +180,20 @@ fn converse(mut stream: &TcpStream, shared: &Mutex<State>) -> Option<()> {
     drop(state);
     write!(stream, "HTTP/1.1 {code} Mock\r\nContent-Type: application/json\r\nConnection: close\r\n\r\n").ok()?;
     match number("resourceVersion=").filter(|_| code == 200) {
-        Some(version) => watch(stream, shared, path.rsplit('/').next()?, version),
+        Some(version) => watch(stream, shared, path.rsplit('/').next()?, version, number("timeoutSeconds=")),
         None => stream.write_all(body.to_string().as_bytes()).ok(),
     }
 }
 
-fn watch(mut stream: &TcpStream, shared: &Mutex<State>, resource: &str, mut version: usize) -> Option<()> {
-    loop {
+fn watch(
+    mut stream: &TcpStream,
+    shared: &Mutex<State>,
+    resource: &str,
+    mut version: usize,
+    seconds: Option<usize>,
+) -> Option<()> {
+    let started = Instant::now();
+    while seconds.is_none_or(|seconds| started.elapsed().as_secs() < seconds as u64) {
         let state = shared.lock().ok().filter(|state| !state.down)?;
         if state.forbidden.contains(resource) || state.failing.contains(resource) {
             return None;
@@ -182,14 +201,15 @@ fn watch(mut stream: &TcpStream, shared: &Mutex<State>, resource: &str, mut vers
         if version < state.oldest_version {
             return writeln!(stream, "{}", json!({"type": "ERROR", "object": failure(410, "too old").1})).ok();
         }
-        for (_, event) in state.events[version..].iter().filter(|(of, _)| of == resource) {
+        for (_, event) in state.events.iter().skip(version).filter(|(of, _)| of == resource) {
             // Piece by piece, so that a line spans several reads.
             writeln!(stream, "{event}").ok()?;
         }
-        version = state.events.len();
+        version = version.max(state.events.len());
         drop(state);
         thread::sleep(Duration::from_millis(20));
     }
+    Some(())
 }
 
 fn key(object: &Value) -> [String; 3] {

@@ -12,6 +12,7 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 pub use control_plane::{Lab, Release};
+pub use kubelet::items;
 pub use mock::{MockApi, TOKEN as MOCK_TOKEN};
 pub use process::Process;
 use serde_json::{Value, json};

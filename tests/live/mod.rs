@@ -1,5 +1,7 @@
 //! `podsane check --live`.
 
+mod client;
+
 use std::net::TcpListener;
 use std::path::Path;
 

@@ -14,9 +14,11 @@ use podsane_objects::store::{IndexedStore, Indexer, KindCache, Lookup, Lookups, 
 use tokio::runtime::Handle;
 use tokio::task::JoinSet;
 
-use super::api::{Api, Failure, escaped};
-use super::watch::Watch;
-use super::{discovery, pages};
+use crate::api::Api;
+use crate::discovery::{self, Discovery};
+use crate::failure::Failure;
+use crate::pages;
+use crate::watch::Watch;
 
 // What one review may spend on fresh reads. The time is half of a review's default limit.
 const MOST_FRESH_READS: usize = 100;
@@ -42,6 +44,7 @@ impl ClusterCache {
     ) -> Self {
         let mut watches = BTreeMap::new();
         let mut running = JoinSet::new();
+        let (discovery, restores) = (Arc::new(Discovery::new(api)), Arc::new(AtomicUsize::new(0)));
         for kind in discovery::named_kinds(selection) {
             let mask = selection.mask_for(&kind);
             let seed = earlier.and_then(|earlier| earlier.holding(&kind, &mask)).cloned();
@@ -50,6 +53,9 @@ impl ClusterCache {
                 cache: Arc::new(KindCache::new(Arc::new(kind.clone()), indexers)),
                 masker: Masker::new(&mask),
                 mask,
+                is_optional: discovery::is_optional(selection, &kind),
+                discovery: discovery.clone(),
+                restores: restores.clone(),
                 resource: Default::default(),
             });
             running.spawn_on(watch.clone().run(seed), runtime);
@@ -65,17 +71,22 @@ impl ClusterCache {
 
     /// The kinds that `earlier` could not supply, and that are not listed yet.
     pub fn kinds_to_list(&self, earlier: &Self) -> Vec<String> {
-        let unlisted = self.behind().filter(|(kind, watch)| earlier.holding(kind, &watch.mask).is_none());
+        let unlisted = self.stale().filter(|(kind, watch)| earlier.holding(kind, &watch.mask).is_none());
         unlisted.map(|(kind, _)| kind.to_string()).collect()
     }
 
-    /// Whether some kind is behind here and not in `earlier`.
+    /// Whether some kind is stale here and not in `earlier`.
     pub fn trails(&self, earlier: &Self) -> bool {
-        self.behind().any(|(kind, _)| earlier.watches.get(kind).is_some_and(|watch| watch.cache.is_synced()))
+        self.stale().any(|(kind, _)| earlier.watches.get(kind).is_some_and(|watch| watch.cache.is_synced()))
     }
 
-    fn behind(&self) -> impl Iterator<Item = (&GroupKind, &Arc<Watch>)> {
+    fn stale(&self) -> impl Iterator<Item = (&GroupKind, &Arc<Watch>)> {
         self.watches.iter().filter(|(_, watch)| !watch.cache.is_synced())
+    }
+
+    /// Whether the kind is an optional one that the cluster does not serve.
+    pub fn lacks(&self, kind: &GroupKind) -> bool {
+        self.watches.get(kind).is_some_and(|watch| watch.is_absent())
     }
 
     /// The look-ups of one review, with its own allowance of fresh reads.
@@ -141,23 +152,15 @@ fn read_afresh(
         let Some((watch, resource)) = watch.zip(resource) else {
             return Lookup::Unknown(format!("{} objects are not read from the cluster", key.kind));
         };
-        // The names come from the requester, and must not steer the read to another path.
-        if !is_segment(&key.name) || (resource.namespaced && !is_segment(&key.namespace)) {
-            return Lookup::Absent;
-        }
+        let Some(path) = resource.object_path(&key) else { return Lookup::Absent };
         let Some(time_left) = deadline.checked_duration_since(Instant::now()) else {
             return Lookup::Unknown(Failure::silent(FRESH_READ_TIME).to_string());
         };
-        let path = format!("{}/{}", resource.path(Some(&key.namespace)), escaped(&key.name));
-        match watch.api.get(&path, time_left).await.and_then(|json| pages::masked(&resource, &watch.masker, &json)) {
+        match watch.api.get_once(&path, time_left).await.and_then(|json| pages::masked(&resource, &watch.masker, &json))
+        {
             Ok(object) => Lookup::Found(object),
             Err(Failure::NotFound(_)) => Lookup::Absent,
             Err(failure) => Lookup::Unknown(failure.to_string()),
         }
     })
-}
-
-/// Kubernetes' own rule for a name that goes into a path.
-fn is_segment(name: &str) -> bool {
-    !matches!(name, "" | "." | "..") && !name.contains(['/', '%'])
 }

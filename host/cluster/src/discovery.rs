@@ -2,12 +2,21 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroup, APIGroupList, APIResourceList};
+use futures::future::join_all;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIGroupList;
+use kube::discovery::{Scope, verbs};
 use podsane_objects::kind::{EVIDENCE_GROUP, GroupKind};
-use podsane_objects::mask::{KindPattern, Selection};
+use podsane_objects::mask::{KindPattern, Selected, Selection};
+use podsane_objects::object::ObjectKey;
+use tokio::sync::Mutex;
 
-use super::api::{Api, Failure, escaped};
+use crate::api::{Api, escaped};
+use crate::failure::Failure;
+
+/// Long enough for all the kinds of one reading to share one answer.
+const GROUPS_LIFETIME: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Debug)]
 pub struct Resource {
@@ -20,100 +29,131 @@ pub struct Resource {
 impl Resource {
     /// The collection in one namespace, or in all.
     pub fn path(&self, namespace: Option<&str>) -> String {
-        let (root, plural) = (root(&self.api_version), &self.plural);
+        let (root, version) = (if self.kind.group.is_empty() { "api" } else { "apis" }, &self.api_version);
         match namespace.filter(|_| self.namespaced) {
-            Some(namespace) => format!("{root}/namespaces/{}/{plural}", escaped(namespace)),
-            None => format!("{root}/{plural}"),
+            Some(namespace) => format!("/{root}/{version}/namespaces/{}/{}", escaped(namespace), self.plural),
+            None => format!("/{root}/{version}/{}", self.plural),
         }
+    }
+
+    /// None for a name that no object can have. Names come from requesters and policies, and must not steer a
+    /// request to another path.
+    pub fn object_path(&self, key: &ObjectKey) -> Option<String> {
+        let is_segment = |name: &str| !matches!(name, "" | "." | "..") && !name.contains(['/', '%']);
+        let is_valid = is_segment(&key.name) && (!self.namespaced || is_segment(&key.namespace));
+        is_valid.then(|| format!("{}/{}", self.path(Some(&key.namespace)), escaped(&key.name)))
     }
 }
 
-fn root(api_version: &str) -> String {
-    format!("/{}/{api_version}", if api_version.contains('/') { "apis" } else { "api" })
+/// None is a kind that the cluster does not serve.
+type Found = Result<Option<Resource>, Failure>;
+
+type Groups = Result<Arc<BTreeSet<String>>, Failure>;
+
+pub struct Discovery {
+    api: Api,
+    groups: Mutex<Option<(Instant, Groups)>>,
+}
+
+impl Discovery {
+    pub fn new(api: &Api) -> Self {
+        Self { api: api.clone(), groups: Mutex::new(None) }
+    }
+
+    /// Where the object is, if it exists.
+    pub async fn object_path(&self, key: &ObjectKey) -> Result<String, Failure> {
+        let resource = self.find(&key.kind).await?.ok_or_else(|| Failure::NotFound(not_served(&key.kind)))?;
+        resource.object_path(key).ok_or_else(|| Failure::NotFound("no object can have that name".into()))
+    }
+
+    pub(crate) async fn find(&self, kind: &GroupKind) -> Found {
+        Ok(self.in_group(&kind.group).await?.into_iter().find(|resource| *resource.kind == *kind))
+    }
+
+    /// Each kind that the selection wants from a cluster. The kind `*` stands for a wildcard's group that failed.
+    pub(crate) async fn find_all(&self, selection: &Selection) -> Result<BTreeMap<GroupKind, Found>, Failure> {
+        let named = named_kinds(selection);
+        let mut wildcards = BTreeSet::new();
+        for selected in live(selection) {
+            match &selected.kinds {
+                KindPattern::One(_) => {}
+                KindPattern::Resource { group, .. } if group != "*" => drop(wildcards.insert(group.clone())),
+                KindPattern::Resource { .. } | KindPattern::CustomResources => {
+                    wildcards.extend(self.groups().await?.iter().cloned().chain([String::new()]));
+                }
+            }
+        }
+        let groups: BTreeSet<_> = named.iter().map(|kind| &kind.group).chain(&wildcards).collect();
+        let answers = join_all(groups.iter().map(|group| self.in_group(group))).await;
+
+        let mut found: BTreeMap<_, Found> = named.iter().map(|kind| (kind.clone(), Ok(None))).collect();
+        for (group, answer) in groups.into_iter().zip(answers) {
+            match answer {
+                Ok(mut served) => {
+                    served.retain(|resource| live(selection).any(|selected| selected.kinds.matches(&resource.kind)));
+                    found.extend(served.into_iter().map(|resource| ((*resource.kind).clone(), Ok(Some(resource)))));
+                }
+                Err(failure) => {
+                    let wildcard = wildcards.contains(group).then(|| GroupKind::new(group, "*"));
+                    let kinds = named.iter().filter(|kind| kind.group == *group).cloned().chain(wildcard);
+                    found.extend(kinds.map(|kind| (kind, Err(failure.clone()))));
+                }
+            }
+        }
+        Ok(found)
+    }
+
+    /// All but the core group.
+    async fn groups(&self) -> Groups {
+        let asked = Instant::now();
+        let mut known = self.groups.lock().await;
+        match &*known {
+            Some((at, Ok(groups))) if at.elapsed() < GROUPS_LIFETIME => return Ok(groups.clone()),
+            // Those who waited for a request share its failure, or each would wait for its own in turn.
+            Some((at, Err(failure))) if *at > asked => return Err(failure.clone()),
+            _ => {}
+        }
+        let list = self.api.get_json::<APIGroupList>("/apis").await;
+        let groups = list.map(|list| Arc::new(list.groups.into_iter().map(|group| group.name).collect()));
+        known.insert((Instant::now(), groups)).1.clone()
+    }
+
+    /// The kinds that can be listed, each in its most stable version.
+    async fn in_group(&self, group: &str) -> Result<Vec<Resource>, Failure> {
+        if !group.is_empty() && !self.groups().await?.contains(group) {
+            return Ok(Vec::new());
+        }
+        let served = kube::discovery::group(&self.api.reading_client(), group).await?.resources_by_stability();
+        let listable = served.into_iter().filter(|(_, capabilities)| capabilities.supports_operation(verbs::LIST));
+        let resources = listable.map(|(resource, capabilities)| Resource {
+            kind: Arc::new(GroupKind::new(group, &resource.kind)),
+            api_version: resource.api_version,
+            plural: resource.plural,
+            namespaced: capabilities.scope == Scope::Namespaced,
+        });
+        Ok(resources.collect())
+    }
 }
 
 /// The kinds that the selection names one by one, and wants from a cluster.
 pub fn named_kinds(selection: &Selection) -> BTreeSet<GroupKind> {
-    let named = |pattern: &KindPattern| match pattern {
+    let named = |selected: &Selected| match &selected.kinds {
         KindPattern::One(kind) if kind.group != EVIDENCE_GROUP => Some(kind.clone()),
         _ => None,
     };
-    live_patterns(selection).filter_map(named).collect()
+    live(selection).filter_map(named).collect()
 }
 
-fn live_patterns(selection: &Selection) -> impl Iterator<Item = &KindPattern> {
-    selection.0.iter().filter(|selected| selected.live).map(|selected| &selected.kinds)
+/// Whether every policy that reads the kind takes a cluster that does not serve it to have none of it.
+pub fn is_optional(selection: &Selection, kind: &GroupKind) -> bool {
+    let mut needs = live(selection).filter(|selected| selected.kinds.matches(kind)).peekable();
+    needs.peek().is_some() && needs.all(|selected| selected.optional)
 }
 
-pub async fn find(api: &Api, kind: &GroupKind) -> Result<Resource, Failure> {
-    let served = in_group(api, &kind.group).await?;
-    served.into_iter().find(|resource| *resource.kind == *kind).ok_or_else(|| Failure::NotFound(not_served(kind)))
+fn live(selection: &Selection) -> impl Iterator<Item = &Selected> {
+    selection.0.iter().filter(|selected| selected.live)
 }
 
-/// Where each kind that the selection wants from a cluster is, or why it is nowhere.
-pub async fn find_all(
-    api: &Api,
-    selection: &Selection,
-) -> Result<BTreeMap<GroupKind, Result<Resource, String>>, Failure> {
-    let named = named_kinds(selection);
-    let mut groups: BTreeSet<_> = named.iter().map(|kind| kind.group.clone()).collect();
-    for pattern in live_patterns(selection) {
-        match pattern {
-            KindPattern::One(_) => {}
-            KindPattern::Resource { group, .. } if group != "*" => drop(groups.insert(group.clone())),
-            KindPattern::Resource { .. } | KindPattern::CustomResources => {
-                let served: APIGroupList = api.get_json("/apis").await?;
-                groups.extend(served.groups.into_iter().map(|group| group.name).chain([String::new()]));
-            }
-        }
-    }
-    groups.remove(EVIDENCE_GROUP);
-
-    let mut found: BTreeMap<_, _> = named.iter().map(|kind| (kind.clone(), Err(not_served(kind)))).collect();
-    for group in groups {
-        match in_group(api, &group).await {
-            Ok(mut served) => {
-                served.retain(|resource| live_patterns(selection).any(|pattern| pattern.matches(&resource.kind)));
-                found.extend(served.into_iter().map(|resource| (resource.kind.as_ref().clone(), Ok(resource))));
-            }
-            Err(failure) if named.iter().any(|kind| kind.group == group) => return Err(failure),
-            // An aggregated API that is down must not fail every wildcard.
-            Err(failure) => drop(found.insert(GroupKind::new(&group, "*"), Err(format!("{group}: {failure}")))),
-        }
-    }
-    Ok(found)
-}
-
-fn not_served(kind: &GroupKind) -> String {
+pub fn not_served(kind: &GroupKind) -> String {
     format!("the cluster does not serve {kind}")
-}
-
-/// The kinds that can be listed, each in the most preferred version that has it.
-async fn in_group(api: &Api, group: &str) -> Result<Vec<Resource>, Failure> {
-    let versions = match group {
-        "" => vec!["v1".to_owned()],
-        group => match api.get_json::<APIGroup>(&format!("/apis/{}", escaped(group))).await {
-            Ok(APIGroup { preferred_version, mut versions, .. }) => {
-                versions.sort_by_key(|version| Some(version) != preferred_version.as_ref());
-                versions.into_iter().map(|version| version.group_version).collect()
-            }
-            Err(Failure::NotFound(_)) => Vec::new(),
-            Err(failure) => return Err(failure),
-        },
-    };
-    let mut found = Vec::<Resource>::new();
-    for api_version in versions {
-        for served in api.get_json::<APIResourceList>(&root(&api_version)).await?.resources {
-            let can_list = !served.name.contains('/') && served.verbs.iter().any(|verb| verb == "list");
-            if can_list && !found.iter().any(|resource| resource.kind.kind == served.kind) {
-                found.push(Resource {
-                    kind: Arc::new(GroupKind::new(group, &served.kind)),
-                    api_version: api_version.clone(),
-                    plural: served.name,
-                    namespaced: served.namespaced,
-                });
-            }
-        }
-    }
-    Ok(found)
 }

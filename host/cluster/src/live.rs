@@ -13,9 +13,11 @@ use podsane_objects::object::Object;
 use podsane_objects::store::{Coverage, KindScope, Snapshot};
 use tokio::runtime::{Builder, Runtime};
 
-use super::api::{Api, Failure, SHORT_WAIT, escaped};
-use super::discovery::{self, Resource};
-use super::{ClusterOptions, pages};
+use crate::api::{Api, SHORT_WAIT, escaped};
+use crate::discovery::{Discovery, Resource, is_optional, not_served};
+use crate::failure::Failure;
+use crate::kubeconfig::ClusterOptions;
+use crate::pages;
 
 /// Past this many, one list of the whole cluster is quicker than one for each namespace.
 const MOST_NAMESPACES_APART: usize = 50;
@@ -23,6 +25,7 @@ const MOST_NAMESPACES_APART: usize = 50;
 /// Every method blocks.
 pub struct Live {
     api: Api,
+    discovery: Discovery,
     runtime: Runtime,
 }
 
@@ -33,7 +36,7 @@ impl Live {
         let api = runtime.block_on(Api::new(options))?;
         let greeting = runtime.block_on(api.get_json::<APIVersions>("/api"));
         greeting.with_context(|| format!("cannot read the cluster at {}", api.server))?;
-        Ok(Self { api, runtime })
+        Ok(Self { discovery: Discovery::new(&api), api, runtime })
     }
 
     /// The context, or else the server.
@@ -46,8 +49,8 @@ impl Live {
         let namespace = namespace.filter(|name| !name.is_empty());
         let progress = progress();
         let mut snapshot = Snapshot::default();
-        let mut refusals = Vec::new();
-        for (kind, resource) in self.run(discovery::find_all(&self.api, selection))? {
+        let (mut refusals, mut has_read) = (Vec::new(), false);
+        for (kind, resource) in self.run(self.discovery.find_all(selection))? {
             let read = |resource: Resource| {
                 let coverage = match namespace.filter(|_| resource.namespaced) {
                     Some(namespace) => Coverage::Namespaces(vec![namespace.to_owned()]),
@@ -55,20 +58,26 @@ impl Live {
                 };
                 Ok((self.runtime.block_on(self.list(&resource, namespace, selection, &progress))?, coverage))
             };
-            let coverage = match resource.map_err(Failure::NotFound).and_then(read) {
-                Ok((objects, coverage)) => {
+            let is_optional = is_optional(selection, &kind);
+            let coverage = match resource.and_then(|resource| resource.map(read).transpose()) {
+                Ok(Some((objects, coverage))) => {
                     snapshot.objects.extend(objects);
+                    has_read = true;
                     coverage
                 }
-                Err(Failure::Forbidden(reason) | Failure::NotFound(reason)) => {
-                    refusals.push(reason.clone());
-                    Coverage::Unavailable(reason)
-                }
+                Ok(None) if is_optional => Coverage::Complete,
+                Ok(None) => Coverage::Unavailable(not_served(&kind)),
+                Err(Failure::Forbidden(reason) | Failure::NotFound(reason)) => Coverage::Unavailable(reason),
+                // An add-on that is down, or one group of a wildcard, must not hide the rest of the cluster.
+                Err(failure) if is_optional || kind.kind == "*" => Coverage::Unavailable(format!("{kind}: {failure}")),
                 Err(failure) => bail!("cannot list {kind} objects at {}: {failure}", self.api.server),
             };
+            if let Coverage::Unavailable(reason) = &coverage {
+                refusals.push(reason.clone());
+            }
             snapshot.scope.push(KindScope { kind, coverage });
         }
-        if let Some(reason) = refusals.first().filter(|_| refusals.len() == snapshot.scope.len()) {
+        if let Some(reason) = refusals.first().filter(|_| !has_read) {
             bail!("nothing could be read from the cluster at {}: {reason}", self.api.server);
         }
         if let Some(namespace) = namespace {
@@ -80,7 +89,7 @@ impl Live {
     /// The snapshot, with these namespaces and the cluster-scoped kinds as they are now.
     pub fn reread(&self, old: &Snapshot, selection: &Selection, namespaces: &BTreeSet<String>) -> Result<Snapshot> {
         let progress = progress();
-        let resources = self.run(discovery::find_all(&self.api, selection))?;
+        let resources = self.run(self.discovery.find_all(selection))?;
         let mut snapshot = Snapshot { scope: old.scope.clone(), ..Snapshot::default() };
         for KindScope { kind, coverage } in &old.scope {
             let stale: BTreeSet<&str> = match coverage {
@@ -88,7 +97,12 @@ impl Live {
                 Coverage::Namespaces(read) => read.iter().filter(|n| namespaces.contains(*n)).map(|n| &**n).collect(),
                 Coverage::Complete | Coverage::Inferred => namespaces.iter().map(String::as_str).collect(),
             };
-            let Some(Ok(resource)) = resources.get(kind) else { bail!("the cluster no longer serves {kind}") };
+            let resource = match resources.get(kind) {
+                Some(Ok(Some(resource))) => resource,
+                Some(Ok(None)) if is_optional(selection, kind) => continue,
+                Some(Err(failure)) => bail!("cannot read {kind} objects again: {failure}"),
+                _ => bail!("the cluster no longer serves {kind}"),
+            };
             let list = |namespace| self.run(self.list(resource, namespace, selection, &progress));
             if !resource.namespaced || (stale.len() > MOST_NAMESPACES_APART && *coverage == Coverage::Complete) {
                 snapshot.objects.extend(list(None)?);

@@ -10,8 +10,9 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio::task::block_in_place;
 
-use super::api::{Api, Failure, escaped};
-use super::discovery::Resource;
+use crate::api::{Api, SHORT_WAIT, escaped};
+use crate::discovery::Resource;
+use crate::failure::Failure;
 
 /// As kubectl asks for.
 const PAGE_SIZE: usize = 500;
@@ -67,6 +68,13 @@ pub async fn list(
             None => return Ok(metadata.resource_version.unwrap_or_default()),
         }
     }
+}
+
+/// The resource version that a list would have now.
+pub async fn current_version(api: &Api, resource: &Resource) -> Result<String, Failure> {
+    let body = api.get(&format!("{}?limit=1", resource.path(None)), SHORT_WAIT).await?;
+    let List { metadata, .. } = serde_json::from_slice(&body).map_err(Failure::malformed)?;
+    Ok(metadata.resource_version.unwrap_or_default())
 }
 
 pub fn masked(resource: &Resource, masker: &Masker, json: &[u8]) -> Result<Arc<Object>, Failure> {

@@ -1,10 +1,16 @@
-//! Keeps one cache in step with the cluster.
+//! Keeps the cache of one kind in step with the cluster.
+//!
+//! It is not kube's `watcher`, which parses each object whole before it can be masked, and does not tell a watch
+//! that has caught up from one that is down.
 
 use std::mem;
+use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use http_body_util::BodyExt;
+use kube::core::Status;
 use parking_lot::Mutex;
 use podsane_objects::json::masker::Masker;
 use podsane_objects::mask::Mask;
@@ -16,12 +22,17 @@ use tokio::task::block_in_place;
 use tokio::time::{Instant, sleep, timeout_at};
 use tracing::{info, warn};
 
-use super::api::{Api, Failure, escaped};
-use super::discovery::{self, Resource};
-use super::pages;
+use crate::api::{Api, escaped};
+use crate::backoff::backoff;
+use crate::discovery::{Discovery, Resource, not_served};
+use crate::failure::Failure;
+use crate::pages;
 
-/// The server ends each watch after this long, so one that lasts longer has lost its connection.
-const WATCH_TIME: Duration = Duration::from_secs(60);
+/// The server ends each watch after this many seconds. A quiet kind has no other sign of life, so they are few.
+const WATCH_SECONDS: Range<u64> = 10..15;
+
+/// A server that is silent for this long after the watch should have ended has frozen, or its connection is lost.
+const OVERTIME: Duration = Duration::from_secs(5);
 const ANSWER_TIME: Duration = Duration::from_secs(10);
 
 /// A server accepts a watch first, and only then sends what was missed, or says that it cannot.
@@ -32,14 +43,24 @@ const REFUSAL_GRACE: Duration = Duration::from_secs(30);
 
 const FIRST_RETRY: Duration = Duration::from_millis(250);
 const LONGEST_RETRY: Duration = Duration::from_secs(5);
-const LONGEST_RETRY_WHEN_REFUSED: Duration = Duration::from_secs(30);
+const LONGEST_RETRY_WHEN_UNAVAILABLE: Duration = Duration::from_secs(30);
+
+/// How often to ask whether an optional kind has been installed. It is the same for all, so they share one request.
+const ABSENT_POLL: Duration = Duration::from_secs(60);
+
+const SYNCED: SyncState = SyncState::Synced(Coverage::Complete);
 
 pub struct Watch {
     pub api: Api,
+    pub discovery: Arc<Discovery>,
     pub cache: Arc<KindCache>,
     pub mask: Mask,
     pub masker: Masker,
-    /// None until discovery has answered.
+    pub is_optional: bool,
+    /// How often the watches have seen the cluster go back in time. Every kind is then listed again, since new writes
+    /// may have carried the cluster past the version of another watch before that one looked.
+    pub restores: Arc<AtomicUsize>,
+    /// None unless discovery has found the kind.
     pub resource: Mutex<Option<Arc<Resource>>>,
 }
 
@@ -47,8 +68,12 @@ pub struct Watch {
 struct Progress {
     /// Where to resume. None calls for a list.
     version: Option<String>,
-    retry: Duration,
-    ever_followed: bool,
+    /// The last watch ran to its end, so the server was never away.
+    is_unbroken: bool,
+    /// `Watch::restores` at the last list.
+    restores: usize,
+    failures: u32,
+    ever_synced: bool,
     refused_since: Option<Instant>,
     /// So that a failure is logged once, and not at each retry.
     last_failure: Option<String>,
@@ -78,13 +103,20 @@ impl Watch {
     /// Never ends. It starts from the contents of `seed`, if there are any, and otherwise with a list.
     pub async fn run(self: Arc<Self>, seed: Option<Arc<Self>>) {
         let version = seed.and_then(|seed| block_in_place(|| self.copy(&seed)));
-        let ever_followed = version.is_some();
-        let mut progress = Progress { version, retry: FIRST_RETRY, ever_followed, ..Progress::default() };
+        let mut progress = Progress { ever_synced: version.is_some(), version, ..Progress::default() };
         loop {
-            if let Err(failure) = self.follow(&mut progress).await {
-                sleep(self.fall_behind(&failure, &mut progress)).await;
+            match self.follow(&mut progress).await {
+                // Also after a failure, which is no sign that the kind has been installed.
+                _ if self.is_absent() => sleep(ABSENT_POLL).await,
+                Ok(()) => {}
+                Err(failure) => sleep(self.mark_failed(&failure, &mut progress)).await,
             }
         }
+    }
+
+    /// An optional kind that the cluster does not serve.
+    pub fn is_absent(&self) -> bool {
+        self.resource.lock().is_none() && self.cache.sync_state() == SYNCED
     }
 
     fn copy(&self, seed: &Self) -> Option<String> {
@@ -103,48 +135,94 @@ impl Watch {
 
     /// One watch from its start to its end, after a list if there is no version to resume from.
     async fn follow(&self, progress: &mut Progress) -> Result<(), Failure> {
-        let known = self.resource.lock().clone().filter(|_| progress.version.is_some());
-        let resource = match known {
-            Some(resource) => resource,
-            None => Arc::new(discovery::find(&self.api, &self.cache.kind).await?),
-        };
-        *self.resource.lock() = Some(resource.clone());
-        let version = match progress.version.take() {
+        let was_unbroken = mem::take(&mut progress.is_unbroken);
+        let Some(resource) = self.locate(progress).await? else { return Ok(()) };
+        if let Some(version) = progress.version.as_ref().filter(|_| !was_unbroken) {
+            self.check_for_restore(&resource, version, progress.restores).await?;
+        }
+        let restores = self.restores.load(Ordering::Relaxed);
+        let version = match progress.version.take().filter(|_| progress.restores == restores) {
             Some(version) => version,
             None => self.list(&resource).await?,
         };
         self.cache.set_version(&version);
-        let (path, from, seconds) = (resource.path(None), escaped(&version).to_string(), WATCH_TIME.as_secs());
+        let (path, from, seconds) = (resource.path(None), escaped(&version).to_string(), fastrand::u64(WATCH_SECONDS));
         let path =
             format!("{path}?watch=true&allowWatchBookmarks=true&timeoutSeconds={seconds}&resourceVersion={from}");
-        progress.version = Some(version);
+        (progress.version, progress.restores) = (Some(version), restores);
 
+        let end = Instant::now() + Duration::from_secs(seconds);
         let mut body = self.api.stream(&path, ANSWER_TIME).await?;
-        let started = Instant::now();
+        let catch_up_end = Instant::now() + CATCH_UP_TIME;
         let mut caught_up = false;
         let mut unread = Vec::new();
         loop {
-            if !caught_up && started.elapsed() >= CATCH_UP_TIME {
+            if !caught_up && Instant::now() >= catch_up_end {
                 caught_up = true;
-                self.catch_up(progress);
+                self.mark_synced(progress);
             }
-            let patience = if caught_up { WATCH_TIME + ANSWER_TIME } else { CATCH_UP_TIME };
-            let bytes = match timeout_at(started + patience, body.frame()).await {
+            let deadline = if caught_up { end.max(Instant::now()) + OVERTIME } else { catch_up_end };
+            let bytes = match timeout_at(deadline, body.frame()).await {
                 Ok(Some(frame)) => frame?.into_data().unwrap_or_default(),
-                Ok(None) if caught_up => return Ok(()),
+                Ok(None) if caught_up => {
+                    progress.is_unbroken = Instant::now() >= end;
+                    return Ok(());
+                }
                 Ok(None) => return Err(Failure::Other("the server ended the watch at once".into())),
-                Err(_) if caught_up => return Err(Failure::silent(patience)),
+                Err(_) if caught_up => return Err(Failure::Unreachable("the server has gone silent".into())),
                 Err(_) => continue,
             };
             unread.extend_from_slice(&bytes);
             if let Some(end) = memchr::memrchr(b'\n', &bytes) {
                 let rest = unread.split_off(unread.len() - bytes.len() + end + 1);
                 let lines = mem::replace(&mut unread, rest);
-                // An error here leaves a gap in the events, which only a list can fill.
+                // An event that cannot be read leaves a gap, which only a list can fill.
                 let reached = progress.version.take();
-                progress.version = block_in_place(|| self.apply(&resource, &lines))?.or(reached);
+                let (version, error) = block_in_place(|| self.apply(&resource, &lines))?;
+                progress.version = version.or(reached);
+                error.map_or(Ok(()), |status| Err(Failure::of(status)))?;
             }
         }
+    }
+
+    /// None for an optional kind that the cluster does not serve, whose cache is then complete and empty.
+    async fn locate(&self, progress: &mut Progress) -> Result<Option<Arc<Resource>>, Failure> {
+        let known = self.resource.lock().clone();
+        if known.is_some() {
+            return Ok(known);
+        }
+        let kind = &self.cache.kind;
+        let Some(resource) = self.discovery.find(kind).await?.map(Arc::new) else {
+            if !self.is_optional || progress.is_in_grace() {
+                return Err(Failure::NotFound(not_served(kind)));
+            }
+            if !self.is_absent() {
+                block_in_place(|| self.cache.clear(not_served(kind)));
+                self.cache.set_sync_state(SYNCED);
+                *progress = Progress::default();
+            }
+            return Ok(None);
+        };
+        *self.resource.lock() = Some(resource.clone());
+        Ok(Some(resource))
+    }
+
+    /// After etcd is restored from a backup, a server accepts a watch from a version that it has not reached, and
+    /// never tells of the objects that the restore took away or brought back.
+    async fn check_for_restore(
+        &self,
+        resource: &Resource,
+        version: &str,
+        known_restores: usize,
+    ) -> Result<(), Failure> {
+        let current = pages::current_version(&self.api, resource).await?;
+        if let (Ok(ours), Ok(current)) = (version.parse::<u64>(), current.parse::<u64>())
+            && current < ours
+        {
+            warn!(kind = %self.cache.kind, from = ours, to = current, "resource version went back");
+            self.restores.fetch_max(known_restores + 1, Ordering::Relaxed);
+        }
+        Ok(())
     }
 
     async fn list(&self, resource: &Resource) -> Result<String, Failure> {
@@ -157,10 +235,10 @@ impl Watch {
         pages::list(&self.api, resource, None, &self.masker, take).await
     }
 
-    /// Returns the version that the events reach.
-    fn apply(&self, resource: &Resource, lines: &[u8]) -> Result<Option<String>, Failure> {
+    /// Returns the version that the events reach, and the error that ends them if there is one.
+    fn apply(&self, resource: &Resource, lines: &[u8]) -> Result<(Option<String>, Option<Status>), Failure> {
         let mut changes = Vec::new();
-        let mut version = None;
+        let (mut last, mut error) = (None, None);
         for event in serde_json::Deserializer::from_slice(lines).into_iter() {
             let Event { r#type, object } = event.map_err(Failure::malformed)?;
             let json = object.get().as_bytes();
@@ -169,24 +247,28 @@ impl Watch {
                 "ADDED" | "MODIFIED" => changes.push(Change::Put(masked()?)),
                 "DELETED" => changes.push(Change::Remove(masked()?.key.clone())),
                 "BOOKMARK" => {}
-                _ => return Err(serde_json::from_slice(json).map_or_else(Failure::malformed, Failure::of)),
+                "ERROR" => {
+                    error = Some(serde_json::from_slice(json).map_err(Failure::malformed)?);
+                    break;
+                }
+                _ => return Err(Failure::malformed("a watch event has an unknown type")),
             }
-            version = Some(object);
+            last = Some(object);
         }
-        let Some(last) = version else { return Ok(None) };
+        let Some(last) = last else { return Ok((None, error)) };
         let Bookmark { metadata } = serde_json::from_str(last.get()).map_err(Failure::malformed)?;
         self.cache.apply(changes);
         self.cache.set_version(&metadata.resource_version);
-        Ok(Some(metadata.resource_version))
+        Ok((Some(metadata.resource_version), error))
     }
 
-    fn catch_up(&self, progress: &mut Progress) {
-        let (kind, following) = (&self.cache.kind, SyncState::Synced(Coverage::Complete));
-        if self.cache.sync_state() != following {
-            self.cache.set_sync_state(following);
+    fn mark_synced(&self, progress: &mut Progress) {
+        let kind = &self.cache.kind;
+        if self.cache.sync_state() != SYNCED {
+            self.cache.set_sync_state(SYNCED);
             info!(%kind, objects = self.cache.count(), "watch is up");
         }
-        (progress.retry, progress.ever_followed) = (FIRST_RETRY, true);
+        (progress.failures, progress.ever_synced) = (0, true);
         (progress.refused_since, progress.last_failure) = (None, None);
 
         let Some(reason) = self.cache.index_failure() else {
@@ -202,37 +284,52 @@ impl Watch {
     }
 
     /// Returns how long to wait before the next try.
-    fn fall_behind(&self, failure: &Failure, progress: &mut Progress) -> Duration {
+    fn mark_failed(&self, failure: &Failure, progress: &mut Progress) -> Duration {
         let kind = &self.cache.kind;
-        let refused = matches!(failure, Failure::Forbidden(_) | Failure::NotFound(_));
         if matches!(failure, Failure::Expired | Failure::NotFound(_)) {
             progress.version = None;
         }
-        progress.refused_since = refused.then(|| progress.refused_since.unwrap_or_else(Instant::now));
-        let for_good =
-            progress.refused_since.is_some_and(|since| !progress.ever_followed || since.elapsed() > REFUSAL_GRACE);
+        // A stale kind pauses the whole scan, which an add-on that is down must not do for long.
+        let is_refused = match failure {
+            Failure::Forbidden(_) | Failure::NotFound(_) => true,
+            Failure::Expired => false,
+            _ => self.is_optional,
+        };
+        progress.refused_since = is_refused.then(|| progress.refused_since.unwrap_or_else(Instant::now));
+        // A lost connection says nothing of this kind in particular, unless it lasts.
+        let is_new_outage = matches!(failure, Failure::Unreachable(_)) && progress.is_refusal_new();
 
-        let (sync_state, message, longest_retry) = if for_good {
+        let (sync_state, message, longest_retry) = if is_refused && !progress.is_in_grace() && !is_new_outage {
             let unavailable = SyncState::Synced(Coverage::Unavailable(failure.to_string()));
-            (unavailable, "kind is unavailable", LONGEST_RETRY_WHEN_REFUSED)
+            (unavailable, "kind is unavailable", LONGEST_RETRY_WHEN_UNAVAILABLE)
         } else {
-            (
-                SyncState::Stale(format!("the watch of {kind} objects is down: {failure}")),
-                "watch is down",
-                LONGEST_RETRY,
-            )
+            let stale = SyncState::Stale(format!("the watch of {kind} objects is down: {failure}"));
+            (stale, "watch is down", LONGEST_RETRY)
         };
         self.cache.set_sync_state(sync_state);
-        let said = Some(format!("{message}: {failure}"));
+        if matches!(failure, Failure::NotFound(_)) {
+            *self.resource.lock() = None;
+        }
+        let line = Some(format!("{message}: {failure}"));
         if matches!(failure, Failure::Expired) {
             // Routine for a quiet kind that the server does not cache, as Events are.
             info!(%kind, "watch expired");
-        } else if progress.last_failure != said {
+        } else if progress.last_failure != line {
             warn!(%kind, reason = %escape_controls(&failure.to_string()), "{message}");
-            progress.last_failure = said;
+            progress.last_failure = line;
         }
-        let wait = progress.retry.min(longest_retry);
-        progress.retry = wait * 2;
-        wait
+        progress.failures = progress.failures.saturating_add(1);
+        backoff(progress.failures - 1, FIRST_RETRY, longest_retry)
+    }
+}
+
+impl Progress {
+    /// The kind was readable until a moment ago, so the refusal may be that of a server which is starting.
+    fn is_in_grace(&self) -> bool {
+        self.ever_synced && self.is_refusal_new()
+    }
+
+    fn is_refusal_new(&self) -> bool {
+        self.refused_since.is_none_or(|since| since.elapsed() <= REFUSAL_GRACE)
     }
 }
