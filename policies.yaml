@@ -3,4 +3,6 @@ podsane:
   module: builtin://podsane
   policyMode: monitor
   allowedToMutate: false
+  # Only `serve --resync` applies fixes.
+  allowedToFix: [{apiVersion: v1, kind: Service}]
   settings: {}

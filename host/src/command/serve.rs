@@ -8,13 +8,14 @@ use anyhow::Result;
 use bytesize::ByteSize;
 use clap::value_parser;
 use humantime::parse_duration;
+use podsane_engine::sandbox::SandboxLimits;
 
 use super::Exit;
 use super::flags::{ClusterArgs, PolicyArgs, StateArgs};
-use crate::serve::{self, ServeOptions, ServerLimits};
+use crate::serve::{self, LeaseName, PublishOptions, ResyncOptions, ServeOptions, ServerLimits};
 
 #[derive(clap::Args)]
-#[command(group = clap::ArgGroup::new("dump").args(["paths"]).conflicts_with_all(["kubeconfig", "context"]))]
+#[command(group = clap::ArgGroup::new("dump").args(["paths"]).conflicts_with_all(["kubeconfig", "context", "writes"]))]
 pub struct ServeArgs {
     /// The address to listen on. :: is every address
     #[arg(long, default_value = "127.0.0.1")]
@@ -29,7 +30,7 @@ pub struct ServeArgs {
     probe_port: u16,
 
     /// The server's certificate chain, in PEM
-    #[arg(long, value_name = "FILE", requires = "key_file", required_unless_present = "plain_http")]
+    #[arg(long, value_name = "FILE", requires = "key_file", required_unless_present_any = ["plain_http", "scan_only"])]
     cert_file: Option<PathBuf>,
 
     /// The server's private key, in PEM
@@ -43,6 +44,10 @@ pub struct ServeArgs {
     /// Serve reviews without TLS, as behind a proxy that ends it
     #[arg(long, conflicts_with_all = ["cert_file", "key_file", "client_ca_file"])]
     plain_http: bool,
+
+    /// Serve no reviews, which needs no certificate
+    #[arg(long, conflicts_with_all = ["port", "cert_file", "key_file", "client_ca_file", "plain_http"])]
+    scan_only: bool,
 
     /// How long a finding must last before it is announced
     #[arg(long, value_name = "DURATION", default_value = "60s", value_parser = parse_duration)]
@@ -60,6 +65,9 @@ pub struct ServeArgs {
     cluster: ClusterArgs,
 
     #[command(flatten)]
+    publish: PublishArgs,
+
+    #[command(flatten)]
     limits: ServerLimitArgs,
 
     #[command(flatten)]
@@ -67,6 +75,39 @@ pub struct ServeArgs {
 
     #[command(flatten)]
     policies: PolicyArgs,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Writes to the cluster")]
+#[command(group = clap::ArgGroup::new("writes").args(["events", "reports", "resync"]).multiple(true))]
+struct PublishArgs {
+    /// Record a Kubernetes Event on the object of each finding
+    #[arg(long)]
+    events: bool,
+
+    /// Keep an openreports.io Report of this name in each namespace that has findings [default: podsane]
+    #[arg(long, value_name = "NAME", num_args = 0..=1, default_missing_value = "podsane", value_parser = parse_name)]
+    reports: Option<String>,
+
+    /// Apply the fixes that policies offer, to the kinds in their allowedToFix
+    #[arg(long, value_name = "MODE")]
+    resync: Option<ResyncMode>,
+
+    /// Fixes in one minute
+    #[arg(long, value_name = "COUNT", default_value_t = 10, requires = "resync", value_parser = value_parser!(u16).range(1..=600))]
+    resync_rate: u16,
+
+    /// With several replicas, write only while holding this Lease
+    #[arg(long, value_name = "NAMESPACE/NAME", requires = "writes", value_parser = parse_lease)]
+    lease: Option<LeaseName>,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum ResyncMode {
+    /// Patch the objects
+    Apply,
+    /// Only log what would be patched
+    DryRun,
 }
 
 #[derive(clap::Args)]
@@ -81,20 +122,42 @@ struct ServerLimitArgs {
     #[arg(long, value_name = "COUNT", default_value_t = 32, value_parser = value_parser!(u16).range(1..=1024))]
     max_reviews: u16,
 
-    /// Open connections on each port
+    /// Open connections on each port. Past it, the one that has been idle longest is closed
     #[arg(long, value_name = "COUNT", default_value_t = 512, value_parser = value_parser!(u16).range(1..))]
     max_connections: u16,
 
     /// Time for a new connection to send its headers, and for a request to send its body
     #[arg(long, value_name = "DURATION", default_value = "10s", value_parser = parse_duration)]
     read_timeout: Duration,
+
+    /// The memory limit of the container. All running policies together may use two thirds of it
+    #[arg(long, value_name = "SIZE", env = "PODSANE_MEMORY_LIMIT")]
+    memory_limit: Option<ByteSize>,
+}
+
+fn parse_name(name: &str) -> Result<String, &'static str> {
+    let is_alphanumeric = |letter: char| letter.is_ascii_lowercase() || letter.is_ascii_digit();
+    let is_label = |label: &str| {
+        label.starts_with(is_alphanumeric)
+            && label.ends_with(is_alphanumeric)
+            && label.chars().all(|letter| is_alphanumeric(letter) || letter == '-')
+    };
+    let is_valid = name.len() <= 253 && name.split('.').all(is_label);
+    is_valid.then(|| name.to_owned()).ok_or("a name holds lower-case letters and digits, joined by `-` or `.`")
+}
+
+fn parse_lease(text: &str) -> Result<LeaseName, &'static str> {
+    let (namespace, name) = text.split_once('/').ok_or("expected NAMESPACE/NAME")?;
+    Ok(LeaseName { namespace: parse_name(namespace)?, name: parse_name(name)? })
 }
 
 pub fn run(args: ServeArgs) -> Result<Exit> {
-    let ServerLimitArgs { max_review_size, max_reviews, max_connections, read_timeout } = args.limits;
+    let ServerLimitArgs { max_review_size, max_reviews, max_connections, read_timeout, memory_limit } = args.limits;
+    let PublishArgs { events, reports, resync, resync_rate, lease } = args.publish;
+    let resync = resync.map(|mode| ResyncOptions { dry_run: mode == ResyncMode::DryRun, per_minute: resync_rate });
     serve::run(ServeOptions {
         addr: args.addr,
-        port: args.port,
+        port: (!args.scan_only).then_some(args.port),
         probe_port: args.probe_port,
         cert_file: args.cert_file,
         key_file: args.key_file,
@@ -103,10 +166,12 @@ pub fn run(args: ServeArgs) -> Result<Exit> {
         scan_interval: args.scan_interval,
         shutdown_delay: args.shutdown_delay,
         cluster: args.cluster.resolve(),
+        kubectl_flags: args.cluster.kubectl_flags(),
+        publish: PublishOptions { events, reports, resync, lease },
         limits: ServerLimits { max_review_size, max_reviews, max_connections, read_timeout },
         state: args.state.resolve(),
         policies_file: args.policies.file,
-        sandbox_limits: args.policies.limits.resolve(),
+        sandbox_limits: SandboxLimits { process_memory: memory_limit, ..args.policies.limits.resolve() },
     })?;
     Ok(Exit::Clean)
 }

@@ -14,9 +14,9 @@ const POLL: Duration = Duration::from_millis(500);
 type Stamp = Option<(u64, u64, i64, i64)>;
 
 #[derive(Default)]
-pub struct Sources(Vec<(PathBuf, Stamp)>);
+pub struct WatchedFiles(Vec<(PathBuf, Stamp)>);
 
-impl Sources {
+impl WatchedFiles {
     /// Call this before reading the files, so that a change during the read is not lost.
     pub fn add(&mut self, paths: impl IntoIterator<Item = PathBuf>) {
         self.0.extend(paths.into_iter().map(|path| (path.clone(), stamp(&path))));

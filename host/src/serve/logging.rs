@@ -1,27 +1,35 @@
 //! JSON lines on stderr. No line holds an object, only its name.
 
 use std::fmt::Display;
+use std::io;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use k8s_openapi::jiff::Timestamp;
 use parking_lot::Mutex;
 use podsane_engine::admission::{Disposition, Request, Route, Ruling};
 use podsane_engine::contract::{Finding, RelatedObject, Severity};
 use podsane_objects::object::ObjectKey;
 use podsane_objects::terminal::escape_controls;
+use prometheus_client::metrics::counter::Counter;
 use tracing::{Level, error, info, warn};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
+
+use super::log_queue::LogQueue;
 
 const LONGEST_TEXT: usize = 1024;
 const MOST_FINDINGS_IN_A_LINE: usize = 5;
 const MOST_LINES_A_SECOND: u32 = 50;
 
-pub fn start() {
+pub fn start(dropped_lines: Counter) -> io::Result<Arc<LogQueue>> {
+    let queue = Arc::new(LogQueue::start(io::stderr(), dropped_lines)?);
     let lines = tracing_subscriber::fmt::layer().json().flatten_event(true).with_target(false);
     let lines = lines.with_current_span(false).with_span_list(false).log_internal_errors(false);
     // The libraries' own lines repeat ours, and some quote whole responses.
     let ours = Targets::new().with_target(env!("CARGO_CRATE_NAME"), Level::INFO);
-    tracing_subscriber::registry().with(lines.with_writer(std::io::stderr)).with(ours).init();
+    tracing_subscriber::registry().with(lines.with_writer(queue.clone())).with(ours).init();
+    Ok(queue)
 }
 
 /// With its causes, if it has any, and safe to show once a log viewer has unquoted it.
@@ -59,6 +67,7 @@ impl Throttle {
 
 pub fn review(policy: &str, route: Route, request: &Request, answer: &Ruling) {
     let (message, reason) = match &answer.disposition {
+        Disposition::Allowed if answer.unchecked.is_some() => ("review allowed unchecked", None),
         Disposition::Allowed => ("review allowed with findings", None),
         Disposition::Mutated => ("review mutated", None),
         Disposition::Denied(reason) => ("review denied", Some(text(reason))),
@@ -82,6 +91,7 @@ pub fn review(policy: &str, route: Route, request: &Request, answer: &Ruling) {
                 user = request.user_info.username.as_ref().map(text),
                 dry_run = request.dry_run,
                 reason,
+                unchecked = answer.unchecked.as_ref().map(text),
                 count = answer.findings.len(),
                 findings = findings.join("; "),
                 "{message}"
@@ -92,13 +102,18 @@ pub fn review(policy: &str, route: Route, request: &Request, answer: &Ruling) {
 }
 
 pub fn finding(policy: &str, finding: &Finding, appeared: bool) {
-    let describe = |party: &RelatedObject| text(format_args!("{} {}", party.label, ObjectKey::from(&party.object)));
+    let describe =
+        |related: &RelatedObject| text(format_args!("{} {}", related.label, ObjectKey::from(&related.object)));
+    let since = finding.since.and_then(|second| Timestamp::from_second(second).ok()).map(|time| time.to_string());
     macro_rules! line {
         ($level:ident, $message:literal) => {
             $level!(
                 policy,
                 rule = text(&finding.rule),
+                key = text(&finding.key),
                 severity = finding.severity.name(),
+                since,
+                cause = finding.cause.as_ref().map(text),
                 kind = text(&finding.object.kind),
                 namespace = finding.object.namespace.as_ref().map(text),
                 name = text(&finding.object.name),

@@ -1,17 +1,21 @@
-//! What `/metrics` shows. No label holds an object's name, so the number of series is bounded.
+//! What `/metrics` shows. No label holds an object's name and those with a namespace are capped, so the number of
+//! series is bounded.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
 use axum::http::StatusCode;
 use k8s_openapi::jiff::Timestamp;
 use parking_lot::Mutex;
-use podsane_engine::admission::{Disposition, Route};
-use podsane_engine::contract::{Finding, Status};
+use podsane_engine::admission::{Disposition, Route, Ruling};
+use podsane_engine::contract::{Finding, Severity, Status};
 use podsane_engine::policy::Policy;
-use podsane_objects::store::{Coverage, IndexedStore, SyncState};
+use podsane_objects::store::{Coverage, KindCache, SyncState};
 use podsane_objects::terminal::escape_controls;
+use prometheus_client::encoding::{prometheus_text, text};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
@@ -21,7 +25,28 @@ use prometheus_client::registry::{Metric, Registry};
 use super::tracker::FindingTracker;
 
 const REVIEW_SECONDS: [f64; 12] = [0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1.0, 2.5, 10.0];
-const OUTCOMES: [&str; 6] = ["allowed", "mutated", "denied", "would_deny", "unreadable", "failed"];
+const OUTCOMES: [&str; 7] = ["allowed", "unchecked", "mutated", "denied", "would_deny", "unreadable", "failed"];
+
+const MOST_NAMESPACE_SERIES: usize = 1000;
+
+// No namespace can have these names.
+const NO_NAMESPACE: &str = "_cluster";
+const OTHER_NAMESPACES: &str = "_other";
+
+#[derive(Clone, Copy)]
+pub enum Format {
+    OpenMetrics,
+    Prometheus,
+}
+
+impl Format {
+    pub fn content_type(self) -> &'static str {
+        match self {
+            Self::OpenMetrics => "application/openmetrics-text; version=1.0.0; charset=utf-8",
+            Self::Prometheus => prometheus_text::CONTENT_TYPE,
+        }
+    }
+}
 
 type Labels = Vec<(&'static str, String)>;
 type Gauges = Family<Labels, Gauge>;
@@ -35,6 +60,7 @@ pub struct Metrics {
     review_findings: Counters,
     refusals: Counters,
     findings: Gauges,
+    namespace_findings: Gauges,
     rule_status: Gauges,
     undecodable: Gauges,
     last_scan: Gauges,
@@ -43,6 +69,10 @@ pub struct Metrics {
     watch_status: Gauges,
     objects: Gauges,
     reload_failing: Gauges,
+    writes: Counters,
+    write_failing: Gauges,
+    leader: Gauge,
+    pub dropped_log_lines: Counter,
 }
 
 impl Metrics {
@@ -62,6 +92,7 @@ impl Metrics {
             review_findings: add(all, "review_findings", "Findings in reviews"),
             refusals: add(all, "refused_requests", "Requests that reached no policy"),
             findings: add(all, "findings", "Findings of the scan that have outlasted the settle time"),
+            namespace_findings: add(all, "namespace_findings", "The same findings, by the namespace of their object"),
             rule_status: add(all, "rule_status", "1 for each enabled rule's status in the last scan"),
             undecodable: add(all, "undecodable_objects", "Objects that the last scan could not decode"),
             last_scan: add(all, "last_scan_timestamp_seconds", "When the last good scan ended"),
@@ -74,15 +105,19 @@ impl Metrics {
                 "reload_failing",
                 "1 while changed files do not load or wait for a list, and the last good ones serve",
             ),
+            writes: add(all, "writes", "Writes of Events, reports and fixes"),
+            write_failing: add(all, "write_failing", "1 while something that should be in the cluster is not"),
+            leader: add(all, "leader", "1 on the replica that writes"),
+            dropped_log_lines: add(all, "dropped_log_lines", "Log lines dropped because nothing read them"),
             registry: Mutex::new(registry),
         }
     }
 
-    pub fn encode(&self, store: &IndexedStore) -> String {
+    pub fn encode<'a>(&self, caches: impl Iterator<Item = &'a Arc<KindCache>>, format: Format) -> String {
         let registry = self.registry.lock();
         self.watch_status.clear();
         self.objects.clear();
-        for cache in store.caches() {
+        for cache in caches {
             let kind = cache.kind.to_string();
             let status = match cache.sync_state() {
                 SyncState::Synced(Coverage::Unavailable(_)) => "unavailable",
@@ -92,10 +127,13 @@ impl Metrics {
             self.watch_status.get_or_create(&labels([("kind", &kind), ("status", status)])).set(1);
             self.objects.get_or_create(&labels([("kind", &kind)])).set(cache.count() as i64);
         }
-        let mut text = String::new();
+        let mut page = String::new();
         // Writing to a string cannot fail.
-        let _ = prometheus_client::encoding::text::encode(&mut text, &registry);
-        text
+        let _ = match format {
+            Format::OpenMetrics => text::encode(&mut page, &registry),
+            Format::Prometheus => prometheus_text::encode(&mut page, &registry),
+        };
+        page
     }
 
     /// Resolves the labels now, so that a review need not.
@@ -120,6 +158,25 @@ impl Metrics {
         self.reload_failing.get_or_create(&labels([("source", source)])).set(failing.into());
     }
 
+    /// Starts the counters at 0, so that `increase` sees the first write.
+    pub fn declare_writes(&self, r#type: &str) {
+        for outcome in ["written", "failed"] {
+            self.writes.get_or_create_owned(&labels([("type", r#type), ("outcome", outcome)]));
+        }
+    }
+
+    pub fn count_write(&self, r#type: &str, outcome: &str) {
+        self.writes.get_or_create(&labels([("type", r#type), ("outcome", outcome)])).inc();
+    }
+
+    pub fn set_write_failing(&self, r#type: &str, failing: bool) {
+        self.write_failing.get_or_create(&labels([("type", r#type)])).set(failing.into());
+    }
+
+    pub fn set_leader(&self, is_leader: bool) {
+        self.leader.set(is_leader.into());
+    }
+
     /// None is a scan that failed.
     pub fn record_scan(&self, policy: &str, took: Option<Duration>) {
         let labels = labels([("policy", policy)]);
@@ -138,7 +195,10 @@ impl Metrics {
 
     pub fn show<'a>(&self, trackers: impl Iterator<Item = (&'a Policy, &'a FindingTracker)>) {
         let _no_scrape = self.registry.lock();
-        [&self.findings, &self.rule_status, &self.undecodable].iter().for_each(|family| family.clear());
+        for family in [&self.findings, &self.namespace_findings, &self.rule_status, &self.undecodable] {
+            family.clear();
+        }
+        let mut by_namespace = BTreeMap::new();
         for (policy, tracker) in trackers {
             self.undecodable.get_or_create(&labels([("policy", &policy.name)])).set(tracker.undecodable as i64);
             let mut counts = BTreeMap::new();
@@ -151,13 +211,28 @@ impl Metrics {
                     counts.insert((rule.name.as_str(), level), 0);
                 }
             }
-            for finding in tracker.announced() {
-                *counts.entry((declared_rule(policy, finding), finding.severity)).or_default() += 1;
+            for finding in tracker.announced().map(|announced| &*announced.finding) {
+                let (rule, severity) = (declared_rule(policy, finding), finding.severity);
+                *counts.entry((rule, severity)).or_default() += 1;
+                let namespace = finding.object.namespace.as_deref().filter(|name| !name.is_empty());
+                let series = (Reverse(severity), namespace.unwrap_or(NO_NAMESPACE), &*policy.name, rule);
+                *by_namespace.entry(series).or_default() += 1;
             }
             for ((rule, severity), count) in counts {
                 let labels = labels([("policy", &policy.name), ("rule", rule), ("severity", severity.name())]);
                 self.findings.get_or_create(&labels).set(count);
             }
+        }
+        self.show_namespaces(by_namespace);
+    }
+
+    /// Errors come first, so warnings are the first to lose their namespace.
+    fn show_namespaces(&self, counts: BTreeMap<(Reverse<Severity>, &str, &str, &str), i64>) {
+        for (position, ((Reverse(severity), namespace, policy, rule), count)) in counts.into_iter().enumerate() {
+            let namespace = if position < MOST_NAMESPACE_SERIES { namespace } else { OTHER_NAMESPACES };
+            let labels =
+                labels([("policy", policy), ("rule", rule), ("severity", severity.name()), ("namespace", namespace)]);
+            self.namespace_findings.get_or_create(&labels).inc_by(count);
         }
     }
 }
@@ -170,12 +245,13 @@ pub struct ReviewMetrics {
 }
 
 impl ReviewMetrics {
-    pub fn record(&self, route: Route, outcome: &Disposition, took: Duration) {
-        let [allowed, mutated, denied, would_deny, unreadable, failed] = match route {
+    pub fn record(&self, route: Route, ruling: &Ruling, took: Duration) {
+        let [allowed, unchecked, mutated, denied, would_deny, unreadable, failed] = match route {
             Route::Validate => &self.validations,
             Route::Audit => &self.audits,
         };
-        match outcome {
+        match ruling.disposition {
+            Disposition::Allowed if ruling.unchecked.is_some() => unchecked.inc(),
             Disposition::Allowed => allowed.inc(),
             Disposition::Mutated => mutated.inc(),
             Disposition::Denied(_) => denied.inc(),
@@ -203,4 +279,22 @@ fn declared_rule<'a>(policy: &Policy, finding: &'a Finding) -> &'a str {
 
 fn labels<const N: usize>(pairs: [(&'static str, &str); N]) -> Labels {
     pairs.iter().map(|(name, value)| (*name, escape_controls(value).into_owned())).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn past_the_cap_warnings_lose_their_namespace_and_none_is_lost() {
+        let names: Vec<_> = (0..2 * MOST_NAMESPACE_SERIES).map(|n| format!("team-{n}")).collect();
+        let series = |severity, namespace| ((Reverse(severity), namespace, "podsane", "rule"), 1);
+        let warnings = names.iter().map(|name| series(Severity::Warning, name.as_str()));
+        let metrics = Metrics::new();
+        metrics.show_namespaces(warnings.chain([series(Severity::Error, "zoo")]).collect());
+
+        let page = metrics.encode([].into_iter(), Format::OpenMetrics);
+        assert_eq!(page.matches("\npodsane_namespace_findings{").count(), MOST_NAMESPACE_SERIES + 1);
+        assert!(page.contains("namespace=\"zoo\"} 1\n") && page.contains("namespace=\"_other\"} 1001\n"));
+    }
 }

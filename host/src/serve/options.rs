@@ -12,7 +12,8 @@ use crate::state::State;
 
 pub struct ServeOptions {
     pub addr: IpAddr,
-    pub port: u16,
+    /// None serves no reviews.
+    pub port: Option<u16>,
     pub probe_port: u16,
     /// Without it, reviews are served in plain HTTP.
     pub cert_file: Option<PathBuf>,
@@ -22,6 +23,9 @@ pub struct ServeOptions {
     pub scan_interval: Duration,
     pub shutdown_delay: Duration,
     pub cluster: ClusterOptions,
+    /// For the commands in remedies.
+    pub kubectl_flags: Vec<String>,
+    pub publish: PublishOptions,
     pub limits: ServerLimits,
     pub state: State,
     pub policies_file: Option<PathBuf>,
@@ -34,4 +38,26 @@ pub struct ServerLimits {
     pub max_reviews: u16,
     pub max_connections: u16,
     pub read_timeout: Duration,
+}
+
+/// What the server writes to the cluster.
+pub struct PublishOptions {
+    pub events: bool,
+    /// The name of the report in each namespace.
+    pub reports: Option<String>,
+    pub resync: Option<ResyncOptions>,
+    /// Without it, this is the only replica.
+    pub lease: Option<LeaseName>,
+}
+
+#[derive(Clone, Copy)]
+pub struct ResyncOptions {
+    pub dry_run: bool,
+    pub per_minute: u16,
+}
+
+#[derive(Clone)]
+pub struct LeaseName {
+    pub namespace: String,
+    pub name: String,
 }

@@ -5,12 +5,13 @@ use std::sync::atomic::Ordering;
 
 use axum::Router;
 use axum::extract::State;
-use axum::http::StatusCode;
-use axum::http::header::CONTENT_TYPE;
+use axum::http::header::{ACCEPT, CONTENT_TYPE};
+use axum::http::{HeaderMap, StatusCode};
 use axum::response::IntoResponse;
 use axum::routing::get;
 
-use super::Server;
+use super::metrics::Format;
+use super::server::Server;
 
 pub fn routes(server: Arc<Server>) -> Router {
     Router::new()
@@ -31,7 +32,9 @@ async fn readiness(State(server): State<Arc<Server>>) -> impl IntoResponse {
     }
 }
 
-async fn metrics(State(server): State<Arc<Server>>) -> impl IntoResponse {
-    let text = server.metrics.encode(&server.config().store);
-    ([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text)
+async fn metrics(State(server): State<Arc<Server>>, headers: HeaderMap) -> impl IntoResponse {
+    let accepted = headers.get(ACCEPT).and_then(|value| value.to_str().ok()).unwrap_or_default();
+    let is_classic = accepted.contains("text/plain") && !accepted.contains("openmetrics");
+    let format = if is_classic { Format::Prometheus } else { Format::OpenMetrics };
+    ([(CONTENT_TYPE, format.content_type())], server.metrics.encode(server.config().kinds(), format))
 }

@@ -1,6 +1,5 @@
-//! One reading of `policies.yaml`, with the store that was filled for it.
+//! Loads `policies.yaml`, and again whenever it or a module changes.
 
-use std::collections::BTreeMap;
 use std::mem;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -9,23 +8,21 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use crossbeam_channel::Sender;
-use k8s_openapi::jiff::Timestamp;
 use podsane_cluster::{Api, ClusterCache};
-use podsane_engine::contract::Run;
 use podsane_engine::policy::{Module, Policies, Policy, config};
 use podsane_engine::sandbox::Sandbox;
-use podsane_objects::store::{IndexedStore, Lookups};
 use tokio::runtime::Handle;
 use tokio::sync::Semaphore;
 use tokio::task::block_in_place;
 use tokio::time::{Instant, sleep};
 use tracing::{error, info, warn};
 
-use super::bodies::BodyRoom;
-use super::changes::Sources;
+use super::bodies::BodyBudget;
+use super::changes::WatchedFiles;
 use super::logging::{self, Throttle};
-use super::metrics::{Metrics, ReviewMetrics};
-use super::{ServeOptions, Server};
+use super::metrics::Metrics;
+use super::options::ServeOptions;
+use super::server::{LoadedConfig, ServedPolicy, Server};
 use crate::state::State;
 
 /// Guest calls other than reviews: the scan, a reload, and one index call for each watched kind.
@@ -36,58 +33,23 @@ const SYNC_POLL: Duration = Duration::from_millis(50);
 /// How long a reload waits for the watches that it takes over, so that look-ups have no gap as a rule.
 const HANDOVER_TIME: Duration = Duration::from_secs(3);
 
-pub struct LoadedConfig {
-    pub policies: BTreeMap<Arc<str>, Arc<Served>>,
-    pub store: Arc<IndexedStore>,
-    /// None when a dump stands in for the cluster.
-    cache: Option<Arc<ClusterCache>>,
-    pub settle: Duration,
-}
-
-pub struct Served {
-    pub policy: Arc<Policy>,
-    /// The policy's part of the reviews that may run at once, so that one that loops starves no other.
-    pub share: Arc<Semaphore>,
-    pub bodies: Arc<BodyRoom>,
-    pub metrics: ReviewMetrics,
-    pub log: Throttle,
-}
-
-impl LoadedConfig {
-    pub fn lookups(&self) -> Arc<dyn Lookups> {
-        match &self.cache {
-            Some(cache) => cache.for_review(),
-            None => self.store.clone(),
-        }
-    }
-
-    pub fn run(&self) -> Run {
-        let now = self.cache.as_ref().map(|_| Timestamp::now().as_second());
-        Run { now, settle_seconds: self.settle.as_secs(), kubectl_flags: Vec::new() }
-    }
-
-    fn names(&self) -> String {
-        self.policies.keys().map(|name| &**name).collect::<Vec<_>>().join(",")
-    }
-
-    fn kinds_to_list(&self, serving: &Self) -> Vec<String> {
-        let caches = self.cache.as_ref().zip(serving.cache.as_ref());
-        caches.map(|(ours, theirs)| ours.kinds_to_list(theirs)).unwrap_or_default()
-    }
-}
-
 /// A configuration that has loaded and does not serve yet.
-struct Successor {
+struct PendingConfig {
     config: Arc<LoadedConfig>,
     loaded_at: Instant,
 }
 
-impl Successor {
+impl PendingConfig {
+    fn kinds_to_list(&self, serving: &LoadedConfig) -> Vec<String> {
+        let caches = self.config.cache.as_ref().zip(serving.cache.as_ref());
+        caches.map(|(ours, theirs)| ours.kinds_to_list(theirs)).unwrap_or_default()
+    }
+
     /// A failing watch must not hold back a change of mode, which is the operator's off switch.
     fn can_replace(&self, serving: &LoadedConfig) -> bool {
         let caches = self.config.cache.as_ref().zip(serving.cache.as_ref());
         let trails = caches.is_some_and(|(ours, theirs)| ours.trails(theirs));
-        self.config.kinds_to_list(serving).is_empty() && (!trails || self.loaded_at.elapsed() >= HANDOVER_TIME)
+        self.kinds_to_list(serving).is_empty() && (!trails || self.loaded_at.elapsed() >= HANDOVER_TIME)
     }
 }
 
@@ -97,18 +59,22 @@ pub struct Loader {
     state: State,
     api: Option<Api>,
     settle: Duration,
+    kubectl_flags: Vec<String>,
     max_reviews: usize,
     metrics: Arc<Metrics>,
 }
 
 impl Loader {
-    pub async fn new(options: &ServeOptions, metrics: Arc<Metrics>) -> Result<Self> {
-        let api = if options.state.paths.is_empty() { Some(Api::new(&options.cluster).await?) } else { None };
+    /// Without `api`, a dump stands in for the cluster.
+    pub fn new(options: &ServeOptions, api: Option<Api>, metrics: Arc<Metrics>) -> Result<Self> {
+        let (limits, calls) = (&options.sandbox_limits, u32::from(options.limits.max_reviews) + BACKGROUND_CALLS);
+        let sandbox = Sandbox::pooled(limits, calls).or_else(|error| {
+            warn!(reason = logging::text(&error), "no instance pool, so reviews will be slower");
+            Sandbox::new(limits)
+        });
         Ok(Self {
-            sandbox: Sandbox::pooled(
-                &options.sandbox_limits,
-                u32::from(options.limits.max_reviews) + BACKGROUND_CALLS,
-            )?,
+            sandbox: sandbox?,
+            kubectl_flags: options.kubectl_flags.clone(),
             file: options.policies_file.clone(),
             state: options.state.clone(),
             api,
@@ -119,19 +85,19 @@ impl Loader {
     }
 
     /// Blocks. Also returns the files whose change calls for another load, whether or not this one worked.
-    pub fn load(&self, earlier: Option<&LoadedConfig>) -> (Result<LoadedConfig>, Sources) {
-        let mut sources = Sources::default();
-        sources.add(self.file.clone());
+    pub fn load(&self, earlier: Option<&LoadedConfig>) -> (Result<LoadedConfig>, WatchedFiles) {
+        let mut watched = WatchedFiles::default();
+        watched.add(self.file.clone());
         let config = config::read(self.file.as_deref()).and_then(|entries| {
-            for (name, entry) in entries {
-                let Module::File(module) = entry.module else { continue };
-                sources.add([module]);
+            for (name, entry) in &entries {
+                let Module::File(module) = &entry.module else { continue };
+                watched.add([module.clone()]);
                 // Kubewarden's default is protect and podsane's is monitor, so either guess could do harm.
                 ensure!(entry.mode.is_some(), "policy `{name}` needs a `policyMode`: monitor or protect");
             }
-            self.assemble(Policies::load(&self.sandbox, self.file.as_deref())?.all_or_error()?, earlier)
+            self.assemble(Policies::from_entries(&self.sandbox, entries).all_or_error()?, earlier)
         });
-        (config, sources)
+        (config, watched)
     }
 
     fn assemble(&self, policies: Policies, earlier: Option<&LoadedConfig>) -> Result<LoadedConfig> {
@@ -146,9 +112,9 @@ impl Loader {
         let count = policies.loaded.len().max(1);
         let share = (self.max_reviews / count).max(1);
         let serve = |policy: Arc<Policy>| {
-            let served = Served {
+            let served = ServedPolicy {
                 share: Arc::new(Semaphore::new(share)),
-                bodies: Arc::new(BodyRoom::one_of(count)),
+                bodies: Arc::new(BodyBudget::one_of(count)),
                 metrics: self.metrics.for_reviews(&policy.name),
                 log: Throttle::default(),
                 policy,
@@ -160,25 +126,26 @@ impl Loader {
             store,
             cache,
             settle: self.settle,
+            kubectl_flags: self.kubectl_flags.clone(),
         })
     }
 
     /// Swaps in each later configuration once it has listed the kinds of which it needs more.
-    pub async fn keep_current(self, server: Arc<Server>, mut sources: Sources, scan_now: Sender<()>) {
-        let mut waiting: Option<Successor> = None;
+    pub async fn keep_current(self, server: Arc<Server>, mut watched: WatchedFiles, scan_now: Sender<()>) {
+        let mut waiting: Option<PendingConfig> = None;
         let mut is_broken = false;
         self.metrics.set_reload_failing("policies", false);
         loop {
             let due = async {
-                let Some(successor) = &waiting else { return std::future::pending().await };
-                while !successor.can_replace(&server.config()) {
+                let Some(pending) = &waiting else { return std::future::pending().await };
+                while !pending.can_replace(&server.config()) {
                     sleep(SYNC_POLL).await;
                 }
             };
             tokio::select! {
                 () = due => {
-                    let Some(Successor { config, .. }) = waiting.take() else { continue };
-                    let policies = config.names();
+                    let Some(PendingConfig { config, .. }) = waiting.take() else { continue };
+                    let policies = config.policy_names();
                     let old = mem::replace(&mut *server.config.write(), config);
                     block_in_place(|| drop(old));
                     self.metrics.set_reload_failing("policies", is_broken);
@@ -186,19 +153,20 @@ impl Loader {
                     // A full channel already holds the same request.
                     let _ = scan_now.try_send(());
                 }
-                () = sources.changed() => {
+                () = watched.changed() => {
                     let serving = server.config();
                     let loaded;
-                    (loaded, sources) = block_in_place(|| self.load(Some(&serving)));
+                    (loaded, watched) = block_in_place(|| self.load(Some(&serving)));
                     is_broken = loaded.is_err();
                     match loaded {
                         Ok(config) => {
-                            let kinds = config.kinds_to_list(&serving);
+                            let pending = PendingConfig { config: Arc::new(config), loaded_at: Instant::now() };
+                            let kinds = pending.kinds_to_list(&serving);
                             self.metrics.set_reload_failing("policies", !kinds.is_empty());
                             if !kinds.is_empty() {
                                 warn!(kinds = kinds.join(","), "reload is pending");
                             }
-                            waiting = Some(Successor { config: Arc::new(config), loaded_at: Instant::now() });
+                            waiting = Some(pending);
                         }
                         Err(error) => {
                             self.metrics.set_reload_failing("policies", true);
@@ -217,6 +185,6 @@ pub async fn become_ready(server: Arc<Server>, scan_now: Sender<()>) {
         sleep(SYNC_POLL).await;
     }
     server.synced.store(true, Ordering::Relaxed);
-    info!(policies = server.config().names(), "ready");
+    info!(policies = server.config().policy_names(), "ready");
     let _ = scan_now.try_send(());
 }

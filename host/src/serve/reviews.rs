@@ -7,7 +7,7 @@ use axum::Router;
 use axum::body::{Body, HttpBody};
 use axum::extract::{Path, Request, State};
 use axum::http::header::CONTENT_TYPE;
-use axum::http::{HeaderValue, StatusCode, Version};
+use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use http_body_util::BodyExt;
@@ -19,11 +19,11 @@ use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 use tracing::warn;
 
-use super::Server;
-use super::bodies::BodyRoom;
+use super::bodies::BodyBudget;
+use super::listener::MayBlock;
 use super::logging::{self, Throttle};
 use super::options::ServerLimits;
-use super::reload::{LoadedConfig, Served};
+use super::server::{LoadedConfig, ServedPolicy, Server};
 
 /// How long a review waits for its turn. With a policy's default limit, that fits the chart's 5 s.
 const QUEUE_TIME: Duration = Duration::from_secs(2);
@@ -35,7 +35,7 @@ struct ReviewHandler {
     server: Arc<Server>,
     limits: ServerLimits,
     running: Arc<Semaphore>,
-    stray_bodies: Arc<BodyRoom>,
+    stray_bodies: Arc<BodyBudget>,
     log: Throttle,
 }
 
@@ -46,7 +46,7 @@ pub fn routes(server: Arc<Server>, limits: ServerLimits) -> Router {
         server,
         limits,
         running: Arc::new(Semaphore::new(limits.max_reviews.into())),
-        stray_bodies: Arc::new(BodyRoom::one_of(STRAY_PART)),
+        stray_bodies: Arc::new(BodyBudget::one_of(STRAY_PART)),
         log: Throttle::default(),
     };
     let post_to = |route| {
@@ -65,8 +65,8 @@ pub fn routes(server: Arc<Server>, limits: ServerLimits) -> Router {
 impl ReviewHandler {
     async fn review(&self, route: Route, name: &str, request: Request) -> Result<Response, Refusal> {
         let (head, body) = request.into_parts();
-        let room = self.server.config().policies.get(name).map(|served| served.bodies.clone());
-        let (body, body_permit) = self.read(body, room.as_ref().unwrap_or(&self.stray_bodies)).await?;
+        let budget = self.server.config().policies.get(name).map(|served| served.bodies.clone());
+        let (body, body_permit) = self.read(body, budget.as_ref().unwrap_or(&self.stray_bodies)).await?;
         let config = self.server.config();
         let Some(served) = config.policies.get(name).cloned() else {
             let known: Vec<_> = config.policies.keys().map(|name| &**name).collect();
@@ -83,16 +83,14 @@ impl ReviewHandler {
             let _permits = permits;
             judge(&config, &served, route, &body)
         };
-        // An HTTP/2 connection carries other reviews meanwhile, so its thread must stay free.
-        if head.version == Version::HTTP_2 {
-            let judged = spawn_blocking(judge).await;
-            judged.unwrap_or_else(|error| Err(Refusal(StatusCode::INTERNAL_SERVER_ERROR, error.to_string())))
-        } else {
-            judge()
+        if head.extensions.get::<MayBlock>().is_some() {
+            return judge();
         }
+        let judged = spawn_blocking(judge).await;
+        judged.unwrap_or_else(|error| Err(Refusal(StatusCode::INTERNAL_SERVER_ERROR, error.to_string())))
     }
 
-    async fn read(&self, mut body: Body, room: &BodyRoom) -> Result<(Vec<u8>, OwnedSemaphorePermit), Refusal> {
+    async fn read(&self, mut body: Body, budget: &BodyBudget) -> Result<(Vec<u8>, OwnedSemaphorePermit), Refusal> {
         let limit = self.limits.max_review_size;
         let too_large = || {
             Refusal(
@@ -106,7 +104,7 @@ impl ReviewHandler {
             return Err(too_large());
         }
         let full = || Refusal(StatusCode::SERVICE_UNAVAILABLE, "too many reviews are waiting".into());
-        let permit = room.reserve(most, QUEUE_TIME).await.ok_or_else(full)?;
+        let permit = budget.reserve(most, QUEUE_TIME).await.ok_or_else(full)?;
         // Copied as it comes, since a small frame can keep a much larger buffer alive.
         let collect = async {
             let mut bytes = Vec::with_capacity(declared.and_then(|size| size.try_into().ok()).unwrap_or(0));
@@ -133,15 +131,16 @@ impl ReviewHandler {
     }
 }
 
-fn judge(config: &LoadedConfig, served: &Served, route: Route, body: &[u8]) -> Result<Response, Refusal> {
+fn judge(config: &LoadedConfig, served: &ServedPolicy, route: Route, body: &[u8]) -> Result<Response, Refusal> {
     let started = Instant::now();
     let request = admission::Request::from_review(body).map_err(|malformed| match malformed {
         Malformed::NotJson(_) => Refusal(StatusCode::BAD_REQUEST, malformed.to_string()),
         Malformed::NotAReview(_) => Refusal(StatusCode::UNPROCESSABLE_ENTITY, malformed.to_string()),
     })?;
     let answer = admission::answer(&served.policy, &request, route, config.run(), config.lookups());
-    served.metrics.record(route, &answer.disposition, started.elapsed());
-    if !matches!(answer.disposition, Disposition::Allowed) || !answer.findings.is_empty() {
+    served.metrics.record(route, &answer, started.elapsed());
+    if !matches!(answer.disposition, Disposition::Allowed) || !answer.findings.is_empty() || answer.unchecked.is_some()
+    {
         served.metrics.count_findings(&served.policy, &answer.findings);
         served.log.pass(|| logging::review(&served.policy.name, route, &request, &answer));
     }

@@ -11,21 +11,27 @@ use podsane_engine::background;
 use podsane_engine::contract::{Outcome, Status};
 use podsane_engine::policy::Policy;
 use podsane_objects::store::Snapshot;
+use tokio::sync::watch;
 use tracing::{error, info, warn};
 
+use super::logging;
 use super::metrics::Metrics;
-use super::reload::LoadedConfig;
+use super::publish::ScanResult;
+use super::server::{LoadedConfig, Server};
 use super::tracker::{FindingTracker, Transition};
-use super::{Server, logging};
 
 /// How soon to look again when a watch is down.
 const RETRY: Duration = Duration::from_secs(1);
 
 /// A message on the returned channel starts the next scan early.
-pub fn start(server: Arc<Server>, interval: Duration) -> Result<Sender<()>> {
+pub fn start(
+    server: Arc<Server>,
+    interval: Duration,
+    results: Option<watch::Sender<Arc<ScanResult>>>,
+) -> Result<Sender<()>> {
     let (scan_now, told) = crossbeam_channel::bounded(1);
     thread::Builder::new().name("scanner".into()).spawn(move || {
-        let mut scanner = Scanner::default();
+        let mut scanner = Scanner { trackers: BTreeMap::new(), is_paused: false, results };
         let mut pause = interval;
         while told.recv_timeout(pause) != Err(RecvTimeoutError::Disconnected) {
             let scanned = scanner.scan(&server.config(), &server.metrics);
@@ -35,23 +41,24 @@ pub fn start(server: Arc<Server>, interval: Duration) -> Result<Sender<()>> {
     Ok(scan_now)
 }
 
-#[derive(Default)]
 struct Scanner {
     trackers: BTreeMap<Arc<str>, FindingTracker>,
     is_paused: bool,
+    /// None when nothing is written to the cluster.
+    results: Option<watch::Sender<Arc<ScanResult>>>,
 }
 
 impl Scanner {
-    /// Does nothing while any kind is behind: rules compare kinds, and a stale one would make faults up.
+    /// Does nothing while any kind is stale: rules compare kinds, and a stale one would make faults up.
     fn scan(&mut self, config: &LoadedConfig, metrics: &Metrics) -> bool {
         let (seen_at, run) = (Instant::now(), config.run());
-        let behind = config.store.stale_kinds();
-        match (mem::replace(&mut self.is_paused, !behind.is_empty()), self.is_paused) {
-            (false, true) => warn!(kinds = behind.join(","), "scan is paused"),
+        let stale = config.store.stale_kinds();
+        match (mem::replace(&mut self.is_paused, !stale.is_empty()), self.is_paused) {
+            (false, true) => warn!(kinds = stale.join(","), "scan is paused"),
             (true, false) => info!("scan resumed"),
             _ => {}
         }
-        let snapshot = behind.is_empty().then(|| config.store.snapshot());
+        let snapshot = stale.is_empty().then(|| config.store.snapshot());
         let Some(snapshot) = snapshot.and_then(Result::ok).map(Arc::new) else {
             self.trackers.values_mut().for_each(FindingTracker::interrupt);
             return false;
@@ -63,7 +70,7 @@ impl Scanner {
         self.trackers.retain(|name, tracker| {
             let is_kept = policies.iter().any(|policy| policy.name == *name);
             if !is_kept {
-                tracker.announced().for_each(|finding| logging::finding(name, finding, false));
+                tracker.announced().for_each(|announced| logging::finding(name, &announced.finding, false));
                 metrics.forget_scans(name);
             }
             is_kept
@@ -88,7 +95,11 @@ impl Scanner {
                 }
             }
         }
-        metrics.show(policies.iter().filter_map(|policy| Some((*policy, self.trackers.get(&policy.name)?))));
+        let trackers = || policies.iter().filter_map(|policy| Some((*policy, self.trackers.get(&policy.name)?)));
+        metrics.show(trackers());
+        if let Some(results) = &self.results {
+            results.send_replace(Arc::new(ScanResult::new(trackers(), &config.store)));
+        }
         policies.iter().zip(times).for_each(|(policy, took)| metrics.record_scan(&policy.name, took));
         true
     }

@@ -14,14 +14,15 @@ use rustls::{RootCertStore, ServerConfig};
 use tokio_rustls::TlsAcceptor;
 use tracing::{error, info};
 
-use super::changes::Sources;
+use super::changes::WatchedFiles;
+use super::logging;
 use super::metrics::Metrics;
-use super::{ServeOptions, logging};
+use super::options::ServeOptions;
 
 pub struct Tls {
     files: Files,
     current: Mutex<TlsAcceptor>,
-    first_sources: Mutex<Sources>,
+    first_watched: Mutex<WatchedFiles>,
 }
 
 struct Files {
@@ -35,8 +36,8 @@ impl Tls {
     pub fn from_options(options: &ServeOptions) -> Result<Option<Arc<Self>>> {
         let Some((certificate, key)) = options.cert_file.clone().zip(options.key_file.clone()) else { return Ok(None) };
         let files = Files { certificate, key, client_authorities: options.client_ca_file.clone() };
-        let first_sources = Mutex::new(files.sources());
-        Ok(Some(Arc::new(Self { current: Mutex::new(files.read()?), files, first_sources })))
+        let first_watched = Mutex::new(files.watched());
+        Ok(Some(Arc::new(Self { current: Mutex::new(files.read()?), files, first_watched })))
     }
 
     pub fn acceptor(&self) -> TlsAcceptor {
@@ -45,10 +46,10 @@ impl Tls {
 
     /// Files that do not load leave the last good ones in use.
     pub async fn keep_current(self: Arc<Self>, metrics: Arc<Metrics>) {
-        let mut sources = std::mem::take(&mut *self.first_sources.lock());
+        let mut watched = std::mem::take(&mut *self.first_watched.lock());
         loop {
-            sources.changed().await;
-            sources = self.files.sources();
+            watched.changed().await;
+            watched = self.files.watched();
             let read = self.files.read();
             metrics.set_reload_failing("certificate", read.is_err());
             match read {
@@ -63,10 +64,10 @@ impl Tls {
 }
 
 impl Files {
-    fn sources(&self) -> Sources {
-        let mut sources = Sources::default();
-        sources.add([self.certificate.clone(), self.key.clone()].into_iter().chain(self.client_authorities.clone()));
-        sources
+    fn watched(&self) -> WatchedFiles {
+        let mut watched = WatchedFiles::default();
+        watched.add([self.certificate.clone(), self.key.clone()].into_iter().chain(self.client_authorities.clone()));
+        watched
     }
 
     fn read(&self) -> Result<TlsAcceptor> {

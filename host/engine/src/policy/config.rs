@@ -19,6 +19,7 @@ const KEYS: &[&str] = &[
     "module",
     "policyMode",
     "allowedToMutate",
+    "allowedToFix",
     "settings",
     "contextAwareResources",
     "hostCapabilities",
@@ -43,6 +44,8 @@ pub struct Entry {
     pub module: Module,
     pub mode: Option<Mode>,
     pub allowed_to_mutate: bool,
+    /// The kinds to which `serve --resync` applies the policy's fixes.
+    pub allowed_to_fix: Vec<GroupKind>,
     pub settings: Map<String, Value>,
     /// None leaves the built-in policy all that it asks for, and any other policy nothing.
     pub grants: Option<Vec<GroupKind>>,
@@ -58,6 +61,7 @@ struct Fields {
     module: Option<String>,
     policy_mode: Option<String>,
     allowed_to_mutate: Option<bool>,
+    allowed_to_fix: Option<Vec<Grant>>,
     settings: Option<Map<String, Value>>,
     context_aware_resources: Option<Vec<Grant>>,
     host_capabilities: Option<Vec<String>>,
@@ -112,6 +116,7 @@ fn parse_entry(fields: Value, folder: &Path) -> Result<Entry> {
         module: parse_module(&fields.module.context("`module` is missing")?, folder)?,
         mode: fields.policy_mode.as_deref().map(parse_mode).transpose()?,
         allowed_to_mutate: fields.allowed_to_mutate.unwrap_or(false),
+        allowed_to_fix: fields.allowed_to_fix.into_iter().flatten().map(kind).collect(),
         settings: fields.settings.unwrap_or_default(),
         grants: fields.context_aware_resources.map(|grants| grants.into_iter().map(kind).collect()),
         capabilities: fields.host_capabilities.map(parse_capabilities).transpose()?,

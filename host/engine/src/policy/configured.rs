@@ -13,6 +13,9 @@ use super::config::Entry;
 use crate::contract::{Answer, Batch, Outcome, Question, Review, Rule, Run};
 use crate::guest::{Abi, Arrival, ClusterView, Decision, Feed, Grants, Guest};
 
+/// What the host spends on a key beside its text.
+const KEY_OVERHEAD: usize = 32;
+
 /// Every method blocks while the guest runs, and every error names the policy.
 pub struct Policy {
     pub name: Arc<str>,
@@ -74,6 +77,12 @@ impl Indexer for Policy {
         }
         self.named(self.guest.index(batch).and_then(|keys| {
             ensure!(keys.len() == objects.len(), "it indexed {} of {} objects", keys.len(), objects.len());
+            // The host keeps the keys after the guest has ended, outside its memory limit.
+            for (object, keys) in objects.iter().zip(&keys) {
+                let (size, most) =
+                    (keys.iter().map(|key| key.len() + KEY_OVERHEAD).sum::<usize>(), 1024 + 2 * object.json.len());
+                ensure!(size <= most, "its index keys for {} take {size} bytes, and may take {most}", object.key);
+            }
             Ok(keys)
         }))
     }

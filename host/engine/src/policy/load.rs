@@ -1,5 +1,6 @@
 //! From `policies.yaml` to policies that are ready to run.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 use std::sync::Arc;
@@ -36,9 +37,13 @@ pub struct Policies {
 impl Policies {
     /// Fails only when the file itself is wrong. A policy that does not load leaves the others running.
     pub fn load(sandbox: &Sandbox, file: Option<&Path>) -> Result<Self> {
+        Ok(Self::from_entries(sandbox, config::read(file)?))
+    }
+
+    pub fn from_entries(sandbox: &Sandbox, entries: BTreeMap<String, Entry>) -> Self {
         let mut guests = Vec::new();
         let mut failed = Vec::new();
-        for (name, entry) in config::read(file)? {
+        for (name, entry) in entries {
             match load_guest(sandbox, &name, &entry) {
                 Ok(guest) => guests.push((Arc::<str>::from(name), granted(&guest.context, &entry), entry, guest)),
                 Err(error) => failed.push(error.context(format!("policy `{name}` did not load"))),
@@ -60,7 +65,7 @@ impl Policies {
             let Loaded { abi, guest, rules, audited, indexed, .. } = guest;
             Arc::new(Policy { name, entry, abi, rules, audited, indexed, grants: Arc::new(grants), guest })
         };
-        Ok(Self { loaded: guests.into_iter().map(assemble).collect(), failed, context, selection })
+        Self { loaded: guests.into_iter().map(assemble).collect(), failed, context, selection }
     }
 
     pub fn indexers(&self) -> Vec<Arc<dyn Indexer>> {

@@ -1,5 +1,6 @@
 //! What one call into a guest may spend.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use anyhow::anyhow;
@@ -15,7 +16,10 @@ pub const MOST_MEMORIES: u32 = 2;
 pub const MOST_TABLES: u32 = 4;
 pub const MOST_TABLE_ELEMENTS: usize = 100_000;
 
-const TOO_MUCH_OUTPUT: &str = "it returned more than its output limit (--max-policy-output)";
+const TOO_MUCH_OUTPUT: &str = "it returned more than its output limit (--max-policy-output, or serve's --memory-limit)";
+
+/// The memory of all running guests. It is static because the limit on it is that of the process.
+static MEMORY_IN_USE: AtomicUsize = AtomicUsize::new(0);
 
 #[derive(Clone, Debug)]
 pub struct SandboxLimits {
@@ -25,6 +29,8 @@ pub struct SandboxLimits {
     pub review_timeout: Duration,
     pub review_memory: ByteSize,
     pub max_policy_output: ByteSize,
+    /// Where the kernel would kill the process. Guests get two thirds of it in all, and one answer an eighth.
+    pub process_memory: Option<ByteSize>,
 }
 
 impl Default for SandboxLimits {
@@ -35,6 +41,7 @@ impl Default for SandboxLimits {
             review_timeout: Duration::from_secs(2),
             review_memory: ByteSize::mib(256),
             max_policy_output: ByteSize::gib(1),
+            process_memory: None,
         }
     }
 }
@@ -45,6 +52,7 @@ pub struct Budget {
     time: (Duration, &'static str),
     memory: (ByteSize, &'static str),
     output: ByteSize,
+    shared_memory: Option<ByteSize>,
 }
 
 impl SandboxLimits {
@@ -52,7 +60,8 @@ impl SandboxLimits {
         Budget {
             time: (self.scan_timeout, "--scan-timeout"),
             memory: (self.scan_memory, "--scan-memory"),
-            output: self.max_policy_output,
+            output: self.output(),
+            shared_memory: self.shared_memory(),
         }
     }
 
@@ -61,8 +70,17 @@ impl SandboxLimits {
             time: own_timeout.map_or((self.review_timeout, "--review-timeout"), |time| (time, "timeoutEvalSeconds")),
             memory: (self.review_memory, "--review-memory"),
             // Many reviews run at once, and an honest answer is no larger than the memory that held it.
-            output: self.max_policy_output.min(self.review_memory),
+            output: self.output().min(self.review_memory),
+            shared_memory: self.shared_memory(),
         }
+    }
+
+    fn output(&self) -> ByteSize {
+        self.process_memory.map_or(self.max_policy_output, |all| ByteSize(all.as_u64() / 8).min(self.max_policy_output))
+    }
+
+    fn shared_memory(&self) -> Option<ByteSize> {
+        self.process_memory.map(|all| ByteSize(all.as_u64() / 3 * 2))
     }
 }
 
@@ -117,6 +135,17 @@ impl Meter {
         Ok(())
     }
 
+    fn grow(&mut self, bytes: usize) -> wasmtime::Result<()> {
+        self.check_room(self.memory.saturating_add(bytes))?;
+        let limit = self.budget.shared_memory.unwrap_or(ByteSize(u64::MAX));
+        let add = |in_use: usize| in_use.checked_add(bytes).filter(|total| *total as u64 <= limit.as_u64());
+        if MEMORY_IN_USE.fetch_update(Ordering::Relaxed, Ordering::Relaxed, add).is_err() {
+            bail!("the running policies asked for more than {limit} together (two thirds of --memory-limit)");
+        }
+        self.memory += bytes;
+        Ok(())
+    }
+
     fn check_time(&self) -> wasmtime::Result<()> {
         let (limit, name) = self.budget.time;
         if self.stopwatch.elapsed() > limit {
@@ -126,11 +155,16 @@ impl Meter {
     }
 }
 
+impl Drop for Meter {
+    fn drop(&mut self) {
+        MEMORY_IN_USE.fetch_sub(self.memory, Ordering::Relaxed);
+    }
+}
+
 /// Refusals trap, since a guest that is told "no" by `memory.grow` aborts with no word of why.
 impl ResourceLimiter for Meter {
     fn memory_growing(&mut self, current: usize, desired: usize, _maximum: Option<usize>) -> wasmtime::Result<bool> {
-        self.memory = self.memory.saturating_add(desired.saturating_sub(current));
-        self.check_room(self.memory)?;
+        self.grow(desired.saturating_sub(current))?;
         Ok(true)
     }
 

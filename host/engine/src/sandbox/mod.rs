@@ -36,6 +36,7 @@ impl Sandbox {
     }
 
     /// For a server, with room for this many guest calls at once. A call beyond that fails.
+    /// The pool reserves terabytes of address space, which some kernels and containers refuse.
     pub fn pooled(limits: &SandboxLimits, calls: u32) -> Result<Self> {
         let mut pool = PoolingAllocationConfig::new();
         pool.total_component_instances(calls)
@@ -50,8 +51,7 @@ impl Sandbox {
             .pagemap_scan(Enabled::Auto);
         let mut config = config();
         config.allocation_strategy(InstanceAllocationStrategy::Pooling(pool));
-        // The pool reserves terabytes of address space, which some kernels and containers refuse.
-        Self::start(config, limits).or_else(|_| Self::new(limits))
+        Self::start(config, limits)
     }
 
     /// Compiles a guest, or takes it from the cache.

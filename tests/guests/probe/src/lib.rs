@@ -39,6 +39,9 @@ enum Behaviour {
     Tell,
     /// Gives no status for its rule.
     Silent,
+    IndexLoop,
+    /// Files each pod under a long key.
+    IndexFlood,
 }
 
 impl Settings {
@@ -96,12 +99,13 @@ fn pod_status() -> RuleStatus {
 
 impl Guest for Probe {
     fn describe(settings: Vec<u8>) -> Result<Description, String> {
-        Settings::parse(&settings)?;
+        let indexes =
+            matches!(Settings::parse(&settings)?.behaviour, Some(Behaviour::IndexLoop | Behaviour::IndexFlood));
         let need = |kinds, path: &[&str]| Need {
             kinds,
             fields: vec![path.iter().map(ToString::to_string).collect()],
-            indexed: false,
-            files_only: true,
+            indexed: indexes,
+            files_only: !indexes,
         };
         let rule = Rule {
             name: RULE.into(),
@@ -150,7 +154,8 @@ impl Guest for Probe {
         Ok(Verdict { denial, warnings: Vec::new(), findings: finding.into_iter().collect(), patch: None })
     }
 
-    fn index(_settings: Vec<u8>, objects: Batch) -> Result<Vec<Vec<String>>, String> {
-        Ok(vec![Vec::new(); objects.ids.len()])
+    fn index(settings: Vec<u8>, objects: Batch) -> Result<Vec<Vec<String>>, String> {
+        while black_box(Settings::parse(&settings)?.behaviour == Some(Behaviour::IndexLoop)) {}
+        Ok(vec![vec!["x".repeat(MEBIBYTE)]; objects.ids.len()])
     }
 }

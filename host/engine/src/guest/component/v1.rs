@@ -65,7 +65,7 @@ impl Guest for ComponentV1 {
     }
 
     fn index(&self, objects: Batch) -> Result<Vec<Vec<String>>> {
-        let keys = self.caller.call(self.caller.setup.scan, Imports::Nothing, |store, instance, settings| {
+        let keys = self.caller.call(self.caller.setup.review, Imports::Nothing, |store, instance, settings| {
             self.judge.load(&mut *store, instance)?.call_index(store, settings, &objects.into())
         })?;
         keys.map_err(Error::msg)

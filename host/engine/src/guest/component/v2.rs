@@ -79,7 +79,8 @@ impl Guest for ComponentV2 {
 
     fn index(&self, objects: Batch) -> Result<Vec<Vec<String>>> {
         let admission = self.admission.as_ref().context("it does not export `admission`")?;
-        let keys = self.caller.call(self.caller.setup.scan, Imports::Nothing, |store, instance, settings| {
+        // A watch waits for this, and every policy for the watch, so it gets no more than a review.
+        let keys = self.caller.call(self.caller.setup.review, Imports::Nothing, |store, instance, settings| {
             admission.load(&mut *store, instance)?.call_index(store, settings, &objects.into())
         })?;
         keys.map_err(Error::msg)
