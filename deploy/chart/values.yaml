@@ -11,6 +11,8 @@ image:
   repository: podsane
   # Empty is the chart's appVersion.
   tag: ""
+  # As in sha256:..., which the tag then only describes.
+  digest: ""
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
@@ -30,11 +32,38 @@ networkPolicy:
   reviewCIDRs: []
 
 webhook:
+  # false only scans: there is no registration, review port or certificate, and no write waits for podsane.
+  enabled: true
+  # The control plane of a private GKE cluster reaches only ports 443 and 10250. Use 10250 there.
+  port: 3000
   # With Fail, an outage of podsane stops endpoints and pod status from being written.
   failurePolicy: Ignore
   timeoutSeconds: 5
   # The release's own namespace is always excluded. The scan covers every namespace.
   excludedNamespaces: []
+  # Also excluded with Fail: what must be running before podsane can start, such as the network plugin.
+  # kube-system is always one of them.
+  startupNamespaces: [calico-system, cert-manager, kube-flannel, tigera-operator]
+
+# For /healthz, /readiness and /metrics.
+probePort: 8081
+
+# For a control plane that cannot reach pod addresses. Both ports must then be free on the node.
+hostNetwork: false
+
+# Each of these three adds its own permissions to write. One replica writes, chosen by a Lease.
+events:
+  # A Kubernetes Event on the object of each finding.
+  enabled: false
+reports:
+  # An OpenReports Report in each namespace that has findings. Needs the openreports.io resource definitions.
+  enabled: false
+resync:
+  # Label a Service whose endpoints are stale, so that the controllers write them again.
+  enabled: false
+  # Only log what would be labelled. This needs no permission to patch Services, and gets none.
+  dryRun: false
+  patchesPerMinute: 10
 
 certificate:
   # chart: made at install, valid for ten years, and kept by `helm upgrade`.
@@ -52,12 +81,19 @@ alerts:
   enabled: false
   labels: {}
 
-# The limit fits 150,000 pods.
+# A ConfigMap for Grafana's dashboard sidecar.
+dashboard:
+  enabled: false
+  labels: {grafana_dashboard: "1"}
+
+# The limit fits 150,000 pods. podsane reads it, and keeps its policies below it.
 resources:
   requests: {cpu: 100m, memory: 256Mi}
   limits: {memory: 1Gi}
 
 priorityClassName: ""
 podAnnotations: {}
+podLabels: {}
+affinity: {}
 nodeSelector: {}
 tolerations: []

@@ -1,52 +1,18 @@
 //! The Helm chart, rendered by the real Helm.
 
 use std::collections::BTreeSet;
-use std::process::Command;
 
+use podsane_objects::kind::GroupKind;
 use tempfile::TempDir;
 
 use super::control_plane::{dry_run, serve};
+use super::helm::{Rendered, apply, helm};
 use super::server::{Server, mount_secret, post};
 use super::*;
-use crate::harness::{Run, program, repository};
+use crate::harness::{program, set};
 use crate::lab::objects::{service, slice};
 use crate::lab::pki::{Authority, Identity, client_trusting};
-use crate::lab::{Lab, MockApi, Release, wait_until};
-
-fn helm(helm: &Path, settings: &[&str]) -> Run {
-    let mut command = Command::new(helm);
-    command.env("KUBECONFIG", "/nonexistent/kubeconfig").current_dir(repository());
-    command.args(["template", "podsane", "deploy/chart", "--namespace=guard"]);
-    Run::of(command.args(settings.iter().map(|setting| format!("--set={setting}"))), b"")
-}
-
-struct Rendered(Vec<Value>);
-
-impl Rendered {
-    fn with(program: &Path, settings: &[&str]) -> Self {
-        let run = helm(program, settings);
-        assert_eq!(run.exit, 0, "{run:#?}");
-        Self(serde_saphyr::from_multiple(&run.stdout).unwrap())
-    }
-
-    fn find(&self, kind: &str) -> Option<&Value> {
-        self.0.iter().find(|object| object["kind"] == kind)
-    }
-
-    #[track_caller]
-    fn at(&self, kind: &str, pointer: &str) -> &Value {
-        self.find(kind).unwrap().pointer(pointer).unwrap()
-    }
-
-    fn decoded(&self, kind: &str, pointer: &str) -> String {
-        String::from_utf8(BASE64_STANDARD.decode(self.at(kind, pointer).as_str().unwrap()).unwrap()).unwrap()
-    }
-
-    fn write_policies(&self, folder: &Path) -> String {
-        let text = self.at("ConfigMap", "/data/policies.yaml").as_str().unwrap();
-        format!("--policies={}", write(folder, "policies.yaml", text).display())
-    }
-}
+use crate::lab::{Lab, MockApi, Release, items, wait_until};
 
 #[test]
 fn each_mode_is_registered_safely_and_only_repair_mutates() {
@@ -62,12 +28,106 @@ fn each_mode_is_registered_safely_and_only_repair_mutates() {
         // A validating webhook that returns a patch has failed.
         let validated = chart.at("ValidatingWebhookConfiguration", "/webhooks/0/rules").to_string();
         assert_eq!(validated.contains("endpoints"), mode != "repair");
-        for webhook in chart.0.iter().filter_map(|object| object["webhooks"].as_array()).flatten() {
-            assert_eq!(webhook["failurePolicy"], "Ignore");
-            let excluded = json!({"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": ["guard"]});
-            assert_eq!(webhook["namespaceSelector"]["matchExpressions"], json!([excluded]));
+        for webhooks in chart.0.iter().filter_map(|object| object["webhooks"].as_array()) {
+            assert!(webhooks.iter().all(|webhook| webhook["failurePolicy"] == "Ignore"));
+            assert_eq!(selected_namespaces(webhooks), json!([["NotIn", ["guard", "default"]], ["In", ["default"]]]));
         }
     }
+}
+
+fn selected_namespaces(webhooks: &[Value]) -> Value {
+    let terms = webhooks.iter().map(|webhook| &webhook["namespaceSelector"]["matchExpressions"][0]);
+    terms.map(|term| json!([term["operator"], term["values"]])).collect()
+}
+
+#[test]
+fn with_fail_what_podsane_needs_to_start_is_not_reviewed() {
+    let Some(program) = program("helm") else { return };
+    let settings =
+        ["webhook.failurePolicy=Fail", "webhook.startupNamespaces={cni}", "webhook.excludedNamespaces={default}"];
+    let webhooks = items(Rendered::with(&program, &settings).at("ValidatingWebhookConfiguration", "/webhooks"));
+    assert_eq!(selected_namespaces(&webhooks), json!([["NotIn", ["guard", "default", "kube-system", "cni"]]]));
+}
+
+#[test]
+fn a_scan_only_install_has_no_webhook_and_no_certificate() {
+    let Some(program) = program("helm") else { return };
+    let chart = Rendered::with(&program, &["webhook.enabled=false", "networkPolicy.enabled=true"]);
+    let text = json!(chart.0).to_string();
+    assert!(
+        !["WebhookConfiguration", "Secret", "-tls", "tls.crt", "reviews", "3000"]
+            .iter()
+            .any(|word| text.contains(word)),
+        "{text}"
+    );
+}
+
+#[test]
+fn only_the_features_that_are_on_may_write() {
+    let Some(program) = program("helm") else { return };
+    let writable = |settings: &[&str]| -> BTreeSet<String> {
+        let chart = Rendered::with(&program, settings);
+        let rules = chart.0.iter().flat_map(|role| items(&role["rules"]));
+        let writes = rules.filter(|rule| {
+            items(&rule["verbs"]).iter().any(|verb| !["get", "list", "watch"].contains(&verb.as_str().unwrap()))
+        });
+        writes.flat_map(|rule| items(&rule["resources"])).map(|name| name.as_str().unwrap().to_owned()).collect()
+    };
+    assert_eq!(writable(&["mode=repair"]), set([]));
+    assert_eq!(writable(&["events.enabled=true"]), set(["events", "leases"]));
+    assert_eq!(writable(&["reports.enabled=true"]), set(["clusterreports", "leases", "reports"]));
+    assert_eq!(writable(&["resync.enabled=true"]), set(["leases", "services"]));
+    assert_eq!(writable(&["resync.enabled=true", "resync.dryRun=true"]), set(["leases"]));
+}
+
+#[test]
+fn a_values_file_sets_the_image_the_ports_and_the_placement() {
+    let Some(program) = program("helm") else { return };
+    let folder = TempDir::new().unwrap();
+    let (digest, affinity) = (format!("sha256:{}", "0".repeat(64)), json!({"podAntiAffinity": {}}));
+    let values = json!({
+        "enabled": true, "image": {"tag": 20261225, "digest": digest}, "podLabels": {"build": 20261225},
+        "affinity": affinity, "hostNetwork": true, "webhook": {"port": 9443}, "probePort": 9081,
+    });
+    let file = format!("--values={}", write(folder.path(), "values.yaml", values.to_string()).display());
+    let chart = Rendered::with(&program, &[&file]);
+    let template = chart.at("Deployment", "/spec/template");
+    let (pod, container) = (&template["spec"], &template["spec"]["containers"][0]);
+    assert_eq!(
+        json!([container["image"], template["metadata"]["labels"]["build"], pod["affinity"], pod["hostNetwork"]]),
+        json!([format!("podsane:20261225@{digest}"), "20261225", affinity, true])
+    );
+    assert_eq!(
+        container["ports"],
+        json!([{"name": "reviews", "containerPort": 9443}, {"name": "probes", "containerPort": 9081}])
+    );
+    assert!(["--port=9443", "--probe-port=9081"].iter().all(|flag| items(&container["args"]).contains(&json!(flag))));
+    let limit = json!({"resourceFieldRef": {"resource": "limits.memory", "divisor": "1"}});
+    assert_eq!(container["env"], json!([{"name": "PODSANE_MEMORY_LIMIT", "valueFrom": limit}]));
+}
+
+#[test]
+fn two_releases_of_one_name_share_no_object() {
+    let Some(program) = program("helm") else { return };
+    let objects = |namespace: &str| -> BTreeSet<String> {
+        let chart = Rendered::with(&program, &[namespace, "mode=repair", "events.enabled=true", "resync.enabled=true"]);
+        let name =
+            |object: &Value| json!([object["kind"], object["metadata"]["namespace"], object["metadata"]["name"]]);
+        chart.0.iter().map(|object| name(object).to_string()).collect()
+    };
+    assert!(objects("--namespace=podsane").is_disjoint(&objects("--namespace=guard")));
+}
+
+/// `helm upgrade --reuse-values` renders with the values of the earlier release alone.
+#[test]
+fn the_values_of_the_first_release_render_as_the_defaults_do() {
+    let Some(program) = program("helm") else { return };
+    let added = "image.digest webhook.enabled webhook.port webhook.startupNamespaces probePort hostNetwork events reports \
+        resync dashboard podLabels affinity";
+    let unset: Vec<_> = added.split(' ').map(|value| format!("{value}=null")).collect();
+    let same_certificate = "certificate.source=cert-manager";
+    let settings: Vec<_> = unset.iter().map(String::as_str).chain([same_certificate]).collect();
+    assert_eq!(Rendered::with(&program, &settings).0, Rendered::with(&program, &[same_certificate]).0);
 }
 
 #[test]
@@ -82,6 +142,12 @@ fn a_mistyped_value_is_refused() {
         ("resources.limit.memory=2Gi", "limit"),
         ("networkPolicy.reviewCIDRs={10.0.0.1}", "reviewCIDRs"),
         ("networkPolicy.enabled=true", "reviewCIDRs"),
+        ("networkPolicy.enabled=true,hostNetwork=true", "hostNetwork"),
+        ("webhook.port=10250,hostNetwork=true", "kubelet"),
+        ("webhook.port=8081", "probePort"),
+        ("webhook.enabled=false,mode=protect", "webhook.enabled"),
+        ("resync.dryrun=true", "dryrun"),
+        ("image.digest=latest", "digest"),
     ] {
         let run = helm(&program, &[setting]);
         assert!(run.exit != 0 && run.stderr.contains(named), "{run:#?}");
@@ -127,26 +193,16 @@ fn cert_manager_replaces_the_charts_own_certificate() {
 }
 
 #[test]
-fn the_deployments_flags_and_certificate_serve_and_the_alerts_name_real_metrics() {
+fn the_deployments_flags_and_certificate_serve() {
     let Some(program) = program("helm") else { return };
-    let chart = Rendered::with(&program, &["alerts.enabled=true", "certificate.extraIPs={127.0.0.1}"]);
+    let chart = Rendered::with(&program, &["certificate.extraIPs={127.0.0.1}"]);
     let (folder, api) = (TempDir::new().unwrap(), MockApi::start(&[objects::node(), live_pod()]));
     let identity = Identity {
         certificate: chart.decoded("Secret", "/data/tls.crt"),
         key: chart.decoded("Secret", "/data/tls.key"),
     };
     mount_secret(folder.path(), &identity);
-    chart.write_policies(folder.path());
-
-    let here = folder.path().to_str().unwrap();
-    let args = chart.at("Deployment", "/spec/template/spec/containers/0/args").as_array().unwrap().iter();
-    let args =
-        args.map(|arg| arg.as_str().unwrap().replace("/etc/podsane/tls", here).replace("/etc/podsane/policies", here));
-    let is_ours = |arg: &String| {
-        arg == "serve" || ["--addr=", "--port=", "--probe-port="].iter().any(|flag| arg.starts_with(flag))
-    };
-    let kubeconfig = format!("--kubeconfig={}", api.kubeconfig(folder.path()).display());
-    let server = Server::start(args.filter(|arg| !is_ours(arg)).chain([kubeconfig])).ready();
+    let server = Server::start(chart.args(folder.path(), &api.kubeconfig(folder.path()))).ready();
 
     let registered = |pointer| format!("/webhooks/0/clientConfig/{pointer}");
     let client = client_trusting(Some(&chart.decoded("ValidatingWebhookConfiguration", &registered("caBundle"))), None);
@@ -154,15 +210,6 @@ fn the_deployments_flags_and_certificate_serve_and_the_alerts_name_real_metrics(
     assert_eq!(
         post(&client, &format!("https://{}{path}", server.reviews), &faulty_review().to_string()).unwrap().0,
         200
-    );
-
-    server.await_metric("scan_failures_total", &[], 0.0);
-    let (metrics, alerts) = (server.probe("/metrics").1, chart.at("PrometheusRule", "/spec").to_string());
-    let words = alerts.split(|letter: char| !letter.is_ascii_lowercase() && letter != '_');
-    let named: Vec<_> = words.filter(|word| word.starts_with("podsane_")).collect();
-    assert!(
-        named.len() >= 5 && named.iter().all(|name| metrics.contains(&format!("\n{name}{{"))),
-        "{named:?} {metrics}"
     );
 }
 
@@ -175,36 +222,15 @@ fn a_real_server_accepts_the_chart_and_its_rbac_is_exactly_enough() {
 
     let settings = ["mode=repair", "settings.rules.pod-ip-outside-node-cidr=warning"];
     let chart = Rendered::with(&program, &settings);
-    let apply = |args: &[&str], objects: &[Value]| {
-        let list = json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string();
-        let run =
-            lab.kubectl(&[&["apply", "--warnings-as-errors", "--validate=strict", "-f", "-"], args].concat(), &list);
-        assert_eq!(run.exit, 0, "{run:#?}");
-    };
-    apply(&["--dry-run=server"], &Rendered::with(&program, &[]).0);
-    apply(&["--dry-run=server"], &Rendered::with(&program, &CLOSED_PORT).0);
-    apply(&["--dry-run=server"], &chart.0);
-
-    let token = {
-        let is_webhook = |object: &Value| object.get("webhooks").is_some();
-        apply(&[], &chart.0.iter().filter(|object| !is_webhook(object)).cloned().collect::<Vec<_>>());
-        lab.kubectl(&["create", "token", "podsane", "-n", "guard"], "").stdout
-    };
-    let authority = Authority::new("webhook");
-    let server = serve(
-        &lab,
-        &lab.kubeconfig_with_token("podsane", token.trim()),
-        &authority,
-        chart.write_policies(lab.folder()),
-    );
-
-    // With no kubelet the Service leads nowhere, so the webhooks go to the process on loopback.
-    for mut configuration in chart.0.iter().filter(|object| object.get("webhooks").is_some()).cloned() {
-        let client = &mut configuration["webhooks"][0]["clientConfig"];
-        let url = format!("https://{}{}", server.reviews, client["service"]["path"].as_str().unwrap());
-        *client = json!({"url": url, "caBundle": BASE64_STANDARD.encode(authority.pem())});
-        apply(&[], &[configuration]);
+    let writing = ["webhook.enabled=false", "events.enabled=true", "resync.enabled=true", "dashboard.enabled=true"];
+    for settings in [&[][..], &CLOSED_PORT, &writing, &settings] {
+        apply(&lab, &["--dry-run=server"], &Rendered::with(&program, settings).0);
     }
+
+    let kubeconfig = chart.install(&lab);
+    let authority = Authority::new("webhook");
+    let server = serve(&lab, &kubeconfig, &authority, &[chart.write_policies(lab.folder())]);
+    apply(&lab, &[], &chart.registrations_at(&server.reviews, &authority.pem()));
     lab.create(&service("web"));
     let live = lab.run_pod("web-0", "10.244.1.10");
     lab.await_published("web", &[("10.244.1.10", true)]);
@@ -218,12 +244,16 @@ fn a_real_server_accepts_the_chart_and_its_rbac_is_exactly_enough() {
     assert_eq!(server.logged("kind is unavailable"), [] as [Value; 0]);
     let metrics = server.probe("/metrics").1;
     let watched = metrics.lines().filter_map(|line| line.strip_prefix("podsane_objects{kind=\"")?.split('"').next());
-    let rules = chart.at("ClusterRole", "/rules").as_array().unwrap();
-    let granted = rules
-        .iter()
-        .flat_map(|rule| rule["resources"].as_array().unwrap())
-        .map(|name| name.as_str().unwrap().to_owned());
-    assert_eq!(watched.map(|kind| objects::plural(&json!({"kind": kind}))).collect::<BTreeSet<_>>(), granted.collect());
+    let watched: BTreeSet<_> = watched.map(|kind| GroupKind::new("", kind).plural()).collect();
+    // The role also names the kinds of add-ons, which this cluster does not serve.
+    let rules = items(chart.at("ClusterRole", "/rules"));
+    let is_served = |rule: &&Value| match rule["apiGroups"][0].as_str().unwrap() {
+        "" => true,
+        group => lab.request("admin", "GET", &format!("/apis/{group}"), &Value::Null).is_ok(),
+    };
+    let granted = rules.iter().filter(is_served).flat_map(|rule| items(&rule["resources"]));
+    let granted: BTreeSet<_> = granted.map(|name| name.as_str().unwrap().to_owned()).collect();
+    assert!(watched.is_subset(&granted), "{watched:?} {granted:?}");
     let can = |verb| {
         lab.kubectl(&["auth", "can-i", verb, "pods", "-A", "--as=system:serviceaccount:guard:podsane"], "").exit == 0
     };

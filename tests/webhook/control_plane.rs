@@ -11,17 +11,17 @@ use crate::lab::pki::Authority;
 use crate::lab::{Lab, Release, wait_until};
 
 /// Long enough for a controller to retry or to fight back many times.
-const QUIET: Duration = Duration::from_secs(5);
+pub const QUIET: Duration = Duration::from_secs(5);
 
-pub fn serve(lab: &Lab, kubeconfig: &Path, authority: &Authority, policies_flag: String) -> Server {
-    let more = [policies_flag, format!("--kubeconfig={}", kubeconfig.display())];
+pub fn serve(lab: &Lab, kubeconfig: &Path, authority: &Authority, flags: &[String]) -> Server {
+    let more = flags.iter().cloned().chain([format!("--kubeconfig={}", kubeconfig.display())]);
     let timing =
         ["--settle=1s", "--scan-interval=300ms", "--scan-timeout=5s", "--review-timeout=20s"].map(String::from);
     Server::start(mount_secret(lab.folder(), &authority.issue()).into_iter().chain(more).chain(timing)).ready()
 }
 
 fn serve_as_admin(lab: &Lab, authority: &Authority, policies: Value) -> Server {
-    serve(lab, &lab.kubeconfig("admin"), authority, policies_flag(lab.folder(), policies))
+    serve(lab, &lab.kubeconfig("admin"), authority, &[policies_flag(lab.folder(), policies)])
 }
 
 /// With `failurePolicy: Fail`, so that no write passes because the webhook was not reached.
@@ -52,7 +52,7 @@ fn await_registration(lab: &Lab, server: &Server) {
 }
 
 #[test]
-fn on_1_23_repair_removes_the_evicted_pod_that_the_controllers_go_on_publishing() {
+fn on_1_23_repair_and_resync_remove_the_evicted_pods_that_the_controllers_go_on_publishing() {
     let Some(lab) = Lab::start(Release::Old) else { return };
     let (bare, dying, living, added, only) = ("10.244.1.9", "10.244.1.10", "10.244.1.11", "10.244.1.12", "10.244.1.20");
     for name in ["bare", "web", "solo"] {
@@ -93,35 +93,6 @@ fn on_1_23_repair_removes_the_evicted_pod_that_the_controllers_go_on_publishing(
     lab.await_published("solo", &[]);
     lab.await_published("bare", &[(bare, false)]);
     assert_eq!([["denied"], ["failed"]].map(|outcome| server.metric("reviews_total", &outcome)), [Some(0.0); 2]);
-}
-
-#[test]
-fn on_1_34_the_scan_finds_the_pod_that_failed_while_unready_and_sees_it_clear() {
-    let Some(lab) = Lab::start(Release::New) else { return };
-    let server = serve_as_admin(&lab, &Authority::new("webhook"), json!({"podsane": built_in("monitor")}));
-    let address = "10.244.1.10";
-    lab.create(&service("web"));
-    lab.run_pod("web-0", address);
-    lab.await_published("web", &[(address, true)]);
-    lab.report("web-0", address, PodState::Unready);
-    lab.await_published("web", &[(address, false)]);
-    server.await_metric("findings", &[TERMINAL_POD], 0.0);
-    // The slice controller syncs once more a second after its own write, and would drop the pod by luck.
-    std::thread::sleep(QUIET);
-
-    lab.report("web-0", address, PodState::Evicted);
-    server.await_metric("findings", &[TERMINAL_POD, "error"], 2.0);
-    let kinds = |message| -> Vec<Value> {
-        let is_ours = |line: &Value| line["rule"] == TERMINAL_POD && line["address"] == address;
-        server.logged(message).into_iter().filter(is_ours).map(|line| line["kind"].clone()).collect()
-    };
-    assert_eq!((kinds("finding appeared").len(), kinds("finding cleared").len()), (2, 0));
-
-    assert_eq!(lab.kubectl(&["annotate", "-n", "shop", "service", "web", "resync=1"], "").exit, 0);
-    server.await_metric("findings", &[TERMINAL_POD], 0.0);
-    for lines in [kinds("finding appeared"), kinds("finding cleared")] {
-        assert!(lines.len() == 2 && lines.contains(&json!("Endpoints")) && lines.contains(&json!("EndpointSlice")));
-    }
 }
 
 #[test]
@@ -183,7 +154,7 @@ fn protect_denies_only_the_bad_slice_through_a_restart_a_new_certificate_and_a_l
         });
         assert!(looped.join().unwrap().contains("failed calling webhook") && answered > 3, "{answered}");
     });
-    assert!(server.logged("review failed")[0]["reason"].as_str().unwrap().contains("timeoutEvalSeconds"));
+    assert!(server.await_logged("review failed", 1)[0]["reason"].as_str().unwrap().contains("timeoutEvalSeconds"));
     assert!(server.logged("review denied").iter().all(|line| line["name"] == "bad"));
     server.process.assert_running();
 }

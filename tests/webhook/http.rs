@@ -13,7 +13,7 @@ use crate::guests::policies_flag;
 use crate::harness::{fixture, podsane};
 use crate::lab::{PATIENCE, wait_for, wait_until};
 
-fn serve(policies: Value, args: &[&str]) -> (Server, TempDir) {
+pub fn serve(policies: Value, args: &[&str]) -> (Server, TempDir) {
     let folder = TempDir::new().unwrap();
     let (policies, state) = (policies_flag(folder.path(), policies), state_flag(folder.path()));
     (Server::plain(&[&[policies.as_str(), &state], args].concat()), folder)
@@ -282,6 +282,11 @@ fn a_start_that_would_guess_is_refused() {
     start(&[&state]).assert_refused(&["--cert-file"]);
     start(&["--plain-http"]).assert_refused(&["no kubeconfig"]);
     start(&["--plain-http", &state, "--context=prod"]).assert_refused(&["--context", "--state"]);
+    start(&["--plain-http", &state, "--events"]).assert_refused(&["--events", "--state"]);
+    start(&["--plain-http", "--lease=guard/podsane"]).assert_refused(&["--events"]);
+    start(&["--plain-http", "--events", "--lease=podsane"]).assert_refused(&["NAMESPACE/NAME"]);
+    start(&["--plain-http", "--reports=a/b"]).assert_refused(&["--reports", "lower-case"]);
+    start(&["--scan-only"]).assert_refused(&["--scan-only", "--port"]);
     let no_mode = policies_flag(folder.path(), json!({"mine": {"module": crate::guests::probe_component()}}));
     start(&["--plain-http", &state, &no_mode]).assert_refused(&["`mine`", "policyMode"]);
 }

@@ -3,7 +3,12 @@
 mod admit;
 mod chart;
 mod control_plane;
+mod helm;
 mod http;
+mod limits;
+mod monitoring;
+mod outages;
+mod publish;
 mod reload;
 mod server;
 #[cfg(feature = "kubewarden")]

@@ -2,7 +2,7 @@
 
 use tempfile::TempDir;
 
-use super::server::Server;
+use super::server::{Server, then_serve};
 use super::*;
 use crate::guests::policies_flag;
 use crate::lab::{MockApi, wait_until};
@@ -45,7 +45,7 @@ fn only_a_change_that_needs_more_fields_lists_again_and_it_waits_for_the_list() 
     let kubeconfig = format!("--kubeconfig={}", api.kubeconfig(folder.path()).display());
     let server = Server::plain(&[&configure("monitor", "off"), &kubeconfig]);
     let allows = || server.validate("podsane", &faulty_review())["allowed"] == true;
-    let lists = || api.state().count_requests("/pods?limit");
+    let lists = || api.state().count_requests("/pods?limit=500");
 
     configure("protect", "off");
     server.await_logged("policies reloaded", 1);
@@ -95,4 +95,16 @@ fn a_failing_watch_is_named_and_holds_back_no_change_of_mode() {
     configure("monitor");
     server.await_logged("policies reloaded", 2);
     assert_eq!((allows(), server.probe("/readiness").0, server.logged("reload is pending").len()), (true, 200, 0));
+}
+
+/// A pipe gives its text once, as a file that changes between two reads would give two texts.
+#[test]
+fn policies_yaml_is_read_once() {
+    let folder = TempDir::new().unwrap();
+    let mut command = std::process::Command::new("sh");
+    command.args(["-c", r#"mkfifo "$0"; echo "$1" >"$0" & shift; exec "$@""#]).arg(folder.path().join("pipe"));
+    command.arg(json!({"piped": built_in("protect")}).to_string());
+    let policies = format!("--policies={}", folder.path().join("pipe").display());
+    let server = Server::of(then_serve(&mut command, &[&policies, &state_flag(folder.path())])).ready();
+    assert_eq!(server.validate("piped", &faulty_review())["allowed"], false);
 }

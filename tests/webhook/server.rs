@@ -4,6 +4,7 @@ use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::Path;
+use std::process::Command;
 
 use serde_json::Value;
 use tempfile::TempDir;
@@ -15,9 +16,9 @@ use crate::lab::{Process, wait_for, wait_until};
 
 pub struct Server {
     pub process: Process,
-    /// Host and port.
+    /// Host and port. Empty with --scan-only.
     pub reviews: String,
-    probes: String,
+    pub probes: String,
     agent: Agent,
     _folder: TempDir,
 }
@@ -30,15 +31,22 @@ impl Server {
 
     /// Returns once it listens.
     pub fn start(args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
-        let folder = TempDir::new().unwrap();
         let mut command = harness::command();
-        command.args(["serve", "--port=0", "--probe-port=0"]).args(args);
-        let mut process = Process::start(&mut command, &folder.path().join("podsane.log"));
+        command.args(["serve", "--probe-port=0"]).args(args);
+        if command.get_args().all(|arg| arg != "--scan-only") {
+            command.arg("--port=0");
+        }
+        Self::of(&mut command)
+    }
+
+    pub fn of(command: &mut Command) -> Self {
+        let folder = TempDir::new().unwrap();
+        let mut process = Process::start(command, &folder.path().join("podsane.log"));
         let listening = wait_for("podsane to listen", || {
             process.assert_running();
             lines(&process, "listening").pop()
         });
-        let address = |port: &str| listening[port].as_str().unwrap().to_owned();
+        let address = |port: &str| listening[port].as_str().unwrap_or_default().to_owned();
         Self {
             process,
             reviews: address("reviews"),
@@ -58,6 +66,12 @@ impl Server {
         (response.status().as_u16(), response.body_mut().read_to_string().unwrap())
     }
 
+    /// In Prometheus' older text format, which is the only one that promtool reads.
+    pub fn classic_metrics(&self) -> String {
+        let request = self.agent.get(format!("http://{}/metrics", self.probes)).header("Accept", "text/plain");
+        request.call().unwrap().body_mut().read_to_string().unwrap()
+    }
+
     pub fn post(&self, path: &str, body: &str) -> (u16, Value) {
         post(&self.agent, &format!("http://{}{path}", self.reviews), body).unwrap()
     }
@@ -73,7 +87,7 @@ impl Server {
     /// The sum of the metric's series that have each of these label values, if there are any.
     pub fn metric(&self, name: &str, values: &[&str]) -> Option<f64> {
         let text = self.probe("/metrics").1;
-        let series = text.lines().filter(|line| line.starts_with(&format!("podsane_{name}{{")));
+        let series = text.lines().filter(|line| line.split(['{', ' ']).next() == Some(&format!("podsane_{name}")));
         let series = series.filter(|line| values.iter().all(|value| line.contains(&format!("=\"{value}\""))));
         series.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).reduce(|a, b| a + b)
     }
@@ -91,6 +105,7 @@ impl Server {
         }
     }
 
+    /// A line is written a moment after the metric that goes with it changes.
     pub fn logged(&self, message: &str) -> Vec<Value> {
         lines(&self.process, message)
     }
@@ -99,6 +114,18 @@ impl Server {
     pub fn await_logged(&self, message: &str, count: usize) -> Vec<Value> {
         wait_for(&format!("{count} of `{message}`"), || Some(self.logged(message)).filter(|lines| lines.len() >= count))
     }
+}
+
+/// Ends a wrapper's command line with that of a plain HTTP server.
+pub fn then_serve<'a>(wrapper: &'a mut Command, args: &[&str]) -> &'a mut Command {
+    let podsane = harness::command();
+    for (name, value) in podsane.get_envs() {
+        match value {
+            Some(value) => wrapper.env(name, value),
+            None => wrapper.env_remove(name),
+        };
+    }
+    wrapper.arg(podsane.get_program()).args(["serve", "--plain-http", "--port=0", "--probe-port=0"]).args(args)
 }
 
 /// Every whole line must be JSON.

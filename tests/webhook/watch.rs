@@ -1,18 +1,23 @@
 //! The store and the scan, against a server that lags, forgets and refuses.
 
+use k8s_openapi::jiff::Timestamp;
 use tempfile::TempDir;
 
 use super::server::Server;
 use super::*;
 use crate::guests::policies_flag;
-use crate::lab::objects::{node, pod, review, slice};
-use crate::lab::{MockApi, wait_until};
+use crate::lab::objects::{node, pod, review, service, slice};
+use crate::lab::{MockApi, wait_for, wait_until};
 
 /// Not yet ready.
 fn serve(api: &MockApi, mode: &str, settle: &str) -> (Server, TempDir) {
+    serve_policies(api, json!({"podsane": built_in(mode)}), settle)
+}
+
+fn serve_policies(api: &MockApi, policies: Value, settle: &str) -> (Server, TempDir) {
     let folder = TempDir::new().unwrap();
     let args = [
-        &policies_flag(folder.path(), json!({"podsane": built_in(mode)})),
+        &policies_flag(folder.path(), policies),
         &format!("--kubeconfig={}", api.kubeconfig(folder.path()).display()),
         &format!("--settle={settle}"),
         "--scan-interval=200ms",
@@ -110,7 +115,7 @@ fn an_outage_makes_look_ups_unknown_and_neither_clears_nor_announces() {
 
     api.state().delete(&faulty);
     server.await_metric("findings", &[TERMINAL_POD], 0.0);
-    assert_eq!(announcements(&server), [1, 1]);
+    wait_until("the line", || announcements(&server) == [1, 1]);
 }
 
 #[test]
@@ -151,9 +156,77 @@ fn a_forbidden_kind_skips_its_rules_visibly_until_it_is_granted() {
     server.await_metric("rule_status", &[RULE, "skipped"], 1.0);
     assert_eq!(server.metric("watch_status", &["Node", "unavailable"]), Some(1.0));
     assert_eq!((server.metric("findings", &[RULE]), denies(&server)), (None, true));
-    let skipped = server.logged("rule is skipped").into_iter().find(|line| line["rule"] == RULE).unwrap();
+    let skipped =
+        wait_for("the line", || server.logged("rule is skipped").into_iter().find(|line| line["rule"] == RULE));
     assert!(skipped["reason"].as_str().unwrap().contains("nodes is forbidden"), "{skipped}");
 
     api.state().forbidden.clear();
     server.await_metric("rule_status", &[RULE, "evaluated"], 1.0);
+}
+
+#[test]
+fn a_lasting_fault_is_announced_although_its_endpoints_change_all_the_time() {
+    const RULE: &str = "endpoint-target-missing";
+    let gone = pod("web-0", "10.244.1.10", PodState::Ready);
+    let api = MockApi::start(&[node(), service("web"), live_pod()]);
+    let (server, _folder) = serve(&api, "monitor", "5s");
+    let mut is_ready = false;
+    let line = wait_for("the announcement", || {
+        is_ready = !is_ready;
+        let mut written = slice("web-abcde", &[(&gone, true), (&live_pod(), is_ready)]);
+        written["metadata"]["labels"] = json!({
+            "kubernetes.io/service-name": "web", "endpointslice.kubernetes.io/managed-by": "endpointslice-controller.k8s.io",
+        });
+        let now = Timestamp::now().to_string();
+        written["metadata"]["annotations"] = json!({"endpoints.kubernetes.io/last-change-trigger-time": now});
+        api.state().put(&written);
+        server.logged("finding appeared").into_iter().find(|line| line["rule"] == RULE)
+    });
+    assert_eq!(line["address"], "10.244.1.10");
+    assert!(line["key"].as_str().unwrap().contains(RULE), "{line}");
+    server.await_metric("namespace_findings", &[RULE, "shop"], 1.0);
+}
+
+#[test]
+fn an_error_in_a_watch_loses_no_event_and_causes_no_list() {
+    let api = MockApi::start(&[node(), live_pod()]);
+    let mut added = evicted_pod();
+    added["metadata"]["resourceVersion"] = "2".into();
+    let error = json!({"kind": "Status", "status": "Failure", "code": 500, "message": "etcd has no leader"});
+    let events =
+        format!("{}\n{}\n", json!({"type": "ADDED", "object": added}), json!({"type": "ERROR", "object": error}));
+    api.state().scripted.push(("/pods?watch", format!("HTTP/1.1 200 OK\r\nConnection: close\r\n\r\n{events}")));
+    let (server, _folder) = serve(&api, "protect", "0s");
+    let server = server.ready();
+    assert!(server.await_logged("watch is down", 1)[0]["reason"].as_str().unwrap().contains("etcd has no leader"));
+    assert_eq!((denies(&server), api.state().count_requests("/pods?limit=500")), (true, 1));
+}
+
+#[test]
+fn a_plugin_runs_again_once_its_token_is_refused() {
+    let (api, folder) = (MockApi::start(&[node()]), TempDir::new().unwrap());
+    let version = "client.authentication.k8s.io/v1";
+    let issue = |token: &str| {
+        let credential = json!({"apiVersion": version, "kind": "ExecCredential", "status": {"token": token}});
+        write(folder.path(), "credential", credential.to_string())
+    };
+    let exec = json!({"apiVersion": version, "command": "cat", "args": [issue("revoked")], "interactiveMode": "Never"});
+    let kubeconfig = api.kubeconfig_for(folder.path(), json!({"exec": exec}));
+    let server = Server::start(["--scan-only", &format!("--kubeconfig={}", kubeconfig.display())]);
+    assert!(server.await_logged("watch is down", 1)[0]["reason"].as_str().unwrap().contains("401"));
+    issue(crate::lab::MOCK_TOKEN);
+    server.ready();
+}
+
+#[test]
+fn a_policy_whose_index_misbehaves_loses_it_and_holds_up_no_other() {
+    let api = MockApi::start(&[node(), evicted_pod(), live_pod()]);
+    for (behaviour, limit) in [("indexloop", "--review-timeout"), ("indexflood", "keys")] {
+        let mut policies = json!({"podsane": built_in("protect"), "probe": probe("monitor", Some(behaviour))});
+        policies["probe"]["contextAwareResources"] = json!([{"apiVersion": "v1", "kind": "Pod"}]);
+        let (server, _folder) = serve_policies(&api, policies, "0s");
+        let line = &server.await_logged("index failed", 1)[0];
+        assert!(line["reason"].as_str().unwrap().contains(limit), "{line}");
+        assert!(denies(&server.ready()));
+    }
 }

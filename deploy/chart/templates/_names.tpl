@@ -2,6 +2,12 @@
 {{- ternary .Release.Name (printf "%s-podsane" .Release.Name) (contains "podsane" .Release.Name) | trunc 55 | trimSuffix "-" -}}
 {{- end -}}
 
+{{- /* For cluster-scoped objects, which releases of one name in two namespaces would otherwise share. */ -}}
+{{- define "podsane.clusterName" -}}
+{{- $name := include "podsane.name" . -}}
+{{- ternary $name (printf "%s.%s" $name .Release.Namespace) (eq $name .Release.Namespace) -}}
+{{- end -}}
+
 {{- define "podsane.selector" -}}
 app.kubernetes.io/name: podsane
 app.kubernetes.io/instance: {{ .Release.Name | quote }}

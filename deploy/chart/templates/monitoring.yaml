@@ -11,7 +11,8 @@ spec:
     matchLabels:
       {{- include "podsane.selector" . | nindent 6 }}
   endpoints:
-    - {port: probes, path: /metrics}
+    # Without honorLabels, podsane's own namespace would replace that of a finding.
+    - {port: probes, path: /metrics, honorLabels: true}
 {{- end }}
 {{- if .Values.alerts.enabled }}
 ---
@@ -23,43 +24,20 @@ metadata:
     {{ $key }}: {{ quote $value }}
     {{- end }}
 spec:
-  groups:
-    - name: podsane
-      # Each replica scans the whole cluster, so their counts are not to be added up.
-      rules:
-        - alert: PodsaneError
-          expr: max by (policy, rule) (podsane_findings{severity="error"}) > 0
-          labels: {severity: critical}
-          annotations:
-            summary: {{ `"{{ $value }} findings of {{ $labels.rule }}. podsane's log names the objects."` }}
-        - alert: PodsaneWarning
-          expr: max by (policy, rule) (podsane_findings{severity="warning"}) > 0
-          for: 15m
-          labels: {severity: warning}
-          annotations:
-            summary: {{ `"{{ $value }} findings of {{ $labels.rule }}. podsane's log names the objects."` }}
-        - alert: PodsaneNotScanning
-          expr: time() - max(podsane_last_scan_timestamp_seconds) > 300 or absent(podsane_last_scan_timestamp_seconds)
-          for: 10m
-          labels: {severity: warning}
-          annotations:
-            summary: podsane has not finished a scan lately, so its findings are out of date.
-        - alert: PodsaneCannotWatch
-          expr: max by (kind, status) (podsane_watch_status{status!="up"}) > 0
-          for: 10m
-          labels: {severity: warning}
-          annotations:
-            summary: {{ `"podsane's watch of {{ $labels.kind }} is {{ $labels.status }}."` }}
-        - alert: PodsaneReviewsFailing
-          expr: sum by (policy) (rate(podsane_reviews_total{outcome=~"failed|unreadable"}[5m])) > 0
-          for: 10m
-          labels: {severity: warning}
-          annotations:
-            summary: {{ `"Policy {{ $labels.policy }} is failing or cannot read its reviews, so writes go unchecked."` }}
-        - alert: PodsaneReloadFailing
-          expr: max by (source) (podsane_reload_failing) > 0
-          for: 5m
-          labels: {severity: warning}
-          annotations:
-            summary: {{ `"podsane has not put its new {{ $labels.source }} into effect, and may not survive a restart."` }}
+  {{- .Files.Get "files/alerts.yaml" | nindent 2 }}
+{{- end }}
+{{- if (.Values.dashboard).enabled }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ include "podsane.name" . }}-dashboard
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "podsane.labels" . | nindent 4 }}
+    {{- range $key, $value := .Values.dashboard.labels | default (dict "grafana_dashboard" "1") }}
+    {{ $key }}: {{ quote $value }}
+    {{- end }}
+data:
+  podsane.json: {{ .Files.Get "files/dashboard.json" | quote }}
 {{- end }}

@@ -1,6 +1,10 @@
 {{- if .Values.networkPolicy.enabled }}
+{{- $webhook := include "podsane.hasWebhook" . }}
+{{- if .Values.hostNetwork }}
+{{- fail "a networkPolicy does not protect a pod with hostNetwork; use --client-ca-file" }}
+{{- end }}
 {{- /* A rule with no source would admit every source. */}}
-{{- if not .Values.networkPolicy.reviewCIDRs }}
+{{- if and $webhook (not .Values.networkPolicy.reviewCIDRs) }}
 {{- fail "networkPolicy.reviewCIDRs must name where the API servers' calls come from" }}
 {{- end }}
 apiVersion: networking.k8s.io/v1
@@ -13,10 +17,12 @@ spec:
       {{- include "podsane.selector" . | nindent 6 }}
   policyTypes: [Ingress]
   ingress:
-    - ports: [{port: 3000}]
+    {{- if $webhook }}
+    - ports: [{port: {{ include "podsane.reviewPort" . }}}]
       from:
         {{- range .Values.networkPolicy.reviewCIDRs }}
         - ipBlock: {cidr: {{ quote . }}}
         {{- end }}
-    - ports: [{port: 8081}]
+    {{- end }}
+    - ports: [{port: {{ include "podsane.probePort" . }}}]
 {{- end }}

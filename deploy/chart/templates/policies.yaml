@@ -8,4 +8,7 @@ data:
       module: builtin://podsane
       policyMode: {{ ternary "monitor" "protect" (eq .Values.mode "monitor") }}
       allowedToMutate: {{ eq .Values.mode "repair" }}
+      {{- if (.Values.resync).enabled }}
+      allowedToFix: [{apiVersion: v1, kind: Service}]
+      {{- end }}
       settings: {{ toJson .Values.settings }}

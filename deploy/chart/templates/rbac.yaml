@@ -6,7 +6,7 @@ metadata:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  name: {{ include "podsane.name" . }}
+  name: {{ include "podsane.clusterName" . }}
   labels:
     {{- include "podsane.labels" . | nindent 4 }}
 rules:
@@ -27,17 +27,49 @@ rules:
   - apiGroups: [batch]
     resources: [cronjobs, jobs]
     verbs: [list, watch]
+  - apiGroups: [apps.kruise.io]
+    resources: [clonesets, daemonsets, statefulsets]
+    verbs: [list, watch]
+  - apiGroups: [apps.openshift.io]
+    resources: [deploymentconfigs]
+    verbs: [list, watch]
+  - apiGroups: [argoproj.io]
+    resources: [rollouts]
+    verbs: [list, watch]
+  # These refer to a Service and its port.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    verbs: [list, watch]
+  - apiGroups: [apiregistration.k8s.io]
+    resources: [apiservices]
+    verbs: [list, watch]
+  - apiGroups: [gateway.networking.k8s.io]
+    resources: [grpcroutes, httproutes, tcproutes, tlsroutes, udproutes]
+    verbs: [list, watch]
+  - apiGroups: [monitoring.coreos.com]
+    resources: [servicemonitors]
+    verbs: [list, watch]
+  - apiGroups: [networking.k8s.io]
+    resources: [ingresses]
+    verbs: [list, watch]
+  # The network plugins' own records of addresses.
+  - apiGroups: [cilium.io]
+    resources: [ciliumendpoints, ciliumnodes]
+    verbs: [list, watch]
+  - apiGroups: [crd.projectcalico.org]
+    resources: [ipamblocks]
+    verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
-  name: {{ include "podsane.name" . }}
+  name: {{ include "podsane.clusterName" . }}
   labels:
     {{- include "podsane.labels" . | nindent 4 }}
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
-  name: {{ include "podsane.name" . }}
+  name: {{ include "podsane.clusterName" . }}
 subjects:
   - kind: ServiceAccount
     name: {{ include "podsane.name" . }}

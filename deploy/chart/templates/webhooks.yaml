@@ -1,3 +1,4 @@
+{{- if include "podsane.hasWebhook" . }}
 {{- /* The certificate is made in this file because the webhooks need its authority. */ -}}
 {{- $name := include "podsane.name" . -}}
 {{- $host := printf "%s.%s.svc" $name .Release.Namespace -}}
@@ -54,12 +55,26 @@ spec:
   (dict "apiGroups" (list "") "apiVersions" (list "v1") "resources" (list "services") "operations" $writes) }}
 {{- /* Only a mutating webhook may return a patch, and it can deny too. */}}
 {{- $registrations := ternary (dict "Mutating" $sets "Validating" $others) (dict "Validating" (concat $sets $others)) (eq .Values.mode "repair") }}
+
+{{- $excluded := prepend .Values.webhook.excludedNamespaces .Release.Namespace }}
+{{- if eq .Values.webhook.failurePolicy "Fail" }}
+{{- $excluded = concat $excluded (list "kube-system") (.Values.webhook.startupNamespaces | default list) }}
+{{- end }}
+{{- /*
+podsane reaches the API server through default/kubernetes, so the API server's writes to that Service and its
+endpoints must not wait for podsane. Before 1.28 a registration can tell objects apart only by their labels. The
+default namespace has a webhook of its own, so that those labels exempt nothing elsewhere.
+*/}}
+{{- $webhooks := list (dict "name" $host "operator" "NotIn" "namespaces" (append $excluded "default" | uniq)) }}
+{{- if not (has "default" $excluded) }}
+{{- $webhooks = append $webhooks (dict "name" (printf "default.%s" $host) "operator" "In" "namespaces" (list "default")) }}
+{{- end }}
 {{- range $type, $rules := $registrations }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: {{ $type }}WebhookConfiguration
 metadata:
-  name: {{ $name }}
+  name: {{ include "podsane.clusterName" $ }}
   labels:
     {{- include "podsane.labels" $ | nindent 4 }}
   {{- if not $authority }}
@@ -67,7 +82,8 @@ metadata:
     cert-manager.io/inject-ca-from: {{ $.Release.Namespace }}/{{ $name }}
   {{- end }}
 webhooks:
-  - name: {{ $host }}
+  {{- range $webhooks }}
+  - name: {{ .name }}
     admissionReviewVersions: [v1]
     sideEffects: None
     failurePolicy: {{ $.Values.webhook.failurePolicy }}
@@ -83,8 +99,18 @@ webhooks:
     namespaceSelector:
       matchExpressions:
         - key: kubernetes.io/metadata.name
-          operator: NotIn
-          values: {{ prepend $.Values.webhook.excludedNamespaces $.Release.Namespace | uniq | toJson }}
+          operator: {{ .operator }}
+          values: {{ toJson .namespaces }}
+    {{- if eq .operator "In" }}
+    # The labels of the API server's Service, Endpoints and EndpointSlice, in that order.
+    objectSelector:
+      matchExpressions:
+        - {key: provider, operator: NotIn, values: [kubernetes]}
+        - {key: endpointslice.kubernetes.io/skip-mirror, operator: DoesNotExist}
+        - {key: kubernetes.io/service-name, operator: NotIn, values: [kubernetes]}
+    {{- end }}
     rules:
       {{- toYaml $rules | nindent 6 }}
+  {{- end }}
+{{- end }}
 {{- end }}
