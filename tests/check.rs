@@ -96,7 +96,7 @@ fn what_could_not_be_seen_never_reads_as_clean() {
     let pods = dump_without(EVICTED, |item| item["kind"] != "Pod");
     let run = Run::of(command().args(["check", "-"]), &pods);
     assert_eq!(run.exit, 0);
-    for words in ["Skipped, because", "terminal-pod-in-endpoints", "$ kubectl get", "in what could be checked"] {
+    for words in ["\nSkipped", "$ kubectl get", "in what could be checked"] {
         assert!(run.stdout.contains(words), "{words}: {}", run.stdout);
     }
     let unrelated = br#"{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "c"}}"#;
@@ -158,7 +158,7 @@ fn colour_is_for_terminals_and_no_color_wins() {
 
 #[test]
 fn a_closed_pipe_keeps_the_exit_status() {
-    for format in ["text", "json", "sarif", "junit", "github"] {
+    for format in ["text", "json", "html", "sarif", "junit", "github"] {
         let mut child = command()
             .args(["check", "--format", format, EVICTED])
             .stdout(Stdio::piped())

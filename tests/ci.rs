@@ -10,6 +10,7 @@ use tempfile::{TempDir, tempdir};
 
 use crate::guests::policies_flag;
 use crate::harness::{Run, check, check_stdin, command, fixture, program, repository, set, write};
+use crate::lab::objects::{PodState, pod, slice};
 
 const BROKEN_PORT: &str = "target-port-missing Service default/web";
 
@@ -65,7 +66,7 @@ fn kustomize_output_is_judged_and_located_at_its_origin() {
     assert_eq!((lint("staging").exit, lint("staging").findings()), (0, set([])));
     let run = lint("production");
     assert_eq!(run.findings(), set(["target-port-missing Service production/web"]));
-    assert_eq!(run.json()["findings"][0]["location"]["path"], "../../base/service.yaml");
+    assert_eq!(run.json()["findings"][0]["location"]["path"], "tests/fixtures/manifests/kustomize/base/service.yaml");
 }
 
 #[test]
@@ -111,7 +112,9 @@ fn with_a_baseline_only_new_findings_fail() {
     let folder = manifests_with(&broken_service());
     let folder = folder.path();
     assert_eq!(check_in(folder, &["--write-baseline=baseline.json"]).exit, 0);
-    assert_eq!(fs::read(folder.join("baseline.json")).unwrap(), fs::read(fixture("stored/baseline-1.json")).unwrap());
+    let written: Value = serde_json::from_slice(&fs::read(folder.join("baseline.json")).unwrap()).unwrap();
+    let (entry, finding) = (&written["findings"][0], &check_in(folder, &[]).json()["findings"][0]);
+    assert_eq!([&written["podsaneBaseline"], &entry["key"], &entry["count"]], [&json!(2), &finding["key"], &json!(1)]);
 
     fs::remove_file(folder.join("service.yaml")).unwrap();
     write(folder, "moved.yaml", format!("# a new first line\n{}", broken_service()));
@@ -139,13 +142,39 @@ fn the_first_released_baseline_still_opens_however_it_is_saved() {
 }
 
 #[test]
+fn the_first_released_baseline_of_a_dump_hides_what_it_hid() {
+    let baseline = format!("--baseline={}", fixture("stored/baseline-1-dump.json").display());
+    let run = check([&baseline, "--complete", "examples/evicted-pod.yaml"]);
+    assert_eq!((run.exit, &run.json()["summary"]["baselined"]), (0, &json!(4)), "{run:#?}");
+}
+
+#[test]
+fn a_baseline_with_one_dead_pod_does_not_hide_the_next() {
+    let folder = tempdir().unwrap();
+    let dump = |dead: &[u8]| {
+        let pods: Vec<_> =
+            dead.iter().map(|n| pod(&format!("web-{n}"), &format!("10.244.1.{n}"), PodState::Evicted)).collect();
+        let slice = slice("web", &pods.iter().map(|pod| (pod, true)).collect::<Vec<_>>());
+        write(folder.path(), "dump.json", json!([pods, vec![slice]].concat()).to_string());
+    };
+    dump(&[1]);
+    assert_eq!(check_in(folder.path(), &["--write-baseline=baseline"]).exit, 0);
+    dump(&[1, 2]);
+    let report = check_in(folder.path(), &["--baseline=baseline", "--only=rule=terminal-pod-in-endpoints"]).json();
+    let addresses: Vec<_> = report["findings"].as_array().unwrap().iter().map(|found| &found["address"]).collect();
+    assert_eq!(addresses, ["10.244.1.2"]);
+}
+
+#[test]
 fn a_bad_baseline_is_refused_and_no_file_is_lost_to_one() {
     let folder = manifests_with(&broken_service());
     let folder = folder.path();
     check_in(folder, &["--baseline=absent.json"]).assert_refused(&["absent.json"]);
-    let future = r#"{"podsaneBaseline": 2}"#;
+    write(folder, "typo.json", r#"{"podsaneBaseline": 2, "findings": [{"policy": "p", "key": "k", "count": "1"}]}"#);
+    check_in(folder, &["--baseline=typo.json"]).assert_refused(&["typo.json", "findings[0].count"]);
+    let future = r#"{"podsaneBaseline": 3}"#;
     let path = write(folder, "baseline.json", future);
-    check_in(folder, &["--baseline=baseline.json"]).assert_refused(&["baseline.json", "version 2"]);
+    check_in(folder, &["--baseline=baseline.json"]).assert_refused(&["baseline.json", "version 3"]);
 
     check_in(folder, &["--write-baseline=baseline.json", "missing.yaml"]).assert_refused(&["not written"]);
     assert_eq!(fs::read_to_string(path).unwrap(), future);

@@ -9,7 +9,8 @@ use tempfile::{TempDir, tempdir};
 use crate::harness::{Run, command, podsane, program, repository, write};
 
 const EXAMPLE: &str = "./examples/evicted-pod.yaml";
-const HOSTILE: &str = "a\x1b[31m\u{9b}\u{202e}\n::error::forged\r%0A,##[error]<b>&]]>'\"$(touch pwned);`touch pwned`";
+const HOSTILE: &str =
+    "a\x1b[31m\u{9b}\u{202e}\n::error::forged\r%0A,##[error]##teamcity[x]<b>&]]>'\"$(touch pwned);`touch pwned`";
 
 /// With findings, skipped rules and an unreadable input.
 fn report(format: &str) -> Run {
@@ -53,12 +54,61 @@ fn sarif_has_results_rules_and_what_could_not_be_checked() {
     let sarif = report("sarif").json();
     let (run, result) = (&sarif["runs"][0], &sarif["runs"][0]["results"][0]);
     assert_eq!([&sarif["version"], &result["ruleId"], &result["level"]], ["2.1.0", "endpoint-ip-reused", "error"]);
-    let place = json!({"artifactLocation": {"uri": "examples/evicted-pod.yaml"}, "region": {"startLine": 47}});
-    assert_eq!(result["locations"][0]["physicalLocation"], place);
+    let place = &result["locations"][0]["physicalLocation"];
+    assert_eq!(place["artifactLocation"]["uri"], "examples/evicted-pod.yaml");
+    assert_eq!(place["region"]["startLine"], 47);
     assert!(run["tool"]["driver"]["rules"].as_array().unwrap().iter().any(|rule| rule["id"] == result["ruleId"]));
     assert_eq!(run["invocations"][0]["executionSuccessful"], false);
     let notifications = run["invocations"][0]["toolExecutionNotifications"].to_string();
     assert!(notifications.contains("missing.json") && notifications.contains("leaked-sandbox skipped"));
+}
+
+/// What GitHub's page "SARIF support for code scanning" requires, and the schema does not.
+#[track_caller]
+pub fn assert_github_accepts(sarif: &Value) {
+    let assert_text = |value: &Value, pointer: &str, longest: usize| {
+        let length = value.pointer(pointer).and_then(Value::as_str).map_or(0, |text| text.chars().count());
+        assert!((1..=longest).contains(&length), "{pointer} in {value:#}");
+    };
+    assert_text(sarif, "/$schema", usize::MAX);
+    let run = &sarif["runs"][0];
+    let (rules, results) = (run["tool"]["driver"]["rules"].as_array().unwrap(), run["results"].as_array().unwrap());
+    assert!(!rules.is_empty() && !results.is_empty(), "{sarif:#}");
+    for rule in rules {
+        assert_text(rule, "/name", 255);
+        assert_text(rule, "/shortDescription/text", 1024);
+        assert_text(rule, "/fullDescription/text", 1024);
+        assert_text(rule, "/help/text", usize::MAX);
+    }
+    for result in results {
+        assert_text(result, "/message/text", usize::MAX);
+        assert_text(result, "/partialFingerprints/podsane~1v1", usize::MAX);
+        let place = &result["locations"][0]["physicalLocation"];
+        assert_text(place, "/artifactLocation/uri", usize::MAX);
+        for bound in ["startLine", "startColumn", "endLine", "endColumn"] {
+            assert!(place["region"][bound].as_u64() >= Some(1), "{bound} in {result:#}");
+        }
+    }
+}
+
+#[test]
+fn sarif_meets_githubs_requirements_even_when_a_policy_describes_nothing() {
+    assert_github_accepts(&report("sarif").json());
+    let folder = tempdir().unwrap();
+    let flag = crate::reports::scripted_flag(folder.path(), json!({"findings": [{"rule": "stale", "name": "web"}]}));
+    assert_github_accepts(&podsane(["check", "--format=sarif", &flag, EXAMPLE]).json());
+}
+
+#[test]
+fn a_format_given_to_output_is_a_file_name_and_gets_a_hint() {
+    let folder = tempdir().unwrap();
+    let run = |args: &[&str]| {
+        Run::of(command().current_dir(folder.path()).arg("check").arg(repository().join(EXAMPLE)).args(args), b"")
+    };
+    let mistaken = run(&["-o", "json"]);
+    assert!(mistaken.exit == 1 && mistaken.stderr.contains("--format json"), "{mistaken:#?}");
+    assert_eq!(std::fs::read_to_string(folder.path().join("json")).unwrap(), mistaken.stdout);
+    assert_eq!(run(&["-o", "json", "--format=json"]).stderr + &run(&["-o", "report"]).stderr, "");
 }
 
 /// The copy of the OASIS schema that serde-sarif is generated from.
@@ -110,7 +160,7 @@ fn github_annotates_the_line() {
         stdout.starts_with("::error file=examples/evicted-pod.yaml,line=47,title=endpoint-ip-reused::Service shop/web"),
         "{stdout}"
     );
-    assert!(stdout.contains("::error file=missing.json,") && stdout.contains("Skipped, because"), "{stdout}");
+    assert!(stdout.contains("::error file=missing.json,") && stdout.contains("\nSkipped"), "{stdout}");
 }
 
 #[test]
@@ -128,12 +178,14 @@ fn gitlab_fingerprints_are_unique_and_outlive_moved_lines() {
 
 #[test]
 fn hostile_text_neither_acts_on_a_terminal_nor_forges_a_ci_command() {
-    for format in ["text", "json", "sarif", "junit", "github", "gitlab"] {
+    for format in ["text", "json", "markdown", "html", "sarif", "junit", "github", "gitlab"] {
         let (run, _folder) = hostile_report(format);
         assert!(run.stdout.contains("terminal-pod-in-endpoints") && run.stdout.contains("forged"), "{run:#?}");
         for output in [&run.stdout, &run.stderr] {
             assert!(
-                !output.contains(['\x1b', '\r', '\u{9b}', '\u{202e}']) && !output.contains("##["),
+                !output.contains(['\x1b', '\r', '\u{9b}', '\u{202e}'])
+                    && !output.contains("##[")
+                    && !output.contains("##teamcity["),
                 "{format}: {output}"
             );
             assert!(output.lines().all(|line| !line.trim_start().starts_with("::error::")), "{format}: {output}");

@@ -23,20 +23,27 @@ fn build(package: &str, target: &str) -> Vec<u8> {
     std::fs::read(folder.join(target).join("release").join(package).with_extension("wasm")).unwrap()
 }
 
-/// Its settings `{behaviour: loop}` and the like make it misbehave in scans and reviews.
+fn component(package: &str) -> PathBuf {
+    let module = build(package, NO_WASI);
+    let component = wit_component::ComponentEncoder::default().module(&module).unwrap().encode().unwrap();
+    // In one step, since a runner may give each test its own process.
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR"));
+    let (file, path) = (tempfile::NamedTempFile::new_in(folder).unwrap(), folder.join(package).with_extension("wasm"));
+    std::fs::write(&file, component).unwrap();
+    file.persist(&path).unwrap();
+    path
+}
+
+/// Built on version 1.0.0 of the contract. Its settings `{behaviour: loop}` and the like make it misbehave.
 pub fn probe_component() -> PathBuf {
     static BUILT: OnceLock<PathBuf> = OnceLock::new();
-    let encode = || {
-        let module = build("probe", NO_WASI);
-        let component = wit_component::ComponentEncoder::default().module(&module).unwrap().encode().unwrap();
-        // In one step, since a runner may give each test its own process.
-        let folder = Path::new(env!("CARGO_TARGET_TMPDIR"));
-        let file = tempfile::NamedTempFile::new_in(folder).unwrap();
-        std::fs::write(&file, component).unwrap();
-        file.persist(folder.join("probe.wasm")).unwrap();
-        folder.join("probe.wasm")
-    };
-    BUILT.get_or_init(encode).clone()
+    BUILT.get_or_init(|| component("probe")).clone()
+}
+
+/// Built on the current contract. It only scans, and reports the `findings` of its settings.
+pub fn scripted_component() -> PathBuf {
+    static BUILT: OnceLock<PathBuf> = OnceLock::new();
+    BUILT.get_or_init(|| component("scripted")).clone()
 }
 
 #[cfg(feature = "kubewarden")]

@@ -23,7 +23,7 @@ pub fn command() -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_podsane"));
         command.current_dir(repository()).env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR"));
         command.env("KUBECONFIG", "/nonexistent/kubeconfig");
-        for name in ["PODSANE_POLICIES", "KUBERNETES_SERVICE_HOST", "CLICOLOR_FORCE", "NO_COLOR"] {
+        for name in ["PODSANE_POLICIES", "KUBERNETES_SERVICE_HOST", "CLICOLOR_FORCE", "NO_COLOR", "COLUMNS"] {
             command.env_remove(name);
         }
         command

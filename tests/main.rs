@@ -14,5 +14,6 @@ mod kubewarden;
 mod lab;
 mod live;
 mod policies;
+mod reports;
 mod sandbox;
 mod webhook;

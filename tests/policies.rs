@@ -35,6 +35,26 @@ fn a_second_policy_runs_beside_the_built_in_one() {
 }
 
 #[test]
+fn a_finding_of_the_first_contract_gets_a_key_and_keeps_its_help() {
+    let probe = json!({"module": probe_component(), "contextAwareResources": grants(&[("v1", "Pod")])});
+    let finding = check_example(json!({"probe": probe})).json()["findings"][0].take();
+    assert_eq!([&finding["key"], &finding["help"]], ["team-label//Pod/billing/ledger-0", "Add one."]);
+    assert_eq!(finding["remedy"], json!([{"text": "Add one."}]));
+}
+
+#[test]
+fn a_policy_that_only_scans_allows_every_review_and_answers_no_question() {
+    let folder = tempdir().unwrap();
+    let flag = crate::reports::scripted_flag(folder.path(), json!({"findings": [{"rule": "stale", "name": "web"}]}));
+    assert_eq!(check([&flag, EXAMPLE]).findings(), set(["stale Service shop/web"]));
+
+    let review = crate::lab::objects::review("someone", &crate::lab::objects::service("web"), None);
+    let run = Run::of(command().args(["admit", &flag, "--state", EXAMPLE, "-"]), review.to_string().as_bytes());
+    assert_eq!((run.exit, &run.json()["response"]), (0, &json!({"uid": "review-1", "allowed": true})));
+    podsane(["ip", "10.244.1.10", &flag, EXAMPLE]).assert_refused(&["none of the configured policies"]);
+}
+
+#[test]
 fn a_loaded_policy_sees_only_granted_kinds_and_its_own_fields() {
     let input = r#"
         {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "p", "labels": {"team": "a"}}, "spec": {"nodeName": "kept-for-another"}}
@@ -119,6 +139,7 @@ fn mistakes_are_named_with_the_nearest_right_word() {
         ("p: {module: builtin://podsan}", &["`builtin://podsane`"]),
         ("p: {module: builtin://podsane, policyMode: protec}", &["`protec`", "`protect`"]),
         ("p: {module: builtin://podsane, allowedToMutate: 3}", &["allowedToMutate", "boolean"]),
+        ("p: {module: x, contextAwareResources: [{apiVersion: v1, kind: 3}]}", &["`contextAwareResources[0].kind`"]),
         ("p: {module: builtin://podsane, timeoutEvalSeconds: 0}", &["timeoutEvalSeconds"]),
         ("p: {module: builtin://podsane, settings: {rule: {}}}", &["rule", "rules"]),
         (

@@ -82,6 +82,22 @@ fn memory_is_limited() {
     assert_stopped(hoard(64), "memory limit of 64.0 MiB (--scan-memory)");
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn a_check_runs_under_a_limit_on_address_space() {
+    let folder = tempdir().unwrap();
+    let pods = json!([{"apiVersion": "v1", "kind": "Pod"}]);
+    let hoard = |mebibytes: u32| {
+        let settings = json!({"behaviour": "hoard", "mebibytes": mebibytes});
+        let probe = json!({"module": probe_component(), "settings": settings, "contextAwareResources": pods});
+        let mut shell = std::process::Command::new("sh");
+        shell.args(["-c", r#"ulimit -v 2097152 && exec "$0" check --format=json "$@""#]).arg(command().get_program());
+        shell.args([&policies_flag(folder.path(), json!({"probe": probe})), EXAMPLE]);
+        Run::of(shell.current_dir(crate::harness::repository()).env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR")), b"")
+    };
+    assert_ran(hoard(200));
+}
+
 #[test]
 fn output_is_limited() {
     let flood =

@@ -1,13 +1,15 @@
 //! The podsane command. Its interfaces are the command line, the JSON report and `wit/`, not this library.
 
 mod baseline;
+mod check;
 mod command;
 #[cfg(feature = "fuzzing")]
 #[doc(hidden)]
 pub mod fuzzing;
+mod judge;
 mod report;
-mod scan;
 mod serve;
+mod source;
 mod state;
 
 pub use command::run;

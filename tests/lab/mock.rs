@@ -38,6 +38,8 @@ pub struct State {
     pub scripted: Vec<(&'static str, String)>,
     /// This many continue tokens are refused as expired.
     pub expired_tokens: usize,
+    /// These objects are put just before the first request that holds this text is answered.
+    pub puts_before: Option<(&'static str, Vec<Value>)>,
     /// A watch from before this version is refused as expired.
     oldest_version: usize,
     /// Ends every watch, and hangs up on every request.
@@ -172,6 +174,9 @@ fn converse(mut stream: &TcpStream, shared: &Mutex<State>) -> Option<()> {
     }
     if let Some(position) = state.scripted.iter().position(|(part, _)| head[0].contains(part)) {
         return stream.write_all(state.scripted.remove(position).1.as_bytes()).ok();
+    }
+    if let Some((_, objects)) = state.puts_before.take_if(|(text, _)| request.contains(*text)) {
+        objects.iter().for_each(|object| state.put(object));
     }
     let (code, body) = match head.iter().any(|line| line.ends_with(&format!("Bearer {TOKEN}"))) {
         true => state.answer(path, number("continue=")),

@@ -26,9 +26,14 @@ pub fn is_active(character: char) -> bool {
         || matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
 }
 
-/// `escape_controls`, for a line that a CI runner may read: GitHub and Azure obey `##[` and `##vso[` anywhere in one.
+/// `escape_controls`, for a line that a CI runner may read: GitHub, Azure and TeamCity obey `##[`, `##vso[` and
+/// `##teamcity[` anywhere in one.
 pub fn shown(text: impl Display) -> String {
-    escape_controls(&text.to_string()).replace("##[", "#\\#[").replace("##vso[", "#\\#vso[")
+    let text = escape_controls(&text.to_string()).into_owned();
+    if !text.contains("##") {
+        return text;
+    }
+    text.replace("##[", "#\\#[").replace("##vso[", "#\\#vso[").replace("##teamcity[", "#\\#teamcity[")
 }
 
 pub fn counted(count: usize, noun: &str) -> String {

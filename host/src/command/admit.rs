@@ -12,7 +12,7 @@ use podsane_objects::files;
 use podsane_objects::suggestion::unknown;
 
 use super::flags::{PolicyArgs, StateArgs};
-use super::{Exit, print};
+use super::output::{Exit, print};
 use crate::report::write_json;
 
 /// What `serve` tells a policy by default.

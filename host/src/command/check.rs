@@ -1,27 +1,26 @@
 //! `podsane check`.
 
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
+use clap::ValueEnum;
 use podsane_objects::files;
+use podsane_objects::suggestion::unknown;
 use podsane_objects::terminal::print_error;
 
-use super::flags::PolicyArgs;
-use super::source::{Source, SourceArgs, names};
-use super::{Exit, print};
-use crate::baseline::Baseline;
-use crate::report::{Format, Report, ReportBuilder, write_coverage};
-use crate::scan;
+use super::flags::{PolicyArgs, SourceArgs};
+use super::output::{Exit, print};
+use crate::check::{self, BaselineUse, CheckOptions};
+use crate::report::{self, Filter, FilterKey, Format, Layout, MOST_RESULTS_ON_GITHUB, Report};
 
 #[derive(clap::Args)]
-#[command(
-    after_help = "Exit status: 0 nothing at or above --fail-on, 1 findings, 2 an unreadable input or a failed policy."
-)]
+#[command(after_help = "Exit status: 0 nothing at or above --fail-on, 1 findings, \
+    2 an unreadable input, a failed policy or a required rule that could not run.")]
 pub struct CheckArgs {
-    /// The form of the report
-    #[arg(long, value_enum, default_value = "text")]
-    format: Format,
+    /// The form of the report [default: text]
+    #[arg(long, value_enum)]
+    format: Option<FormatName>,
 
     /// Write the report in --format to this file, and still print the text report
     #[arg(short, long, value_name = "FILE")]
@@ -30,6 +29,14 @@ pub struct CheckArgs {
     /// The least severity that makes the exit status 1
     #[arg(long, value_enum, default_value = "error")]
     fail_on: FailOn,
+
+    /// Exit with status 2 unless this rule was evaluated in full. May be repeated
+    #[arg(long, value_name = "RULE")]
+    require: Vec<String>,
+
+    /// Judge everything, then report and fail only on the findings of this namespace, node or rule. May be repeated
+    #[arg(long, value_name = "KEY=VALUE", value_parser = parse_only, conflicts_with = "write_baseline")]
+    only: Vec<(FilterKey, String)>,
 
     /// Judge each PATH on its own
     #[arg(long, conflicts_with = "live")]
@@ -50,43 +57,88 @@ pub struct CheckArgs {
     policies: PolicyArgs,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
+#[derive(Clone, Copy, ValueEnum)]
+enum FormatName {
+    Text,
+    Json,
+    /// For a ticket
+    Markdown,
+    /// One page that loads nothing, with a filter and drawings
+    Html,
+    /// SARIF 2.1.0, for code scanning
+    Sarif,
+    /// JUnit XML
+    Junit,
+    /// GitHub Actions annotations
+    Github,
+    /// GitLab Code Quality
+    Gitlab,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
 enum FailOn {
     Error,
     Warning,
     Never,
 }
 
-pub fn run(args: &CheckArgs) -> Result<Exit> {
-    if let Some(output) =
-        args.output.as_ref().and_then(|output| output.canonicalize().ok()).filter(|output| output.is_file())
-    {
-        let mut inputs = args.source.paths.iter().chain(&args.baseline).chain(&args.policies.file);
-        let is_input = inputs.any(|input| input.canonicalize().is_ok_and(|input| input == output));
-        ensure!(!is_input, "--output {} is also an input, so it is left as it is", output.display());
-    }
-    let stored_baseline =
-        args.baseline.as_deref().filter(|_| args.write_baseline.is_none()).map(Baseline::read).transpose()?;
-    let mut report = judge(args)?;
-    let baseline = match &args.write_baseline {
-        Some(path) if report.problems.is_empty() => {
-            let baseline = Baseline::of(&report);
-            baseline.write(path)?;
-            Some(baseline)
-        }
-        Some(path) => {
-            print_error("error", format_args!("{} is not written, since the check is incomplete", path.display()));
-            None
-        }
-        None => stored_baseline,
+fn parse_only(text: &str) -> Result<(FilterKey, String), String> {
+    let (key, value) = text.split_once('=').ok_or("expected namespace=NAME, node=NAME or rule=NAME")?;
+    let key = match key {
+        "namespace" => FilterKey::Namespace,
+        "node" => FilterKey::Node,
+        "rule" => FilterKey::Rule,
+        other => return Err(unknown("key", other, &["namespace", "node", "rule"])),
     };
-    if let Some(baseline) = baseline {
-        baseline.apply(&mut report);
+    Ok((key, value.to_owned()))
+}
+
+impl CheckArgs {
+    fn resolve(&self) -> Result<CheckOptions> {
+        if let Some(output) = &self.output {
+            self.refuse_input("--output", output)?;
+        }
+        let source = self.source.resolve()?;
+        Ok(CheckOptions {
+            sources: if self.each { source.split() } else { vec![source] },
+            baseline: match (&self.write_baseline, &self.baseline) {
+                (Some(path), _) => BaselineUse::Write(path.clone()),
+                (None, Some(path)) => BaselineUse::Read(path.clone()),
+                (None, None) => BaselineUse::None,
+            },
+            required: self.require.clone(),
+            filter: Filter(self.only.clone()),
+        })
     }
 
+    fn refuse_input(&self, flag: &str, written: &Path) -> Result<()> {
+        let Some(file) = written.canonicalize().ok().filter(|file| file.is_file()) else { return Ok(()) };
+        let mut inputs = self.source.paths.iter().chain(&self.baseline).chain(&self.policies.file);
+        let is_input = inputs.any(|input| input.canonicalize().is_ok_and(|input| input == file));
+        ensure!(!is_input, "{flag} {} is also an input, so it is left as it is", file.display());
+        Ok(())
+    }
+
+    fn format(&self) -> Format {
+        match self.format {
+            None | Some(FormatName::Text) => Format::Text,
+            Some(FormatName::Json) => Format::Json,
+            Some(FormatName::Markdown) => Format::Markdown,
+            Some(FormatName::Html) => Format::Html,
+            Some(FormatName::Sarif) => Format::Sarif,
+            Some(FormatName::Junit) => Format::Junit,
+            Some(FormatName::Github) => Format::Github,
+            Some(FormatName::Gitlab) => Format::Gitlab,
+        }
+    }
+}
+
+pub fn run(args: &CheckArgs) -> Result<Exit> {
+    let report = check::run(&args.resolve()?, &args.policies.load()?)?;
     let written = write(args, &report);
     report.problems.iter().for_each(|problem| print_error("error", problem));
     written?;
+    print_hints(args, &report);
     let failing = match args.fail_on {
         FailOn::Error => report.summary.errors,
         FailOn::Warning => report.summary.errors + report.summary.warnings,
@@ -99,38 +151,28 @@ pub fn run(args: &CheckArgs) -> Result<Exit> {
     })
 }
 
-fn judge(args: &CheckArgs) -> Result<Report> {
-    let source = args.source.open()?;
-    let policies = args.policies.load()?;
-    let mut report = ReportBuilder::default();
-    policies.failed.iter().for_each(|error| report.add_failure(error));
-    match source {
-        Source::Files(paths) => {
-            for paths in paths.chunks(if args.each { 1 } else { paths.len() }) {
-                let (input, scans) = scan::while_reading(&policies.loaded, &args.source.run(), |preview| {
-                    args.source.read(paths, &policies.selection, Some(preview))
-                });
-                report.add(names(paths), &input, scans);
-            }
-        }
-        Source::Cluster(live) => {
-            let (snapshot, scans) =
-                scan::live(&live, args.source.namespace.as_deref(), &policies, || args.source.run())?;
-            let (names, input) = args.source.cluster_input(&live, snapshot);
-            report.add(names, &input, scans);
-        }
-    }
-    Ok(report.finish())
-}
-
 fn write(args: &CheckArgs, report: &Report) -> Result<()> {
+    let (format, verbose) = (args.format(), args.source.verbose);
+    let print_as = |format| print(|out, layout| report::write(report, format, Layout { verbose, ..layout }, out));
     if let Some(path) = &args.output {
-        print(|out, colour| report.write(Format::Text, out, colour))?;
-        return files::replace(path, |out| report.write(args.format, out, false));
+        print_as(Format::Text)?;
+        return files::replace(path, |out| report::write(report, format, Layout { verbose, ..Layout::default() }, out));
     }
     // GitLab's format has no place for what was read and what was skipped.
-    if args.format == Format::Gitlab {
-        write_coverage(report, &mut io::stderr())?;
+    if format == Format::Gitlab {
+        report::write_footer(report, verbose, &mut io::stderr())?;
     }
-    print(|out, colour| report.write(args.format, out, colour))
+    print_as(format)
+}
+
+fn print_hints(args: &CheckArgs, report: &Report) {
+    // kubectl's -o takes a format.
+    let name = args.output.as_ref().and_then(|path| path.to_str()).filter(|_| args.format.is_none());
+    if let Some(name) = name.filter(|name| FormatName::from_str(name, false).is_ok()) {
+        print_error("hint", format_args!("-o wrote the text report to a file named `{name}`; use --format {name}"));
+    }
+    if args.format() == Format::Sarif && report.findings.len() > MOST_RESULTS_ON_GITHUB {
+        let limit = MOST_RESULTS_ON_GITHUB;
+        print_error("hint", format_args!("GitHub refuses more than {limit} results; use --only or a baseline"));
+    }
 }

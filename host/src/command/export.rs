@@ -6,7 +6,7 @@ use anyhow::Result;
 use podsane_engine::policy::{BUILT_IN_COMPONENT, BUILT_IN_KUBEWARDEN};
 use podsane_objects::files;
 
-use super::Exit;
+use super::output::Exit;
 
 #[derive(clap::Args)]
 pub struct ExportArgs {

@@ -4,9 +4,9 @@ use std::fs;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use clap::CommandFactory;
+use clap::Command;
 
-use super::{Cli, Exit, print};
+use super::output::{Exit, print};
 
 #[derive(clap::Args)]
 pub struct CompletionsArgs {
@@ -19,17 +19,17 @@ pub struct ManArgs {
     folder: PathBuf,
 }
 
-pub fn completions(args: &CompletionsArgs) -> Result<Exit> {
+pub fn completions(args: &CompletionsArgs, mut command: Command) -> Result<Exit> {
     // Into memory first, since clap_complete panics on a closed pipe.
     let mut script = Vec::new();
-    clap_complete::generate(args.shell, &mut Cli::command(), "podsane", &mut script);
+    clap_complete::generate(args.shell, &mut command, "podsane", &mut script);
     print(|out, _| out.write_all(&script))?;
     Ok(Exit::Clean)
 }
 
-pub fn man(args: &ManArgs) -> Result<Exit> {
+pub fn man(args: &ManArgs, command: Command) -> Result<Exit> {
     fs::create_dir_all(&args.folder)
-        .and_then(|()| clap_mangen::generate_to(Cli::command(), &args.folder))
+        .and_then(|()| clap_mangen::generate_to(command, &args.folder))
         .with_context(|| format!("cannot write into {}", args.folder.display()))?;
     Ok(Exit::Clean)
 }

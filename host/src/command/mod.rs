@@ -1,23 +1,24 @@
 //! The command line.
 
 mod admit;
+mod ask;
 mod check;
 mod export;
 mod flags;
-mod ip;
 mod manual;
+mod output;
 mod rules;
 mod serve;
-mod source;
 
+use std::env;
 use std::ffi::OsString;
 use std::path::Path;
 use std::process::ExitCode;
-use std::{env, io};
 
-use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use podsane_objects::terminal::print_error;
+
+use self::output::Exit;
 
 /// Finds dead, duplicate and misordered pod addresses in Kubernetes
 #[derive(Parser)]
@@ -40,7 +41,7 @@ enum Command {
     /// Judge dumps, bundles, manifests or a live cluster
     Check(check::CheckArgs),
     /// Tell who holds an address, who held it and who publishes it
-    Ip(ip::IpArgs),
+    Ip(ask::IpArgs),
     /// List the rules and their levels
     Rules(rules::RulesArgs),
     /// Tell what a rule finds, why that hurts and what to do
@@ -58,32 +59,18 @@ enum Command {
     Man(manual::ManArgs),
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum PlainFormat {
-    Text,
-    Json,
-}
-
-/// In rising order: the highest that applies is the exit status.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Exit {
-    Clean = 0,
-    Findings = 1,
-    Failure = 2,
-}
-
 /// Runs the command that the process's arguments name.
 pub fn run() -> ExitCode {
     let result = match Cli::parse_from(arguments()).command {
         Command::Check(args) => check::run(&args),
-        Command::Ip(args) => ip::run(&args),
+        Command::Ip(args) => ask::ip(&args),
         Command::Rules(args) => rules::list(&args),
         Command::Explain(args) => rules::explain(&args),
         Command::Admit(args) => admit::run(&args),
         Command::Serve(args) => serve::run(args),
         Command::Export(args) => export::run(&args),
-        Command::Completions(args) => manual::completions(&args),
-        Command::Man(args) => manual::man(&args),
+        Command::Completions(args) => manual::completions(&args, Cli::command()),
+        Command::Man(args) => manual::man(&args, Cli::command()),
     };
     let exit = result.unwrap_or_else(|error| {
         print_error("error", error);
@@ -99,14 +86,4 @@ fn arguments() -> Vec<OsString> {
         *program = "kubectl podsane".into();
     }
     arguments
-}
-
-/// Writes to stdout, in colour only on a terminal. A reader that stops early, as `head` does, is no error.
-pub fn print(write: impl FnOnce(&mut dyn io::Write, bool) -> io::Result<()>) -> Result<()> {
-    let colour = anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never;
-    let mut stdout = io::BufWriter::with_capacity(1 << 16, io::stdout().lock());
-    match write(&mut stdout, colour).and_then(|()| io::Write::flush(&mut stdout)) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(anyhow::Error::from(error).context("stdout")),
-        _ => Ok(()),
-    }
 }

@@ -1,43 +1,54 @@
-//! Gathers the scans of every policy over every snapshot into one report.
+//! Gathers the scans of every policy over every input into one report.
 
-use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
 use hashbrown::{HashMap, HashSet};
-use k8s_openapi::jiff::Timestamp;
-use podsane_engine::contract::{self, Note, ObjectRef, Outcome, RuleStatus, Status};
+use podsane_engine::contract::{MissingInput, Note, Outcome, Status, UnixTime};
 use podsane_engine::policy::Policy;
-use podsane_input::Input;
-use podsane_objects::object::{Location, Notice};
-use podsane_objects::store::Snapshot;
+use podsane_objects::object::Notice;
+use podsane_objects::store::{Coverage, Snapshot};
 
-use super::{Finding, RelatedObject, Report, RuleRun, SCHEMA_VERSION, Subject, Summary};
-use crate::scan::Scan;
+use super::consolidate::consolidate;
+use super::filter::{Filter, KnownNames};
+use super::model::{Finding, Report, RuleRun, SCHEMA_VERSION, Summary, notice, rfc3339};
+use crate::judge::PolicyResult;
+use crate::source::Reading;
+
+const IN_SOME_INPUTS: &str = "for a part of the input ";
 
 #[derive(Default)]
 pub struct ReportBuilder {
+    filter: Filter,
+    known_names: KnownNames,
     findings: Vec<Finding>,
     rules: Vec<RuleRun>,
+    missing: Vec<MissingInput>,
+    unavailable: Vec<String>,
     problems: Vec<Notice>,
     notes: Vec<Notice>,
     /// Whether any scan used the suppression.
     suppressions: BTreeMap<Notice, bool>,
-    now: Option<i64>,
+    now: Option<UnixTime>,
     summary: Summary,
 }
 
 impl ReportBuilder {
+    pub fn new(filter: Filter) -> Self {
+        Self { filter, ..Self::default() }
+    }
+
     pub fn add_failure(&mut self, error: &anyhow::Error) {
         self.problems.push(Notice::new(format!("{error:#}")));
     }
 
-    pub fn add(&mut self, names: Vec<String>, input: &Input, scans: Vec<Scan>) {
-        scans.into_iter().for_each(|scan| self.add_scan(&scan.policy, &scan.snapshot, scan.outcome));
+    pub fn add(&mut self, reading: &Reading, scans: Vec<PolicyResult<Outcome>>) {
+        let input = &reading.input;
+        scans.into_iter().for_each(|scan| self.add_scan(&scan.policy, &scan.snapshot, scan.result));
         self.problems.extend_from_slice(&input.problems);
         self.notes.extend_from_slice(&input.notes);
-        self.summary.inputs.extend(names);
+        self.summary.inputs.extend_from_slice(&reading.names);
         self.summary.files_read += input.files_read;
         self.summary.files_skipped += input.files_skipped.len();
 
@@ -52,30 +63,36 @@ impl ReportBuilder {
         for (kind, count) in counts {
             *self.summary.objects.entry(kind.to_string()).or_default() += count;
         }
+        for snapshot in &input.snapshots {
+            self.known_names.add(&self.filter, snapshot);
+            self.unavailable.extend(snapshot.scope.iter().filter_map(|scope| match &scope.coverage {
+                Coverage::Unavailable(reason) => Some(reason.clone()),
+                _ => None,
+            }));
+        }
     }
 
     fn add_scan(&mut self, policy: &Policy, snapshot: &Snapshot, outcome: Result<Outcome>) {
-        let outcome = match outcome {
+        let outcome = match outcome.and_then(|outcome| with_described_rules(policy, outcome)) {
             Ok(outcome) => outcome,
             Err(error) => {
                 self.add_failure(&error);
-                return self.add_statuses(policy, &[], "the policy failed");
+                return self.add_statuses(policy, &Outcome::default(), "the policy failed");
             }
         };
-        if let Some(stray) =
-            outcome.findings.iter().find(|found| !policy.rules.iter().any(|rule| rule.name == found.rule))
-        {
-            let error = anyhow!(
-                "policy `{}` failed: it reported the rule `{}`, which it does not describe",
-                policy.name,
-                stray.rule
-            );
-            return self.add_scan(policy, snapshot, Err(error));
+        self.add_statuses(policy, &outcome, "the policy did not say that it ran");
+        for found in outcome.findings {
+            self.known_names.add_nodes(&found.nodes);
+            let is_filtered = !self.filter.passes(&policy.name, snapshot, &found);
+            self.findings.push(Finding { is_filtered, ..Finding::new(&policy.name, snapshot, found) });
         }
-        self.add_statuses(policy, &outcome.rules, "the policy did not say that it ran");
-        self.findings.extend(outcome.findings.into_iter().map(|found| finding(policy, snapshot, found)));
-        self.problems.extend(outcome.problems.into_iter().map(|remark| notice(snapshot, remark)));
-        self.notes.extend(outcome.notes.into_iter().map(|remark| notice(snapshot, remark)));
+        for missing in outcome.missing {
+            if !self.missing.contains(&missing) {
+                self.missing.push(missing);
+            }
+        }
+        self.problems.extend(outcome.problems.into_iter().map(|note| notice(snapshot, note)));
+        self.notes.extend(outcome.notes.into_iter().map(|note| notice(snapshot, note)));
         for suppression in outcome.suppressions {
             let message = format!("unused suppression: {}", suppression.description);
             let unused = notice(snapshot, Note { message, source: suppression.source });
@@ -85,12 +102,14 @@ impl ReportBuilder {
     }
 
     /// A rule that the policy describes and does not account for must not look like one that passed.
-    fn add_statuses(&mut self, policy: &Policy, statuses: &[RuleStatus], why_missing: &str) {
+    fn add_statuses(&mut self, policy: &Policy, outcome: &Outcome, why_absent: &str) {
         for rule in &policy.rules {
-            let (status, reason, remedy) = match statuses.iter().find(|status| status.rule == rule.name) {
+            let given = outcome.rules.iter().find(|status| status.rule == rule.name);
+            let is_in_missing = given.is_some() && !outcome.missing.is_empty();
+            let (status, reason, remedy) = match given {
                 Some(given) => (given.status, given.reason.clone(), given.remedy.clone()),
                 None if rule.level.is_none() => (Status::Off, None, None),
-                None => (Status::Skipped, Some(why_missing.to_owned()), None),
+                None => (Status::Skipped, Some(why_absent.to_owned()), None),
             };
             match self.rules.iter_mut().find(|run| run.policy == policy.name && run.rule == rule.name) {
                 Some(run) if run.status == status => {}
@@ -100,6 +119,7 @@ impl ReportBuilder {
                     run.reason = Some(format!("{IN_SOME_INPUTS}{reason}"));
                     run.remedy = run.remedy.take().or(remedy);
                     run.status = Status::Partial;
+                    run.is_in_missing |= is_in_missing;
                 }
                 None => self.rules.push(RuleRun {
                     policy: policy.name.clone(),
@@ -109,86 +129,47 @@ impl ReportBuilder {
                     remedy,
                     summary: rule.summary.clone(),
                     explanation: rule.explanation.clone(),
+                    is_in_missing,
                 }),
             }
         }
     }
 
     pub fn finish(mut self) -> Report {
-        self.findings.sort_by(|a, b| (Reverse(a.severity), a).cmp(&(Reverse(b.severity), b)));
-        // Overlays share objects, and so findings.
-        self.findings.dedup();
-        let suppressed = self.findings.extract_if(.., |finding| finding.reason.is_some()).collect();
+        let mut findings = consolidate(self.findings);
+        let suppressed = findings.extract_if(.., |finding| finding.reason.is_some()).collect();
+        self.problems.extend(self.known_names.mistakes(&self.filter).into_iter().map(Notice::new));
         self.notes.extend(self.suppressions.into_iter().filter(|(_, used)| !used).map(|(unused, _)| unused));
         self.summary.now = self.now.and_then(rfc3339);
         let mut report = Report {
             schema_version: SCHEMA_VERSION,
-            findings: self.findings,
+            findings,
             suppressed,
             rules: self.rules,
+            missing: self.missing,
             problems: in_order(self.problems),
             notes: in_order(self.notes),
             summary: self.summary,
+            unavailable: self.unavailable,
         };
         report.count();
         report
     }
 }
 
-const IN_SOME_INPUTS: &str = "for some overlays or arguments ";
-
-fn rfc3339(time: contract::UnixTime) -> Option<String> {
-    Timestamp::from_second(time).ok().map(|time| time.to_string())
+fn with_described_rules(policy: &Policy, outcome: Outcome) -> Result<Outcome> {
+    match outcome.findings.iter().find(|found| !policy.rules.iter().any(|rule| rule.name == found.rule)) {
+        Some(stray) => Err(anyhow!(
+            "policy `{}` failed: it reported the rule `{}`, which it does not describe",
+            policy.name,
+            stray.rule
+        )),
+        None => Ok(outcome),
+    }
 }
 
 fn in_order(mut notices: Vec<Notice>) -> Vec<Notice> {
     notices.sort_by(|a, b| (&a.location, &a.message).cmp(&(&b.location, &b.message)));
     notices.dedup();
     notices
-}
-
-/// The id comes from a guest, and may name nothing.
-fn locate(snapshot: &Snapshot, source: Option<u32>, pointer: Option<&str>) -> Option<Location> {
-    snapshot.objects.get(source? as usize)?.locate(pointer)
-}
-
-pub fn notice(snapshot: &Snapshot, remark: Note) -> Notice {
-    Notice { message: remark.message, location: locate(snapshot, remark.source, None) }
-}
-
-fn finding(policy: &Policy, snapshot: &Snapshot, found: contract::Finding) -> Finding {
-    Finding {
-        help: found.help(),
-        policy: policy.name.clone(),
-        rule: found.rule,
-        object: found.object.into(),
-        address: found.address,
-        location: locate(snapshot, found.source, found.pointer.as_deref()),
-        severity: found.severity,
-        message: found.message,
-        remedy: found.remedy,
-        key: found.key,
-        since: found.since.and_then(rfc3339),
-        cause: found.cause,
-        impact: found.impact,
-        pointer: found.pointer,
-        related: found.related.into_iter().map(|party| RelatedObject::new(snapshot, party)).collect(),
-        related_omitted: found.related_omitted,
-        unconfirmed: found.unconfirmed.is_some(),
-        reason: found.suppressed,
-        group: found.group,
-    }
-}
-
-impl RelatedObject {
-    pub fn new(snapshot: &Snapshot, party: contract::RelatedObject) -> Self {
-        let location = locate(snapshot, party.source, None);
-        Self { object: party.object.into(), role: party.role, detail: party.detail, location, label: party.label }
-    }
-}
-
-impl From<ObjectRef> for Subject {
-    fn from(object: ObjectRef) -> Self {
-        Self { kind: object.kind.to_string(), namespace: object.namespace, name: object.name }
-    }
 }

@@ -1,41 +1,64 @@
-//! The end of a text report: what was read, which rules ran, and what could not be seen.
+//! The end of a report for people, in words: what was read, what could not be checked, and the conclusion.
 
-use std::io::{self, Write};
+use podsane_engine::contract::{Severity, Status};
+use podsane_objects::terminal::counted;
 
-use podsane_engine::contract::Status;
-use podsane_objects::terminal::{counted, shown};
+use super::blocks::{Block, Excerpt};
+use super::model::{Report, RuleRun, Summary};
 
-use super::{Report, RuleRun, Summary};
-
-const WIDTH: usize = 110;
 const MOST_INPUTS_NAMED: usize = 3;
+const MOST_NOTES: usize = 5;
 
-pub fn write_coverage(report: &Report, out: &mut dyn Write) -> io::Result<()> {
-    for note in &report.notes {
-        writeln!(out, "note: {}", shown(note))?;
-    }
-    write_read(&report.summary, out)?;
-    // With no object at all, what each rule lacks would only bury the cause.
-    if report.summary.objects.is_empty() {
-        return writeln!(out, "\n{}", conclusion(report));
-    }
-    let having = |status| report.rules.iter().filter(move |run| run.status == status);
-    let ran: Vec<_> = having(Status::Evaluated).collect();
-    if !ran.is_empty() {
-        write_list(&format!("Ran {}:", counted(ran.len(), "rule")), ran.into_iter().map(RuleRun::name), out)?;
-    }
-    write_gaps("Ran in part", having(Status::Partial), out)?;
-    write_gaps("Skipped", having(Status::Skipped), out)?;
-    if having(Status::Off).next().is_some() {
-        write_list("Off:", having(Status::Off).map(RuleRun::name), out)?;
-    }
-    writeln!(out, "\n{}", conclusion(report))
+/// Some prose, and the commands that it leads to.
+pub struct Paragraph {
+    pub text: String,
+    pub commands: Vec<String>,
 }
 
-fn write_read(summary: &Summary, out: &mut dyn Write) -> io::Result<()> {
+impl From<String> for Paragraph {
+    fn from(text: String) -> Self {
+        Self { text, commands: Vec::new() }
+    }
+}
+
+pub fn notes(report: &Report, verbose: bool) -> Vec<String> {
+    let Excerpt { mut items, more } =
+        Excerpt::of(report.notes.iter().map(ToString::to_string).collect(), MOST_NOTES, verbose);
+    items.extend((more > 0).then(|| format!("{more} more notes, which -v lists")));
+    items
+}
+
+/// A line or two, or with `verbose` every kind and every rule.
+pub fn coverage(report: &Report, verbose: bool) -> Vec<Paragraph> {
+    let mut paragraphs = vec![what_was_read(&report.summary, verbose).into()];
+    // With no object at all, what each rule lacks would only bury the cause.
+    if report.summary.objects.is_empty() {
+        return paragraphs;
+    }
+    let having = |status| report.rules.iter().filter(move |run| run.status == status);
+    let names = |status| having(status).map(RuleRun::name).collect::<Vec<_>>();
+    let (evaluated, off) = (names(Status::Evaluated), names(Status::Off));
+
+    if verbose && !evaluated.is_empty() {
+        paragraphs.push(format!("Ran {}: {}", counted(evaluated.len(), "rule"), evaluated.join(", ")).into());
+    }
+    let is_listed = |run: &&RuleRun| verbose || !run.is_in_missing;
+    paragraphs.extend(by_reason("Ran in part", having(Status::Partial).filter(is_listed)));
+    paragraphs.extend(by_reason("Skipped", having(Status::Skipped).filter(is_listed)));
+    if verbose && !off.is_empty() {
+        paragraphs.push(format!("Off: {}", off.join(", ")).into());
+    }
+    if !verbose {
+        let count = |status| having(status).filter(|run| run.is_in_missing).count();
+        paragraphs.extend(what_is_missing(report, count(Status::Skipped), count(Status::Partial)));
+    }
+    paragraphs
+}
+
+fn what_was_read(summary: &Summary, verbose: bool) -> String {
     let inputs = match summary.inputs.len() {
         0 => "no input".to_owned(),
-        1..=MOST_INPUTS_NAMED => shown(summary.inputs.join(", ")),
+        1..=MOST_INPUTS_NAMED => summary.inputs.join(", "),
         many => counted(many, "input"),
     };
     let files = match (summary.files_read, summary.files_skipped) {
@@ -45,76 +68,76 @@ fn write_read(summary: &Summary, out: &mut dyn Write) -> io::Result<()> {
     };
     let total = counted(summary.objects.values().sum(), "object");
     let as_of = summary.now.as_ref().map(|now| format!(", as of {now}")).unwrap_or_default();
-    let end = if summary.objects.is_empty() { "." } else { ":" };
-    let counts = summary.objects.iter().map(|(kind, count)| format!("{count} {kind}"));
-    write_list(&format!("Read {total} from {inputs}{files}{as_of}{end}"), counts, out)
+    let kinds: Vec<_> = summary.objects.iter().map(|(kind, count)| format!("{count} {kind}")).collect();
+    let kinds = if verbose && !kinds.is_empty() { format!(": {}", kinds.join(", ")) } else { String::new() };
+    format!("Read {total} from {inputs}{files}{as_of}{kinds}.")
 }
 
 /// Rules that lack the same thing are listed together.
-fn write_gaps<'a>(verb: &str, runs: impl Iterator<Item = &'a RuleRun>, out: &mut dyn Write) -> io::Result<()> {
-    let mut gaps: Vec<(&RuleRun, Vec<String>)> = Vec::new();
+fn by_reason<'a>(verb: &str, runs: impl Iterator<Item = &'a RuleRun>) -> Vec<Paragraph> {
+    let mut groups: Vec<(&RuleRun, Vec<String>)> = Vec::new();
     for run in runs {
-        match gaps.iter_mut().find(|(first, _)| (&first.reason, &first.remedy) == (&run.reason, &run.remedy)) {
+        match groups.iter_mut().find(|(first, _)| (&first.reason, &first.remedy) == (&run.reason, &run.remedy)) {
             Some((_, rules)) => rules.push(run.name()),
-            None => gaps.push((run, vec![run.name()])),
+            None => groups.push((run, vec![run.name()])),
         }
     }
-    for (first, rules) in gaps {
-        let because = first.reason.as_ref().map(|reason| format!(", because {}", shown(reason))).unwrap_or_default();
-        write_list(&format!("{verb}{because}:"), rules.into_iter(), out)?;
-        if let Some(remedy) = &first.remedy {
-            writeln!(out, "    $ {}", shown(remedy))?;
-        }
-    }
-    Ok(())
+    let paragraph = |(first, rules): (&RuleRun, Vec<String>)| {
+        let because = first.reason.as_ref().map(|reason| format!(", because {reason}")).unwrap_or_default();
+        let commands = first.remedy.iter().cloned().collect();
+        Paragraph { text: format!("{verb}{because}: {}", rules.join(", ")), commands }
+    };
+    groups.into_iter().map(paragraph).collect()
 }
 
-fn write_list(heading: &str, items: impl Iterator<Item = String>, out: &mut dyn Write) -> io::Result<()> {
-    write!(out, "{heading}")?;
-    let mut column = heading.len();
-    let mut items = items.map(shown).peekable();
-    while let Some(item) = items.next() {
-        // GitHub would obey an item that starts a line with `::`.
-        if column + item.len() + 2 > WIDTH && !item.trim_start().starts_with(':') {
-            write!(out, "\n   ")?;
-            column = 3;
-        }
-        write!(out, " {item}{}", if items.peek().is_some() { "," } else { "" })?;
-        column += item.len() + 2;
-    }
-    writeln!(out)
+fn what_is_missing(report: &Report, skipped: usize, partial: usize) -> Option<Paragraph> {
+    let rules = match (skipped, partial) {
+        (0, 0) => return None,
+        (_, 0) => format!("Skipped {}", counted(skipped, "rule")),
+        (0, _) => format!("Ran {} in part", counted(partial, "rule")),
+        _ => format!("Skipped {} and ran {partial} in part", counted(skipped, "rule")),
+    };
+    let mut what: Vec<&str> = report.missing.iter().map(|missing| missing.what.as_str()).collect();
+    what.dedup();
+    // The command that collects a kind is of no use to someone whom the cluster refuses it.
+    let refusal = report.unavailable.first().map(|reason| format!(" The cluster says: {reason}")).unwrap_or_default();
+    Some(Paragraph {
+        text: format!("{rules} (-v lists them). Missing: {}.{refusal}", what.join("; ")),
+        commands: report.missing.iter().filter_map(|missing| missing.command.clone()).collect(),
+    })
 }
 
-fn conclusion(report: &Report) -> String {
+/// The last line. It counts blocks, so that it matches what is above it.
+pub fn conclusion(report: &Report, blocks: &[Block]) -> String {
     let summary = &report.summary;
-    let having = |status| report.rules.iter().filter(|run| run.status == status).count();
-    let (partial, skipped) = (having(Status::Partial), having(Status::Skipped));
-    let mut sentences = vec![match (summary.errors, summary.warnings) {
-        (0, 0) if having(Status::Evaluated) + partial == 0 => "Nothing was checked: no rule could run".to_owned(),
-        (0, 0) if skipped + partial + report.problems.len() > 0 => {
-            "No errors or warnings in what could be checked".to_owned()
+    let rules = |status| report.rules.iter().filter(|run| run.status == status).count();
+    let count = |severity| blocks.iter().filter(|block| block.severity == severity).count();
+    let (errors, warnings) = (count(Severity::Error), count(Severity::Warning));
+    let has_gaps = rules(Status::Partial) + rules(Status::Skipped) + report.problems.len() > 0;
+
+    let mut text = match (errors, warnings) {
+        (0, 0) if rules(Status::Evaluated) + rules(Status::Partial) == 0 => {
+            "Nothing was checked: no rule could run".to_owned()
         }
+        (0, 0) if has_gaps => "No errors or warnings in what could be checked".to_owned(),
         (0, 0) => "No errors or warnings".to_owned(),
-        (errors, warnings) => format!("Found {} and {}", counted(errors, "error"), counted(warnings, "warning")),
-    }];
+        _ => format!("Found {} and {}", counted(errors, "error"), counted(warnings, "warning")),
+    };
     let asides = [
-        (summary.infos, "info"),
-        (summary.unconfirmed, "unconfirmed"),
+        (count(Severity::Info), "info"),
+        (blocks.iter().filter(|block| block.fault.lead().unconfirmed).count(), "unconfirmed"),
+        (if report.findings.len() > blocks.len() { report.findings.len() } else { 0 }, "findings in all"),
         (summary.suppressed, "suppressed"),
         (summary.baselined, "in the baseline"),
+        (summary.filtered, "left out by --only"),
     ];
     let asides: Vec<_> =
         asides.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("{count} {what}")).collect();
     if !asides.is_empty() {
-        sentences[0] += &format!(" ({})", asides.join(", "));
+        text += &format!(" ({})", asides.join(", "));
     }
-    sentences.extend((skipped > 0).then(|| format!("{} skipped", counted(skipped, "rule"))));
-    sentences.extend((partial > 0).then(|| format!("{} ran in part", counted(partial, "rule"))));
     if !report.problems.is_empty() {
-        sentences.push(format!(
-            "The check is incomplete: {} with an input or a policy",
-            counted(report.problems.len(), "problem")
-        ));
+        text += &format!(". The check is incomplete: it met {}", counted(report.problems.len(), "problem"));
     }
-    sentences.join(". ") + "."
+    text + "."
 }

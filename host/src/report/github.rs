@@ -6,9 +6,10 @@ use podsane_engine::contract::Severity;
 use podsane_objects::object::Location;
 use podsane_objects::terminal::shown;
 
-use super::{Report, write_coverage};
+use super::model::Report;
+use super::text::write_footer;
 
-pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
+pub fn write(report: &Report, verbose: bool, out: &mut dyn Write) -> io::Result<()> {
     for finding in &report.findings {
         let command = match finding.severity {
             Severity::Error => "error",
@@ -20,7 +21,7 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     for problem in &report.problems {
         annotate("error", "podsane could not check this", problem.location.as_ref(), &[problem.to_string()], out)?;
     }
-    write_coverage(report, out)
+    write_footer(report, verbose, out)
 }
 
 fn annotate(

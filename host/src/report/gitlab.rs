@@ -6,10 +6,12 @@ use podsane_engine::contract::Severity;
 use podsane_objects::object::Location;
 use serde_json::{Value, json};
 
-use super::{Report, fingerprint, write_json};
+use super::fingerprint::{fingerprint, fingerprints};
+use super::json::write_json;
+use super::model::Report;
 
 pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
-    let findings = report.findings.iter().zip(report.fingerprints()).map(|(finding, fingerprint)| {
+    let findings = report.findings.iter().zip(fingerprints(&report.findings)).map(|(finding, fingerprint)| {
         let severity = match finding.severity {
             Severity::Error => "major",
             Severity::Warning => "minor",

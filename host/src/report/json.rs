@@ -7,11 +7,11 @@ use serde::Serialize;
 use serde_json::ser::{Formatter, PrettyFormatter, Serializer};
 
 pub fn write_json(value: &impl Serialize, out: &mut dyn Write) -> io::Result<()> {
-    value.serialize(&mut Serializer::with_formatter(&mut *out, Inert(PrettyFormatter::new())))?;
+    value.serialize(&mut Serializer::with_formatter(&mut *out, Escaping(PrettyFormatter::new())))?;
     writeln!(out)
 }
 
-struct Inert<'a>(PrettyFormatter<'a>);
+struct Escaping<'a>(PrettyFormatter<'a>);
 
 macro_rules! pretty {
     ($($method:ident($($argument:ident: $type:ty)?)),*) => {$(
@@ -21,7 +21,7 @@ macro_rules! pretty {
     )*};
 }
 
-impl Formatter for Inert<'_> {
+impl Formatter for Escaping<'_> {
     pretty!(begin_array(), end_array(), begin_array_value(first: bool), end_array_value());
     pretty!(begin_object(), end_object(), begin_object_key(first: bool), begin_object_value(), end_object_value());
 

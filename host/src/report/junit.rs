@@ -7,7 +7,8 @@ use podsane_engine::contract::{Severity, Status};
 use podsane_objects::terminal::shown;
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
-use super::{Finding, Report, RuleRun, write_coverage};
+use super::model::{Finding, Report, RuleRun};
+use super::text::write_footer;
 
 pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let mut by_rule = HashMap::<_, Vec<&Finding>>::new();
@@ -33,7 +34,7 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
 fn input_suite(report: &Report) -> io::Result<TestSuite> {
     let mut suite = TestSuite::new("input");
     let mut coverage = Vec::new();
-    write_coverage(report, &mut coverage)?;
+    write_footer(report, true, &mut coverage)?;
     suite.set_system_out_lossy(coverage);
     for problem in &report.problems {
         let mut status = TestCaseStatus::non_success(NonSuccessKind::Error);
@@ -51,7 +52,7 @@ fn rule_case(run: &RuleRun) -> TestCase {
         return TestCase::new(shown(&run.rule), TestCaseStatus::success());
     }
     let mut status = TestCaseStatus::skipped();
-    status.set_message(shown(run.gap()));
+    status.set_message(shown(run.status_in_words()));
     TestCase::new(shown(&run.rule), status)
 }
 

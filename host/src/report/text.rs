@@ -1,95 +1,125 @@
-//! The report for people.
+//! The report for a terminal.
 
 use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
-use hashbrown::{HashMap, HashSet};
 use podsane_engine::contract::Severity;
 use podsane_objects::terminal::shown;
 
-use super::{Finding, RelatedObject, Report, qualified, write_coverage};
+use super::blocks::{Block, Fault, Listed, blocks, listed};
+use super::coverage::{conclusion, coverage, notes};
+use super::model::{Finding, Report};
+use super::printer::{Layout, Printer};
 
-/// A story with more objects or parties than this counts the rest. The JSON report has them all.
-const MOST_LISTED: usize = 10;
+pub const BOLD: Style = Style::new().bold();
+const MARGIN: Style = AnsiColor::Blue.on_default().bold();
+/// Where the text after `   = ` starts.
+const DETAIL_COLUMN: usize = 5;
 
-pub fn write(report: &Report, out: &mut dyn Write, colour: bool) -> io::Result<()> {
-    for story in stories(&report.findings) {
-        write_story(&story, out, colour)?;
-    }
-    write_coverage(report, out)
+pub fn write(report: &Report, layout: Layout, out: &mut dyn Write) -> io::Result<()> {
+    let (mut printer, blocks) = (Printer::new(layout, out), blocks(&report.findings));
+    print_blocks(&mut printer, &blocks)?;
+    print_footer(&mut printer, report, &blocks)
 }
 
-/// Joins the findings that their policy put in one group, in the order of each group's first.
-fn stories(findings: &[Finding]) -> Vec<Vec<&Finding>> {
-    let mut stories: Vec<Vec<&Finding>> = Vec::new();
-    let mut positions = HashMap::new();
-    for finding in findings {
-        let position = match &finding.group {
-            Some(group) => *positions.entry((&finding.policy, finding.severity, group)).or_insert(stories.len()),
-            None => stories.len(),
-        };
-        match stories.get_mut(position) {
-            Some(story) => story.push(finding),
-            None => stories.push(vec![finding]),
+/// All but the findings, for the formats that have no place for what was read and skipped.
+pub fn write_footer(report: &Report, verbose: bool, out: &mut dyn Write) -> io::Result<()> {
+    print_footer(&mut Printer::new(Layout { verbose, ..Layout::default() }, out), report, &blocks(&report.findings))
+}
+
+fn print_footer(printer: &mut Printer, report: &Report, blocks: &[Block]) -> io::Result<()> {
+    for note in notes(report, printer.layout.verbose) {
+        printer.wrapped(2, &format!("note: {}", shown(note)))?;
+    }
+    for paragraph in coverage(report, printer.layout.verbose) {
+        printer.wrapped(2, &shown(&paragraph.text))?;
+        paragraph.commands.iter().try_for_each(|command| printer.command(2, command))?;
+    }
+    printer.wrapped(2, &printer.paint(BOLD, conclusion(report, blocks)))
+}
+
+/// Each block is followed by an empty line.
+pub fn print_blocks(printer: &mut Printer, blocks: &[Block]) -> io::Result<()> {
+    for item in listed(blocks, printer.layout.verbose) {
+        match item {
+            Listed::Block(block) => print_block(printer, block)?,
+            Listed::More { like, count } => {
+                let message = format!("{count} more like those above, which -v shows");
+                print_heading(printer, like.severity, like.fault.lead(), &message)?;
+            }
         }
+        printer.line("")?;
     }
-    stories
+    Ok(())
 }
 
-fn write_story(story: &[&Finding], out: &mut dyn Write, colour: bool) -> io::Result<()> {
-    let Some(first) = story.first() else { return Ok(()) };
-    let paint = |style: Style| if colour { style } else { Style::new() };
-    let hue = match first.severity {
+fn print_block(printer: &mut Printer, block: &Block) -> io::Result<()> {
+    let verbose = printer.layout.verbose;
+    print_facts(printer, &block.fault, block.severity, false)?;
+    if block.symptoms.is_empty() {
+        return print_remedy(printer, &block.fault);
+    }
+    if verbose {
+        print_remedy(printer, &block.fault)?;
+        print_detail(printer, "explains", &format!("{}:", block.symptom_counts()))?;
+        printer.indent += DETAIL_COLUMN;
+        for symptom in &block.symptoms {
+            print_facts(printer, symptom, symptom.severity(), true)?;
+            print_remedy(printer, symptom)?;
+        }
+        printer.indent -= DETAIL_COLUMN;
+        return Ok(());
+    }
+    print_detail(printer, "explains", &format!("{}. For example:", block.symptom_counts()))?;
+    for example in block.examples() {
+        printer.wrapped(DETAIL_COLUMN + 2, &format!("{:DETAIL_COLUMN$}- {}", "", shown(&example.message)))?;
+    }
+    print_remedy(printer, &block.fault)
+}
+
+fn print_heading(printer: &mut Printer, severity: Severity, lead: &Finding, message: &str) -> io::Result<()> {
+    let title = printer.paint(severity_style(severity), format_args!("{}[{}]", severity.name(), lead.rule_name()));
+    printer.wrapped(2, &format!("{title}: {}", printer.paint(BOLD, message)))
+}
+
+fn print_facts(printer: &mut Printer, fault: &Fault, severity: Severity, is_under_cause: bool) -> io::Result<()> {
+    let verbose = printer.layout.verbose;
+    print_heading(printer, severity, fault.lead(), &fault.lead().message)?;
+    let (arrow, places) = (printer.paint(MARGIN, "-->"), fault.places(verbose));
+    for finding in places.items {
+        let file = finding.location.as_ref().map(|location| format!("{location}  ")).unwrap_or_default();
+        printer.wrapped(6, &format!("  {arrow} {}{}", shown(file), shown(&finding.object)))?;
+    }
+    if places.more > 0 {
+        printer.line(&format!("  {arrow} and {} more", places.more))?;
+    }
+    let details = fault.details(is_under_cause, verbose);
+    details.iter().try_for_each(|detail| print_detail(printer, &detail.label, &detail.text))
+}
+
+fn print_remedy(printer: &mut Printer, fault: &Fault) -> io::Result<()> {
+    let remedy = fault.remedy(printer.layout.verbose);
+    for alike in remedy.items.chunk_by(|a, b| a.text == b.text) {
+        print_detail(printer, "help", &alike[0].text)?;
+        let mut commands = alike.iter().filter_map(|step| step.command.as_deref());
+        commands.try_for_each(|command| printer.command(DETAIL_COLUMN, command))?;
+    }
+    if remedy.more > 0 {
+        print_detail(printer, "help", &format!("{} more steps, which -v shows", remedy.more))?;
+    }
+    Ok(())
+}
+
+fn print_detail(printer: &mut Printer, label: &str, text: &str) -> io::Result<()> {
+    let (bullet, label) = (printer.paint(MARGIN, "="), printer.paint(BOLD, label));
+    printer.wrapped(DETAIL_COLUMN, &format!("   {bullet} {label}: {}", shown(text)))
+}
+
+pub fn severity_style(severity: Severity) -> Style {
+    let colour = match severity {
         Severity::Error => AnsiColor::Red,
         Severity::Warning => AnsiColor::Yellow,
         Severity::Info => AnsiColor::Cyan,
     };
-    let (level, bold) = (paint(hue.on_default().bold()), paint(Style::new().bold()));
-    let margin = paint(AnsiColor::Blue.on_default().bold());
-
-    let rule = qualified(&first.policy, &first.rule);
-    let (severity, message) = (first.severity.name(), shown(&first.message));
-    writeln!(out, "{level}{severity}[{}]{level:#}{bold}: {message}{bold:#}", shown(rule))?;
-    for finding in story.iter().take(MOST_LISTED) {
-        let place = finding.location.as_ref().map(|location| format!("{location}  ")).unwrap_or_default();
-        writeln!(out, "  {margin}-->{margin:#} {}{}", shown(place), shown(&finding.object))?;
-    }
-    if story.len() > MOST_LISTED {
-        writeln!(out, "  {margin}-->{margin:#} and {} more", story.len() - MOST_LISTED)?;
-    }
-
-    let mut seen = HashSet::new();
-    let mut parties: Vec<&RelatedObject> = story.iter().flat_map(|finding| &finding.related).collect();
-    parties.retain(|party| seen.insert((&party.label, &party.object)));
-    let most_in_one = story.iter().map(|finding| finding.related.len() + finding.related_omitted as usize).max();
-    let total = parties.len().max(most_in_one.unwrap_or(0));
-    parties.truncate(MOST_LISTED);
-    let bullet = format!("   {margin}={margin:#} ");
-    write_parties(&parties, &bullet, false, out)?;
-    if total > parties.len() {
-        writeln!(out, "{bullet}and {} more", total - parties.len())?;
-    }
-    if first.unconfirmed {
-        writeln!(out, "{bullet}unconfirmed: the objects changed too lately to be sure, so look again")?;
-    }
-    if !first.help.is_empty() {
-        writeln!(out, "{bullet}{bold}help{bold:#}: {}", shown(&first.help))?;
-    }
-    writeln!(out)
-}
-
-/// One party on each line, with the labels aligned.
-pub fn write_parties(
-    parties: &[&RelatedObject],
-    bullet: &str,
-    with_places: bool,
-    out: &mut dyn Write,
-) -> io::Result<()> {
-    // The formatter panics on a width past 65,535, and labels come from a guest.
-    let width = parties.iter().map(|party| party.label.chars().count()).max().unwrap_or(0).min(40);
-    for party in parties {
-        let place = party.location.as_ref().filter(|_| with_places).map(|at| format!("  {at}")).unwrap_or_default();
-        writeln!(out, "{bullet}{:width$} {}{}", shown(&party.label), shown(party), shown(place))?;
-    }
-    Ok(())
+    colour.on_default().bold()
 }

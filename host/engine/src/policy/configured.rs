@@ -10,6 +10,7 @@ use podsane_objects::object::Object;
 use podsane_objects::store::{Indexer, Lookups, Snapshot};
 
 use super::config::Entry;
+use super::views::without_repeats;
 use crate::contract::{Answer, Batch, Outcome, Question, Review, Rule, Run};
 use crate::guest::{Abi, Arrival, ClusterView, Decision, Feed, Grants, Guest};
 
@@ -33,6 +34,11 @@ impl Policy {
     /// The kinds and fields that it reads and is granted.
     pub fn context(&self) -> &Selection {
         &self.grants.context
+    }
+
+    /// The snapshots to give it in place of this one. A policy that knows units takes the whole.
+    pub fn views(&self, snapshot: &Arc<Snapshot>) -> Vec<Arc<Snapshot>> {
+        if self.abi == Abi::Component { vec![snapshot.clone()] } else { without_repeats(snapshot) }
     }
 
     pub fn scan(&self, snapshot: &Arc<Snapshot>, run: &Run) -> Result<Outcome> {

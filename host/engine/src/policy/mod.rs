@@ -5,6 +5,7 @@ mod configured;
 mod load;
 #[cfg(test)]
 mod model_test;
+mod views;
 
 pub use self::config::{Entry, Mode, Module};
 pub use self::configured::Policy;

@@ -3,7 +3,9 @@
 mod cluster;
 mod input;
 mod policy;
+mod source;
 
 pub use cluster::ClusterArgs;
-pub use input::{InputLimitArgs, StateArgs};
+pub use input::StateArgs;
 pub use policy::PolicyArgs;
+pub use source::SourceArgs;

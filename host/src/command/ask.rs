@@ -1,0 +1,75 @@
+//! `podsane ip` and `podsane why`, which put a question to the policies.
+
+use std::sync::Arc;
+
+use anyhow::{Error, Result, anyhow, ensure};
+use podsane_engine::contract::Question;
+use podsane_engine::policy::{Policies, Policy};
+use podsane_objects::terminal::print_error;
+
+use super::flags::{PolicyArgs, SourceArgs};
+use super::output::{Exit, PlainFormat, print};
+use crate::judge::{self, PolicyResult};
+use crate::report::{AnswerReport, Layout, write_json};
+use crate::source::Source;
+
+const ADDRESS_TOPIC: &str = "ip";
+
+#[derive(clap::Args)]
+pub struct IpArgs {
+    /// An IPv4 or IPv6 address, in any spelling
+    address: String,
+
+    #[command(flatten)]
+    common: AskArgs,
+}
+
+#[derive(clap::Args)]
+struct AskArgs {
+    /// The form of the answer
+    #[arg(long, value_enum, default_value = "text")]
+    format: PlainFormat,
+
+    #[command(flatten)]
+    source: SourceArgs,
+
+    #[command(flatten)]
+    policies: PolicyArgs,
+}
+
+pub fn ip(IpArgs { address, common }: &IpArgs) -> Result<Exit> {
+    let question = Question { topic: ADDRESS_TOPIC, subject: address, namespace: None };
+    let policies = common.policies.load()?.all_or_error()?;
+    // Asking with no objects refuses a mistyped address before a long read.
+    for policy in &policies.loaded {
+        policy.ask(&Arc::default(), question, &Default::default()).map_err(|error| refusal(policy, &error))?;
+    }
+    answer(common, &common.source.resolve()?, &policies, question)
+}
+
+fn answer(args: &AskArgs, source: &Source, policies: &Policies, question: Question) -> Result<Exit> {
+    let (reading, answers) = judge::ask(source, policies, question)?;
+    let (mut report, mut is_answered) = (AnswerReport::new(&reading), false);
+    for PolicyResult { policy, snapshot, result } in answers {
+        // An input that could not be read may be why the object was not found.
+        let result = result.inspect_err(|_| report.problems.iter().for_each(|problem| print_error("error", problem)));
+        if let Some(answer) = result.map_err(|error| refusal(&policy, &error))? {
+            report.add(&policy, &snapshot, answer);
+            is_answered = true;
+        }
+    }
+    ensure!(is_answered, "none of the configured policies answers `podsane {}`", question.topic);
+
+    let report = report.finish(question.topic == ADDRESS_TOPIC);
+    print(|out, layout| match args.format {
+        PlainFormat::Text => report.write_text(Layout { verbose: args.source.verbose, ..layout }, out),
+        PlainFormat::Json => write_json(&report, out),
+    })?;
+    report.problems.iter().for_each(|problem| print_error("error", problem));
+    Ok(if report.problems.is_empty() { Exit::Clean } else { Exit::Failure })
+}
+
+/// Mostly the user has mistyped, so the policy's reason comes first.
+fn refusal(policy: &Policy, error: &Error) -> Error {
+    anyhow!("{} (policy `{}`)", error.root_cause(), policy.name)
+}

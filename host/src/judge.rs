@@ -1,0 +1,153 @@
+//! Reads a source, and has every policy scan it or answer a question about it.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::thread;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+use parking_lot::Mutex;
+use podsane_engine::contract::{Answer, Finding, Outcome, Question, Run, Severity};
+use podsane_engine::guest::Arrival;
+use podsane_engine::policy::{Policies, Policy};
+use podsane_objects::object::Object;
+use podsane_objects::store::Snapshot;
+
+use crate::source::{Extent, LiveReading, Reading, Source};
+
+/// Long enough for a controller that is merely behind, which takes tens of milliseconds.
+const PAUSE_BEFORE_SECOND_READ: Duration = Duration::from_secs(1);
+
+/// What one policy made of one snapshot, whose positions are the ids in the result.
+pub struct PolicyResult<T> {
+    pub policy: Arc<Policy>,
+    pub snapshot: Arc<Snapshot>,
+    pub result: Result<T>,
+}
+
+type Judged<T> = (Reading, Vec<PolicyResult<T>>);
+
+pub fn scan(source: &Source, policies: &Policies) -> Result<Judged<Outcome>> {
+    let Some(cluster) = &source.cluster else { return Ok(scan_while_reading(source, policies)) };
+    let live = LiveReading::start(source, cluster, &policies.selection, Extent::Namespace)?;
+    read_twice(live, |reading| call_each(policies, reading, Policy::scan), |outcome| &mut outcome.findings)
+}
+
+/// A policy that does not know the topic gives None.
+pub fn ask(source: &Source, policies: &Policies, question: Question) -> Result<Judged<Option<Answer>>> {
+    let ask_each =
+        |reading: &Reading| call_each(policies, reading, |policy, snapshot, run| policy.ask(snapshot, question, run));
+    let Some(cluster) = &source.cluster else {
+        let reading = source.read_files(&policies.context, None);
+        let answers = ask_each(&reading);
+        return Ok((reading, answers));
+    };
+    let extent = if question.namespace.is_some() { Extent::AllThatIsAllowed } else { Extent::Namespace };
+    let live = LiveReading::start(source, cluster, &policies.context, extent)?;
+    read_twice(live, ask_each, |answer| answer.as_mut().map(|answer| &mut answer.findings[..]).unwrap_or_default())
+}
+
+fn call_each<T>(
+    policies: &Policies,
+    reading: &Reading,
+    call: impl Fn(&Policy, &Arc<Snapshot>, &Run) -> Result<T>,
+) -> Vec<PolicyResult<T>> {
+    let mut results = Vec::new();
+    for policy in &policies.loaded {
+        for snapshot in reading.input.snapshots.iter().flat_map(|snapshot| policy.views(snapshot)) {
+            let result = call(policy, &snapshot, &reading.run);
+            results.push(PolicyResult { policy: policy.clone(), snapshot, result });
+        }
+    }
+    results
+}
+
+/// Lets the policies decode objects while the reader is still finding more. If the finished snapshot is not what
+/// they were shown, because an object was replaced or removed later, the scans start again.
+fn scan_while_reading(source: &Source, policies: &Policies) -> Judged<Outcome> {
+    let (reading, early_scans) = thread::scope(|scope| {
+        let start = |policy| {
+            let (sender, arrivals) = crossbeam_channel::unbounded();
+            (sender, scope.spawn(move || Policy::scan_arriving(policy, arrivals, &source.run)))
+        };
+        let (senders, running): (Vec<_>, Vec<_>) = policies.loaded.iter().map(Arc::as_ref).map(start).unzip();
+        // A policy that has failed no longer listens, and says why when it is joined.
+        let broadcast = |arrival: &dyn Fn() -> Arrival| senders.iter().for_each(|sender| drop(sender.send(arrival())));
+
+        let previewed = Mutex::new(Vec::new());
+        let preview = |objects: &[Arc<Object>]| {
+            let mut previewed = previewed.lock();
+            previewed.extend_from_slice(objects);
+            broadcast(&|| Arrival::Objects(objects.to_vec()));
+        };
+        let reading = source.read_files(&policies.selection, Some(&preview));
+        let was_shown = |snapshot: &Arc<Snapshot>| {
+            starts_with(&snapshot.objects, &previewed.lock())
+                && reading.run.now == source.run.now
+                && policies.loaded.iter().all(|policy| policy.views(snapshot).len() == 1)
+        };
+        let snapshot = match &reading.input.snapshots[..] {
+            [only] if was_shown(only) => only.clone(),
+            _ => return (reading, None),
+        };
+        broadcast(&|| Arrival::Snapshot(snapshot.clone()));
+        let finish = |(policy, running): (&Arc<Policy>, thread::ScopedJoinHandle<_>)| PolicyResult {
+            policy: policy.clone(),
+            snapshot: snapshot.clone(),
+            result: running
+                .join()
+                .unwrap_or_else(|_| Err(anyhow!("the host failed while running policy `{}`", policy.name))),
+        };
+        (reading, Some(policies.loaded.iter().zip(running).map(finish).collect()))
+    });
+    let scans = early_scans.unwrap_or_else(|| call_each(policies, &reading, Policy::scan));
+    (reading, scans)
+}
+
+fn starts_with(objects: &[Arc<Object>], first: &[Arc<Object>]) -> bool {
+    first.len() <= objects.len() && first.iter().zip(objects).all(|(a, b)| Arc::ptr_eq(a, b))
+}
+
+/// Lists are read one after another, so two of them can disagree although the cluster never did. A lag finding
+/// therefore counts only when a second read shows it too.
+fn read_twice<T>(
+    mut live: LiveReading,
+    judge: impl Fn(&Reading) -> Vec<PolicyResult<T>>,
+    findings: fn(&mut T) -> &mut [Finding],
+) -> Result<Judged<T>> {
+    let mut results = judge(&live.reading);
+    let (mut seen, mut namespaces) = (BTreeSet::new(), BTreeSet::new());
+    for (policy, finding) in lag_findings(&mut results, findings) {
+        let involved = finding.related.iter().map(|related| &related.object).chain([&finding.object]);
+        namespaces.extend(involved.filter_map(|object| object.namespace.clone()));
+        seen.insert((policy, finding.key.clone()));
+    }
+    if seen.is_empty() {
+        return Ok((live.reading, results));
+    }
+
+    thread::sleep(PAUSE_BEFORE_SECOND_READ);
+    live.refresh(namespaces)?;
+    let mut results = judge(&live.reading);
+    for (policy, finding) in lag_findings(&mut results, findings) {
+        if !seen.contains(&(policy, finding.key.clone())) {
+            finding.unconfirmed = finding.unconfirmed.or(Some(finding.severity));
+            finding.severity = Severity::Info;
+        }
+    }
+    Ok((live.reading, results))
+}
+
+/// Each comes with its policy's name.
+fn lag_findings<T>(
+    results: &mut [PolicyResult<T>],
+    findings: fn(&mut T) -> &mut [Finding],
+) -> Vec<(Arc<str>, &mut Finding)> {
+    let mut lagging = Vec::new();
+    for PolicyResult { policy, result, .. } in results {
+        let is_lag = |finding: &&mut Finding| policy.rules.iter().any(|rule| rule.lag && rule.name == finding.rule);
+        let found = result.iter_mut().flat_map(findings).filter(is_lag);
+        lagging.extend(found.map(|finding| (policy.name.clone(), finding)));
+    }
+    lagging
+}

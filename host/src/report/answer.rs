@@ -1,0 +1,212 @@
+//! The answer of `podsane ip` and `podsane why`. The struct is the JSON answer.
+
+use std::collections::BTreeSet;
+use std::io::{self, Write};
+
+use podsane_engine::contract::{self, Answer, Severity};
+use podsane_engine::policy::Policy;
+use podsane_objects::object::{Location, Notice};
+use podsane_objects::store::Snapshot;
+use podsane_objects::terminal::shown;
+use serde::Serialize;
+
+use super::blocks::blocks;
+use super::consolidate::consolidate;
+use super::model::{Finding, ObjectName, RelatedObject, SCHEMA_VERSION, is_default, locate, notice, rfc3339};
+use super::printer::{Layout, Printer, display_width};
+use super::text::{BOLD, print_blocks, severity_style};
+use crate::source::Reading;
+
+/// A longer section shows its faulty facts first, and counts those that do not fit.
+const MOST_FACTS: usize = 20;
+/// Labels come from a guest, and one long label must not push all the others aside.
+const WIDEST_LABEL: usize = 24;
+
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct AnswerReport {
+    schema_version: u32,
+    /// The subject again, when it is an address.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    address: Option<String>,
+    subject: String,
+    summary: String,
+    inputs: Vec<String>,
+    related: Vec<RelatedObject>,
+    sections: Vec<Section>,
+    history: Vec<Period>,
+    findings: Vec<Finding>,
+    notes: Vec<Notice>,
+    pub problems: Vec<Notice>,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
+struct Section {
+    name: String,
+    title: String,
+    facts: Vec<Fact>,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
+struct Fact {
+    text: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    object: Option<ObjectName>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    location: Option<Location>,
+    faulty: bool,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
+struct Period {
+    #[serde(flatten)]
+    part: RelatedObject,
+    from: Option<String>,
+    until: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    approximate: bool,
+    faulty: bool,
+}
+
+impl AnswerReport {
+    pub fn new(reading: &Reading) -> Self {
+        Self {
+            schema_version: SCHEMA_VERSION,
+            inputs: reading.names.clone(),
+            notes: reading.input.notes.clone(),
+            problems: reading.input.problems.clone(),
+            ..Self::default()
+        }
+    }
+
+    pub fn add(&mut self, policy: &Policy, snapshot: &Snapshot, answer: Answer) {
+        let fact = |contract::Fact { text, object, source, faulty }| Fact {
+            text,
+            object: object.map(Into::into),
+            location: locate(snapshot, source, None),
+            faulty,
+        };
+        let section = |contract::Section { name, title, facts }| Section {
+            name,
+            title,
+            facts: facts.into_iter().map(fact).collect(),
+        };
+        let period = |contract::Period { part, from, until, approximate, faulty }| Period {
+            part: RelatedObject::new(snapshot, part),
+            from: from.and_then(rfc3339),
+            until: until.and_then(rfc3339),
+            approximate,
+            faulty,
+        };
+        if self.subject.is_empty() {
+            (self.subject, self.summary) = (answer.subject, answer.summary);
+        }
+        add_new(&mut self.related, answer.related.into_iter().map(|related| RelatedObject::new(snapshot, related)));
+        add_new(&mut self.sections, answer.sections.into_iter().map(section));
+        add_new(&mut self.history, answer.history.into_iter().map(period));
+        add_new(&mut self.notes, answer.notes.into_iter().map(|note| notice(snapshot, note)));
+        add_new(&mut self.problems, answer.problems.into_iter().map(|note| notice(snapshot, note)));
+
+        let found = answer.findings.into_iter().filter(|found| found.suppressed.is_none());
+        self.findings.extend(found.map(|found| Finding::new(&policy.name, snapshot, found)));
+    }
+
+    pub fn finish(self, is_address: bool) -> Self {
+        Self { address: is_address.then(|| self.subject.clone()), findings: consolidate(self.findings), ..self }
+    }
+
+    pub fn write_text(&self, layout: Layout, out: &mut dyn Write) -> io::Result<()> {
+        let printer = &mut Printer::new(layout, out);
+        let subject = printer.paint(BOLD, &self.subject);
+        let subject = if self.address.is_some() { format!("Address {subject}") } else { subject };
+        printer.wrapped(2, &format!("{subject} in {}", shown(self.inputs.join(", "))))?;
+        if !self.summary.is_empty() {
+            printer.wrapped(2, &shown(&self.summary))?;
+        }
+        self.print_related(printer)?;
+        for section in self.sections.iter().filter(|section| !section.facts.is_empty()) {
+            print_section(printer, section)?;
+        }
+        self.print_history(printer)?;
+
+        if !self.findings.is_empty() || !(self.notes.is_empty() || self.sections.is_empty()) {
+            printer.line("")?;
+        }
+        print_blocks(printer, &blocks(&self.findings))?;
+        self.notes.iter().try_for_each(|note| printer.wrapped(2, &format!("note: {}", shown(note))))
+    }
+
+    fn print_related(&self, printer: &mut Printer) -> io::Result<()> {
+        let is_empty = self.related.is_empty() && self.sections.is_empty() && self.history.is_empty();
+        if is_empty && self.address.is_some() {
+            return printer.wrapped(4, "  = nothing that was read has, had, covers or publishes it");
+        }
+        let labels = self.related.iter().map(|related| display_width(&related.label));
+        let width = labels.max().unwrap_or(0).min(WIDEST_LABEL);
+        for related in &self.related {
+            let text = format!("  = {:width$} {related}{}", related.label, after(related.location.as_ref()));
+            printer.wrapped(width + 5, &shown(text))?;
+        }
+        Ok(())
+    }
+
+    fn print_history(&self, printer: &mut Printer) -> io::Result<()> {
+        if !self.history.is_empty() {
+            print_title(printer, "History")?;
+        }
+        for Period { part, from, until, approximate, faulty } in &self.history {
+            let time = match (from, until) {
+                (Some(from), Some(until)) => format!("{from} to {until}"),
+                (Some(from), None) => format!("since {from}"),
+                (None, Some(until)) => format!("until {until}"),
+                (None, None) => "throughout".to_owned(),
+            };
+            let roughly = if *approximate { " (roughly)" } else { "" };
+            print_item(printer, *faulty, &format!("{time}{roughly}: {} {part}", part.label))?;
+        }
+        Ok(())
+    }
+}
+
+fn print_section(printer: &mut Printer, section: &Section) -> io::Result<()> {
+    let verbose = printer.layout.verbose;
+    print_title(printer, &section.title)?;
+    let mut facts: Vec<&Fact> = section.facts.iter().collect();
+    if !verbose && facts.len() > MOST_FACTS {
+        facts.sort_by_key(|fact| !fact.faulty);
+    }
+    let left_out = if verbose { Vec::new() } else { facts.split_off(facts.len().min(MOST_FACTS)) };
+    for fact in facts {
+        print_item(
+            printer,
+            fact.faulty,
+            &format!("{}{}", fact.text, after(fact.location.as_ref().filter(|_| verbose))),
+        )?;
+    }
+    if left_out.is_empty() {
+        return Ok(());
+    }
+    let faulty = left_out.iter().filter(|fact| fact.faulty).count();
+    print_item(printer, faulty > 0, &format!("and {} more ({faulty} at fault), which -v lists", left_out.len()))
+}
+
+fn print_title(printer: &mut Printer, title: &str) -> io::Result<()> {
+    printer.line("")?;
+    printer.wrapped(2, &printer.paint(BOLD, title))
+}
+
+fn print_item(printer: &mut Printer, faulty: bool, text: &str) -> io::Result<()> {
+    let mark = if faulty { printer.paint(severity_style(Severity::Error), "!") } else { "-".to_owned() };
+    printer.wrapped(4, &format!("  {mark} {}", shown(text)))
+}
+
+fn after(location: Option<&Location>) -> String {
+    location.map(|location| format!("  {location}")).unwrap_or_default()
+}
+
+/// Several policies, or several scans of one, may give the same part of an answer.
+fn add_new<T: Ord>(list: &mut Vec<T>, items: impl Iterator<Item = T>) {
+    let known: BTreeSet<&T> = list.iter().collect();
+    let new: Vec<T> = items.filter(|item| !known.contains(item)).collect();
+    list.extend(new);
+}

@@ -1,0 +1,101 @@
+//! `--only`: which findings to report, of all that were found.
+
+use std::collections::BTreeSet;
+
+use podsane_engine::contract::Finding;
+use podsane_objects::object::Object;
+use podsane_objects::store::Snapshot;
+use podsane_objects::suggestion::unknown;
+use serde::Deserialize;
+
+use super::model::{qualified, source_object};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FilterKey {
+    Namespace,
+    Node,
+    Rule,
+}
+
+/// A finding passes if, for each key that is given, it has one of that key's values.
+#[derive(Clone, Debug, Default)]
+pub struct Filter(pub Vec<(FilterKey, String)>);
+
+impl Filter {
+    pub fn values(&self, key: FilterKey) -> impl Iterator<Item = &str> {
+        self.0.iter().filter(move |(given, _)| *given == key).map(|(_, value)| value.as_str())
+    }
+
+    pub(super) fn passes(&self, policy: &str, snapshot: &Snapshot, finding: &Finding) -> bool {
+        let has = |key, value: &str| match key {
+            FilterKey::Namespace => finding.object.namespace.as_deref() == Some(value),
+            FilterKey::Node => involves_node(snapshot, finding, value),
+            FilterKey::Rule => finding.rule == value || qualified(policy, &finding.rule) == value,
+        };
+        self.0.iter().all(|(key, _)| self.values(*key).any(|value| has(*key, value)))
+    }
+}
+
+/// The namespaces and nodes of an input. A misspelt one would match no finding, and pass for a healthy one.
+#[derive(Default)]
+pub struct KnownNames {
+    namespaces: BTreeSet<String>,
+    nodes: BTreeSet<String>,
+}
+
+impl KnownNames {
+    /// Collects only the names that the filter asks about.
+    pub fn add(&mut self, filter: &Filter, snapshot: &Snapshot) {
+        let objects = |key| filter.values(key).take(1).flat_map(|_| &snapshot.objects);
+        self.namespaces.extend(objects(FilterKey::Namespace).filter_map(|object| namespace_of(object)));
+        self.nodes.extend(objects(FilterKey::Node).filter_map(|object| node_of(object)));
+    }
+
+    /// A finding may name a node that the input has no object of.
+    pub fn add_nodes(&mut self, nodes: &[String]) {
+        self.nodes.extend(nodes.iter().cloned());
+    }
+
+    /// A message for each value of the filter that the input lacks.
+    pub fn mistakes(&self, filter: &Filter) -> Vec<String> {
+        let mut mistakes = Vec::new();
+        for (key, what, known) in
+            [(FilterKey::Namespace, "namespace", &self.namespaces), (FilterKey::Node, "node", &self.nodes)]
+        {
+            let known: Vec<&str> = known.iter().map(String::as_str).collect();
+            let absent = filter.values(key).filter(|value| !known.contains(value));
+            mistakes.extend(absent.map(|value| format!("--only: {}", unknown(what, value, &known))));
+        }
+        mistakes
+    }
+}
+
+/// Not every policy names the nodes of its findings, so the objects are asked too.
+fn involves_node(snapshot: &Snapshot, finding: &Finding, node: &str) -> bool {
+    let is_there = |source| source_object(snapshot, source).and_then(node_of).is_some_and(|name| name == node);
+    finding.nodes.iter().any(|name| name == node) || is_there(finding.source)
+}
+
+fn namespace_of(object: &Object) -> Option<String> {
+    let key = &object.key;
+    let name = if key.kind.group.is_empty() && key.kind.kind == "Namespace" { &key.name } else { &key.namespace };
+    (!name.is_empty()).then(|| name.to_string())
+}
+
+/// A Node's name, or that of the node that a Pod is on.
+fn node_of(object: &Object) -> Option<String> {
+    #[derive(Deserialize)]
+    struct Pod {
+        spec: PodSpec,
+    }
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct PodSpec {
+        node_name: String,
+    }
+    match (object.key.kind.group.as_str(), object.key.kind.kind.as_str()) {
+        ("", "Node") => Some(object.key.name.to_string()),
+        ("", "Pod") => serde_json::from_slice::<Pod>(&object.json).ok().map(|pod| pod.spec.node_name),
+        _ => None,
+    }
+}

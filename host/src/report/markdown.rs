@@ -1,0 +1,111 @@
+//! The report for a ticket, in CommonMark.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+
+use podsane_engine::contract::Severity;
+use podsane_objects::terminal::shown;
+
+use super::blocks::{Block, Fault, Listed, blocks, listed};
+use super::coverage::{conclusion, coverage, notes};
+use super::model::Report;
+
+pub fn write(report: &Report, verbose: bool, out: &mut dyn Write) -> io::Result<()> {
+    let blocks = blocks(&report.findings);
+    writeln!(out, "# podsane report\n\n**{}**", text(conclusion(report, &blocks)))?;
+    if !report.problems.is_empty() {
+        writeln!(out, "\n## Problems\n")?;
+        report.problems.iter().try_for_each(|problem| writeln!(out, "- {}", text(problem)))?;
+    }
+    for item in listed(&blocks, verbose) {
+        match item {
+            Listed::Block(block) => write_block(block, verbose, out)?,
+            Listed::More { like, count } => {
+                write_heading("##", like.severity, &like.fault, out)?;
+                writeln!(out, "{count} more like those above, which -v shows.")?;
+            }
+        }
+    }
+    writeln!(out, "\n## What was checked")?;
+    for paragraph in coverage(report, verbose) {
+        writeln!(out, "\n{}", text(&paragraph.text))?;
+        paragraph.commands.iter().try_for_each(|command| write_command(command, out))?;
+    }
+    notes(report, verbose).iter().try_for_each(|note| writeln!(out, "\nNote: {}", text(note)))
+}
+
+fn write_block(block: &Block, verbose: bool, out: &mut dyn Write) -> io::Result<()> {
+    write_heading("##", block.severity, &block.fault, out)?;
+    write_facts(&block.fault, false, verbose, out)?;
+    if !block.symptoms.is_empty() {
+        writeln!(out, "- explains {}. For example:", text(block.symptom_counts()))?;
+        block.examples().iter().try_for_each(|example| writeln!(out, "  - {}", text(&example.message)))?;
+    }
+    write_remedy(&block.fault, verbose, out)?;
+    for symptom in block.symptoms.iter().filter(|_| verbose) {
+        write_heading("###", symptom.severity(), symptom, out)?;
+        write_facts(symptom, true, verbose, out)?;
+        write_remedy(symptom, verbose, out)?;
+    }
+    Ok(())
+}
+
+fn write_heading(level: &str, severity: Severity, fault: &Fault, out: &mut dyn Write) -> io::Result<()> {
+    writeln!(out, "\n{level} {}: {}\n", severity.name(), text(fault.lead().rule_name()))
+}
+
+fn write_facts(fault: &Fault, is_under_cause: bool, verbose: bool, out: &mut dyn Write) -> io::Result<()> {
+    writeln!(out, "{}\n", text(&fault.lead().message))?;
+    let places = fault.places(verbose);
+    for finding in places.items {
+        let file = finding.location.as_ref().map(|location| format!(", in {}", text(location))).unwrap_or_default();
+        writeln!(out, "- at fault: {}{file}", text(&finding.object))?;
+    }
+    if places.more > 0 {
+        writeln!(out, "- at fault: {} more", places.more)?;
+    }
+    let details = fault.details(is_under_cause, verbose);
+    details.iter().try_for_each(|detail| writeln!(out, "- {}: {}", text(&detail.label), text(&detail.text)))
+}
+
+fn write_remedy(fault: &Fault, verbose: bool, out: &mut dyn Write) -> io::Result<()> {
+    let remedy = fault.remedy(verbose);
+    for alike in remedy.items.chunk_by(|a, b| a.text == b.text) {
+        writeln!(out, "\n**Help:** {}", text(&alike[0].text))?;
+        alike.iter().filter_map(|step| step.command.as_deref()).try_for_each(|command| write_command(command, out))?;
+    }
+    if remedy.more > 0 {
+        writeln!(out, "\n**Help:** {} more steps, which -v shows", remedy.more)?;
+    }
+    Ok(())
+}
+
+/// The fence is longer than any run of backticks in the command, so the command cannot close it.
+fn write_command(command: &str, out: &mut dyn Write) -> io::Result<()> {
+    let longest_run = command.split(|character| character != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat((longest_run + 1).max(3));
+    let command = shown(command);
+    // GitHub obeys a line of a log that starts with `::`.
+    let guard = if command.trim_start().starts_with("::") { "\\" } else { "" };
+    writeln!(out, "\n{fence}sh\n{guard}{command}\n{fence}")
+}
+
+/// The text on one line, with nothing that makes markup, a link or a mention.
+fn text(text: impl Display) -> String {
+    let mut escaped = String::new();
+    for character in shown(text).trim().chars() {
+        match character {
+            '&' => escaped.push_str("&amp;"),
+            '<' => escaped.push_str("&lt;"),
+            '>' => escaped.push_str("&gt;"),
+            // Trackers find mentions and references after parsing, where no escape is left to stop them.
+            '@' => escaped.push_str("@\u{200b}"),
+            '#' => escaped.push_str("\\#\u{200b}"),
+            '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '$' | '{' => escaped.extend(['\\', character]),
+            '-' | '+' | '=' | ':' if escaped.is_empty() => escaped.extend(['\\', character]),
+            '.' | ')' if escaped.bytes().all(|byte| byte.is_ascii_digit()) => escaped.extend(['\\', character]),
+            _ => escaped.push(character),
+        }
+    }
+    escaped.replace("://", ":\u{200b}//").replace("www.", "www\u{200b}.")
+}

@@ -1,0 +1,66 @@
+//! `--only` and `--require`.
+
+use serde_json::json;
+use tempfile::tempdir;
+
+use super::{EXAMPLE, check_scripted, incident};
+use crate::harness::{check, set};
+
+#[test]
+fn only_takes_any_value_of_a_key_and_needs_every_key() {
+    let only = |args: &[&str]| check_scripted(&incident(), "", &[args, &["--format=json"]].concat());
+    let run = only(&["--only=node=node-a"]);
+    assert_eq!((run.findings(), &run.json()["summary"]["filtered"]), (set(["stale Service shop/web"]), &json!(15)));
+    assert_eq!(only(&["--only=rule=stalled", "--only=rule=scripted/reused"]).findings().len(), 2);
+    assert_eq!(only(&["--only=rule=stale", "--only=node=node-b", "--only=namespace=shop"]).findings().len(), 12);
+    let run = only(&["--only=namespace=billing"]);
+    assert_eq!((run.exit, run.findings()), (0, set([])));
+}
+
+#[test]
+fn a_symptom_names_the_cause_that_only_leaves_out() {
+    let report = check_scripted(&incident(), "", &["--only=node=node-b"]).stdout;
+    assert!(
+        report.contains("cause: the endpoint controller has") && report.contains("4 left out by --only"),
+        "{report}"
+    );
+}
+
+#[test]
+fn a_misspelt_filter_does_not_pass_for_a_clean_run() {
+    for (only, nearest) in [
+        ("namespace=shpo", "`shop`"),
+        ("node=nod-a", "`node-a`"),
+        ("rule=invalid", "`invalid-ip`"),
+        ("nmespace=a", "`namespace`"),
+    ] {
+        check(["--only", only, EXAMPLE]).assert_refused(&[nearest]);
+    }
+}
+
+#[test]
+fn what_only_leaves_out_is_not_taken_for_fixed() {
+    let folder = tempdir().unwrap();
+    let path = folder.path().join("baseline.json");
+    let path = path.to_str().unwrap();
+    assert_eq!(check_scripted(&incident(), "", &["--write-baseline", path]).exit, 0);
+    let report = check_scripted(&incident(), "", &["--baseline", path, "--only=node=node-a", "--format=json"]).json();
+    assert_eq!([&report["notes"], &report["summary"]["baselined"]], [&json!([]), &json!(1)]);
+    check(["--write-baseline", path, "--only=node=node-a", EXAMPLE]).assert_refused(&["--only"]);
+}
+
+#[test]
+fn a_required_rule_must_be_evaluated_in_full() {
+    assert_eq!(check(["--require=duplicate-pod-ip", "--fail-on=never", EXAMPLE]).exit, 0);
+    let run = check(["--require=duplicate-pod-ip", "--require=leaked-sandbox", "--fail-on=never", EXAMPLE]);
+    run.assert_refused(&["--require leaked-sandbox: the rule is skipped, because"]);
+    assert!(!run.findings().is_empty(), "the report is still given");
+    check(["--require=duplicate-ip", EXAMPLE]).assert_refused(&["`duplicate-pod-ip`"]);
+
+    let manifests = "tests/fixtures/manifests/kustomize/base";
+    check(["--require=duplicate-pod-ip", "--each", EXAMPLE, manifests]).assert_refused(&["the rule is partial"]);
+    let folder = tempdir().unwrap();
+    let off = json!({"podsane": {"module": "builtin://podsane", "settings": {"rules": {"invalid-ip": "off"}}}});
+    check(["--require=invalid-ip", &crate::guests::policies_flag(folder.path(), off), EXAMPLE])
+        .assert_refused(&["the rule is off"]);
+}
