@@ -14,6 +14,8 @@ pub enum Item {
     /// An object that a cluster had.
     Object(Object, Change),
     Manifest(Box<Manifest>),
+    /// The little that a row of kubectl's table tells of an object.
+    TableRow(Object),
     /// The input speaks of this kind, even if it has none of it.
     Kind(Arc<GroupKind>),
     Sandbox(Box<Sandbox>),

@@ -4,12 +4,11 @@
 //! without a `kind` to `sandbox`.
 
 use k8s_openapi::jiff::Timestamp;
-use memchr::memmem;
 use podsane_objects::object::Location;
 use serde_json::{Value, json};
 
 use super::format::Format;
-use super::sniff::{contains, first_content};
+use super::sniff::{compact_start, contains};
 use crate::file::File;
 use crate::item::{Item, Sandbox, SandboxNetwork};
 
@@ -32,11 +31,6 @@ pub fn resembles_sandboxes(head: &[u8]) -> bool {
         || start.starts_with(br#"{"info":{"cniResult""#)
         || (start.starts_with(br#"{"items":[{"annotations":{"#) && contains(head, "kubernetes.io/config."))
         || ["\"SANDBOX_READY", "\"SANDBOX_NOTREADY", "state: SANDBOX_"].iter().any(|state| contains(head, state))
-}
-
-fn compact_start(head: &[u8]) -> Vec<u8> {
-    let content = &head[memmem::find(head, first_content(head)).unwrap_or(0)..];
-    content.iter().copied().filter(|byte| !byte.is_ascii_whitespace()).take(64).collect()
 }
 
 /// None unless the map is an item of `crictl pods` or the answer of `crictl inspectp`.

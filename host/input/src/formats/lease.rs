@@ -14,9 +14,11 @@ pub const FORMAT: Format = Format { recognises, read };
 fn recognises(text: &Text) -> bool {
     let is_id = |id: &[u8]| id.len() == 64 && id.iter().all(u8::is_ascii_hexdigit);
     let first_line = || text.head().split(|&byte| byte == b'\n').next().unwrap_or_default().trim_ascii();
+    // A crash can leave a lease empty. Then only its folder tells, which may be one such as kind's `cni-ipam-state`.
+    let data_dir = split_path(split_path(text.file.folder()).0).1;
     text.head().len() <= 256
         && text.file.name().parse::<IpAddr>().is_ok()
-        && (is_id(first_line()) || split_path(split_path(text.file.folder()).0).1 == "networks")
+        && (is_id(first_line()) || data_dir == "networks" || (first_line().is_empty() && data_dir.contains("cni")))
 }
 
 fn read(text: Text, sink: &mut dyn Sink) {
@@ -27,7 +29,10 @@ fn read(text: Text, sink: &mut dyn Sink) {
     sink.put(Item::NodeRecord(Box::new(NodeRecord {
         kind: "IPLease",
         name: file.path.to_string(),
-        fields: json!({"network": network, "address": file.name(), "sandboxId": sandbox_id, "interface": interface}),
+        fields: json!({
+            "network": network, "address": file.name(), "sandboxId": sandbox_id, "interface": interface,
+            "path": &*file.path,
+        }),
         location: Location { path: file.path.clone(), line: None },
         folder: node_folder(networks).into(),
         sandbox_id: Some(sandbox_id.into()),

@@ -4,9 +4,11 @@ pub mod chart;
 mod crictl;
 mod empty;
 mod format;
+mod kube_proxy;
 pub mod kubernetes;
 mod lease;
 mod sniff;
+mod table;
 pub mod template;
 mod unrelated;
 mod unsupported;
@@ -21,6 +23,10 @@ const FORMATS: &[Format] = &[
     lease::FORMAT,
     crictl::EMPTY_LIST,
     chart::FORMAT,
+    kube_proxy::iptables::FORMAT,
+    kube_proxy::nftables::FORMAT,
+    kube_proxy::ipvs::FORMAT,
+    table::FORMAT,
     // These only say why a file is not read, so a new format goes above them.
     empty::FORMAT,
     unsupported::FORMAT,

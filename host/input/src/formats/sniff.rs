@@ -21,6 +21,12 @@ pub fn first_content(text: &[u8]) -> &[u8] {
     lines(text).find(|line| has_content(line)).unwrap_or_default()
 }
 
+/// The first bytes of content, without white space.
+pub fn compact_start(head: &[u8]) -> Vec<u8> {
+    let content = &head[memmem::find(head, first_content(head)).unwrap_or(0)..];
+    content.iter().copied().filter(|byte| !byte.is_ascii_whitespace()).take(64).collect()
+}
+
 /// Whether a text that does not parse was meant to hold objects.
 pub fn resembles_objects(head: &[u8]) -> bool {
     let is_api_version = |at: usize| {

@@ -213,6 +213,15 @@ mod tests {
     }
 
     #[test]
+    fn a_lease_keeps_its_path_wherever_the_node_has_its_leases() {
+        let id = "a".repeat(64);
+        let leases = [("a/run/cni-ipam-state/net/10.0.0.1", id.as_str()), ("a/run/cni-ipam-state/net/10.0.0.2", "")];
+        let objects = read(&[("a/pods.json", listed(&id))], &leases);
+        let places: Vec<_> = objects[1..].iter().map(|lease| json!([lease["source"], lease["path"]])).collect();
+        assert_eq!(places, leases.map(|(path, _)| json!(["a", path])));
+    }
+
+    #[test]
     fn other_files_are_not_leases() {
         for path in ["networks/net/lock", "networks/net/last_reserved_ip.0", "hosts/10.0.0.1"] {
             assert!(read(&[], &[(path, "")]).is_empty(), "{path}");

@@ -36,6 +36,7 @@ pub struct Input {
 pub struct Merger<'a> {
     options: &'a ReadOptions<'a>,
     cluster: ClusterObjects<'a>,
+    table_rows: Vec<Object>,
     evidence: Evidence,
     sources: Sources,
     kinds: BTreeSet<Arc<GroupKind>>,
@@ -47,6 +48,7 @@ impl Sink for Merger<'_> {
         match item {
             Item::Object(object, change) => self.add_object(object, change),
             Item::Manifest(manifest) => self.sources.manifests.push(*manifest),
+            Item::TableRow(object) => self.table_rows.push(object),
             Item::Kind(kind) => self.add_kind(&kind),
             Item::Sandbox(sandbox) => self.evidence.add_sandbox(*sandbox),
             Item::NodeRecord(record) => self.evidence.add_record(*record),
@@ -63,8 +65,8 @@ impl Sink for Merger<'_> {
 
 impl<'a> Merger<'a> {
     pub fn new(options: &'a ReadOptions<'a>) -> Self {
-        let (evidence, sources, kinds, account) = Default::default();
-        Self { options, cluster: ClusterObjects::new(options.preview), evidence, sources, kinds, account }
+        let (table_rows, evidence, sources, kinds, account) = Default::default();
+        Self { options, cluster: ClusterObjects::new(options.preview), table_rows, evidence, sources, kinds, account }
     }
 
     fn add_object(&mut self, object: Object, change: Change) {
@@ -78,7 +80,21 @@ impl<'a> Merger<'a> {
         }
     }
 
+    /// Returns the kinds that only tables tell of. Beside a dump of its kind, a row would be a pod of another time.
+    fn add_table_rows(&mut self) -> BTreeSet<Arc<GroupKind>> {
+        let (dumped, rows): (Vec<_>, Vec<_>) =
+            std::mem::take(&mut self.table_rows).into_iter().partition(|row| self.kinds.contains(&row.key.kind));
+        if let Some(Object { key, location, .. }) = dumped.into_iter().next() {
+            let message = format!("not read: a table of {}s, since the input also has whole ones", key.kind);
+            self.account.notes.push(Notice { message, location });
+        }
+        let kinds = rows.iter().map(|row| row.key.kind.clone()).collect();
+        rows.into_iter().for_each(|row| self.add_object(row, Change::Observe));
+        kinds
+    }
+
     pub fn finish(mut self, arguments: &[PathBuf]) -> Input {
+        let from_tables = self.add_table_rows();
         for object in std::mem::take(&mut self.evidence).into_objects() {
             self.add_object(object, Change::Observe);
         }
@@ -111,10 +127,13 @@ impl<'a> Merger<'a> {
             notes.push(Notice::new("--complete is set aside, as part of the input was not read"));
         }
 
-        let coverage = if is_complete { Coverage::Complete } else { Coverage::Inferred };
+        let scope = |kind: &Arc<GroupKind>| KindScope {
+            kind: (**kind).clone(),
+            coverage: if is_complete && !from_tables.contains(kind) { Coverage::Complete } else { Coverage::Inferred },
+        };
         let snapshot = Snapshot {
             objects: cluster.into_objects().chain(grouped.objects.into_iter().map(Arc::new)).collect(),
-            scope: kinds.iter().map(|kind| KindScope { kind: (**kind).clone(), coverage: coverage.clone() }).collect(),
+            scope: kinds.iter().map(scope).collect(),
             units: grouped.units,
         };
         let snapshot = Arc::new(snapshot);

@@ -1,7 +1,8 @@
-//! JSON and YAML as streams of values, with no knowledge of what the values mean.
+//! JSON, YAML and lines as streams of values, with no knowledge of what the values mean.
 
 pub mod chatter;
 pub mod json;
+pub mod lines;
 pub mod separator;
 mod stray;
 pub mod yaml;
