@@ -7,6 +7,7 @@ mod kustomize;
 mod limits;
 mod manifests;
 mod node_evidence;
+mod node_script;
 mod packing;
 mod render;
 mod sources;

@@ -6,32 +6,38 @@ use anyhow::Result;
 use podsane_engine::policy::{BUILT_IN_COMPONENT, BUILT_IN_KUBEWARDEN};
 use podsane_objects::files;
 
-use super::output::Exit;
+use super::output::{Exit, print};
 
 #[derive(clap::Args)]
 pub struct ExportArgs {
-    /// Which build of the policy
+    /// What to write out
     #[arg(value_enum)]
-    build: Build,
+    what: Export,
 
-    /// Where to write it
-    #[arg(short, long, value_name = "FILE")]
-    output: PathBuf,
+    /// Where to write it. Without this, the script is printed
+    #[arg(short, long, value_name = "FILE", required_if_eq_any = [("what", "component"), ("what", "kubewarden")])]
+    output: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Build {
+enum Export {
     /// The WIT component that podsane itself runs
     Component,
     /// A waPC module for stock Kubewarden, with its metadata
     Kubewarden,
+    /// A shell script that collects a node's leases, sandboxes and kube-proxy rules into a folder
+    NodeScript,
 }
 
 pub fn run(args: &ExportArgs) -> Result<Exit> {
-    let wasm = match args.build {
-        Build::Component => BUILT_IN_COMPONENT,
-        Build::Kubewarden => BUILT_IN_KUBEWARDEN,
+    let content = match args.what {
+        Export::Component => BUILT_IN_COMPONENT,
+        Export::Kubewarden => BUILT_IN_KUBEWARDEN,
+        Export::NodeScript => include_bytes!("collect-node.sh"),
     };
-    files::replace(&args.output, |out| out.write_all(wasm))?;
+    match &args.output {
+        Some(file) => files::replace(file, |out| out.write_all(content))?,
+        None => print(|out, _| out.write_all(content))?,
+    }
     Ok(Exit::Clean)
 }

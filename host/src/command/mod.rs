@@ -50,7 +50,7 @@ enum Command {
     Admit(admit::AdmitArgs),
     /// Run the admission webhook and the continuous scan
     Serve(serve::ServeArgs),
-    /// Write out the built-in policy as WebAssembly
+    /// Write out the built-in policy as WebAssembly, or the script that collects a node's evidence
     Export(export::ExportArgs),
     /// Print shell completions
     Completions(manual::CompletionsArgs),
