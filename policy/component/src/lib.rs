@@ -1,15 +1,15 @@
 //! podsane's rules as a WIT component. This crate only carries values across the contract.
 #![cfg(target_family = "wasm")]
 
-mod crossing;
+mod convert;
 
-use exports::podsane::policy::{judge, query};
+use exports::podsane::policy::{admission, judge, query};
 use podsane::policy::{cluster, types};
-use podsane_rules::{Inventory, Kind, KindScope, Lookups, ObjectRef, Reply, Review, Settings};
+use podsane_rules::{Inventory, Kind, Kubectl, Lookups, ObjectRef, Question, Reply, Review, Settings};
 
-use crate::crossing::all;
+use crate::convert::all;
 
-wit_bindgen::generate!({ world: "policy-with-query", path: "../../wit" });
+wit_bindgen::generate!({ world: "full-policy", path: "../../wit/v2" });
 
 // A scan makes and frees millions of small lists, which the default allocator does slowly.
 #[global_allocator]
@@ -22,24 +22,25 @@ export!(Podsane);
 impl judge::Guest for Podsane {
     fn describe(settings: types::Json) -> Result<judge::Description, String> {
         let description = podsane_rules::describe(&Settings::parse(&settings)?);
-        Ok(judge::Description { rules: all(description.rules), needs: all(description.needs) })
+        Ok(judge::Description { rules: all(description.rules), needs: all(description.needs), extensions: Vec::new() })
     }
 
-    fn scan(settings: types::Json, clock: types::Clock) -> Result<judge::Outcome, String> {
+    fn scan(settings: types::Json, run: types::Run) -> Result<judge::Outcome, String> {
         let settings = Settings::parse(&settings)?;
-        let (inventory, scope) = read_cluster(&settings);
-        Ok(inventory.scan(scope, podsane_rules::Clock { now: clock.now, settle_seconds: clock.settle_seconds }).into())
+        let inventory = read_objects(&settings);
+        Ok(inventory.scan(cluster::scope().into(), (&run).into(), &Kubectl::new(&run.kubectl_flags)).into())
     }
+}
 
-    fn admit(settings: types::Json, review: judge::Review) -> Result<judge::Verdict, String> {
-        let review = Review { request: &review.request, audit: review.audit, may_mutate: review.may_mutate };
-        let podsane_rules::Verdict { denial, warnings, findings, patch } =
-            podsane_rules::admit(&Settings::parse(&settings)?, &review, &Host)?;
-        Ok(judge::Verdict { denial, warnings, findings: all(findings), patch })
+impl admission::Guest for Podsane {
+    fn admit(settings: types::Json, review: admission::Review) -> Result<admission::Verdict, String> {
+        let admission::Review { request, audit, may_mutate, run } = review;
+        let review = Review { request: &request, audit, may_mutate, now: run.now };
+        podsane_rules::admit(&Settings::parse(&settings)?, &review, &Host).map(Into::into)
     }
 
     fn index(settings: types::Json, batch: types::Batch) -> Result<Vec<Vec<String>>, String> {
-        let kind = Kind::of(&batch.kind.group, &batch.kind.kind);
+        let kind = Kind::of(&batch.kind.group, &batch.kind.kind).ok_or("it indexes no such kind")?;
         let mut lines = batch.lines.split(|&byte| byte == b'\n').take(batch.ids.len());
         Ok(podsane_rules::index(&Settings::parse(&settings)?, kind, &mut lines))
     }
@@ -50,24 +51,24 @@ impl query::Guest for Podsane {
         settings: types::Json,
         topic: String,
         subject: String,
-        _: types::Clock,
+        namespace: Option<String>,
+        run: types::Run,
     ) -> Result<Option<query::Answer>, String> {
-        if topic != "ip" {
-            return Ok(None);
-        }
+        let Some(question) = Question::parse(&topic, &subject, namespace)? else { return Ok(None) };
         let settings = Settings::parse(&settings)?;
-        let (inventory, scope) = read_cluster(&settings);
-        let podsane_rules::Trace { address, parties, notes, problems } = inventory.trace(scope, &subject)?;
-        Ok(Some(query::Answer { subject: address, parties: all(parties), notes: all(notes), problems: all(problems) }))
+        let inventory = read_objects(&settings);
+        let answer =
+            inventory.answer(question, cluster::scope().into(), (&run).into(), &Kubectl::new(&run.kubectl_flags))?;
+        Ok(Some(answer.into()))
     }
 }
 
-fn read_cluster(settings: &Settings) -> (Inventory<'_>, Vec<KindScope>) {
+fn read_objects(settings: &Settings) -> Inventory<'_> {
     let mut inventory = Inventory::new(settings);
     while let Some(batch) = cluster::next_batch() {
-        inventory.add(&batch.kind.group, &batch.kind.kind, &batch.ids, &batch.lines);
+        inventory.add(&(&batch).into());
     }
-    (inventory, all(cluster::scope()))
+    inventory
 }
 
 struct Host;
@@ -77,7 +78,7 @@ impl Lookups for Host {
         all(cluster::get(&all(keys.to_vec()), fresh))
     }
 
-    fn by_index(&self, kind: Kind, key: &str, limit: u32) -> Vec<Vec<u8>> {
-        cluster::by_index(&kind.into(), key, limit).map(|matches| matches.objects).unwrap_or_default()
+    fn by_index(&self, kind: Kind, key: &str, limit: u32) -> Result<Vec<Vec<u8>>, String> {
+        cluster::by_index(&kind.into(), key, limit).map(|matches| matches.objects)
     }
 }

@@ -4,7 +4,7 @@
 use std::cell::{Cell, OnceCell};
 use std::collections::BTreeMap;
 
-use podsane_rules::{Kind, Lookups, ObjectRef, Reply, Settings, index, review_fields};
+use podsane_rules::{Kind, Lookups, ObjectRef, Reply, Settings, fields, index};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
@@ -55,7 +55,7 @@ impl<'a> Capabilities<'a> {
 
     fn read(&self, key: &ObjectRef, fresh: bool) -> Reply {
         if self.reads.replace(self.reads.get() + 1) >= self.most_reads {
-            return Reply::Unknown;
+            return Reply::Unknown("there is no time for more reads".into());
         }
         let mut query = query(key.kind);
         query["name"] = (*key.name).into();
@@ -65,7 +65,7 @@ impl<'a> Capabilities<'a> {
             Ok(json) => Reply::Found(json),
             // Errors are only text, and that for an unknown type starts the same way.
             Err(error) if error.contains("Cannot find") && error.contains(" named '") => Reply::Absent,
-            Err(_) => Reply::Unknown,
+            Err(error) => Reply::Unknown(error),
         }
     }
 
@@ -98,8 +98,8 @@ impl Lookups for Capabilities<'_> {
         keys.iter().map(find).collect()
     }
 
-    fn by_index(&self, kind: Kind, key: &str, limit: u32) -> Vec<Vec<u8>> {
-        let Some(Listing { objects, keys }) = self.listing(kind) else { return Vec::new() };
+    fn by_index(&self, kind: Kind, key: &str, limit: u32) -> Result<Vec<Vec<u8>>, String> {
+        let Listing { objects, keys } = self.listing(kind).ok_or("they may not be listed")?;
         let positions = keys.get_or_init(|| {
             let mut positions: BTreeMap<_, Vec<_>> = BTreeMap::new();
             let all_keys = index(self.settings, kind, &mut objects.iter().map(|json| json.get().as_bytes()));
@@ -109,7 +109,7 @@ impl Lookups for Capabilities<'_> {
             positions
         });
         let matches = positions.get(key).into_iter().flatten().take(limit as usize);
-        matches.map(|&position| objects[position].get().into()).collect()
+        Ok(matches.map(|&position| objects[position].get().into()).collect())
     }
 }
 
@@ -119,7 +119,7 @@ fn name_of(json: &RawValue) -> Option<Name> {
 
 /// Masks are joined by dots, which label keys also hold, so `metadata` is asked for whole.
 fn query(kind: Kind) -> Value {
-    let fields = review_fields(kind);
+    let fields = fields(kind, &Settings::default());
     let others = fields.iter().filter(|path| path.first().is_some_and(|key| key != "metadata"));
     let masks: Vec<_> = ["metadata".into()].into_iter().chain(others.map(|path| path.join("."))).collect();
     json!({"api_version": "v1", "kind": kind.name(), "field_masks": masks})

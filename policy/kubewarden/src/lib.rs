@@ -15,7 +15,7 @@ use crate::capabilities::Capabilities;
 // Each read by name is a round trip to the API server, and Kubewarden denies a review that overruns its time.
 const READS_IN_AN_AUDIT: usize = 32;
 const READS_IN_A_REVIEW: usize = 16;
-/// For a writer that must never be denied. The entries that its write changes are read first.
+/// For a writer that must never be denied. The endpoints that its write changes are read first.
 const READS_FOR_A_SPARED_WRITER: usize = 3;
 
 // SAFETY: waPC hosts call the export of this name, and nothing else in the module has it.
@@ -99,7 +99,7 @@ fn judge(payload: &[u8]) -> Result<Verdict, String> {
         (false, false) => READS_IN_A_REVIEW,
     };
     let capabilities = Capabilities::new(&settings, audit || settings.lists_in_admission(), most_reads);
-    let review = Review { request: request.get().as_bytes(), audit, may_mutate: false };
+    let review = Review { request: request.get().as_bytes(), audit, may_mutate: false, now: None };
     let mut verdict = admit(&settings, &review, &capabilities)?;
     if let (false, unread @ 1..) = (spared, capabilities.unread()) {
         verdict

@@ -92,6 +92,13 @@ pub(crate) fn parse_range(text: &str) -> Option<IpNet> {
     Some(range.trunc())
 }
 
+/// How many pods a node's range has room for. The first address names the network and the second is the gateway. In
+/// IPv4 the last is for broadcasts.
+pub(crate) fn usable_addresses(range: IpNet) -> u128 {
+    let size = 1_u128.checked_shl((range.max_prefix_len() - range.prefix_len()).into()).unwrap_or(u128::MAX);
+    size.saturating_sub(if range.addr().is_ipv4() { 3 } else { 2 })
+}
+
 fn without_leading_zeros(text: &str) -> String {
     let mut plain = String::with_capacity(text.len());
     for mut group in text.split_inclusive(['.', ':']) {

@@ -1,15 +1,16 @@
-//! Findings, and the collector that a rule's check writes to.
+//! A finding, and the parts that it is built from.
 
 use std::cmp::Reverse;
 use std::fmt;
 use std::rc::Rc;
 
-use crate::model::Meta;
-use crate::time::{Clock, Timestamp};
-use crate::{Kind, order};
+use crate::clock::Onset;
+use crate::kind::ObjectRef;
+use crate::order;
+use crate::remedy::{Fix, Step};
 
-/// Beyond this many, parties are only counted, so that 10,000 pods on one address stay linear.
-pub(crate) const MAX_PARTIES: usize = 10;
+/// Beyond this many, related objects are only counted, so that 10,000 pods on one address stay linear.
+pub(crate) const MAX_RELATED: usize = 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Severity {
@@ -18,41 +19,13 @@ pub enum Severity {
     Error,
 }
 
-/// An object as a reader knows it. It need not exist.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct ObjectRef {
-    pub kind: Kind,
-    /// None for a cluster-scoped object.
-    pub namespace: Option<Rc<str>>,
-    pub name: Rc<str>,
-}
-
-impl ObjectRef {
-    pub(crate) fn new(kind: Kind, namespace: Rc<str>, name: Rc<str>) -> Self {
-        Self { kind, namespace: kind.is_namespaced().then_some(namespace), name }
-    }
-
-    pub(crate) fn namespace(&self) -> &str {
-        self.namespace.as_deref().unwrap_or_default()
-    }
-}
-
-/// As in "Pod shop/web-0".
-impl fmt::Display for ObjectRef {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.namespace {
-            Some(namespace) => write!(f, "{} {namespace}/{}", self.kind.name(), self.name),
-            None => write!(f, "{} {}", self.kind.name(), self.name),
-        }
-    }
-}
-
-/// An object's part in a finding or a trace.
+/// An object's part in a finding or an answer.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Party {
+pub struct RelatedObject {
     pub object: ObjectRef,
     /// The id that came with the object's JSON.
     pub source: Option<u32>,
+    pub(crate) unit: Option<u32>,
     /// For programs, as in "holder".
     pub role: &'static str,
     /// For people, as in "now held by".
@@ -61,98 +34,191 @@ pub struct Party {
     pub detail: String,
 }
 
-impl Party {
-    pub(crate) fn new(meta: &Meta, role: &'static str, label: &'static str, detail: impl Into<String>) -> Self {
-        Self { object: meta.reference(), source: meta.source, role, label, detail: detail.into() }
+impl RelatedObject {
+    /// For an object that is no manifest, and need not be in the input.
+    pub(crate) fn named(object: ObjectRef, role: &'static str, label: &'static str, detail: impl Into<String>) -> Self {
+        Self { object, source: None, unit: None, role, label, detail: detail.into() }
     }
 }
 
 /// Something to tell the user that is not a fault of the cluster.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Remark {
+pub struct Note {
     pub message: String,
     pub source: Option<u32>,
 }
 
-impl From<String> for Remark {
+impl From<String> for Note {
     fn from(message: String) -> Self {
         Self { message, source: None }
     }
 }
 
-/// One fault. Its message and help name nothing in another namespace than that of `object`; `related` may.
+/// What a fault does to traffic.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Impact {
+    /// Requests are lost or reach the wrong pod now.
+    pub misroutes: bool,
+    pub summary: String,
+}
+
+/// One stop on the way that a request takes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Hop {
+    pub title: &'static str,
+    pub name: String,
+    /// Why the link that leads here is broken.
+    pub fault: Option<&'static str>,
+}
+
+impl Hop {
+    pub(crate) fn to(object: &ObjectRef) -> Self {
+        let namespace = object.namespace.as_ref().map(|namespace| format!("{namespace}/")).unwrap_or_default();
+        Self { title: object.kind.name(), name: namespace + &object.name, fault: None }
+    }
+
+    pub(crate) fn named(title: &'static str, name: &dyn fmt::Display) -> Self {
+        Self { title, name: name.to_string(), fault: None }
+    }
+
+    pub(crate) fn broken(self, fault: &'static str) -> Self {
+        Self { fault: Some(fault), ..self }
+    }
+}
+
+/// One fault. In a review, its message and remedy name nothing in another namespace than that of `object`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Finding {
     pub rule: &'static str,
+    /// Names the fault for as long as it lasts. Until the finding is reported, this is only the part that tells
+    /// it from the rule's other findings on the same object.
+    pub key: String,
     pub severity: Severity,
+    /// Set while the fault is too new to be certain. Holds the severity that it has once it is confirmed.
+    pub unconfirmed: Option<Severity>,
+    pub(crate) onset: Onset,
     pub message: String,
-    pub help: String,
+    pub remedy: Vec<Step>,
     pub object: ObjectRef,
+    /// The name by which the object goes in the key, where its own is generated.
+    pub(crate) stable_name: Option<Rc<str>>,
     /// The id that came with the object's JSON.
     pub source: Option<u32>,
+    pub(crate) unit: Option<u32>,
     /// The field at fault, as a JSON pointer.
     pub pointer: Option<String>,
     pub address: Option<String>,
-    pub related: Vec<Party>,
-    /// How many more parties there are than `related` lists.
+    pub related: Vec<RelatedObject>,
+    /// How many more related objects there are than `related` lists.
     pub related_omitted: usize,
-    /// Findings of one rule that share a group tell one story.
+    /// The nodes that the fault concerns.
+    pub nodes: Vec<Rc<str>>,
+    /// Findings that share a group are one fault.
     pub group: Option<String>,
-    /// The objects changed too lately for the fault to be certain.
-    pub unconfirmed: bool,
+    /// The key of the finding that explains this one.
+    pub cause: Option<String>,
+    pub impact: Option<Impact>,
+    pub path: Vec<Hop>,
+    pub fix: Option<Fix>,
     /// The user's reason for silencing the finding.
     pub suppressed: Option<String>,
 }
 
 impl Finding {
-    pub(crate) fn on(meta: &Meta, message: String) -> Self {
-        Self::about(meta.reference(), meta.source, message)
-    }
-
-    /// [`Findings::report`] fills in the rule, and lowers the severity to the rule's level.
+    /// `Findings::report` fills in the rule and the key, and settles the severity.
     pub(crate) fn about(object: ObjectRef, source: Option<u32>, message: String) -> Self {
         Self {
             rule: "",
+            key: String::new(),
             severity: Severity::Error,
+            unconfirmed: None,
+            onset: Onset::default(),
             message,
-            help: String::new(),
+            remedy: Vec::new(),
             object,
+            stable_name: None,
             source,
+            unit: None,
             pointer: None,
             address: None,
             related: Vec::new(),
             related_omitted: 0,
+            nodes: Vec::new(),
             group: None,
-            unconfirmed: false,
+            cause: None,
+            impact: None,
+            path: Vec::new(),
+            fix: None,
             suppressed: None,
         }
     }
 
-    pub(crate) fn help(self, help: impl Into<String>) -> Self {
-        Self { help: help.into(), ..self }
+    /// When the fault began, in seconds since the Unix epoch, where the objects tell.
+    pub fn since(&self) -> Option<i64> {
+        self.onset.since
+    }
+
+    pub(crate) fn onset(self, onset: Onset) -> Self {
+        Self { onset, ..self }
+    }
+
+    /// Adds to what tells this fault from others of its rule and object. Baselines store it, so it must not change.
+    pub(crate) fn keyed(mut self, part: &dyn fmt::Display) -> Self {
+        self.key += &format!(" {part}");
+        self
+    }
+
+    /// The address at fault, which is also part of the key.
+    pub(crate) fn address(self, address: &dyn fmt::Display) -> Self {
+        Self { address: Some(address.to_string()), ..self.keyed(address) }
+    }
+
+    pub(crate) fn step(mut self, step: Step) -> Self {
+        self.remedy.reserve_exact(1);
+        self.remedy.push(step);
+        self
+    }
+
+    pub(crate) fn advice(self, text: &'static str) -> Self {
+        self.step(Step::advice(text))
     }
 
     pub(crate) fn pointer(self, pointer: impl Into<String>) -> Self {
         Self { pointer: Some(pointer.into()), ..self }
     }
 
-    pub(crate) fn address(self, address: &dyn fmt::Display) -> Self {
-        Self { address: Some(address.to_string()), ..self }
-    }
-
     pub(crate) fn group(self, group: String) -> Self {
         Self { group: Some(group), ..self }
     }
 
-    pub(crate) fn party(mut self, party: Party) -> Self {
-        self.add_party(party);
+    pub(crate) fn impact(self, misroutes: bool, summary: impl Into<String>) -> Self {
+        Self { impact: Some(Impact { misroutes, summary: summary.into() }), ..self }
+    }
+
+    pub(crate) fn path(self, hops: impl IntoIterator<Item = Hop>) -> Self {
+        Self { path: hops.into_iter().collect(), ..self }
+    }
+
+    /// Ends the path at `node`, if there is one.
+    pub(crate) fn hop_to_node(mut self, node: Option<&Rc<str>>) -> Self {
+        self.path.extend(node.map(|node| Hop::named("Node", node)));
         self
     }
 
-    /// Adds as many of `total` parties as fit, and counts the rest without making them.
-    pub(crate) fn parties(mut self, parties: impl Iterator<Item = Party>, total: usize) -> Self {
+    pub(crate) fn on_node(mut self, node: Option<&Rc<str>>) -> Self {
+        self.nodes.extend(node.cloned());
+        self
+    }
+
+    pub(crate) fn related(mut self, related: RelatedObject) -> Self {
+        self.add_related(related);
+        self
+    }
+
+    /// Adds as many of `total` objects as fit, and counts the rest without making them.
+    pub(crate) fn all_related(mut self, related: impl Iterator<Item = RelatedObject>, total: usize) -> Self {
         let before = self.related.len();
-        self.related.extend(parties.take(MAX_PARTIES.saturating_sub(before).min(total)));
+        self.related.extend(related.take(MAX_RELATED.saturating_sub(before).min(total)));
         self.related_omitted += total - (self.related.len() - before);
         self
     }
@@ -161,80 +227,35 @@ impl Finding {
         Self { severity: self.severity.min(severity), ..self }
     }
 
-    /// Marks the finding as unconfirmed, and lowers it to `severity`, while the last change is recent.
-    pub(crate) fn until_settled(self, severity: Severity, clock: &Clock, changed: Option<Timestamp>) -> Self {
-        if clock.is_settled(changed) { self } else { Self { unconfirmed: true, ..self.at_most(severity) } }
-    }
-
-    fn add_party(&mut self, party: Party) {
-        if self.related.len() < MAX_PARTIES {
+    fn add_related(&mut self, related: RelatedObject) {
+        if self.related.len() < MAX_RELATED {
             self.related.reserve_exact(1);
-            self.related.push(party);
+            self.related.push(related);
         } else {
             self.related_omitted += 1;
         }
     }
 
-    fn subject(&self) -> (&str, &ObjectRef, Option<&str>) {
-        (self.rule, &self.object, self.address.as_deref())
+    fn identity(&self) -> impl Ord {
+        (self.rule, &self.object, &self.key)
     }
 }
 
-/// Orders findings, and leaves one for each rule, object and address: the gravest, with the others' parties.
+/// Orders findings, and leaves one for each key and object: the most severe, with the others' related objects.
 pub(crate) fn consolidate(findings: &mut Vec<Finding>) {
     fn rank(finding: &Finding) -> impl Ord {
-        (finding.subject(), Reverse(finding.severity), &finding.group, &finding.message, &finding.pointer)
+        (finding.identity(), Reverse(finding.severity), &finding.message, &finding.pointer)
     }
     order::sort_by(findings, |a, b| rank(a).cmp(&rank(b)));
     findings.dedup_by(|repeat, kept| {
-        let same = repeat.subject() == kept.subject();
+        let same = repeat.key == kept.key && repeat.object == kept.object;
         if same {
-            for party in repeat.related.drain(..) {
-                if !kept.related.contains(&party) {
-                    kept.add_party(party);
+            for related in repeat.related.drain(..) {
+                if !kept.related.contains(&related) {
+                    kept.add_related(related);
                 }
             }
         }
         same
     });
-}
-
-/// What a rule lacked to judge some objects.
-#[derive(Default)]
-pub(crate) struct Gaps {
-    pub objects: usize,
-    last_object: Option<u32>,
-    /// Each kind that is lacking, with its namespace, or with none if that is more than one.
-    pub kinds: Vec<(Kind, Option<Rc<str>>)>,
-}
-
-/// Collects what one rule finds, and what it could not judge.
-pub(crate) struct Findings {
-    rule: &'static str,
-    level: Severity,
-    pub found: Vec<Finding>,
-    pub gaps: Gaps,
-}
-
-impl Findings {
-    pub(crate) fn new(rule: &'static str, level: Severity) -> Self {
-        Self { rule, level, found: Vec::new(), gaps: Gaps::default() }
-    }
-
-    pub(crate) fn report(&mut self, finding: Finding) {
-        self.found.push(Finding { rule: self.rule, ..finding.at_most(self.level) });
-    }
-
-    /// Notes that the object with this `source` cannot be judged without the `lacking` objects of `namespace`.
-    pub(crate) fn unjudged(&mut self, source: Option<u32>, lacking: Kind, namespace: &str) {
-        let gaps = &mut self.gaps;
-        gaps.objects += usize::from(std::mem::replace(&mut gaps.last_object, source) != source);
-        match gaps.kinds.iter_mut().find(|(kind, _)| *kind == lacking) {
-            Some((_, known)) => drop(known.take_if(|known| **known != *namespace)),
-            None => {
-                let place = (lacking.is_namespaced() && !namespace.is_empty()).then(|| namespace.into());
-                gaps.kinds.insert(gaps.kinds.partition_point(|(kind, _)| *kind < lacking), (lacking, place));
-            }
-        }
-    }
 }

@@ -1,112 +1,185 @@
-//! The kinds of object that the rules read.
+//! The kinds of object that the rules read. Each is declared once, in the table below.
 
-/// A kind, in any version.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Kind {
-    Pod,
-    Node,
-    Namespace,
-    Service,
-    Endpoints,
-    EndpointSlice,
-    Deployment,
-    StatefulSet,
-    DaemonSet,
-    ReplicaSet,
-    ReplicationController,
-    Job,
-    CronJob,
-    Event,
-    Sandbox,
-    IpLease,
-    /// Any kind that Kubernetes does not define.
-    Custom,
+use std::fmt;
+use std::rc::Rc;
+
+/// The table of kinds, handed to the macro `$expand`.
+///
+/// A block names a list in `Objects` and the model that it holds. Each line in it is a kind: its variant of
+/// [`Kind`], the JSON shape that is decoded and from which its field mask comes, and how the API knows it.
+macro_rules! kind_table {
+    ($expand:ident) => {
+        $expand! {
+            pods: Pod { Pod(PodJson) = namespaced("", "Pod"); }
+            nodes: Node { Node(NodeJson) = cluster_scoped("", "Node"); }
+            namespaces: Namespace { Namespace(NamespaceJson) = cluster_scoped("", "Namespace").files_only(); }
+            services: Service { Service(ServiceJson) = namespaced("", "Service"); }
+            sets: EndpointSet {
+                Endpoints(EndpointsJson) = namespaced("", "Endpoints");
+                EndpointSlice(SliceJson) = namespaced("discovery.k8s.io", "EndpointSlice");
+            }
+            events: Event { Event(EventJson) = namespaced("", "Event").also_in("events.k8s.io"); }
+            workloads: Workload {
+                Deployment(WorkloadJson) = namespaced("apps", "Deployment").also_in("extensions");
+                StatefulSet(WorkloadJson) = namespaced("apps", "StatefulSet");
+                DaemonSet(WorkloadJson) = namespaced("apps", "DaemonSet").also_in("extensions");
+                ReplicaSet(WorkloadJson) = namespaced("apps", "ReplicaSet").also_in("extensions").files_only();
+                ReplicationController(WorkloadJson) = namespaced("", "ReplicationController").files_only();
+                Job(JobJson) = namespaced("batch", "Job");
+                CronJob(CronJobJson) = namespaced("batch", "CronJob");
+                Rollout(WorkloadJson) = namespaced("argoproj.io", "Rollout").optional();
+                DeploymentConfig(WorkloadJson) = namespaced("apps.openshift.io", "DeploymentConfig").also_in("").optional();
+                CloneSet(WorkloadJson) = namespaced("apps.kruise.io", "CloneSet").optional();
+                KruiseStatefulSet(WorkloadJson) = namespaced("apps.kruise.io", "StatefulSet").optional();
+                KruiseDaemonSet(WorkloadJson) = namespaced("apps.kruise.io", "DaemonSet").optional();
+            }
+            referrers: Referrer {
+                Ingress(IngressJson) = namespaced("networking.k8s.io", "Ingress").also_in("extensions");
+                HttpRoute(RouteJson) = namespaced("gateway.networking.k8s.io", "HTTPRoute").optional();
+                GrpcRoute(RouteJson) = namespaced("gateway.networking.k8s.io", "GRPCRoute").optional();
+                TcpRoute(RouteJson) = namespaced("gateway.networking.k8s.io", "TCPRoute").optional();
+                TlsRoute(RouteJson) = namespaced("gateway.networking.k8s.io", "TLSRoute").optional();
+                UdpRoute(RouteJson) = namespaced("gateway.networking.k8s.io", "UDPRoute").optional();
+                ValidatingWebhook(WebhooksJson) = cluster_scoped("admissionregistration.k8s.io", "ValidatingWebhookConfiguration");
+                MutatingWebhook(WebhooksJson) = cluster_scoped("admissionregistration.k8s.io", "MutatingWebhookConfiguration");
+                ApiService(ApiServiceJson) = cluster_scoped("apiregistration.k8s.io", "APIService");
+            }
+            monitors: Monitor { ServiceMonitor(MonitorJson) = namespaced("monitoring.coreos.com", "ServiceMonitor").optional(); }
+            cilium_endpoints: CiliumEndpoint { CiliumEndpoint(CiliumEndpointJson) = namespaced("cilium.io", "CiliumEndpoint").optional(); }
+            cilium_nodes: CiliumNode { CiliumNode(CiliumNodeJson) = cluster_scoped("cilium.io", "CiliumNode").optional(); }
+            ipam_blocks: IpamBlock { IpamBlock(IpamBlockJson) = cluster_scoped("crd.projectcalico.org", "IPAMBlock").optional(); }
+            attachments: Attachment { Attachment(AttachmentJson) = namespaced("k8s.cni.cncf.io", "NetworkAttachmentDefinition").optional(); }
+            proxy_services: ProxyService { ProxyService(ProxyServiceJson) = cluster_scoped(OWN_GROUP, "ProxyService").files_only(); }
+            sandboxes: Sandbox { Sandbox(SandboxJson) = namespaced(OWN_GROUP, "Sandbox").files_only(); }
+            leases: IpLease { IpLease(LeaseJson) = cluster_scoped(OWN_GROUP, "IPLease").files_only(); }
+        }
+    };
 }
 
-impl Kind {
-    pub(crate) const SETS: &[Self] = &[Self::Endpoints, Self::EndpointSlice];
+pub(crate) use kind_table;
 
-    pub(crate) const WORKLOADS: &[Self] = &[
-        Self::Deployment,
-        Self::StatefulSet,
-        Self::DaemonSet,
-        Self::ReplicaSet,
-        Self::ReplicationController,
-        Self::Job,
-        Self::CronJob,
-    ];
+/// The group of node evidence, which no API server serves.
+pub(crate) const OWN_GROUP: &str = "podsane";
 
-    pub(crate) fn built_in() -> impl Iterator<Item = Self> {
-        let others =
-            &[Self::Pod, Self::Node, Self::Namespace, Self::Service, Self::Event, Self::Sandbox, Self::IpLease];
-        others.iter().chain(Self::SETS).chain(Self::WORKLOADS).copied()
+/// How the API knows a kind.
+pub(crate) struct Resource {
+    /// The core group is "".
+    pub group: &'static str,
+    pub name: &'static str,
+    pub namespaced: bool,
+    /// A second group that serves, or once served, the same objects.
+    pub other_group: Option<&'static str>,
+    /// Not asked of a live cluster. There, pods speak for ReplicaSets and ReplicationControllers.
+    pub files_only: bool,
+    /// A custom resource that few clusters have.
+    pub optional: bool,
+}
+
+const fn namespaced(group: &'static str, name: &'static str) -> Resource {
+    Resource { group, name, namespaced: true, other_group: None, files_only: false, optional: false }
+}
+
+const fn cluster_scoped(group: &'static str, name: &'static str) -> Resource {
+    Resource { namespaced: false, ..namespaced(group, name) }
+}
+
+impl Resource {
+    const fn also_in(self, group: &'static str) -> Self {
+        Self { other_group: Some(group), ..self }
     }
 
-    /// The kind that `group` calls `name`.
-    pub fn of(group: &str, name: &str) -> Self {
-        Self::built_in()
-            .find(|kind| kind.name() == name && (kind.group() == group || kind.other_group() == Some(group)))
-            .unwrap_or(Self::Custom)
+    const fn files_only(self) -> Self {
+        Self { files_only: true, ..self }
+    }
+
+    const fn optional(self) -> Self {
+        Self { optional: true, ..self }
+    }
+}
+
+macro_rules! declare_kinds {
+    ($($list:ident: $model:ident { $($kind:ident($json:ident) = $resource:expr;)* })*) => {
+        /// A kind, in any version.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub enum Kind {
+            $($($kind,)*)*
+        }
+
+        impl Kind {
+            pub(crate) const ALL: &[Self] = &[$($(Self::$kind,)*)*];
+            const RESOURCES: &[Resource] = &[$($($resource,)*)*];
+        }
+
+        /// The kinds that each list of `Objects` holds.
+        pub(crate) struct KindLists {
+            $(#[allow(dead_code, reason = "most lists hold one kind")] pub $list: &'static [Kind],)*
+        }
+
+        pub(crate) const KINDS: KindLists = KindLists { $($list: &[$(Kind::$kind),*],)* };
+    };
+}
+
+kind_table!(declare_kinds);
+
+impl Kind {
+    /// The kind that `group` calls `name`, if the rules know it.
+    pub fn of(group: &str, name: &str) -> Option<Self> {
+        let is_it = |own: &Resource| own.name == name && (own.group == group || own.other_group == Some(group));
+        Self::ALL.iter().copied().find(|kind| is_it(kind.resource()))
+    }
+
+    pub(crate) fn resource(self) -> &'static Resource {
+        &Self::RESOURCES[self as usize]
     }
 
     /// The API group. The core group is "".
     pub fn group(self) -> &'static str {
-        match self {
-            Self::EndpointSlice => "discovery.k8s.io",
-            Self::Deployment | Self::StatefulSet | Self::DaemonSet | Self::ReplicaSet => "apps",
-            Self::Job | Self::CronJob => "batch",
-            Self::Sandbox | Self::IpLease => "podsane",
-            _ => "",
-        }
-    }
-
-    /// A second group that serves, or once served, the same objects.
-    pub(crate) fn other_group(self) -> Option<&'static str> {
-        match self {
-            Self::Deployment | Self::DaemonSet | Self::ReplicaSet => Some("extensions"),
-            Self::Event => Some("events.k8s.io"),
-            _ => None,
-        }
+        self.resource().group
     }
 
     /// The value of an object's `kind`.
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Pod => "Pod",
-            Self::Node => "Node",
-            Self::Namespace => "Namespace",
-            Self::Service => "Service",
-            Self::Endpoints => "Endpoints",
-            Self::EndpointSlice => "EndpointSlice",
-            Self::Deployment => "Deployment",
-            Self::StatefulSet => "StatefulSet",
-            Self::DaemonSet => "DaemonSet",
-            Self::ReplicaSet => "ReplicaSet",
-            Self::ReplicationController => "ReplicationController",
-            Self::Job => "Job",
-            Self::CronJob => "CronJob",
-            Self::Event => "Event",
-            Self::Sandbox => "Sandbox",
-            Self::IpLease => "IPLease",
-            Self::Custom => "custom resource",
-        }
+        self.resource().name
     }
 
     pub(crate) fn plural(self) -> String {
-        match self {
-            Self::Endpoints => "Endpoints".into(),
-            Self::Sandbox => "Sandboxes".into(),
-            _ => format!("{}s", self.name()),
+        match self.name() {
+            name if self == Self::Endpoints => name.into(),
+            name if name.ends_with(['s', 'x']) => format!("{name}es"),
+            name => format!("{name}s"),
         }
     }
 
     pub(crate) fn is_namespaced(self) -> bool {
-        !matches!(self, Self::Node | Self::Namespace | Self::IpLease)
+        self.resource().namespaced
+    }
+}
+
+/// The name of an object. It need not exist.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ObjectRef {
+    pub kind: Kind,
+    /// None for a cluster-scoped object.
+    pub namespace: Option<Rc<str>>,
+    pub name: Rc<str>,
+}
+
+impl ObjectRef {
+    pub(crate) fn new(kind: Kind, namespace: Rc<str>, name: Rc<str>) -> Self {
+        Self { kind, namespace: kind.is_namespaced().then_some(namespace), name }
     }
 
-    /// Whether to ask a live cluster for it. There, pods speak for ReplicaSets and ReplicationControllers.
-    pub(crate) fn is_fetched(self) -> bool {
-        use Kind::*;
-        !matches!(self, Namespace | ReplicaSet | ReplicationController | Sandbox | IpLease | Custom)
+    pub(crate) fn namespace(&self) -> &str {
+        self.namespace.as_deref().unwrap_or_default()
+    }
+}
+
+/// As in "Pod shop/web-0".
+impl fmt::Display for ObjectRef {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.namespace {
+            Some(namespace) => write!(f, "{} {namespace}/{}", self.kind.name(), self.name),
+            None => write!(f, "{} {}", self.kind.name(), self.name),
+        }
     }
 }

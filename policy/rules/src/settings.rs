@@ -1,18 +1,11 @@
-//! The policy's settings, and errors that say how to put them right.
+//! The policy's settings. docs/settings.md describes each.
 
 use std::rc::Rc;
 
 use ipnet::IpNet;
-use serde_json::{Map, Value};
 
-use crate::address::{Family, parse_range};
-use crate::rules::{self, Rule};
-use crate::suppression::Ignore;
-use crate::wording::unknown;
-use crate::{Kind, Severity};
-
-const KEYS: &[&str] =
-    &["rules", "ignore", "primaryFamily", "podCIDRs", "serviceCIDRs", "networkKey", "neverDeny", "listInAdmission"];
+use crate::address::Family;
+use crate::{ObjectRef, Severity};
 
 /// Denying these does more harm than any fault: a Service freezes, or a pod's status does.
 const NEVER_DENIED: &[&str] = &[
@@ -24,75 +17,27 @@ const NEVER_DENIED: &[&str] = &[
     "system:serviceaccount:kube-system:endpointslicemirroring-controller",
 ];
 
-/// Validated settings. docs/settings.md describes each.
 #[derive(Default)]
 pub struct Settings {
-    levels: Vec<(&'static str, Option<Severity>)>,
+    pub(crate) levels: Vec<(&'static str, Option<Severity>)>,
     pub(crate) ignore: Vec<Ignore>,
     pub(crate) primary_family: Option<Family>,
     pub(crate) pod_ranges: Vec<IpNet>,
     pub(crate) service_ranges: Vec<IpNet>,
     pub(crate) network_key: Option<Rc<str>>,
-    never_deny: Vec<String>,
-    list_in_admission: bool,
+    pub(crate) never_deny: Vec<String>,
+    pub(crate) list_in_admission: bool,
 }
 
 impl Settings {
-    /// Reads settings from JSON. The error names the key at fault and, for a misspelling, the nearest right one.
-    pub fn parse(json: &[u8]) -> Result<Self, String> {
-        let mut settings = Self::default();
-        if matches!(json, b"" | b"{}" | b"null") {
-            return Ok(settings);
-        }
-        let json = str::from_utf8(json).map_err(|error| format!("the settings are not JSON: {error}"))?;
-        let value: Value = serde_json::from_str(json).map_err(|error| format!("the settings are not JSON: {error}"))?;
-        for (key, value) in map(&value)? {
-            if !KEYS.contains(&key.as_str()) {
-                return Err(unknown("setting", key, KEYS));
-            }
-            if !value.is_null() {
-                settings.set(key, value).map_err(|error| format!("{key}: {error}"))?;
-            }
-        }
-        Ok(settings)
-    }
-
     /// Whether the Kubewarden module may list pods and Services outside audits.
     pub fn lists_in_admission(&self) -> bool {
         self.list_in_admission
     }
 
-    fn set(&mut self, key: &str, value: &Value) -> Result<(), String> {
-        match key {
-            "rules" => {
-                for (name, value) in map(value)? {
-                    let rule = rules::named(name)?;
-                    self.levels.push((rule.name, level(value).map_err(|error| format!("{name}: {error}"))?));
-                }
-            }
-            "ignore" => self.ignore = items(value, ignore)?,
-            "primaryFamily" => {
-                let name = text(value)?;
-                let family = Family::named(name).ok_or_else(|| unknown("family", name, &["IPv4", "IPv6"]))?;
-                self.primary_family = Some(family);
-            }
-            "podCIDRs" => self.pod_ranges = items(value, range)?,
-            "serviceCIDRs" => self.service_ranges = items(value, range)?,
-            "networkKey" => self.network_key = Some(text(value)?.into()),
-            "neverDeny" => self.never_deny = items(value, |name| text(name).map(String::from))?,
-            _ => self.list_in_admission = value.as_bool().ok_or_else(|| expected("true or false", value))?,
-        }
-        Ok(())
-    }
-
     /// The level that the user chose for `rule`, if any. The inner none is "off".
-    pub(crate) fn chosen_level(&self, rule: &Rule) -> Option<Option<Severity>> {
-        self.levels.iter().find(|(name, _)| *name == rule.name).map(|(_, level)| *level)
-    }
-
-    /// None is "off".
-    pub(crate) fn level(&self, rule: &Rule) -> Option<Severity> {
-        self.chosen_level(rule).unwrap_or(rule.default_level)
+    pub(crate) fn chosen_level(&self, rule: &str) -> Option<Option<Severity>> {
+        self.levels.iter().find(|(name, _)| *name == rule).map(|(_, level)| *level)
     }
 
     /// Whether writes by this user or group always pass.
@@ -101,60 +46,36 @@ impl Settings {
     }
 }
 
-fn level(value: &Value) -> Result<Option<Severity>, String> {
-    match value.as_str() {
-        Some("error") => Ok(Some(Severity::Error)),
-        Some("warning") => Ok(Some(Severity::Warning)),
-        Some("info") => Ok(Some(Severity::Info)),
-        Some("off") => Ok(None),
-        Some(other) => Err(unknown("level", other, &["error", "warning", "info", "off"])),
-        // YAML reads an unquoted `off` as false.
-        None if *value == Value::Bool(false) => Ok(None),
-        None => Err(expected("error, warning, info or off", value)),
+/// An item of the `ignore` setting.
+pub(crate) struct Ignore {
+    pub rule: &'static str,
+    pub kind: Option<&'static str>,
+    pub namespace: Option<String>,
+    pub name: Option<String>,
+    pub reason: String,
+}
+
+impl Ignore {
+    /// A slice's name is generated, so it also goes by the name of its `service`.
+    pub(crate) fn covers(&self, rule: &str, object: &ObjectRef, service: Option<&str>) -> bool {
+        let fits = |pattern: &Option<String>, text: &str| pattern.as_ref().is_none_or(|pattern| matches(pattern, text));
+        self.rule == rule
+            && self.kind.is_none_or(|kind| kind == object.kind.name())
+            && fits(&self.namespace, object.namespace())
+            && (fits(&self.name, &object.name) || service.is_some_and(|service| fits(&self.name, service)))
+    }
+
+    pub(crate) fn description(&self) -> String {
+        let limits = [("kind", self.kind), ("namespace", self.namespace.as_deref()), ("name", self.name.as_deref())];
+        let limits: String = limits.iter().filter_map(|(key, value)| Some(format!(", {key} {}", (*value)?))).collect();
+        format!("the ignore setting for {}{limits}", self.rule)
     }
 }
 
-fn ignore(value: &Value) -> Result<Ignore, String> {
-    const KEYS: &[&str] = &["rule", "kind", "namespace", "name", "reason"];
-    let fields = map(value)?;
-    if let Some(key) = fields.keys().find(|key| !KEYS.contains(&key.as_str())) {
-        return Err(unknown("key", key, KEYS));
-    }
-    let optional = |key: &str| {
-        let value = fields.get(key).filter(|value| !value.is_null());
-        value.map(|value| text(value).map_err(|error| format!("{key}: {error}"))).transpose()
-    };
-    let required = |key: &str| optional(key)?.ok_or_else(|| format!("{key:?} is required"));
-    let kind = |name: &str| {
-        let known = || Kind::built_in().map(Kind::name).collect::<Vec<_>>();
-        Kind::built_in().find(|kind| kind.name() == name).ok_or_else(|| unknown("kind", name, &known()))
-    };
-    Ok(Ignore {
-        rule: rules::named(required("rule")?)?.name,
-        kind: optional("kind")?.map(kind).transpose()?,
-        namespace: optional("namespace")?.map(String::from),
-        name: optional("name")?.map(String::from),
-        reason: required("reason")?.into(),
-    })
-}
-
-fn range(value: &Value) -> Result<IpNet, String> {
-    parse_range(text(value)?).ok_or_else(|| expected("a range such as 10.244.0.0/16", value))
-}
-
-fn items<T>(value: &Value, read: fn(&Value) -> Result<T, String>) -> Result<Vec<T>, String> {
-    let items = value.as_array().ok_or_else(|| expected("a list", value))?;
-    (1..).zip(items).map(|(number, item)| read(item).map_err(|error| format!("item {number}: {error}"))).collect()
-}
-
-fn map(value: &Value) -> Result<&Map<String, Value>, String> {
-    value.as_object().ok_or_else(|| expected("a map", value))
-}
-
-fn text(value: &Value) -> Result<&str, String> {
-    value.as_str().filter(|text| !text.trim().is_empty()).ok_or_else(|| expected("a non-empty string", value))
-}
-
-fn expected(what: &str, found: &Value) -> String {
-    format!("expected {what}, found {found}")
+/// Whether `text` fits `pattern`, in which `*` stands for any run of characters.
+fn matches(pattern: &str, text: &str) -> bool {
+    let Some((start, rest)) = pattern.split_once('*') else { return pattern == text };
+    let (middle, end) = rest.rsplit_once('*').unwrap_or(("", rest));
+    let between = text.strip_prefix(start).and_then(|text| text.strip_suffix(end));
+    between.and_then(|text| middle.split('*').try_fold(text, |text, part| Some(text.split_once(part)?.1))).is_some()
 }

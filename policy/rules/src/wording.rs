@@ -1,27 +1,4 @@
-//! Pieces of messages and of suggested commands.
-
-use crate::Kind;
-
-/// `word` as one shell word that expands to nothing else.
-pub(crate) fn quoted(word: &str) -> String {
-    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_./:".contains(&byte);
-    if !word.is_empty() && word.bytes().all(is_plain) {
-        word.into()
-    } else {
-        format!("'{}'", word.replace('\'', r"'\''"))
-    }
-}
-
-/// A kubectl command on one object. Written as `--namespace=…` and `kind/name`, no name can pass for a flag.
-pub(crate) fn kubectl(verb: &str, kind: Kind, namespace: &str, name: &str) -> String {
-    let object = format!("{}/{name}", kind.name().to_ascii_lowercase());
-    format!("kubectl {verb} --namespace={} {}", quoted(namespace), quoted(&object))
-}
-
-/// The command that makes the endpoint controllers write a Service's sets again.
-pub(crate) fn resync(namespace: &str, service: &str) -> String {
-    kubectl("annotate", Kind::Service, namespace, service) + " --overwrite podsane/resync=\"$(date +%s)\""
-}
+//! Pieces of messages, and how alike two names are.
 
 /// "1 pod", "2 pods".
 pub(crate) fn counted(count: usize, noun: &str) -> String {
@@ -31,13 +8,6 @@ pub(crate) fn counted(count: usize, noun: &str) -> String {
         _ => "s",
     };
     format!("{count} {noun}{ending}")
-}
-
-/// A length of time in its largest useful unit, rounded down.
-pub(crate) fn span(seconds: u64) -> String {
-    let units = [(86_400, "day"), (3600, "hour"), (60, "minute")];
-    let (size, unit) = units.into_iter().find(|(size, _)| seconds >= 2 * size).unwrap_or((1, "second"));
-    counted(usize::try_from(seconds / size).unwrap_or(usize::MAX), unit)
 }
 
 /// "a", "a or b", "a, b or c".
@@ -55,6 +25,22 @@ pub(crate) fn distance(a: &str, b: &str) -> usize {
     let alike = a.floor_char_boundary(a.bytes().zip(b.bytes()).take_while(|(a, b)| a == b).count());
     let rest = |name: &str| name[alike..name.floor_char_boundary(alike + 64)].to_ascii_lowercase();
     strsim::osa_distance(&rest(a), &rest(b))
+}
+
+/// Whether `a` looks like a slip for `b`. Names that differ only in digits, as `v1` and `v2` do, are meant to.
+pub(crate) fn is_close(a: &str, b: &str) -> bool {
+    let most_edits = match a.len().min(b.len()) {
+        0..3 => 0,
+        3..8 => 1,
+        _ => 2,
+    };
+    let letters = |name: &'_ str| name.bytes().filter(|byte| !byte.is_ascii_digit()).collect::<Vec<_>>();
+    a.len().abs_diff(b.len()) <= most_edits && distance(a, b) <= most_edits && letters(a) != letters(b)
+}
+
+/// Whether `text` waits for a tool such as envsubst or sed to fill it in. No address or port name has these signs.
+pub(crate) fn is_placeholder(text: &str) -> bool {
+    text.contains(['$', '{', '<', '%', '@']) || text.contains('_') && !text.contains(char::is_lowercase)
 }
 
 /// The error for a name that is none of `known`.

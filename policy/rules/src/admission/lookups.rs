@@ -1,15 +1,13 @@
 //! The view of the cluster in a review: look-ups by name and by index, each made once.
 
 use std::borrow::Cow;
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::net::IpAddr;
 use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::address::Address;
-use crate::decode::{Decoder, from_json};
-use crate::model::{Node, Pod, Service, Target};
+use crate::model::{Decoder, Node, NodeJson, Pod, PodJson, Service, ServiceJson, Target};
 use crate::view::{Lookup, View, holder_order};
 use crate::{Kind, ObjectRef, Settings, order};
 
@@ -22,7 +20,8 @@ pub enum Reply {
     /// The object as JSON.
     Found(Vec<u8>),
     Absent,
-    Unknown,
+    /// Holds the reason.
+    Unknown(String),
 }
 
 /// What a host can tell a review about the cluster.
@@ -30,8 +29,8 @@ pub trait Lookups {
     /// One reply for each key. The keys that matter most come first. `fresh` asks to go past any cache.
     fn get(&self, keys: &[ObjectRef], fresh: bool) -> Vec<Reply>;
 
-    /// At most `limit` of the objects that [`index`] files under `key`, as JSON. Empty if the host cannot tell.
-    fn by_index(&self, kind: Kind, key: &str, limit: u32) -> Vec<Vec<u8>>;
+    /// At most `limit` of the objects that [`index`] files under `key`, as JSON. The error says why the host cannot tell.
+    fn by_index(&self, kind: Kind, key: &str, limit: u32) -> Result<Vec<Vec<u8>>, String>;
 }
 
 /// For each of `objects`, the keys under which [`Lookups::by_index`] must find it: the addresses that a pod claims,
@@ -42,14 +41,14 @@ pub fn index(settings: &Settings, kind: Kind, objects: &mut dyn Iterator<Item = 
         Kind::Pod => {
             let pod = decode_pod(json, decoder).filter(|pod| pod.claims_addresses())?;
             let mut keys: Vec<_> = pod.ips().map(|ip| ip.to_string()).collect();
-            if settings.network_key.is_some() {
+            if settings.network_key.is_some() || pod.network().is_some() {
                 keys.extend(pod.ips().map(|ip| network_index_key(ip, &pod)));
             }
             Some(keys)
         }
         Kind::Service => {
             let service = decode_service(json, decoder)?;
-            Some(service.addresses().iter().filter_map(Address::ip).map(|ip| ip.to_string()).collect())
+            Some(service.addresses().filter_map(|address| address.ip()).map(|ip| ip.to_string()).collect())
         }
         _ => None,
     };
@@ -62,15 +61,15 @@ fn network_index_key(ip: IpAddr, pod: &Pod) -> String {
 }
 
 fn decode_pod(json: &[u8], decoder: &mut Decoder) -> Option<Rc<Pod>> {
-    Some(Rc::new(Pod::new(&from_json(str::from_utf8(json).ok()?).ok()?, decoder)))
+    decoder.read::<PodJson<'_>>(Kind::Pod, str::from_utf8(json).ok()?).ok()?.map(Rc::new)
 }
 
 fn decode_service(json: &[u8], decoder: &mut Decoder) -> Option<Rc<Service>> {
-    Some(Rc::new(Service::new(&from_json(str::from_utf8(json).ok()?).ok()?, decoder)))
+    decoder.read::<ServiceJson<'_>>(Kind::Service, str::from_utf8(json).ok()?).ok()?.map(Rc::new)
 }
 
 fn decode_node(json: &[u8], decoder: &mut Decoder) -> Option<Rc<Node>> {
-    Node::decode(str::from_utf8(json).ok()?, decoder).ok().map(Rc::new)
+    decoder.read::<NodeJson<'_>>(Kind::Node, str::from_utf8(json).ok()?).ok()?.map(Rc::new)
 }
 
 type Cache<T> = RefCell<FxHashMap<ObjectRef, Option<Rc<T>>>>;
@@ -86,6 +85,8 @@ pub(super) struct ReviewView<'a> {
     services: Cache<Service>,
     holders: RefCell<FxHashMap<String, Vec<Rc<Pod>>>>,
     missed_a_node: Cell<bool>,
+    /// Why the first look-up that failed did.
+    unchecked: OnceCell<String>,
 }
 
 impl<'a> ReviewView<'a> {
@@ -99,12 +100,29 @@ impl<'a> ReviewView<'a> {
             services: Cache::default(),
             holders: RefCell::default(),
             missed_a_node: Cell::new(false),
+            unchecked: OnceCell::new(),
         }
     }
 
     /// Whether a Node could not be read, which may be a lost or simulated one.
     pub(super) fn missed_a_node(&self) -> bool {
         self.missed_a_node.get()
+    }
+
+    /// Why the review could not see all that it asked for.
+    pub(super) fn unchecked(&self) -> Option<String> {
+        self.unchecked.get().cloned()
+    }
+
+    fn note_unchecked(&self, kind: Kind, reason: &str) {
+        self.unchecked.get_or_init(|| format!("{} could not be looked up: {reason}", kind.plural()));
+    }
+
+    fn by_index(&self, kind: Kind, key: &str, limit: u32) -> Vec<Vec<u8>> {
+        self.lookups
+            .by_index(kind, key, limit)
+            .inspect_err(|reason| self.note_unchecked(kind, reason))
+            .unwrap_or_default()
     }
 
     /// Reads the pods in one call. A fresh read that fails leaves what the cache said.
@@ -121,7 +139,8 @@ impl<'a> ReviewView<'a> {
             match reply {
                 Reply::Found(json) => *pod = decode_pod(&json, &mut self.decoder.borrow_mut()),
                 Reply::Absent => *pod = None,
-                Reply::Unknown => {}
+                Reply::Unknown(reason) if !fresh => self.note_unchecked(Kind::Pod, &reason),
+                Reply::Unknown(_) => {}
             }
         }
     }
@@ -154,8 +173,9 @@ impl<'a> ReviewView<'a> {
     ) -> Lookup<Rc<T>> {
         let read = |key: &ObjectRef| match self.lookups.get(std::slice::from_ref(key), false).pop() {
             Some(Reply::Found(json)) => decode(&json, &mut self.decoder.borrow_mut()),
-            Some(Reply::Absent) => None,
-            _ => {
+            Some(Reply::Absent) | None => None,
+            Some(Reply::Unknown(reason)) => {
+                self.note_unchecked(key.kind, &reason);
                 self.missed_a_node.set(self.missed_a_node.get() || key.kind == Kind::Node);
                 None
             }
@@ -173,18 +193,18 @@ impl View for ReviewView<'_> {
         self.get(&self.nodes, ObjectRef { kind: Kind::Node, namespace: None, name: name.into() }, decode_node)
     }
 
-    fn service(&self, namespace: &str, name: &str) -> Lookup<Rc<Service>> {
+    fn service(&self, namespace: &str, name: &str, _: Option<u32>) -> Lookup<Rc<Service>> {
         self.get(&self.services, ObjectRef::new(Kind::Service, namespace.into(), name.into()), decode_service)
     }
 
     fn holders(&self, ip: IpAddr, beside: Option<&Pod>) -> Cow<'_, [Rc<Pod>]> {
-        let key = match beside.filter(|_| self.decoder.borrow().network_key.is_some()) {
+        let key = match beside.filter(|pod| self.decoder.borrow().network_key.is_some() || pod.network().is_some()) {
             Some(pod) => network_index_key(ip, pod),
             None => ip.to_string(),
         };
         let mut cache = self.holders.borrow_mut();
         let holders = cache.entry(key).or_insert_with_key(|key| {
-            let matches = self.lookups.by_index(Kind::Pod, key, MAX_HOLDERS);
+            let matches = self.by_index(Kind::Pod, key, MAX_HOLDERS);
             let pods = matches.iter().filter_map(|json| decode_pod(json, &mut self.decoder.borrow_mut()));
             let others = pods.filter(|pod| pod.meta.reference() != self.subject);
             let mut holders: Vec<_> = others.filter(|pod| pod.has(ip) && self.is_holder(pod)).collect();
@@ -195,7 +215,7 @@ impl View for ReviewView<'_> {
     }
 
     fn service_at(&self, ip: IpAddr) -> Option<Rc<Service>> {
-        let matches = self.lookups.by_index(Kind::Service, &ip.to_string(), 1);
+        let matches = self.by_index(Kind::Service, &ip.to_string(), 1);
         decode_service(matches.first()?, &mut self.decoder.borrow_mut())
     }
 }

@@ -10,12 +10,15 @@ pub use lookups::{Lookups, Reply, index};
 use request::{Circumstances, Subject};
 use rustc_hash::FxHashSet;
 
-use crate::decode::{Decoder, from_json};
-use crate::finding::{Findings, consolidate};
-use crate::model::Writer;
+use crate::collector::Findings;
+use crate::context::Context;
+use crate::finding::consolidate;
+use crate::json::from_json;
+use crate::model::{Decoder, Writer};
+use crate::remedy::Kubectl;
 use crate::rules::{RULES, terminal_pod_in_endpoints};
 use crate::suppression::annotated_reason;
-use crate::view::{Context, View};
+use crate::view::View;
 use crate::wording::counted;
 use crate::{Clock, Finding, Settings, Severity};
 
@@ -26,6 +29,8 @@ pub struct Review<'a> {
     pub audit: bool,
     /// The host would apply a patch.
     pub may_mutate: bool,
+    /// Seconds since the Unix epoch, if the host has a clock.
+    pub now: Option<i64>,
 }
 
 /// The verdict as if the policy were enforced.
@@ -39,6 +44,8 @@ pub struct Verdict {
     pub findings: Vec<Finding>,
     /// A JSON patch to the request's object.
     pub patch: Option<Vec<u8>>,
+    /// Why the review could not look at all that it needed.
+    pub unchecked: Option<String>,
 }
 
 /// Judges one request. An error says that it cannot be read, and is not a denial.
@@ -52,10 +59,11 @@ pub fn admit(settings: &Settings, review: &Review<'_>, lookups: &dyn Lookups) ->
     let kind = subject.meta().kind;
     let view = ReviewView::new(lookups, decoder, subject.meta().reference());
     // A write is as new as anything can be, so waiting for it to settle would excuse them all.
-    let context = Context { view: &view, settings, clock: Clock { now: None, settle_seconds: 0 }, in_review: true };
+    let clock = Clock { now: review.now, settle_seconds: 0 };
+    let context = Context { view: &view, settings, clock, kubectl: &Kubectl::default(), in_review: true };
     // Pods are by far the most frequent subjects, and nearly all are sound.
     if matches!(subject, Subject::Pod(_)) && judge(&subject, &context).is_empty() {
-        return Ok(Verdict::default());
+        return Ok(Verdict { unchecked: view.unchecked(), ..Verdict::default() });
     }
 
     let circumstances: Circumstances<'_> = from_json(json).map_err(unreadable)?;
@@ -72,7 +80,7 @@ pub fn admit(settings: &Settings, review: &Review<'_>, lookups: &dyn Lookups) ->
     match (&mut subject, &old) {
         (Subject::Service(service), Some(Subject::Service(old))) => service.reconcile_with(old),
         // A real mirror only repeats Endpoints, which get a review of their own.
-        (Subject::Set(set), _) if set.writer == Writer::Mirror && (review.audit || !deniable) => {
+        (Subject::EndpointSet(set), _) if set.writer == Writer::Mirror && (review.audit || !deniable) => {
             return Ok(Verdict::default());
         }
         _ => {}
@@ -83,9 +91,9 @@ pub fn admit(settings: &Settings, review: &Review<'_>, lookups: &dyn Lookups) ->
             configured_reason(&subject, rule.name, settings).is_some()
                 || annotation(&subject, rule.name, &view).is_some()
         };
-        let repairs = review.may_mutate && !review.audit && settings.level(rule).is_some() && !is_silenced();
+        let repairs = review.may_mutate && !review.audit && rule.level(settings).is_some() && !is_silenced();
         repair::read_targets(set, old.as_ref().and_then(Subject::as_set), &view, repairs);
-        repairs.then(|| repair::plan(set, &view)).flatten()
+        repairs.then(|| repair::plan(set, &context)).flatten()
     });
 
     let mut findings = judge(&subject, &context);
@@ -104,15 +112,15 @@ pub fn admit(settings: &Settings, review: &Review<'_>, lookups: &dyn Lookups) ->
         verdict.warnings.push(format!("removed {} of finished pods", counted(repair.stripped.len(), "address")));
         verdict.patch = Some(repair.patch);
     }
-    Ok(verdict)
+    Ok(Verdict { unchecked: view.unchecked(), ..verdict })
 }
 
 fn judge(subject: &Subject, context: &Context<'_>) -> Vec<Finding> {
     let mut all = Vec::new();
     for rule in RULES.iter().filter(|rule| rule.in_review) {
-        let Some(level) = context.settings.level(rule) else { continue };
-        let mut findings = Findings::new(rule.name, level);
-        rule.judge(subject.judged(), context, &mut findings);
+        let Some(level) = rule.level(context.settings) else { continue };
+        let mut findings = Findings::new(rule.name, level, context.clock, &[]);
+        rule.check(subject.checked(), context, &mut findings);
         all.append(&mut findings.found);
     }
     all
@@ -128,7 +136,7 @@ fn configured_reason<'a>(subject: &Subject, rule: &str, settings: &'a Settings) 
 fn annotation(subject: &Subject, rule: &str, view: &dyn View) -> Option<String> {
     annotated_reason(subject.meta(), rule).map(String::from).or_else(|| {
         let set = subject.as_set()?;
-        let service = view.service(&set.meta.namespace, set.service.as_ref()?).found()?;
+        let service = view.service(&set.meta.namespace, set.service.as_ref()?, None).found()?;
         annotated_reason(&service.meta, rule).map(String::from)
     })
 }
@@ -141,19 +149,18 @@ struct Grounds<'a> {
     audit: bool,
     deniable: bool,
     old_faults: Vec<Finding>,
-    /// The pointers of the entries that a repair takes out.
+    /// The pointers of the endpoints that a repair takes out.
     stripped: Option<&'a FxHashSet<String>>,
 }
 
 impl Grounds<'_> {
     fn verdict(&self, mut findings: Vec<Finding>) -> Verdict {
-        let fault = |finding: &Finding| (finding.rule, finding.address.clone(), finding.group.clone());
         let is_error = |finding: &Finding| finding.severity == Severity::Error;
-        let old_faults: FxHashSet<_> = self.old_faults.iter().filter(|old| is_error(old)).map(fault).collect();
+        let old_faults: FxHashSet<_> = self.old_faults.iter().filter(|old| is_error(old)).map(|old| &old.key).collect();
         let mut denying = Vec::new();
         for finding in &mut findings {
             let is_stripped = self.stripped.zip(finding.pointer.as_ref()).is_some_and(|(all, own)| all.contains(own));
-            let denies = self.deniable && is_error(finding) && !is_stripped && !old_faults.contains(&fault(finding));
+            let denies = self.deniable && is_error(finding) && !is_stripped && !old_faults.contains(&finding.key);
             // The requester controls the object, so its annotation does not lift a denial.
             let annotated = annotation(self.subject, finding.rule, self.view).filter(|_| self.audit || !denies);
             let configured = configured_reason(self.subject, finding.rule, self.settings);
@@ -169,7 +176,7 @@ impl Grounds<'_> {
             denial: (!denying.is_empty()).then(|| reply::lines(&denying.iter().collect::<Vec<_>>()).join("; ")),
             warnings: reply::lines(&shown.collect::<Vec<_>>()),
             findings,
-            patch: None,
+            ..Verdict::default()
         }
     }
 }

@@ -1,17 +1,21 @@
-//! Which of a set's pods to read, and the patch that strips the entries of terminal ones.
+//! Which of a set's pods to read, and the patch that strips the endpoints of terminal ones.
+
+use std::rc::Rc;
 
 use Change::{AddsReady, AddsUnready, KeepsReady, KeepsUnready, Revises, TurnsUnready};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::lookups::ReviewView;
-use crate::model::{Entry, Place, Set, Target};
+use crate::context::Context;
+use crate::endpoint::is_ordinary_ending;
+use crate::model::{Endpoint, EndpointSet, Pod, Position, Target};
 use crate::view::View;
 
-/// What a write does to an entry, with the likeliest sign of a pod that has just ended first.
+/// What a write does to an endpoint, with the likeliest sign of a pod that has just ended first.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Change {
     TurnsUnready,
-    /// This is also how a controller puts back an entry that a repair took out.
+    /// This is also how a controller puts back an endpoint that a repair took out.
     AddsUnready,
     /// All that Endpoints show of a pod that ends under `publishNotReadyAddresses`.
     Revises,
@@ -20,19 +24,21 @@ enum Change {
     KeepsReady,
 }
 
-/// Reads the pods of all entries from the cache, and afresh those on which a stale cache would do harm.
-pub(super) fn read_targets(set: &Set, old: Option<&Set>, view: &ReviewView<'_>, for_repair: bool) {
+/// Reads the pods of all endpoints from the cache, and afresh those on which a stale cache would do harm.
+pub(super) fn read_targets(set: &EndpointSet, old: Option<&EndpointSet>, view: &ReviewView<'_>, for_repair: bool) {
     fn identity(target: &Target) -> impl Eq + std::hash::Hash {
         (&target.namespace, &target.name, target.uid)
     }
-    let old_entries = old.iter().flat_map(|old| &old.entries);
+    let old_entries = old.iter().flat_map(|old| &old.endpoints);
     let before: FxHashMap<_, _> = old_entries
-        .filter_map(|entry| entry.target_pod().map(|target| (identity(target), (entry.serving, target.revision))))
+        .filter_map(|endpoint| {
+            endpoint.target_pod().map(|target| (identity(target), (endpoint.serving, target.revision)))
+        })
         .collect();
-    let changes: Vec<_> = (set.entries.iter())
-        .filter_map(|entry| {
-            let target = entry.target_pod()?;
-            let change = match (before.get(&identity(target)), entry.serving) {
+    let changes: Vec<_> = (set.endpoints.iter())
+        .filter_map(|endpoint| {
+            let target = endpoint.target_pod()?;
+            let change = match (before.get(&identity(target)), endpoint.serving) {
                 (Some((true, _)), false) => TurnsUnready,
                 (None, false) => AddsUnready,
                 (None | Some((false, _)), true) => AddsReady,
@@ -49,7 +55,7 @@ pub(super) fn read_targets(set: &Set, old: Option<&Set>, view: &ReviewView<'_>, 
     };
     view.read_pods(&mut targets(&[TurnsUnready, AddsUnready, Revises, AddsReady, KeepsUnready, KeepsReady]), false);
     if for_repair {
-        let is_doubtful = |target: &&Target| target.uid.is_some() && !is_terminal(target, view);
+        let is_doubtful = |target: &&Target| target.uid.is_some() && terminal_pod(target, view).is_none();
         view.read_pods(&mut targets(&[TurnsUnready, AddsUnready, Revises]).filter(is_doubtful), true);
     }
     // With no uid to tell them apart, the cached pod may be the finished predecessor of the one that is meant.
@@ -59,32 +65,35 @@ pub(super) fn read_targets(set: &Set, old: Option<&Set>, view: &ReviewView<'_>, 
     view.read_pods(&mut changes.iter().map(|(_, target)| *target).filter(may_be_replaced), true);
 }
 
-/// Only a uid proves that the entry is this pod's and not that of a live successor.
-fn is_terminal(target: &Target, view: &ReviewView<'_>) -> bool {
+/// Only a uid proves that the endpoint is this pod's and not that of a live successor.
+fn terminal_pod(target: &Target, view: &dyn View) -> Option<Rc<Pod>> {
     let pod = view.pod(&target.namespace, &target.name).found();
-    target.uid.is_some() && pod.is_some_and(|pod| pod.meta.uid == target.uid && pod.is_terminal())
+    pod.filter(|pod| target.uid.is_some() && pod.meta.uid == target.uid && pod.is_terminal())
 }
 
 pub(super) struct Repair {
     pub patch: Vec<u8>,
-    /// The address pointers of the entries that the patch strips.
+    /// The address pointers of the endpoints that the patch strips.
     pub stripped: FxHashSet<String>,
 }
 
-pub(super) fn plan(set: &Set, view: &ReviewView<'_>) -> Option<Repair> {
-    let is_dead = |entry: &&Entry| entry.target_pod().is_some_and(|target| is_terminal(target, view));
-    let subset_of = |entry: &Entry| match entry.place {
-        Place::Subset { subset, .. } => Some(subset),
-        Place::Slice { .. } => None,
+pub(super) fn plan(set: &EndpointSet, context: &Context<'_>) -> Option<Repair> {
+    let is_dead = |endpoint: &&Endpoint| {
+        let pod = endpoint.target_pod().and_then(|target| terminal_pod(target, context.view));
+        pod.is_some_and(|pod| !is_ordinary_ending(set, endpoint, &pod, context))
+    };
+    let subset_of = |endpoint: &Endpoint| match endpoint.position {
+        Position::Subset { subset, .. } => Some(subset),
+        Position::Slice { .. } => None,
     };
     let (mut removals, mut stripped) = (Vec::new(), FxHashSet::default());
-    for entries in set.entries.chunk_by(|a, b| subset_of(a) == subset_of(b)) {
-        let dead: Vec<_> = entries.iter().filter(is_dead).collect();
-        stripped.extend(dead.iter().map(|entry| entry.address_pointer()));
-        match entries.first().and_then(subset_of) {
+    for endpoints in set.endpoints.chunk_by(|a, b| subset_of(a) == subset_of(b)) {
+        let dead: Vec<_> = endpoints.iter().filter(is_dead).collect();
+        stripped.extend(dead.iter().map(|endpoint| endpoint.address_pointer()));
+        match endpoints.first().and_then(subset_of) {
             // The API server refuses a subset with no address, and the Service would freeze.
-            Some(subset) if dead.len() == entries.len() => removals.push(format!("/subsets/{subset}")),
-            _ => removals.extend(dead.iter().map(|entry| entry.pointer())),
+            Some(subset) if dead.len() == endpoints.len() => removals.push(format!("/subsets/{subset}")),
+            _ => removals.extend(dead.iter().map(|endpoint| endpoint.pointer())),
         }
     }
     removals.dedup();

@@ -15,19 +15,19 @@ pub(super) fn lines(findings: &[&Finding]) -> Vec<String> {
 }
 
 fn line(finding: &Finding) -> String {
-    let mut parties: Vec<_> = (finding.related.iter().take(3))
-        .map(|party| match (&party.object.namespace, &*party.detail) {
+    let mut related: Vec<_> = (finding.related.iter().take(3))
+        .map(|other| match (&other.object.namespace, &*other.detail) {
             (namespace @ Some(_), _) if *namespace != finding.object.namespace => {
-                format!(", {} a {} in another namespace", party.label, party.object.kind.name())
+                format!(", {} a {} in another namespace", other.label, other.object.kind.name())
             }
-            (_, "") => format!(", {} {}", party.label, party.object),
-            (_, detail) => format!(", {} {} ({detail})", party.label, party.object),
+            (_, "") => format!(", {} {}", other.label, other.object),
+            (_, detail) => format!(", {} {} ({detail})", other.label, other.object),
         })
         .collect();
-    parties.dedup();
+    related.dedup();
     // The API server drops a warning that holds a control character.
     let mut line = String::new();
-    for character in format!("{}: {}{}", finding.rule, finding.message, parties.concat()).chars() {
+    for character in format!("{}: {}{}", finding.rule, finding.message, related.concat()).chars() {
         if character.is_control() { line.extend(character.escape_default()) } else { line.push(character) }
     }
     line

@@ -7,9 +7,9 @@ use serde::Deserializer;
 use serde::de::{IgnoredAny, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
-use crate::decode::{Decoder, List, Text, explain, from_json, json_objects};
-use crate::model::{Meta, Pod, PodJson, Service, ServiceJson, Set, SetJson};
-use crate::rules::Judged;
+use crate::json::{Key, List, Text, explain, from_json, json_objects};
+use crate::model::{Decode, Decoder, EndpointSet, EndpointsJson, Meta, Pod, PodJson, Service, ServiceJson, SliceJson};
+use crate::rule::Checked;
 use crate::{Kind, Settings};
 
 json_objects! {
@@ -59,7 +59,7 @@ impl Circumstances<'_> {
 /// An object of a kind that reviews judge.
 pub(super) enum Subject {
     Pod(Pod),
-    Set(Set),
+    EndpointSet(EndpointSet),
     Service(Service),
 }
 
@@ -71,47 +71,52 @@ impl Subject {
         if let Err(error) = serde_json::Deserializer::from_str(json).deserialize_map(&mut head)
             && !head.is_read
         {
-            return Err(explain(json, &error));
+            // Tracking the path is slow, so only a request that has failed is read that way.
+            let (mut text, mut track) = (serde_json::Deserializer::from_str(json), serde_path_to_error::Track::new());
+            let _ = serde_path_to_error::Deserializer::new(&mut text, &mut track).deserialize_map(&mut Head::default());
+            return Err(explain(&track.path(), &error));
         }
-        let kind = head.kind.ok_or("it has no kind")?;
+        let Some(kind) = head.kind.ok_or("it has no kind")? else { return Ok(None) };
         decoder.namespace = head.namespace.as_ref().and_then(Text::present).map(Into::into);
         Ok(match head.object {
-            Some(ObjectJson::Pod(json)) => Some(Self::Pod(Pod::new(&json, decoder))),
-            Some(ObjectJson::Set(json)) => Some(Self::Set(Set::new(kind, &json, decoder))),
-            Some(ObjectJson::Service(json)) => Some(Self::Service(Service::new(&json, decoder))),
+            Some(ObjectJson::Pod(json)) => json.decode(kind, decoder).map(Self::Pod),
+            Some(ObjectJson::Endpoints(json)) => json.decode(kind, decoder).map(Self::EndpointSet),
+            Some(ObjectJson::Slice(json)) => json.decode(kind, decoder).map(Self::EndpointSet),
+            Some(ObjectJson::Service(json)) => json.decode(kind, decoder).map(Self::Service),
             Some(ObjectJson::Unread(json)) => Self::decode(kind, json.get(), decoder)?,
             None => None,
         })
     }
 
-    pub(super) fn judged(&self) -> Judged<'_> {
+    pub(super) fn checked(&self) -> Checked<'_> {
         match self {
-            Self::Pod(pod) => Judged::Pod(pod),
-            Self::Set(set) => Judged::Set(set),
-            Self::Service(service) => Judged::Service(service),
+            Self::Pod(pod) => Checked::Pod(pod),
+            Self::EndpointSet(set) => Checked::EndpointSet(set),
+            Self::Service(service) => Checked::Service(service),
         }
     }
 
     pub(super) fn decode(kind: Kind, json: &str, decoder: &mut Decoder) -> Result<Option<Self>, String> {
-        Ok(Some(match kind {
-            Kind::Pod => Self::Pod(Pod::new(&from_json(json)?, decoder)),
-            Kind::Endpoints | Kind::EndpointSlice => Self::Set(Set::new(kind, &from_json(json)?, decoder)),
-            Kind::Service => Self::Service(Service::new(&from_json(json)?, decoder)),
-            _ => return Ok(None),
-        }))
+        Ok(match kind {
+            Kind::Pod => decoder.read::<PodJson<'_>>(kind, json)?.map(Self::Pod),
+            Kind::Endpoints => decoder.read::<EndpointsJson<'_>>(kind, json)?.map(Self::EndpointSet),
+            Kind::EndpointSlice => decoder.read::<SliceJson<'_>>(kind, json)?.map(Self::EndpointSet),
+            Kind::Service => decoder.read::<ServiceJson<'_>>(kind, json)?.map(Self::Service),
+            _ => None,
+        })
     }
 
     pub(super) fn meta(&self) -> &Meta {
         match self {
             Self::Pod(pod) => &pod.meta,
-            Self::Set(set) => &set.meta,
+            Self::EndpointSet(set) => &set.meta,
             Self::Service(service) => &service.meta,
         }
     }
 
-    pub(super) fn as_set(&self) -> Option<&Set> {
+    pub(super) fn as_set(&self) -> Option<&EndpointSet> {
         match self {
-            Self::Set(set) => Some(set),
+            Self::EndpointSet(set) => Some(set),
             _ => None,
         }
     }
@@ -119,7 +124,8 @@ impl Subject {
 
 enum ObjectJson<'a> {
     Pod(Box<PodJson<'a>>),
-    Set(Box<SetJson<'a>>),
+    Endpoints(Box<EndpointsJson<'a>>),
+    Slice(Box<SliceJson<'a>>),
     Service(Box<ServiceJson<'a>>),
     /// It came before the request's `kind`, or is of a kind that no rule judges.
     Unread(&'a RawValue),
@@ -127,7 +133,8 @@ enum ObjectJson<'a> {
 
 #[derive(Default)]
 struct Head<'a> {
-    kind: Option<Kind>,
+    /// The inner none is a kind that the rules do not know.
+    kind: Option<Option<Kind>>,
     namespace: Option<Text<'a>>,
     object: Option<ObjectJson<'a>>,
     is_read: bool,
@@ -142,20 +149,19 @@ impl<'a> Visitor<'a> for &mut Head<'a> {
 
     fn visit_map<M: MapAccess<'a>>(self, mut map: M) -> Result<(), M::Error> {
         while !self.is_read
-            && let Some(key) = map.next_key::<Text<'a>>()?
+            && let Some(key) = map.next_key::<Key<'a>>()?
         {
-            match &*key {
+            match &*key.0 {
                 "kind" => {
                     let KindJson { group, kind, .. } = map.next_value()?;
                     self.kind = Some(Kind::of(&group, &kind));
                 }
                 "namespace" => self.namespace = Some(map.next_value()?),
                 "object" => {
-                    self.object = match self.kind {
+                    self.object = match self.kind.flatten() {
                         Some(Kind::Pod) => map.next_value::<Option<_>>()?.map(ObjectJson::Pod),
-                        Some(Kind::Endpoints | Kind::EndpointSlice) => {
-                            map.next_value::<Option<_>>()?.map(ObjectJson::Set)
-                        }
+                        Some(Kind::Endpoints) => map.next_value::<Option<_>>()?.map(ObjectJson::Endpoints),
+                        Some(Kind::EndpointSlice) => map.next_value::<Option<_>>()?.map(ObjectJson::Slice),
                         Some(Kind::Service) => map.next_value::<Option<_>>()?.map(ObjectJson::Service),
                         _ => map.next_value::<Option<_>>()?.map(ObjectJson::Unread),
                     }

@@ -1,22 +1,19 @@
 //! Selector matching by index, so that nothing costs Services times pods.
 
-use std::cell::OnceCell;
 use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
-
-use crate::model::{CustomResource, Labels, Meta};
+use crate::model::{Labels, Meta, Service};
 use crate::order;
 
-/// How many labels on each side of a wanted one are candidates for the nearest miss.
-const NEIGHBOURS: usize = 16;
+/// How many labels on each side of a wanted one are candidates for a near miss.
+const NEIGHBOURS: usize = 128;
 
 pub(crate) trait Labelled: Clone {
     fn meta(&self) -> &Meta;
     fn labels(&self) -> &Labels;
 }
 
-impl Labelled for Rc<CustomResource> {
+impl Labelled for Rc<Service> {
     fn meta(&self) -> &Meta {
         &self.meta
     }
@@ -56,19 +53,23 @@ impl LabelIndex {
 }
 
 /// Objects ordered by name, with an index of their labels.
-pub(crate) struct Shelf<T> {
+pub(crate) struct LabelTable<T> {
     objects: Vec<T>,
     index: LabelIndex,
 }
 
-impl<T: Labelled> Shelf<T> {
-    fn new(mut objects: Vec<T>) -> Self {
+impl<T: Labelled> LabelTable<T> {
+    pub(super) fn new(mut objects: Vec<T>) -> Self {
         fn rank(meta: &Meta) -> impl Ord {
-            (&meta.name, meta.key(), meta.source)
+            (&meta.name, meta.sort_key(), meta.source)
         }
         order::sort_by(&mut objects, |a, b| rank(a.meta()).cmp(&rank(b.meta())));
         let index = LabelIndex::new(&mut objects.iter().map(T::labels));
         Self { objects, index }
+    }
+
+    pub(crate) fn objects(&self) -> &[T] {
+        &self.objects
     }
 
     /// An empty selector matches nothing, as a Service's does.
@@ -81,6 +82,12 @@ impl<T: Labelled> Shelf<T> {
         order::equal_range(&self.objects, |object| (*object.meta().name).cmp(name))
     }
 
+    /// A bounded number of objects whose names come just before or after `name`, which is all in a small table.
+    pub(crate) fn around(&self, name: &str) -> &[T] {
+        let middle = self.objects.partition_point(|object| *object.meta().name < *name);
+        &self.objects[middle.saturating_sub(NEIGHBOURS)..self.objects.len().min(middle + NEIGHBOURS)]
+    }
+
     /// A bounded number of objects that `selector`, of a Service called `name`, may have been meant for.
     pub(crate) fn near(&self, selector: &Labels, name: &str) -> Vec<&T> {
         let mut positions = self.index.neighbours(selector);
@@ -88,49 +95,5 @@ impl<T: Labelled> Shelf<T> {
         positions.dedup();
         let neighbours = positions.into_iter().map(|position| &self.objects[position]);
         self.named(name).iter().take(NEIGHBOURS).chain(neighbours).collect()
-    }
-}
-
-/// Objects shelved by where they will end up. `helm template -n prod` prints some with that namespace and some
-/// with none, and all of them go to prod.
-pub(crate) struct Placed<T> {
-    by_namespace: FxHashMap<Rc<str>, Shelf<T>>,
-    /// Manifests that name no namespace. They are also shelved under "default".
-    unplaced: Shelf<T>,
-    /// Manifests that name a namespace other than "default".
-    placed_manifests: Shelf<T>,
-    everything: OnceCell<Shelf<T>>,
-}
-
-impl<T: Labelled> Placed<T> {
-    pub(crate) fn new(objects: Vec<T>) -> Self {
-        let shelf = |wanted: fn(&Meta) -> bool| {
-            Shelf::new(objects.iter().filter(|object| wanted(object.meta())).cloned().collect())
-        };
-        let unplaced = shelf(|meta| meta.unplaced && !meta.dumped);
-        let placed_manifests = shelf(|meta| !meta.dumped && &*meta.namespace != "default");
-        let mut by_namespace: FxHashMap<_, Vec<T>> = FxHashMap::default();
-        for object in objects {
-            by_namespace.entry(object.meta().namespace.clone()).or_default().push(object);
-        }
-        let by_namespace = by_namespace.into_iter().map(|(name, objects)| (name, Shelf::new(objects))).collect();
-        Self { by_namespace, unplaced, placed_manifests, everything: OnceCell::new() }
-    }
-
-    /// The non-empty shelves that may share a namespace with `meta` once all manifests are applied.
-    pub(crate) fn beside<'a>(&'a self, meta: &Meta) -> impl Iterator<Item = &'a Shelf<T>> + use<'a, T> {
-        let other = match &*meta.namespace {
-            _ if meta.dumped => None,
-            _ if meta.unplaced => Some(&self.placed_manifests),
-            "default" => None,
-            _ => Some(&self.unplaced),
-        };
-        self.by_namespace.get(&meta.namespace).into_iter().chain(other).filter(|shelf| !shelf.objects.is_empty())
-    }
-
-    /// All namespaces at once.
-    pub(crate) fn anywhere(&self) -> &Shelf<T> {
-        let all = || self.by_namespace.values().flat_map(|shelf| &shelf.objects).cloned().collect();
-        self.everything.get_or_init(|| Shelf::new(all()))
     }
 }

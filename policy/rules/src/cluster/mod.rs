@@ -1,9 +1,15 @@
 //! A whole input in the lean model, with the indexes that keep every rule near linear.
 
 mod backend;
-mod inventory;
 mod label_index;
-mod scope;
+mod node_evidence;
+mod objects;
+mod owners;
+mod references;
+mod selection;
+mod service_groups;
+mod unit_index;
+mod write_order;
 
 use std::borrow::Cow;
 use std::cell::OnceCell;
@@ -12,43 +18,25 @@ use std::net::IpAddr;
 use std::ops::Deref;
 use std::rc::Rc;
 
-pub(crate) use backend::{Backend, Role};
-pub use inventory::Inventory;
-pub(crate) use label_index::{LabelIndex, Labelled, Placed};
+pub(crate) use backend::{Backend, Lifetime};
+pub(crate) use label_index::{LabelTable, Labelled};
+pub(crate) use node_evidence::NodeEvidence;
+pub(crate) use objects::Objects;
 use rustc_hash::{FxHashMap, FxHashSet};
-pub use scope::{Coverage, KindScope};
+use selection::Replicas;
+pub(crate) use service_groups::ServiceGroup;
+use service_groups::ServiceGroups;
+use unit_index::UnitIndex;
+pub(crate) use unit_index::{Placement, first_if_all};
+use write_order::WriteOrder;
 
-use crate::address::Address;
-use crate::model::{CustomResource, Lease, Meta, Node, Pod, Sandbox, SandboxEvent, Service, Set, Workload, Writer};
+use crate::address::Family;
+use crate::clock::Clock;
+use crate::model::{EndpointSet, Event, Meta, Node, Pod, Reason, Sandbox, Service, Workload};
+use crate::scope::Scope;
+use crate::timestamp::Timestamp;
 use crate::view::{Lookup, View, holder_order};
 use crate::{Kind, ObjectRef, order};
-
-#[derive(Default)]
-pub(crate) struct Objects {
-    pub pods: Vec<Rc<Pod>>,
-    pub nodes: Vec<Rc<Node>>,
-    pub services: Vec<Rc<Service>>,
-    pub sets: Vec<Rc<Set>>,
-    pub workloads: Vec<Rc<Workload>>,
-    pub custom_resources: Vec<Rc<CustomResource>>,
-    /// In a cluster, ordered by pod.
-    pub events: Vec<SandboxEvent>,
-    /// In a cluster, ordered by pod and then from the oldest to the newest.
-    pub sandboxes: Vec<Sandbox>,
-    /// In a cluster, ordered by folder and network.
-    pub leases: Vec<Lease>,
-    /// Namespaces whose pods all get a sidecar.
-    pub injected_namespaces: FxHashSet<Rc<str>>,
-    pub scope: scope::Scope,
-}
-
-#[derive(Default)]
-struct Namespace {
-    pods: FxHashMap<Rc<str>, Rc<Pod>>,
-    services: FxHashMap<Rc<str>, Rc<Service>>,
-    /// By the name of their Service.
-    sets: FxHashMap<Rc<str>, Vec<Rc<Set>>>,
-}
 
 /// Nearly every address has one holder, which then costs no allocation.
 enum Holders {
@@ -58,13 +46,27 @@ enum Holders {
 
 #[derive(Default)]
 pub(crate) struct Cluster {
+    /// Events are ordered by pod, and sandboxes by pod and then from the oldest to the newest.
     objects: Objects,
-    namespaces: FxHashMap<Rc<str>, Namespace>,
+    pub scope: Scope,
+    /// Rows of kubectl's tables. They are not among the pods and nodes, since most rules need more of those.
+    pub pod_rows: Vec<Rc<Pod>>,
+    pub node_rows: Vec<Rc<Node>>,
+    pods_by_name: FxHashMap<Rc<str>, FxHashMap<Rc<str>, Rc<Pod>>>,
     nodes_by_name: FxHashMap<Rc<str>, Rc<Node>>,
-    workloads_by_name: FxHashMap<ObjectRef, Rc<Workload>>,
+    /// Ordered by unit.
+    workloads_by_name: FxHashMap<ObjectRef, Vec<Rc<Workload>>>,
+    groups: ServiceGroups,
     holders: FxHashMap<IpAddr, Holders>,
     services_by_ip: FxHashMap<IpAddr, Rc<Service>>,
-    backends: OnceCell<Placed<Backend>>,
+    /// Namespaces whose pods all get a sidecar.
+    injected_namespaces: FxHashSet<Rc<str>>,
+    write_order: WriteOrder,
+    backends: OnceCell<UnitIndex<Backend>>,
+    service_index: OnceCell<UnitIndex<Rc<Service>>>,
+    replicas: OnceCell<FxHashMap<Rc<str>, Replicas>>,
+    node_evidence: OnceCell<Vec<NodeEvidence>>,
+    waiting: OnceCell<FxHashMap<Rc<str>, Vec<Rc<Pod>>>>,
 }
 
 impl Deref for Cluster {
@@ -76,42 +78,36 @@ impl Deref for Cluster {
 }
 
 impl Cluster {
-    fn new(mut objects: Objects) -> Self {
-        order_evidence(&mut objects);
-        // Endpoints come first, so that each is known by the time that its mirrors are filed.
-        order::sort_by(&mut objects.sets, |a, b| (a.meta.kind, a.meta.key()).cmp(&(b.meta.kind, b.meta.key())));
-        let mut cluster = Self::default();
+    pub(crate) fn new(mut objects: Objects, mut scope: Scope) -> Self {
+        let pod_rows: Vec<_> = objects.pods.extract_if(.., |pod| pod.is_table_row()).collect();
+        let node_rows: Vec<_> = objects.nodes.extract_if(.., |node| node.table_row).collect();
+        if objects.pods.is_empty() && !pod_rows.is_empty() {
+            scope.note_only_rows(Kind::Pod);
+        }
+        if objects.nodes.is_empty() && !node_rows.is_empty() {
+            scope.note_only_rows(Kind::Node);
+        }
+        sort(&mut objects);
+        let groups = ServiceGroups::new(&mut objects.services, &mut objects.sets, &scope);
+        let write_order = WriteOrder::new(&objects);
+        let mut cluster = Self { scope, pod_rows, node_rows, groups, write_order, ..Self::default() };
         for pod in &objects.pods {
-            cluster.namespace_mut(&pod.meta).pods.insert(pod.meta.name.clone(), pod.clone());
+            let namespace = cluster.pods_by_name.entry(pod.meta.namespace.clone()).or_default();
+            namespace.insert(pod.meta.name.clone(), pod.clone());
         }
         for service in &objects.services {
-            cluster.namespace_mut(&service.meta).services.insert(service.meta.name.clone(), service.clone());
-            for ip in service.addresses().iter().filter_map(Address::ip) {
-                let known = cluster.services_by_ip.entry(ip).or_insert_with(|| service.clone());
-                if service.meta.key() < known.meta.key() {
-                    *known = service.clone();
-                }
-            }
-        }
-        for set in &objects.sets {
-            let Some(service) = &set.service else { continue };
-            let sets = cluster.namespace_mut(&set.meta).sets.entry(service.clone()).or_default();
-            // A mirror only repeats its Endpoints, so it is set aside if they are there to be judged.
-            if set.writer != Writer::Mirror || sets.first().is_none_or(|first| first.is_slice()) {
-                sets.push(set.clone());
+            for ip in service.addresses().filter_map(|address| address.ip()) {
+                cluster.services_by_ip.entry(ip).or_insert_with(|| service.clone());
             }
         }
         cluster.nodes_by_name.extend(objects.nodes.iter().map(|node| (node.meta.name.clone(), node.clone())));
         for workload in &objects.workloads {
-            cluster.workloads_by_name.insert(workload.meta.reference(), workload.clone());
+            cluster.workloads_by_name.entry(workload.meta.reference()).or_default().push(workload.clone());
         }
+        cluster.injected_namespaces.extend(objects.namespaces.iter().map(|namespace| namespace.meta.name.clone()));
         cluster.objects = objects;
         cluster.holders = cluster.index_holders();
         cluster
-    }
-
-    fn namespace_mut(&mut self, meta: &Meta) -> &mut Namespace {
-        self.namespaces.entry(meta.namespace.clone()).or_default()
     }
 
     fn index_holders(&self) -> FxHashMap<IpAddr, Holders> {
@@ -136,33 +132,36 @@ impl Cluster {
         index
     }
 
-    /// A Service's Endpoints and slices, without the mirrors of Endpoints that are there.
-    pub(crate) fn sets_of(&self, service: &Service) -> &[Rc<Set>] {
-        let namespace = self.namespaces.get(&service.meta.namespace);
-        namespace.and_then(|namespace| namespace.sets.get(&service.meta.name)).map_or(&[], Vec::as_slice)
+    fn group(&self, namespace: &str, name: &str, unit: Option<u32>) -> Option<&ServiceGroup> {
+        self.groups.get(namespace, name, unit, &self.scope)
     }
 
-    /// The sets of each Service name in turn, whether or not the Service is there.
-    pub(crate) fn sets_by_service(&self) -> impl Iterator<Item = &Vec<Rc<Set>>> {
-        self.namespaces.values().flat_map(|namespace| namespace.sets.values())
+    /// Each Service with its sets, and the sets of each Service that is not in the input. In no order.
+    pub(crate) fn service_groups(&self) -> impl Iterator<Item = &ServiceGroup> {
+        self.groups.all()
     }
 
-    /// Every set but the mirrors of Endpoints that are there.
-    pub(crate) fn judged_sets(&self) -> impl Iterator<Item = &Rc<Set>> {
-        self.sets_by_service().flatten().chain(self.sets.iter().filter(|set| set.service.is_none()))
+    /// A Service's Endpoints, and then its slices.
+    pub(crate) fn sets_of(&self, service: &Service) -> &[Rc<EndpointSet>] {
+        self.group(&service.meta.namespace, &service.meta.name, service.meta.unit).map_or(&[], |group| &group.sets)
     }
 
-    /// The pods and pod templates that Services may select.
-    pub(crate) fn backends(&self) -> &Placed<Backend> {
-        self.backends.get_or_init(|| Placed::new(backend::collect(self)))
-    }
-
-    pub(crate) fn events_of(&self, pod: &ObjectRef) -> &[SandboxEvent] {
+    pub(crate) fn events_of(&self, pod: &ObjectRef) -> &[Rc<Event>] {
         order::equal_range(&self.events, |event| event.pod.cmp(pod))
     }
 
+    /// Whether an Event shows that the kubelet has just been at work on the sandbox's pod. One that says that it
+    /// failed to stop the pod shows the opposite.
+    pub(crate) fn is_in_flux(&self, sandbox: &Sandbox, clock: &Clock) -> bool {
+        self.events_of(&sandbox.pod).iter().any(|it| it.reason != Reason::FailedKillPod && clock.is_recent(it.last))
+    }
+
+    pub(crate) fn sandboxes_of(&self, pod: &ObjectRef) -> &[Rc<Sandbox>] {
+        order::equal_range(&self.sandboxes, |sandbox| sandbox.pod.cmp(pod))
+    }
+
     /// The sandboxes of each pod in turn, from the oldest to the newest.
-    pub(crate) fn sandboxes_by_pod(&self) -> impl Iterator<Item = &[Sandbox]> {
+    pub(crate) fn sandboxes_by_pod(&self) -> impl Iterator<Item = &[Rc<Sandbox>]> {
         self.sandboxes.chunk_by(|a, b| a.pod == b.pod && a.pod_uid == b.pod_uid)
     }
 
@@ -171,36 +170,19 @@ impl Cluster {
         self.pod(sandbox.pod.namespace(), &sandbox.pod.name).found().filter(|pod| pod.runs_as(sandbox.pod_uid))
     }
 
-    /// A pod, Service or workload.
-    pub(crate) fn meta_of(&self, object: &ObjectRef) -> Option<&Meta> {
-        let namespace = self.namespaces.get(object.namespace());
-        match object.kind {
-            Kind::Pod => Some(&namespace?.pods.get(&object.name)?.meta),
-            Kind::Service => Some(&namespace?.services.get(&object.name)?.meta),
-            _ => Some(&self.workloads_by_name.get(object)?.meta),
-        }
-    }
-
-    /// The workloads above a pod or a workload, the nearest first. They need not be in the input.
-    pub(crate) fn owners_of(&self, meta: &Meta) -> Vec<ObjectRef> {
-        let direct = |meta: &Meta| {
-            let owner = meta.owner.as_ref()?;
-            let kind = Kind::WORKLOADS.iter().find(|kind| kind.name() == &*owner.kind)?;
-            Some(ObjectRef::new(*kind, meta.namespace.clone(), owner.name.clone()))
-        };
-        let Some(parent) = direct(meta) else { return Vec::new() };
-        let grandparent = match self.meta_of(&parent) {
-            Some(parent) => direct(parent),
-            None => self.deployment_by_hash(meta, &parent),
-        };
-        [parent].into_iter().chain(grandparent).collect()
-    }
-
-    /// A Deployment names its ReplicaSets by adding the hash that it also labels their pods with.
-    fn deployment_by_hash(&self, pod: &Meta, parent: &ObjectRef) -> Option<ObjectRef> {
-        let pod = self.pod(&pod.namespace, &pod.name).found().filter(|_| parent.kind == Kind::ReplicaSet)?;
-        let name = parent.name.strip_suffix(pod.blueprint.labels.get("pod-template-hash")?)?.strip_suffix('-')?;
-        Some(ObjectRef::new(Kind::Deployment, pod.meta.namespace.clone(), name.into()))
+    /// For each node, the pods that wait for an address there, the longest wait first.
+    pub(crate) fn waiting_pods(&self) -> &FxHashMap<Rc<str>, Vec<Rc<Pod>>> {
+        self.waiting.get_or_init(|| {
+            let mut pods: Vec<_> = self.pods.iter().filter(|pod| pod.awaits_address()).collect();
+            order::sort_by(&mut pods, |a, b| {
+                (a.sandbox_changed, a.meta.sort_key()).cmp(&(b.sandbox_changed, b.meta.sort_key()))
+            });
+            let mut by_node: FxHashMap<_, Vec<_>> = FxHashMap::default();
+            for pod in pods {
+                by_node.entry(pod.node.clone().unwrap_or_default()).or_default().push(pod.clone());
+            }
+            by_node
+        })
     }
 
     fn lookup<T>(&self, found: Option<&Rc<T>>, kind: Kind, namespace: &str, name: &str) -> Lookup<Rc<T>> {
@@ -227,29 +209,28 @@ impl Holders {
     }
 }
 
-fn order_evidence(Objects { events, sandboxes, leases, .. }: &mut Objects) {
+fn sort(Objects { events, sandboxes, workloads, .. }: &mut Objects) {
     // Both Event APIs show the same event. The copy that was read later has the higher count.
-    fn rank(event: &SandboxEvent) -> impl Ord {
-        (&event.pod, event.pod_uid, event.meta.key(), std::cmp::Reverse(event.count), event.meta.source)
+    fn rank(event: &Event) -> impl Ord {
+        (&event.pod, event.pod_uid, event.meta.sort_key(), std::cmp::Reverse(event.count), event.meta.source)
     }
     order::sort_by(events, |a, b| rank(a).cmp(&rank(b)));
-    events.dedup_by(|a, b| a.meta.key() == b.meta.key());
-    order::sort_by(sandboxes, |a, b| a.rank().cmp(&b.rank()));
-    order::sort_by(leases, |a, b| (&a.folder, &a.network).cmp(&(&b.folder, &b.network)));
+    events.dedup_by(|a, b| a.meta.sort_key() == b.meta.sort_key());
+    order::sort_by(sandboxes, |a, b| a.sort_key().cmp(&b.sort_key()));
+    order::sort_by(workloads, |a, b| a.meta.unit.cmp(&b.meta.unit));
 }
 
 impl View for Cluster {
     fn pod(&self, namespace: &str, name: &str) -> Lookup<Rc<Pod>> {
-        let found = self.namespaces.get(namespace).and_then(|namespace| namespace.pods.get(name));
-        self.lookup(found, Kind::Pod, namespace, name)
+        self.lookup(self.pods_by_name.get(namespace).and_then(|pods| pods.get(name)), Kind::Pod, namespace, name)
     }
 
     fn node(&self, name: &str) -> Lookup<Rc<Node>> {
         self.lookup(self.nodes_by_name.get(name), Kind::Node, "", name)
     }
 
-    fn service(&self, namespace: &str, name: &str) -> Lookup<Rc<Service>> {
-        let found = self.namespaces.get(namespace).and_then(|namespace| namespace.services.get(name));
+    fn service(&self, namespace: &str, name: &str, unit: Option<u32>) -> Lookup<Rc<Service>> {
+        let found = self.group(namespace, name, unit).and_then(|group| group.service.as_ref());
         self.lookup(found, Kind::Service, namespace, name)
     }
 
@@ -259,5 +240,28 @@ impl View for Cluster {
 
     fn service_at(&self, ip: IpAddr) -> Option<Rc<Service>> {
         self.services_by_ip.get(&ip).cloned()
+    }
+
+    fn has_ready_sandbox(&self, pod: &Pod, ip: IpAddr) -> bool {
+        self.sandboxes_of(&pod.meta.reference()).iter().any(|it| it.ready && it.has(ip) && pod.runs_as(it.pod_uid))
+    }
+
+    fn ready_addresses(&self, set: &EndpointSet, family: Family) -> Option<usize> {
+        let group = self.group(&set.meta.namespace, set.service.as_ref()?, set.meta.unit)?;
+        Some(group.ready_addresses(set.is_slice(), family))
+    }
+
+    fn may_follow_pods(
+        &self,
+        meta: &Meta,
+        written: Option<Timestamp>,
+        after: Option<Timestamp>,
+        clock: &Clock,
+    ) -> bool {
+        self.write_order.may_follow_pods(meta, written, after, clock)
+    }
+
+    fn earliest_write(&self, meta: &Meta) -> Option<Timestamp> {
+        self.write_order.earliest(meta.version, &self.pods)
     }
 }

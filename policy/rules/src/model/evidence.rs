@@ -1,35 +1,17 @@
-//! What kubelets and nodes say about sandboxes: Events, the runtime's sandboxes, and host-local's leases.
+//! Node evidence, which the host makes from files: the runtime's sandboxes, host-local's leases and kube-proxy's rules.
 
 use std::net::IpAddr;
 use std::rc::Rc;
 
-use super::meta::{MetaJson, ReferenceJson};
-use super::{Fingerprint, Meta};
+use super::decoder::{Decode, Decoder};
+use super::meta::{Fingerprint, Object, ReferenceJson};
 use crate::address::Address;
-use crate::decode::{Decoder, List, Text, Time, from_json, json_objects};
-use crate::time::Timestamp;
-use crate::{Kind, ObjectRef, Party};
+use crate::json::{List, Text, Time, json_objects};
+use crate::timestamp::Timestamp;
+use crate::{Kind, ObjectRef, RelatedObject};
 
 json_objects! {
-    struct EventJson {
-        "metadata" => metadata: MetaJson<'a>,
-        "reason" => reason: Text<'a>,
-        "involvedObject" => involved: ReferenceJson<'a>,
-        "regarding" => regarding: ReferenceJson<'a>,
-        "count" => count: Option<i64>,
-        "deprecatedCount" => deprecated_count: Option<i64>,
-        "series" => series: SeriesJson<'a>,
-        "eventTime" => time: Time,
-        "lastTimestamp" => last: Time,
-        "deprecatedLastTimestamp" => deprecated_last: Time,
-    }
-
-    struct SeriesJson {
-        "count" => count: Option<i64>,
-        "lastObservedTime" => last: Time,
-    }
-
-    struct SandboxJson {
+    pub(crate) struct SandboxJson {
         "source" => folder: Text<'a>,
         "id" => id: Text<'a>,
         "pod" => pod: ReferenceJson<'a>,
@@ -42,54 +24,30 @@ json_objects! {
         "hostNetwork" => host_network: Option<bool>,
     }
 
-    struct LeaseJson {
+    pub(crate) struct LeaseJson {
         "source" => folder: Text<'a>,
         "network" => network: Text<'a>,
         "address" => address: Text<'a>,
         "sandboxId" => sandbox_id: Text<'a>,
     }
-}
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum SandboxTrouble {
-    Changed,
-    FailedToCreate,
-}
+    pub(crate) struct ProxyServiceJson {
+        "source" => folder: Text<'a>,
+        "mode" => mode: Text<'a>,
+        "service" => service: Text<'a>,
+        "protocol" => protocol: Text<'a>,
+        "backends" => backends: List<ProxyBackendJson<'a>>,
+        ..frontend: SocketJson<'a>,
+    }
 
-/// An Event, of either API, about a pod's sandbox.
-pub(crate) struct SandboxEvent {
-    pub meta: Meta,
-    pub trouble: SandboxTrouble,
-    pub pod: ObjectRef,
-    pub pod_uid: Option<Fingerprint>,
-    pub count: usize,
-}
+    pub(crate) struct ProxyBackendJson {
+        "weight" => weight: Option<i64>,
+        ..socket: SocketJson<'a>,
+    }
 
-impl SandboxEvent {
-    /// None for any other Event, of which only the time matters.
-    pub(crate) fn decode(json: &str, decoder: &mut Decoder) -> Result<Option<Self>, String> {
-        let json: EventJson<'_> = from_json(json)?;
-        for time in [json.metadata.created, json.time, json.last, json.deprecated_last, json.series.last] {
-            decoder.saw(time);
-        }
-        let trouble = match &*json.reason {
-            "SandboxChanged" => SandboxTrouble::Changed,
-            "FailedCreatePodSandBox" => SandboxTrouble::FailedToCreate,
-            _ => return Ok(None),
-        };
-        let Some(pod) = [&json.involved, &json.regarding].into_iter().find(|object| &*object.kind == "Pod") else {
-            return Ok(None);
-        };
-        let meta = Meta::new(Kind::Event, &json.metadata, decoder);
-        let namespace = decoder.share(pod.namespace.present().unwrap_or(&meta.namespace));
-        let count = json.count.max(json.deprecated_count).max(json.series.count).unwrap_or(1).max(1);
-        Ok(Some(Self {
-            meta,
-            trouble,
-            pod: ObjectRef::new(Kind::Pod, namespace, (*pod.name).into()),
-            pod_uid: Fingerprint::of(&pod.uid),
-            count: usize::try_from(count).unwrap_or(usize::MAX),
-        }))
+    pub(crate) struct SocketJson {
+        "address" => address: Text<'a>,
+        "port" => port: Option<i64>,
     }
 }
 
@@ -110,30 +68,35 @@ pub(crate) struct Sandbox {
     pub host_network: bool,
 }
 
-impl Sandbox {
-    pub(crate) fn decode(json: &str, decoder: &mut Decoder) -> Result<Self, String> {
-        let json: SandboxJson<'_> = from_json(json)?;
+impl Object for Sandbox {}
+
+impl<'a> Decode<'a> for SandboxJson<'a> {
+    type Model = Sandbox;
+
+    fn decode(&self, _: Kind, decoder: &mut Decoder) -> Option<Sandbox> {
         // The kubelet makes a static pod's uid from a hash, with none of the dashes that the API server's have.
-        let has_hashed_uid = json.pod.uid.len() == 32 && json.pod.uid.bytes().all(|byte| byte.is_ascii_hexdigit());
-        let namespace = decoder.share(json.pod.namespace.present().unwrap_or("default"));
-        Ok(Self {
+        let has_hashed_uid = self.pod.uid.len() == 32 && self.pod.uid.bytes().all(|byte| byte.is_ascii_hexdigit());
+        let namespace = decoder.share(self.pod.namespace.present().unwrap_or("default"));
+        Some(Sandbox {
             source: decoder.source,
-            folder: decoder.share(&json.folder),
-            id: (*json.id).into(),
-            pod: ObjectRef::new(Kind::Pod, namespace, (*json.pod.name).into()),
-            pod_uid: Fingerprint::of(&json.pod.uid),
-            ready: &*json.state == "SANDBOX_READY",
-            created: decoder.saw(json.created),
-            attempt: json.attempt.unwrap_or(0),
-            of_static_pod: json.config_source.present().map_or(has_hashed_uid, |source| source != "api"),
-            inspected: json.inspected == Some(true),
-            addresses: json.addresses.iter().filter_map(Text::present).map(Address::parse).collect(),
-            host_network: json.host_network == Some(true),
+            folder: decoder.share(&self.folder),
+            id: (*self.id).into(),
+            pod: ObjectRef::new(Kind::Pod, namespace, (*self.pod.name).into()),
+            pod_uid: Fingerprint::of(&self.pod.uid),
+            ready: &*self.state == "SANDBOX_READY",
+            created: decoder.saw(self.created),
+            attempt: self.attempt.unwrap_or(0),
+            of_static_pod: self.config_source.present().map_or(has_hashed_uid, |source| source != "api"),
+            inspected: self.inspected == Some(true),
+            addresses: self.addresses.iter().filter_map(Text::present).map(Address::parse).collect(),
+            host_network: self.host_network == Some(true),
         })
     }
+}
 
+impl Sandbox {
     /// Keeps one pod's sandboxes together, from the oldest to the newest.
-    pub(crate) fn rank(&self) -> impl Ord {
+    pub(crate) fn sort_key(&self) -> impl Ord {
         (&self.pod, self.pod_uid, self.created, self.attempt, &self.id, &self.folder)
     }
 
@@ -141,7 +104,7 @@ impl Sandbox {
         self.addresses.iter().any(|address| address.ip() == Some(ip))
     }
 
-    /// Readers know a sandbox by its pod.
+    /// People know a sandbox by its pod.
     pub(crate) fn reference(&self) -> ObjectRef {
         ObjectRef { kind: Kind::Sandbox, ..self.pod.clone() }
     }
@@ -150,15 +113,15 @@ impl Sandbox {
         short_id(&self.id)
     }
 
-    pub(crate) fn party(&self, role: &'static str, label: &'static str) -> Party {
+    pub(crate) fn related(&self, role: &'static str, label: &'static str) -> RelatedObject {
         let mut detail = format!("{}, {}", self.short_id(), if self.ready { "ready" } else { "not ready" });
         detail.extend(self.addresses.iter().map(|address| format!(", {address}")));
-        Party { object: self.reference(), source: self.source, role, label, detail }
+        RelatedObject { source: self.source, ..RelatedObject::named(self.reference(), role, label, detail) }
     }
 }
 
 /// A file in which the host-local IPAM plugin records that an address is taken.
-pub(crate) struct Lease {
+pub(crate) struct IpLease {
     pub source: Option<u32>,
     pub folder: Rc<str>,
     pub network: Rc<str>,
@@ -167,19 +130,24 @@ pub(crate) struct Lease {
     pub sandbox_id: Box<str>,
 }
 
-impl Lease {
-    pub(crate) fn decode(json: &str, decoder: &mut Decoder) -> Result<Self, String> {
-        let json: LeaseJson<'_> = from_json(json)?;
-        Ok(Self {
+impl Object for IpLease {}
+
+impl<'a> Decode<'a> for LeaseJson<'a> {
+    type Model = IpLease;
+
+    fn decode(&self, _: Kind, decoder: &mut Decoder) -> Option<IpLease> {
+        Some(IpLease {
             source: decoder.source,
-            folder: decoder.share(&json.folder),
-            network: decoder.share(&json.network),
-            address: Address::parse(&json.address),
-            sandbox_id: (*json.sandbox_id).into(),
+            folder: decoder.share(&self.folder),
+            network: decoder.share(&self.network),
+            address: Address::parse(&self.address),
+            sandbox_id: (*self.sandbox_id).into(),
         })
     }
+}
 
-    /// Readers know a lease by its address.
+impl IpLease {
+    /// People know a lease by its address.
     pub(crate) fn reference(&self) -> ObjectRef {
         ObjectRef { kind: Kind::IpLease, namespace: None, name: self.address.to_string().into() }
     }
@@ -192,4 +160,63 @@ impl Lease {
 /// As `crictl pods` prints it.
 fn short_id(id: &str) -> &str {
     &id[..id.floor_char_boundary(13)]
+}
+
+/// What kube-proxy does on one node with one address and port of a Service.
+pub(crate) struct ProxyService {
+    pub source: Option<u32>,
+    pub folder: Rc<str>,
+    /// "iptables", "nftables" or "ipvs".
+    pub mode: Rc<str>,
+    /// The Service that the rules name. IPVS names none.
+    pub service: Option<ObjectRef>,
+    pub ip: IpAddr,
+    pub port: Option<i64>,
+    pub protocol: Rc<str>,
+    /// Sorted, and without those that IPVS only drains.
+    pub backends: Vec<(IpAddr, Option<i64>)>,
+}
+
+impl Object for ProxyService {}
+
+impl<'a> Decode<'a> for ProxyServiceJson<'a> {
+    type Model = ProxyService;
+
+    fn decode(&self, _: Kind, decoder: &mut Decoder) -> Option<ProxyService> {
+        let active = self.backends.iter().filter(|backend| backend.weight != Some(0)).map(|backend| &backend.socket);
+        let mut backends: Vec<_> = active.filter_map(|it| Some((Address::parse(&it.address).ip()?, it.port))).collect();
+        crate::order::sort(&mut backends);
+        Some(ProxyService {
+            source: decoder.source,
+            folder: decoder.share(&self.folder),
+            mode: decoder.share(&self.mode),
+            service: (self.service.split_once('/'))
+                .map(|(namespace, name)| ObjectRef::new(Kind::Service, decoder.share(namespace), name.into())),
+            ip: Address::parse(&self.frontend.address).ip()?,
+            port: self.frontend.port,
+            protocol: decoder.protocol(&self.protocol),
+            backends,
+        })
+    }
+}
+
+impl ProxyService {
+    /// As in "10.96.0.5:80/TCP".
+    pub(crate) fn frontend(&self) -> String {
+        format!("{}/{}", socket(self.ip, self.port), self.protocol)
+    }
+
+    pub(crate) fn related(&self, label: &'static str, detail: String) -> RelatedObject {
+        let object = ObjectRef { kind: Kind::ProxyService, namespace: None, name: self.frontend().into() };
+        RelatedObject { source: self.source, ..RelatedObject::named(object, "proxy", label, detail) }
+    }
+}
+
+/// As in "10.244.1.5:8080" or "[fd00::5]:8080".
+pub(crate) fn socket(ip: IpAddr, port: Option<i64>) -> String {
+    match port {
+        Some(port) if ip.is_ipv6() => format!("[{ip}]:{port}"),
+        Some(port) => format!("{ip}:{port}"),
+        None => ip.to_string(),
+    }
 }

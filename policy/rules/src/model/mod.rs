@@ -1,23 +1,39 @@
 //! The lean model: of each object, only what some rule reads, with times and addresses parsed once.
 //!
-//! Each file holds a kind's JSON shape, which borrows from the text, and the compact form that is kept.
+//! Each file holds a kind's JSON shape, which borrows from the text, and the compact form that is kept. The host
+//! drops every field that the shape does not name.
 
-mod blueprint;
+mod cni;
+mod decoder;
+mod endpoint_set;
+mod event;
 mod evidence;
+mod labels;
 mod meta;
+mod monitor;
 mod node;
 mod pod;
+mod pod_json;
+mod pod_spec;
 mod probe;
+mod referrer;
 mod service;
-mod set;
+mod template;
 mod workload;
 
-pub(crate) use blueprint::{Blueprint, Labels, SIDECAR_KEYS, requests_sidecar};
-pub(crate) use evidence::{Lease, Sandbox, SandboxEvent, SandboxTrouble};
-pub(crate) use meta::{Fingerprint, Meta, MetadataOnlyJson};
-pub(crate) use node::Node;
-pub(crate) use pod::{Phase, Pod, PodJson};
-pub(crate) use probe::Liveness;
-pub(crate) use service::{Service, ServiceJson, ServicePort, TargetPort};
-pub(crate) use set::{AddressType, Entry, Place, Set, SetJson, Target, Writer};
-pub(crate) use workload::{CustomResource, Workload};
+pub(crate) use cni::*;
+pub(crate) use decoder::*;
+pub(crate) use endpoint_set::*;
+pub(crate) use event::*;
+pub(crate) use evidence::*;
+pub(crate) use labels::*;
+pub(crate) use meta::*;
+pub(crate) use monitor::*;
+pub(crate) use node::*;
+pub(crate) use pod::*;
+pub(crate) use pod_json::*;
+pub(crate) use probe::*;
+pub(crate) use referrer::*;
+pub(crate) use service::*;
+pub(crate) use template::*;
+pub(crate) use workload::*;

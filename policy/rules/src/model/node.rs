@@ -4,38 +4,72 @@ use std::net::IpAddr;
 
 use ipnet::IpNet;
 
-use super::Meta;
-use super::meta::{ConditionJson, MetaJson};
-use crate::Kind;
+use super::decoder::{Decode, Decoder};
+use super::meta::{ConditionJson, Meta, MetaJson, Object};
 use crate::address::{Address, Family, parse_range};
-use crate::decode::{Decoder, List, Text, from_json, json_objects};
+use crate::json::{List, Scalar, Text, Time, json_objects};
+use crate::timestamp::Timestamp;
+use crate::{Kind, RelatedObject};
 
 json_objects! {
-    struct NodeJson {
-        "metadata" => metadata: MetaJson<'a>,
-        "spec" => spec: SpecJson<'a>,
-        "status" => status: StatusJson<'a>,
+    pub(crate) struct NodeJson {
+        "metadata" => metadata: MetaJson<'a, NodeLabelsJson<'a>, NodeAnnotationsJson<'a>>,
+        "spec" => spec: NodeSpecJson<'a>,
+        "status" => status: NodeStatusJson<'a>,
     }
 
-    struct SpecJson {
+    pub(crate) struct NodeLabelsJson {
+        "type" => sort: Scalar<'a>,
+        "vcluster.loft.sh/fake-node" => stand_in: Scalar<'a>,
+        "eks.amazonaws.com/compute-type" => compute_type: Scalar<'a>,
+        "node-role.kubernetes.io/control-plane" => control_plane: Scalar<'a>,
+        "node-role.kubernetes.io/master" => master: Scalar<'a>,
+        "node-role.kubernetes.io/controlplane" => rke_control_plane: Scalar<'a>,
+    }
+
+    pub(crate) struct NodeAnnotationsJson {
+        "alpha.kubernetes.io/provided-node-ip" => provided_ip: Scalar<'a>,
+        "kwok.x-k8s.io/node" => kwok: Scalar<'a>,
+        "projectcalico.org/IPv4IPIPTunnelAddr" => ipip: Scalar<'a>,
+        "projectcalico.org/IPv4VXLANTunnelAddr" => vxlan: Scalar<'a>,
+        "projectcalico.org/IPv6VXLANTunnelAddr" => vxlan_v6: Scalar<'a>,
+        "projectcalico.org/IPv4WireguardInterfaceAddr" => wireguard: Scalar<'a>,
+        "projectcalico.org/IPv6WireguardInterfaceAddr" => wireguard_v6: Scalar<'a>,
+        "podsane/table" => table_row: Scalar<'a>,
+    }
+
+    pub(crate) struct NodeSpecJson {
         "podCIDR" => pod_cidr: Text<'a>,
         "podCIDRs" => pod_cidrs: List<Text<'a>>,
         "taints" => taints: List<TaintJson<'a>>,
     }
 
-    struct TaintJson {
+    pub(crate) struct TaintJson {
         "key" => key: Text<'a>,
     }
 
-    struct StatusJson {
-        "addresses" => addresses: List<AddressJson<'a>>,
-        "conditions" => conditions: List<ConditionJson<'a>>,
+    pub(crate) struct NodeStatusJson {
+        "addresses" => addresses: List<NodeAddressJson<'a>>,
+        "conditions" => conditions: List<NodeConditionJson<'a>>,
     }
 
-    struct AddressJson {
+    pub(crate) struct NodeAddressJson {
         "type" => role: Text<'a>,
         "address" => address: Text<'a>,
     }
+
+    pub(crate) struct NodeConditionJson {
+        "lastHeartbeatTime" => heartbeat: Time,
+        "message" => message: Text<'a>,
+        ..rest: ConditionJson<'a>,
+    }
+}
+
+/// A condition that says that a node's network is not set up.
+pub(crate) struct NetworkFault {
+    pub since: Option<Timestamp>,
+    /// Its place in `status.conditions`.
+    pub index: usize,
 }
 
 pub(crate) struct Node {
@@ -43,51 +77,96 @@ pub(crate) struct Node {
     /// Its InternalIPs, then its ExternalIPs.
     pub addresses: Vec<Address>,
     pub has_internal_ip: bool,
+    /// The addresses of Calico's tunnel devices, which come from the pod range.
+    pub tunnel_ips: Vec<IpAddr>,
     /// The family of the first address that the kubelet was given by `--node-ip`.
     pub provided_family: Option<Family>,
     /// Each range with its place in `podCIDRs`, or with none if it is `podCIDR`.
     pub pod_ranges: Vec<(IpNet, Option<usize>)>,
+    pub ready: bool,
+    /// When its Ready condition last changed, as it does in a reboot, or else when it joined.
+    pub ready_changed: Option<Timestamp>,
     /// The kubelet has stopped reporting, so the status of its pods is stale.
     pub lost: bool,
+    pub network_fault: Option<NetworkFault>,
     /// No kubelet is behind it, and its pods' addresses are made up or come from elsewhere.
     pub simulated: bool,
     /// A vcluster's stand-in for a real node, with an address of its own.
     pub stand_in: bool,
+    /// It is made for one pod, which has its address.
+    pub fargate: bool,
+    pub control_plane: bool,
+    /// It is a row of kubectl's table, which shows few fields.
+    pub table_row: bool,
 }
 
-impl Node {
-    pub(crate) fn decode(json: &str, decoder: &mut Decoder) -> Result<Self, String> {
-        let NodeJson { metadata, spec, status, .. } = from_json(json)?;
-        let mut meta = Meta::new(Kind::Node, &metadata, decoder);
+impl Object for Node {
+    fn meta(&self) -> Option<&Meta> {
+        Some(&self.meta)
+    }
+}
+
+impl<'a> Decode<'a> for NodeJson<'a> {
+    type Model = Node;
+
+    fn decode(&self, kind: Kind, decoder: &mut Decoder) -> Option<Node> {
+        let Self { metadata, spec, status, .. } = self;
+        let (labels, annotations) = (&metadata.labels, &metadata.annotations.own);
+        let meta = metadata.meta(kind, decoder);
         for condition in status.conditions.iter() {
             decoder.saw(condition.heartbeat);
-            meta.changed = meta.changed.max(decoder.saw(condition.changed));
+            decoder.saw(condition.rest.changed);
         }
         let with_role = |role: &'static str| {
             let addresses = status.addresses.iter().filter(move |address| *address.role == *role);
             addresses.filter_map(|address| address.address.present()).map(Address::parse)
         };
-        let provided = metadata.annotations.get("alpha.kubernetes.io/provided-node-ip");
         let listed_ranges = spec.pod_cidrs.iter().enumerate();
         let mut pod_ranges: Vec<_> =
             listed_ranges.filter_map(|(index, text)| Some((parse_range(text)?, Some(index)))).collect();
         if spec.pod_cidrs.is_empty() {
             pod_ranges.extend(parse_range(&spec.pod_cidr).map(|range| (range, None)));
         }
-        Ok(Self {
-            meta,
+        let ready = status.conditions.iter().map(|condition| &condition.rest).find(|it| &*it.name == "Ready");
+        let network_fault = status.conditions.iter().enumerate().find(|(_, condition)| {
+            condition.rest.is("NetworkUnavailable", "True")
+                || condition.rest.is("Ready", "False") && condition.message.contains("NetworkReady=false")
+        });
+        let NodeAnnotationsJson { ipip, vxlan, vxlan_v6, wireguard, wireguard_v6, .. } = annotations;
+        let tunnels = [ipip, vxlan, vxlan_v6, wireguard, wireguard_v6];
+        let node = Node {
             addresses: with_role("InternalIP").chain(with_role("ExternalIP")).collect(),
             has_internal_ip: with_role("InternalIP").next().is_some(),
-            provided_family: provided.and_then(|list| Address::parse(list.split(',').next()?.trim()).family()),
+            tunnel_ips: tunnels.iter().filter_map(|text| Address::parse(text.present()?).ip()).collect(),
+            provided_family: annotations
+                .provided_ip
+                .split(',')
+                .next()
+                .and_then(|it| Address::parse(it.trim()).family()),
             pod_ranges,
-            lost: status.conditions.iter().any(|condition| condition.is("Ready", "Unknown")),
-            simulated: metadata.labels.get("type") == Some("virtual-kubelet")
+            ready: ready.is_some_and(|ready| ready.has_status("True")),
+            ready_changed: meta.created.max(ready.and_then(|ready| ready.changed.0)),
+            lost: ready.is_some_and(|ready| ready.has_status("Unknown")),
+            network_fault: network_fault.map(|(index, it)| NetworkFault { since: it.rest.changed.0, index }),
+            simulated: &*labels.sort == "virtual-kubelet"
                 || spec.taints.iter().any(|taint| &*taint.key == "virtual-kubelet.io/provider")
-                || metadata.annotations.get("kwok.x-k8s.io/node").is_some(),
-            stand_in: metadata.labels.get("vcluster.loft.sh/fake-node").is_some(),
-        })
+                || annotations.kwok.present().is_some(),
+            stand_in: labels.stand_in.present().is_some(),
+            fargate: &*labels.compute_type == "fargate",
+            control_plane: [&labels.control_plane, &labels.master, &labels.rke_control_plane]
+                .iter()
+                .any(|label| label.present().is_some_and(|value| value != "false")),
+            table_row: annotations.table_row.present().is_some(),
+            meta,
+        };
+        if !node.addresses.is_empty() && !node.table_row {
+            decoder.cluster_namespace = Some(node.meta.namespace.clone());
+        }
+        Some(node)
     }
+}
 
+impl Node {
     /// Whether what it and its pods report about addresses can be believed.
     pub(crate) fn is_sound(&self) -> bool {
         !self.lost && !self.simulated
@@ -108,5 +187,10 @@ impl Node {
 
     pub(crate) fn address_list(&self) -> String {
         self.addresses.iter().map(Address::to_string).collect::<Vec<_>>().join(", ")
+    }
+
+    /// The node's part in a finding, with its addresses.
+    pub(crate) fn related(&self, label: &'static str) -> RelatedObject {
+        self.meta.related("node", label, self.address_list())
     }
 }

@@ -3,54 +3,13 @@
 use std::net::IpAddr;
 use std::rc::Rc;
 
-use super::blueprint::PodSpecJson;
-use super::meta::{ConditionJson, MetaJson};
+use super::cni::SecondaryAddress;
+use super::meta::{Fingerprint, Meta, Object};
 use super::probe::UnreadyContainer;
-use super::{Blueprint, Fingerprint, Meta};
+use super::template::PodTemplate;
+use crate::RelatedObject;
 use crate::address::{Address, Family};
-use crate::decode::{Decoder, List, Text, Time, json_objects};
-use crate::{Kind, Party};
-
-json_objects! {
-    pub(crate) struct PodJson {
-        "metadata" => metadata: MetaJson<'a>,
-        "spec" => spec: PodSpecJson<'a>,
-        "status" => status: StatusJson<'a>,
-    }
-
-    pub(crate) struct StatusJson {
-        "phase" => phase: Text<'a>,
-        "reason" => reason: Text<'a>,
-        "hostIP" => host_ip: Text<'a>,
-        "podIP" => pod_ip: Text<'a>,
-        "podIPs" => pod_ips: List<PodIpJson<'a>>,
-        "startTime" => started: Time,
-        "conditions" => conditions: List<ConditionJson<'a>>,
-        "containerStatuses" => containers: List<ContainerStatusJson<'a>>,
-        "initContainerStatuses" => init_containers: List<ContainerStatusJson<'a>>,
-    }
-
-    pub(crate) struct PodIpJson {
-        "ip" => ip: Text<'a>,
-    }
-
-    pub(crate) struct ContainerStatusJson {
-        "name" => name: Text<'a>,
-        "ready" => ready: Option<bool>,
-        "state" => state: StateJson<'a>,
-        "lastState" => last_state: StateJson<'a>,
-    }
-
-    pub(crate) struct StateJson {
-        "running" => running: PeriodJson<'a>,
-        "terminated" => terminated: PeriodJson<'a>,
-    }
-
-    pub(crate) struct PeriodJson {
-        "startedAt" => started: Time,
-        "finishedAt" => finished: Time,
-    }
-}
+use crate::timestamp::Timestamp;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Phase {
@@ -65,74 +24,81 @@ pub(crate) enum Phase {
 
 pub(crate) struct Pod {
     pub meta: Meta,
-    pub blueprint: Rc<Blueprint>,
+    pub template: Rc<PodTemplate>,
     pub node: Option<Rc<str>>,
     pub host_network: bool,
     pub phase: Phase,
     pub ready: bool,
+    /// When `ready` last changed, or else when the pod was created.
+    pub ready_changed: Option<Timestamp>,
+    /// When its sandbox was last made or lost, which is when its addresses changed. Before Kubernetes 1.29 pods do
+    /// not tell, and this is when the pod started on its node.
+    pub sandbox_changed: Option<Timestamp>,
+    /// Whether the pod tells when its sandbox changed.
+    pub dates_sandbox: bool,
     /// `podIPs`, or else `podIP`.
     pub addresses: Box<[Address]>,
     /// The family of `hostIP`.
     pub host_family: Option<Family>,
-    has_pod_ips: bool,
-    sandbox_down: bool,
-    rarities: Option<Box<Rarities>>,
+    pub(super) has_pod_ips: bool,
+    pub(super) sandbox_down: bool,
+    pub(super) extras: Option<Box<PodExtras>>,
+}
+
+impl Object for Pod {
+    fn meta(&self) -> Option<&Meta> {
+        Some(&self.meta)
+    }
 }
 
 /// What few pods have. Kept apart so that the others stay small.
-struct Rarities {
-    reason: Option<Rc<str>>,
-    stray_pod_ip: Option<Address>,
-    static_uid: Option<Fingerprint>,
-    network: Option<Rc<str>>,
-    launcher: bool,
-    machine: Option<Fingerprint>,
-    unready: Vec<UnreadyContainer>,
+#[derive(Default)]
+pub(crate) struct PodExtras {
+    /// `status.reason`, or a table's STATUS column.
+    pub reason: Option<Rc<str>>,
+    /// `podIP`, where it is not spelled as `podIPs[0]` is.
+    pub stray_pod_ip: Option<Address>,
+    /// The uid by which the node knows a static pod, of which this is the mirror.
+    pub static_uid: Option<Fingerprint>,
+    /// Pods whose networks differ may have the same address.
+    pub network: Option<Rc<str>>,
+    /// It runs a KubeVirt machine.
+    pub launcher: bool,
+    pub machine: Option<Fingerprint>,
+    /// For a terminal pod, the last sign of its ending.
+    pub finished: Option<Timestamp>,
+    pub unready: Vec<UnreadyContainer>,
+    /// Why the first waiting container waits, as in "CrashLoopBackOff".
+    pub waiting: Option<Rc<str>>,
+    /// Since when its containers have been ready, if the pod is not.
+    pub only_containers_ready: Option<Timestamp>,
+    /// The first readiness gate that is not true.
+    pub closed_gate: Option<Rc<str>>,
+    /// The addresses in Calico's annotation, where they are not the pod's.
+    pub calico_addresses: Vec<IpAddr>,
+    pub secondary: Vec<SecondaryAddress>,
+    /// It is a row of kubectl's table, which shows few fields.
+    pub table_row: bool,
+}
+
+impl PodExtras {
+    pub(super) fn is_empty(&self) -> bool {
+        let texts = [&self.reason, &self.network, &self.waiting, &self.closed_gate];
+        texts.iter().all(|text| text.is_none())
+            && self.stray_pod_ip.is_none()
+            && self.static_uid.is_none()
+            && self.finished.or(self.only_containers_ready).is_none()
+            && self.unready.is_empty()
+            && self.calico_addresses.is_empty()
+            && self.secondary.is_empty()
+            && !self.launcher
+            && !self.table_row
+    }
 }
 
 impl Pod {
-    pub(crate) fn new(json: &PodJson<'_>, decoder: &mut Decoder) -> Self {
-        let PodJson { metadata, spec, status, .. } = json;
-        let mut meta = Meta::new(Kind::Pod, metadata, decoder);
-        for condition in status.conditions.iter() {
-            meta.changed = meta.changed.max(decoder.saw(condition.changed));
-        }
-        meta.changed = meta.changed.max(status.started.0);
-        for container in status.containers.iter().chain(&*status.init_containers) {
-            decoder.saw(container.state.running.started);
-            decoder.saw(container.state.terminated.finished);
-            decoder.saw(container.last_state.terminated.finished);
-        }
-
-        let listed = || status.pod_ips.iter().filter_map(|entry| entry.ip.present());
-        let first_listed = listed().next();
-        let addresses: Box<[Address]> = match first_listed {
-            Some(_) => listed().map(Address::parse).collect(),
-            None => status.pod_ip.present().map(Address::parse).into_iter().collect(),
-        };
-        let stray_pod_ip = status.pod_ip.present().filter(|&text| first_listed.is_some_and(|first| first != text));
-        let has = |name, value| status.conditions.iter().any(|condition| condition.is(name, value));
-        Self {
-            blueprint: Blueprint::shared(metadata, spec, decoder),
-            node: spec.node_name.present().map(|name| decoder.share(name)),
-            host_network: spec.host_network == Some(true),
-            phase: match &*status.phase {
-                "Pending" => Phase::Pending,
-                "Running" => Phase::Running,
-                "Succeeded" => Phase::Succeeded,
-                "Failed" => Phase::Failed,
-                "" if addresses.is_empty() && status.conditions.is_empty() => Phase::Unreported,
-                _ => Phase::Unknown,
-            },
-            ready: has("Ready", "True"),
-            host_family: status.host_ip.present().and_then(|text| Address::parse(text).family()),
-            has_pod_ips: first_listed.is_some(),
-            // The condition had another name while it was in alpha.
-            sandbox_down: has("PodReadyToStartContainers", "False") || has("PodHasNetwork", "False"),
-            rarities: Rarities::new(json, &meta, stray_pod_ip, decoder),
-            addresses,
-            meta,
-        }
+    pub(crate) fn extras(&self) -> Option<&PodExtras> {
+        self.extras.as_deref()
     }
 
     pub(crate) fn ips(&self) -> impl Iterator<Item = IpAddr> {
@@ -152,13 +118,29 @@ impl Pod {
         if self.has_pod_ips { format!("/status/podIPs/{index}/ip") } else { "/status/podIP".into() }
     }
 
+    /// As in "10.244.1.5 and fd00::5".
+    pub(crate) fn address_list(&self) -> String {
+        let all: Vec<_> = self.addresses.iter().map(Address::to_string).collect();
+        if all.is_empty() { "no address".into() } else { all.join(" and ") }
+    }
+
     pub(crate) fn is_terminal(&self) -> bool {
         matches!(self.phase, Phase::Succeeded | Phase::Failed)
+    }
+
+    /// It has a status, and has neither finished nor been told to.
+    pub(crate) fn is_active(&self) -> bool {
+        self.phase != Phase::Unreported && !self.is_terminal() && !self.meta.is_terminating()
     }
 
     /// Whether the pod's own status says that it owns its addresses. A holder also needs a sound node.
     pub(crate) fn claims_addresses(&self) -> bool {
         !(self.is_terminal() || self.meta.is_terminating() || self.host_network || self.sandbox_down)
+    }
+
+    /// It is on a node, which has yet to give it an address.
+    pub(crate) fn awaits_address(&self) -> bool {
+        self.is_active() && self.node.is_some() && !self.host_network && self.addresses.is_empty()
     }
 
     /// Whether the node knows this pod by `uid`. It knows a static pod by another uid than the API does.
@@ -167,26 +149,33 @@ impl Pod {
     }
 
     pub(crate) fn static_uid(&self) -> Option<Fingerprint> {
-        self.rarities.as_ref()?.static_uid
+        self.extras()?.static_uid
     }
 
-    /// `podIP`, where it is not spelled as `podIPs[0]` is.
-    pub(crate) fn stray_pod_ip(&self) -> Option<&Address> {
-        self.rarities.as_ref()?.stray_pod_ip.as_ref()
+    pub(crate) fn finished(&self) -> Option<Timestamp> {
+        self.extras()?.finished
     }
 
-    /// The value of the label or annotation that the `networkKey` setting names.
+    /// The value of the label or annotation that the `networkKey` setting names, or else its Kube-OVN router.
     pub(crate) fn network(&self) -> Option<&str> {
-        self.rarities.as_ref()?.network.as_deref()
+        self.extras()?.network.as_deref()
+    }
+
+    pub(crate) fn secondary_addresses(&self) -> &[SecondaryAddress] {
+        self.extras().map_or(&[], |extras| &extras.secondary)
     }
 
     pub(crate) fn is_launcher(&self) -> bool {
-        self.rarities.as_ref().is_some_and(|rarities| rarities.launcher)
+        self.extras().is_some_and(|extras| extras.launcher)
+    }
+
+    pub(crate) fn is_table_row(&self) -> bool {
+        self.extras().is_some_and(|extras| extras.table_row)
     }
 
     /// Whether both are KubeVirt launchers of one virtual machine, which share its address during a migration.
     pub(crate) fn launches_same_machine(&self, other: &Self) -> bool {
-        let (Some(own), Some(others)) = (&self.rarities, &other.rarities) else { return false };
+        let (Some(own), Some(others)) = (self.extras(), other.extras()) else { return false };
         let same_owner = || match (&self.meta.owner, &other.meta.owner) {
             (Some(a), Some(b)) => !Fingerprint::differ(a.uid, b.uid) && a.name == b.name && a.kind == b.kind,
             _ => false,
@@ -197,13 +186,11 @@ impl Pod {
             && self.meta.namespace == other.meta.namespace
     }
 
-    pub(crate) fn unready_containers(&self) -> &[UnreadyContainer] {
-        self.rarities.as_ref().map_or(&[], |rarities| &rarities.unready)
-    }
-
-    /// The pod's part in a finding, with its state: "Failed: Evicted" or "Running on node-a".
-    pub(crate) fn party(&self, role: &'static str, label: &'static str) -> Party {
-        let mut detail = String::from(match self.phase {
+    /// As in "Failed: Evicted" or "Running on node-a".
+    pub(crate) fn state(&self) -> String {
+        let reason = self.extras().and_then(|extras| extras.reason.as_deref());
+        let phase = match self.phase {
+            _ if self.is_table_row() => reason.unwrap_or("no status"),
             Phase::Unreported => "no status",
             Phase::Succeeded => "Succeeded",
             Phase::Failed => "Failed",
@@ -211,59 +198,37 @@ impl Pod {
             Phase::Pending => "Pending",
             Phase::Running => "Running",
             Phase::Unknown => "Unknown",
-        });
-        let reason = self.rarities.as_ref().and_then(|rarities| rarities.reason.as_ref());
-        match (reason.filter(|_| self.is_terminal()), &self.node) {
-            (Some(reason), _) => detail.extend([": ", reason]),
-            (None, Some(node)) => detail.extend([" on ", node]),
-            (None, None) => {}
-        }
-        Party::new(&self.meta, role, label, detail)
-    }
-}
-
-impl Rarities {
-    fn new(json: &PodJson<'_>, meta: &Meta, stray_pod_ip: Option<&str>, decoder: &mut Decoder) -> Option<Box<Self>> {
-        let MetaJson { labels, annotations, .. } = &json.metadata;
-        let network = decoder.network_key.as_ref().and_then(|key| labels.get(key).or(annotations.get(key)));
-        let rarities = Self {
-            reason: json.status.reason.present().map(|reason| decoder.share(reason)),
-            stray_pod_ip: stray_pod_ip.map(Address::parse),
-            static_uid: annotations.get("kubernetes.io/config.mirror").and_then(Fingerprint::of),
-            network: network.map(|network| decoder.share(network)),
-            launcher: labels.get("kubevirt.io") == Some("virt-launcher")
-                || meta.name.starts_with("virt-launcher-")
-                || meta.is_owned_by("VirtualMachineInstance"),
-            machine: labels.get("vm.kubevirt.io/name").and_then(Fingerprint::of),
-            unready: unready_containers(json),
         };
-        let Self { reason, stray_pod_ip, static_uid, network, launcher, unready, machine: _ } = &rarities;
-        let any = reason.is_some() || stray_pod_ip.is_some() || static_uid.is_some() || network.is_some();
-        (any || *launcher || !unready.is_empty()).then(|| Box::new(rarities))
-    }
-}
-
-fn unready_containers(PodJson { spec, status, .. }: &PodJson<'_>) -> Vec<UnreadyContainer> {
-    let condition = |name: &str| status.conditions.iter().find(|condition| *condition.name == *name);
-    // The oldest clusters have only `Ready`.
-    let readiness = condition("ContainersReady").or_else(|| condition("Ready"));
-    let mut unready = Vec::new();
-    if readiness.is_some_and(|condition| condition.status.eq_ignore_ascii_case("True")) {
-        return unready;
-    }
-    let turned_unready = readiness.and_then(|condition| condition.changed.0);
-    for (field, statuses) in
-        [("containerStatuses", &status.containers), ("initContainerStatuses", &status.init_containers)]
-    {
-        for (index, container) in statuses.iter().enumerate() {
-            if container.ready != Some(true)
-                && let Some(started) = container.state.running.started.0
-                && let Some(declared) = spec.lasting_containers().find(|declared| *declared.name == *container.name)
-            {
-                let since = turned_unready.map_or(started, |time| time.max(started));
-                unready.push(UnreadyContainer::new(declared, since, format!("/status/{field}/{index}/ready")));
-            }
+        match (reason.filter(|_| self.is_terminal()), &self.node) {
+            (Some(reason), _) => format!("{phase}: {reason}"),
+            (None, Some(node)) => format!("{phase} on {node}"),
+            (None, None) => phase.into(),
         }
     }
-    unready
+
+    /// Why an active pod is not Ready, as in "CrashLoopBackOff" or "not scheduled".
+    pub(crate) fn why_unready(&self) -> String {
+        let extras = self.extras();
+        if self.node.is_none() {
+            return "not scheduled".into();
+        }
+        match extras {
+            Some(PodExtras { waiting: Some(reason), .. }) if self.awaits_address() => {
+                format!("{reason} with no address")
+            }
+            Some(PodExtras { waiting: Some(reason), .. }) => reason.to_string(),
+            Some(PodExtras { unready, .. }) if !unready.is_empty() => "failing its readiness or startup probe".into(),
+            Some(PodExtras { closed_gate: Some(gate), .. }) => format!("waiting for the readiness gate {gate}"),
+            Some(PodExtras { only_containers_ready: Some(_), .. }) => {
+                "marked unready though its containers are ready".into()
+            }
+            _ if self.phase == Phase::Pending => "Pending".into(),
+            _ => "unready for no reason that its status gives".into(),
+        }
+    }
+
+    /// The pod's part in a finding, with its state.
+    pub(crate) fn related(&self, role: &'static str, label: &'static str) -> RelatedObject {
+        self.meta.related(role, label, self.state())
+    }
 }

@@ -2,131 +2,223 @@
 
 use std::rc::Rc;
 
-use super::meta::MetaJson;
-use super::{Labels, Meta};
+use super::decoder::{Decode, Decoder};
+use super::labels::Labels;
+use super::meta::{Meta, Object, WrittenMetaJson};
+use super::template::{PodTemplate, PortRef};
 use crate::Kind;
 use crate::address::{Address, Family};
-use crate::decode::{Decoder, List, Pairs, Scalar, Text, json_objects};
+use crate::json::{IntOrString, List, Pairs, Scalar, Text, json_objects};
+use crate::timestamp::Timestamp;
+use crate::wording::is_placeholder;
 
 json_objects! {
     pub(crate) struct ServiceJson {
-        "metadata" => metadata: MetaJson<'a>,
-        "spec" => spec: SpecJson<'a>,
+        "metadata" => metadata: WrittenMetaJson<'a, Pairs<'a>, ServiceAnnotationsJson<'a>>,
+        "spec" => spec: ServiceSpecJson<'a>,
     }
 
-    pub(crate) struct SpecJson {
+    pub(crate) struct ServiceAnnotationsJson {
+        "service.alpha.kubernetes.io/tolerate-unready-endpoints" => tolerate_unready: Scalar<'a>,
+    }
+
+    pub(crate) struct ServiceSpecJson {
         "type" => exposure: Text<'a>,
         "selector" => selector: Pairs<'a>,
         "clusterIP" => cluster_ip: Text<'a>,
         "clusterIPs" => cluster_ips: List<Text<'a>>,
         "ipFamilies" => ip_families: List<Text<'a>>,
-        "ipFamilyPolicy" => ip_family_policy: Text<'a>,
+        "ipFamilyPolicy" => ip_family_policy: Option<Text<'a>>,
         "publishNotReadyAddresses" => publish_not_ready: Option<bool>,
-        "ports" => ports: List<PortJson<'a>>,
+        "internalTrafficPolicy" => internal_traffic: Text<'a>,
+        "ports" => ports: List<ServicePortJson<'a>>,
     }
 
-    pub(crate) struct PortJson {
+    pub(crate) struct ServicePortJson {
         "name" => name: Text<'a>,
-        "port" => port: Option<i64>,
+        "port" => port: IntOrString<'a>,
         "protocol" => protocol: Text<'a>,
-        "targetPort" => target: Scalar<'a>,
+        "targetPort" => target: IntOrString<'a>,
     }
-}
-
-pub(crate) enum TargetPort {
-    Number(i64),
-    Named(Rc<str>),
 }
 
 pub(crate) struct ServicePort {
     pub name: Rc<str>,
+    pub number: Option<i64>,
     pub protocol: Rc<str>,
-    pub target: TargetPort,
+    /// `targetPort`, or else `port`. A quoted number is a name, as it is to the API server.
+    pub target: PortRef,
+}
+
+impl ServicePort {
+    /// Whether a container of `template` declares the port that this one targets, by name or by number.
+    pub(crate) fn is_declared_in(&self, template: &PodTemplate) -> bool {
+        template.find_port(&self.target, &self.protocol).is_some()
+    }
+
+    /// The port that the endpoint controllers send this one to in a pod of `template`. A number needs no declaration.
+    pub(crate) fn resolve(&self, template: &PodTemplate) -> Option<i64> {
+        match self.target {
+            PortRef::Number(number) => Some(number),
+            PortRef::Name(_) => template.ports[template.find_port(&self.target, &self.protocol)?].number,
+        }
+    }
+
+    /// As in "http 80/TCP".
+    pub(crate) fn describe(&self) -> String {
+        let number = self.number.map(|number| number.to_string()).unwrap_or_default();
+        format!("{}/{}", format!("{} {number}", self.name).trim(), self.protocol)
+    }
+}
+
+/// The fields that say which addresses a Service gets, as they are spelled.
+#[derive(Clone, PartialEq, Eq)]
+pub(crate) struct IpFields {
+    /// Empty if it is absent.
+    pub cluster_ip: Rc<str>,
+    pub cluster_ips: Vec<Rc<str>>,
+    pub families: Vec<Rc<str>>,
+    pub policy: Option<Rc<str>>,
+}
+
+impl IpFields {
+    /// `clusterIPs`, or else `clusterIP`.
+    pub(crate) fn all(&self) -> &[Rc<str>] {
+        if self.cluster_ips.is_empty() && !self.cluster_ip.is_empty() {
+            return std::slice::from_ref(&self.cluster_ip);
+        }
+        &self.cluster_ips
+    }
 }
 
 pub(crate) struct Service {
     pub meta: Meta,
+    /// When it was last written, if it shows that.
+    pub written: Option<Timestamp>,
     pub labels: Labels,
     pub selector: Labels,
-    pub external_name: bool,
-    pub headless: bool,
-    /// `clusterIP`, unless it is "None".
-    pub cluster_ip: Option<Address>,
-    /// `clusterIPs`, without "None".
-    pub cluster_ips: Vec<Address>,
-    /// `ipFamilies`, as spelled.
-    pub ip_families: Vec<Rc<str>>,
-    pub single_stack: bool,
+    /// `spec.type`. Empty if it is absent.
+    pub exposure: Rc<str>,
+    pub ip: IpFields,
     pub publishes_unready: bool,
     /// Has the annotation that came before `publishNotReadyAddresses`.
     pub tolerates_unready: bool,
+    /// A node sends its cluster IP's traffic only to its own pods.
+    pub node_local: bool,
     pub ports: Vec<ServicePort>,
 }
 
-impl Service {
-    pub(crate) fn new(ServiceJson { metadata, spec, .. }: &ServiceJson<'_>, decoder: &mut Decoder) -> Self {
-        let address = |text: &Text<'_>| text.present().filter(|&text| text != "None").map(Address::parse);
+impl Object for Service {
+    fn meta(&self) -> Option<&Meta> {
+        Some(&self.meta)
+    }
+}
+
+impl<'a> Decode<'a> for ServiceJson<'a> {
+    type Model = Service;
+
+    fn decode(&self, kind: Kind, decoder: &mut Decoder) -> Option<Service> {
+        let (metadata, spec) = (&self.metadata.rest, &self.spec);
         let ports = spec.ports.iter().map(|port| ServicePort {
             name: decoder.share(&port.name),
-            protocol: decoder.share(port.protocol.present().unwrap_or("TCP")),
-            target: match port.target.parse() {
-                Err(_) if !port.target.is_empty() => TargetPort::Named(decoder.share(&port.target)),
-                Ok(0) | Err(_) => TargetPort::Number(port.port.unwrap_or(0)),
-                Ok(number) => TargetPort::Number(number),
+            number: port.port.number(),
+            protocol: decoder.protocol(&port.protocol),
+            target: match (&port.target, &port.port) {
+                (IntOrString::String(name), _) if !name.is_empty() => PortRef::Name(decoder.share(name)),
+                (&IntOrString::Int(number), _) if number != 0 => PortRef::Number(number),
+                (_, own) => PortRef::Number(own.number().unwrap_or(0)),
             },
         });
-        let tolerance = metadata.annotations.get("service.alpha.kubernetes.io/tolerate-unready-endpoints");
-        Self {
+        Some(Service {
             ports: ports.collect(),
-            meta: Meta::new(Kind::Service, metadata, decoder),
-            labels: Labels::new(&metadata.labels, decoder),
-            selector: Labels::new(&spec.selector, decoder),
-            external_name: &*spec.exposure == "ExternalName",
-            headless: spec.cluster_ips.iter().chain([&spec.cluster_ip]).any(|text| &**text == "None"),
-            cluster_ip: address(&spec.cluster_ip),
-            cluster_ips: spec.cluster_ips.iter().filter_map(address).collect(),
-            ip_families: spec.ip_families.iter().map(|family| decoder.share(family)).collect(),
-            single_stack: &*spec.ip_family_policy == "SingleStack",
+            meta: metadata.meta(kind, decoder),
+            written: self.metadata.last_write(decoder),
+            labels: decoder.labels(&metadata.labels),
+            selector: decoder.labels(&spec.selector),
+            exposure: decoder.share(&spec.exposure),
+            ip: IpFields {
+                cluster_ip: decoder.share(&spec.cluster_ip),
+                cluster_ips: spec.cluster_ips.iter().map(|text| decoder.share(text)).collect(),
+                families: spec.ip_families.iter().map(|family| decoder.share(family)).collect(),
+                policy: spec.ip_family_policy.as_ref().map(|policy| decoder.share(policy)),
+            },
             publishes_unready: spec.publish_not_ready == Some(true),
-            tolerates_unready: tolerance.is_some(),
-        }
+            tolerates_unready: metadata.annotations.own.tolerate_unready.present().is_some(),
+            node_local: &*spec.internal_traffic == "Local",
+        })
     }
+}
 
+impl Service {
     pub(crate) fn has_selector(&self) -> bool {
-        !self.selector.pairs().is_empty()
+        !self.selector.is_empty()
     }
 
-    /// Whether the built-in controllers write its sets.
+    pub(crate) fn is_external_name(&self) -> bool {
+        &*self.exposure == "ExternalName"
+    }
+
+    pub(crate) fn is_headless(&self) -> bool {
+        self.ip.all().iter().any(|text| &**text == "None")
+    }
+
+    /// Whether the built-in controllers write its endpoints.
     pub(crate) fn selects_pods(&self) -> bool {
-        self.has_selector() && !self.external_name
+        self.has_selector() && !self.is_external_name()
     }
 
-    /// `clusterIPs`, or else `clusterIP`.
-    pub(crate) fn addresses(&self) -> &[Address] {
-        if self.cluster_ips.is_empty() { self.cluster_ip.as_slice() } else { &self.cluster_ips }
+    /// Whether a client can ask for `wanted`, as far as can be told. An ExternalName Service takes any port.
+    pub(crate) fn has_port(&self, wanted: &PortRef) -> bool {
+        self.is_external_name()
+            || self.ports.iter().any(|port| match wanted {
+                PortRef::Name(name) => port.name == *name || is_placeholder(&port.name),
+                PortRef::Number(number) => port.number.is_none_or(|own| own == *number),
+            })
+    }
+
+    /// Its cluster IPs.
+    pub(crate) fn addresses(&self) -> impl Iterator<Item = Address> {
+        self.ip.all().iter().filter(|text| !matches!(&***text, "None" | "")).map(|text| Address::parse(text))
     }
 
     /// Its families, the primary one first. Empty if nothing tells.
     pub(crate) fn families(&self) -> Vec<Family> {
-        if self.ip_families.is_empty() {
-            self.addresses().iter().filter_map(Address::family).collect()
+        if self.ip.families.is_empty() {
+            self.addresses().filter_map(|address| address.family()).collect()
         } else {
-            self.ip_families.iter().filter_map(|name| Family::named(name)).collect()
+            self.ip.families.iter().filter_map(|name| Family::named(name)).collect()
         }
     }
 
     /// Makes the corrections that the API server makes to an update after mutating webhooks have seen it: what the
     /// client left as it was follows what the client changed.
     pub(crate) fn reconcile_with(&mut self, old: &Self) {
-        if self.cluster_ips == old.cluster_ips {
-            if self.cluster_ip != old.cluster_ip {
-                self.cluster_ips = self.cluster_ip.iter().cloned().collect();
-            } else if self.single_stack {
-                self.cluster_ips.truncate(1);
+        let external_name = self.is_external_name();
+        let (new, old) = (&mut self.ip, &old.ip);
+        if external_name {
+            if (&new.cluster_ip, &new.cluster_ips) == (&old.cluster_ip, &old.cluster_ips) || new.cluster_ip.is_empty() {
+                (new.cluster_ip, new.cluster_ips) = ("".into(), Vec::new());
+            }
+            if new.families == old.families {
+                new.families.clear();
+            }
+            new.policy.take_if(|policy| Some(&*policy) == old.policy.as_ref());
+            return;
+        }
+        if new.cluster_ip.is_empty() {
+            new.cluster_ip = old.cluster_ip.clone();
+        }
+        new.policy = new.policy.take().or_else(|| old.policy.clone());
+        let single_stack = new.policy.as_deref() == Some("SingleStack");
+        if new.cluster_ips == old.cluster_ips {
+            if new.cluster_ip != old.cluster_ip {
+                new.cluster_ips = vec![new.cluster_ip.clone()];
+            } else if single_stack {
+                new.cluster_ips.truncate(1);
             }
         }
-        if self.single_stack && self.ip_families == old.ip_families {
-            self.ip_families.truncate(1);
+        if single_stack && new.families == old.families {
+            new.families.truncate(1);
         }
     }
 }

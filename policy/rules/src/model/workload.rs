@@ -1,74 +1,147 @@
-//! Things that make pods: built-in workloads, and custom resources that may.
+//! Things that make pods, and the Namespaces that add sidecars to them.
 
 use std::rc::Rc;
 
-use super::blueprint::PodSpecJson;
-use super::meta::{ConditionJson, MetaJson, MetadataOnlyJson};
-use super::{Blueprint, Labels, Meta};
+use super::decoder::{Decode, Decoder};
+use super::meta::{AnnotationsJson, ConditionJson, Meta, MetaJson, Object, PlainMetaJson};
+use super::pod_spec::{PodSpecJson, SidecarPairs, requests_sidecar};
+use super::template::PodTemplate;
 use crate::Kind;
-use crate::decode::{Decoder, List, from_json, json_objects};
+use crate::json::{List, Pairs, Unread, json_objects};
 
 json_objects! {
-    struct WorkloadJson {
-        "metadata" => metadata: MetaJson<'a>,
-        "spec" => spec: SpecJson<'a>,
-        "status" => status: StatusJson<'a>,
+    /// Any kind that has a pod template at `spec.template`.
+    pub(crate) struct WorkloadJson {
+        "metadata" => metadata: PlainMetaJson<'a>,
+        "spec" => spec: WorkloadSpecJson<'a>,
     }
 
-    struct SpecJson {
+    pub(crate) struct WorkloadSpecJson {
         "template" => template: TemplateJson<'a>,
-        "jobTemplate" => job: Option<Box<WorkloadJson<'a>>>,
     }
 
-    struct TemplateJson {
-        "metadata" => metadata: MetaJson<'a>,
+    pub(crate) struct TemplateJson {
+        "metadata" => metadata: TemplateMetaJson<'a, Pairs<'a>, SidecarPairs<'a>>,
         "spec" => spec: PodSpecJson<'a>,
     }
 
-    struct StatusJson {
+    pub(crate) struct TemplateMetaJson<Labels, Annotations> {
+        "labels" => labels: Labels,
+        "annotations" => annotations: AnnotationsJson<'a, Annotations>,
+    }
+
+    pub(crate) struct JobJson {
+        "status" => status: JobStatusJson<'a>,
+        ..rest: WorkloadJson<'a>,
+    }
+
+    pub(crate) struct JobStatusJson {
         "conditions" => conditions: List<ConditionJson<'a>>,
+    }
+
+    pub(crate) struct CronJobJson {
+        "metadata" => metadata: PlainMetaJson<'a>,
+        "spec" => spec: CronJobSpecJson<'a>,
+    }
+
+    pub(crate) struct CronJobSpecJson {
+        "jobTemplate" => job: JobTemplateJson<'a>,
+    }
+
+    pub(crate) struct JobTemplateJson {
+        "metadata" => metadata: TemplateMetaJson<'a, Unread, Unread>,
+        "spec" => spec: WorkloadSpecJson<'a>,
+    }
+
+    pub(crate) struct NamespaceJson {
+        "metadata" => metadata: MetaJson<'a, SidecarPairs<'a>, SidecarPairs<'a>>,
     }
 }
 
 pub(crate) struct Workload {
     /// Its `ignore` includes the template's.
     pub meta: Meta,
-    pub blueprint: Rc<Blueprint>,
+    pub template: Rc<PodTemplate>,
     /// A Job that will start no more pods.
     pub finished: bool,
 }
 
-impl Workload {
-    pub(crate) fn decode(kind: Kind, json: &str, decoder: &mut Decoder) -> Result<Self, String> {
-        let json: WorkloadJson<'_> = from_json(json)?;
-        let job = json.spec.job.as_deref();
-        let template = &job.unwrap_or(&json).spec.template;
-        let mut meta = Meta::new(kind, &json.metadata, decoder);
-        let places = [Some(&json.metadata), job.map(|job| &job.metadata), Some(&template.metadata)];
-        let ignores: Vec<_> = places.into_iter().filter_map(|place| place?.annotations.get(Meta::IGNORE)).collect();
-        meta.ignore = (!ignores.is_empty()).then(|| ignores.join("\n").into());
-        let is_end = |condition: &ConditionJson<'_>| condition.is("Complete", "True") || condition.is("Failed", "True");
-        Ok(Self {
-            meta,
-            blueprint: Blueprint::shared(&template.metadata, &template.spec, decoder),
-            finished: kind == Kind::Job && json.status.conditions.iter().any(is_end),
-        })
+impl Object for Workload {
+    fn meta(&self) -> Option<&Meta> {
+        Some(&self.meta)
     }
 }
 
-pub(crate) struct CustomResource {
-    pub meta: Meta,
-    pub kind: Rc<str>,
-    pub labels: Labels,
+impl Workload {
+    fn new(meta: Meta, job_ignore: Option<&str>, json: &TemplateJson<'_>, decoder: &mut Decoder) -> Self {
+        let TemplateMetaJson { labels, annotations, .. } = &json.metadata;
+        let ignores = [meta.ignore.as_deref(), job_ignore, annotations.ignore.present()];
+        let ignores: Vec<_> = ignores.into_iter().flatten().collect();
+        let ignore = (!ignores.is_empty()).then(|| ignores.join("\n").into());
+        Self {
+            meta: Meta { ignore, ..meta },
+            template: json.spec.template(labels, &annotations.own, decoder),
+            finished: false,
+        }
+    }
+
+    pub(crate) fn is_job(&self) -> bool {
+        matches!(self.meta.kind, Kind::Job | Kind::CronJob)
+    }
+
+    /// The JSON pointer to its pods' spec.
+    pub(crate) fn spec_pointer(&self) -> &'static str {
+        if self.meta.kind == Kind::CronJob { "/spec/jobTemplate/spec/template/spec" } else { "/spec/template/spec" }
+    }
 }
 
-impl CustomResource {
-    pub(crate) fn decode(kind: &str, json: &str, decoder: &mut Decoder) -> Result<Self, String> {
-        let MetadataOnlyJson { metadata, .. } = from_json(json)?;
-        // Only one rule asks for these, and what stands for now must not depend on which rules are on.
-        let newest = decoder.newest;
-        let meta = Meta::new(Kind::Custom, &metadata, decoder);
-        decoder.newest = newest;
-        Ok(Self { meta, kind: decoder.share(kind), labels: Labels::new(&metadata.labels, decoder) })
+impl<'a> Decode<'a> for WorkloadJson<'a> {
+    type Model = Workload;
+
+    fn decode(&self, kind: Kind, decoder: &mut Decoder) -> Option<Workload> {
+        Some(Workload::new(self.metadata.meta(kind, decoder), None, &self.spec.template, decoder))
+    }
+}
+
+impl<'a> Decode<'a> for JobJson<'a> {
+    type Model = Workload;
+
+    fn decode(&self, kind: Kind, decoder: &mut Decoder) -> Option<Workload> {
+        let is_end = |condition: &ConditionJson<'_>| condition.is("Complete", "True") || condition.is("Failed", "True");
+        Some(Workload { finished: self.status.conditions.iter().any(is_end), ..self.rest.decode(kind, decoder)? })
+    }
+}
+
+impl<'a> Decode<'a> for CronJobJson<'a> {
+    type Model = Workload;
+
+    fn decode(&self, kind: Kind, decoder: &mut Decoder) -> Option<Workload> {
+        let JobTemplateJson { metadata, spec, .. } = &self.spec.job;
+        Some(Workload::new(
+            self.metadata.meta(kind, decoder),
+            metadata.annotations.ignore.present(),
+            &spec.template,
+            decoder,
+        ))
+    }
+}
+
+/// A Namespace whose pods all get a sidecar. No rule needs any other.
+pub(crate) struct Namespace {
+    pub meta: Meta,
+}
+
+impl Object for Namespace {
+    fn meta(&self) -> Option<&Meta> {
+        Some(&self.meta)
+    }
+}
+
+impl<'a> Decode<'a> for NamespaceJson<'a> {
+    type Model = Namespace;
+
+    fn decode(&self, kind: Kind, decoder: &mut Decoder) -> Option<Namespace> {
+        let injects = requests_sidecar(&self.metadata.labels.0, &self.metadata.annotations.own);
+        injects.then(|| Namespace { meta: self.metadata.meta(kind, decoder) })
     }
 }

@@ -1,44 +1,40 @@
-use super::{CORE, Check, Rule};
-use crate::entry::{self, Standing};
-use crate::finding::Findings;
-use crate::model::Set;
+use crate::collector::Findings;
+use crate::context::Context;
+use crate::endpoint::{self, TargetState};
+use crate::model::EndpointSet;
 use crate::prerequisite::Prerequisite;
-use crate::view::Context;
-use crate::wording::listed;
-use crate::{Severity, fields};
+use crate::rule::{CORE, Check, Rule};
+use crate::{Kind, Severity};
 
 pub(crate) const RULE: Rule = Rule {
     name: "endpoint-ip-mismatch",
     topic: CORE,
     summary: "A Service publishes an address that its pod does not have",
-    finds: "An entry, in a set that the built-in controllers write, whose pod is live but lacks the entry's \
+    finds: "An endpoint, in a set that the built-in controllers write, whose pod is live but lacks the endpoint's \
         address.",
-    hurts: "The pod got a new address, as after a node restart, and the set did not follow. The pod gets no \
-        traffic, and the old address gets all of its share.",
-    remedy: "Annotate the Service so that the controllers write its entries again.",
+    example: "`web-0` has 10.244.1.11 since its node restarted. The slice still lists 10.244.1.10 for it.",
+    hurts: "The pod got a new address, as after a node restart, and the set did not follow. The pod gets no traffic, \
+        and the old address gets all of its share.",
+    remedy: "Label the Service so that the controllers write its endpoints again.",
     exempt: "Hand-written sets and those of third-party controllers, which may list a pod's other networks.",
     default_level: Some(Severity::Error),
     lag: true,
     in_review: false,
-    reads: &[fields::SETS, fields::PODS, fields::SERVICES],
     prerequisites: &[Prerequisite::SET_ADDRESSES, Prerequisite::PodStatus, Prerequisite::SERVICES],
-    checks: &[Check::Set(check)],
+    also_reads: &[Kind::Node],
+    checks: &[Check::EndpointSet(check)],
 };
 
-fn check(set: &Set, context: &Context<'_>, findings: &mut Findings) {
-    if entry::managing_service(set, context, findings).is_none() {
+fn check(set: &EndpointSet, context: &Context<'_>, findings: &mut Findings<'_>) {
+    if endpoint::managing_service(set, context, findings).is_none() {
         return;
     }
-    for entry in entry::of_pods(set) {
-        if let Some(Standing::Elsewhere(pod)) = entry::standing(set, entry, context, findings) {
-            let own = listed(&pod.ips().map(|ip| ip.to_string()).collect::<Vec<_>>(), "and");
-            let own = if own.is_empty() { "no address" } else { &own };
-            findings.report(
-                entry::finding(set, entry, &format!(" for a pod that has {own}"))
-                    .party(pod.party("target", "listed for"))
-                    .help(entry::refresh_help(set, context))
-                    .until_settled(Severity::Info, &context.clock, pod.meta.changed.max(set.meta.changed)),
-            );
+    for endpoint in set.pod_endpoints() {
+        if let Some(state) = endpoint::target_state(set, endpoint, context, findings)
+            && let TargetState::Elsewhere(pod) = &state
+        {
+            let rest = format!(" for a pod that has {}", pod.address_list());
+            findings.report(endpoint::stale_finding((set, endpoint), &state, (&rest, "has another address"), context));
         }
     }
 }

@@ -1,65 +1,59 @@
-use super::{CORE, Check, Rule};
-use crate::entry::{self, Standing};
-use crate::finding::Findings;
-use crate::model::{Set, Writer};
+use crate::collector::Findings;
+use crate::context::Context;
+use crate::endpoint::{self, TargetState};
+use crate::finding::Hop;
+use crate::model::EndpointSet;
 use crate::prerequisite::Prerequisite;
-use crate::view::Context;
-use crate::{Severity, fields};
+use crate::rule::{CORE, Check, Rule};
+use crate::{Kind, Severity};
 
 pub(crate) const RULE: Rule = Rule {
     name: "endpoint-ip-reused",
     topic: CORE,
-    summary: "A stale entry sends traffic to another pod that has the address now",
-    finds: "An entry whose pod has finished, is gone or has another address, while a different pod holds the \
-        entry's address. It comes on top of the finding for the stale entry, and is as grave as that one \
-        unless you set its level.",
-    hurts: "Traffic for one Service reaches an unrelated pod, often in another namespace. That gives wrong \
-        answers and TLS errors, and may leak requests.",
-    remedy: "Remove the stale entry: annotate the Service if the built-in controllers write it, or else edit the \
+    summary: "A stale endpoint sends traffic to another pod that has the address now",
+    finds: "An endpoint whose pod has finished, is gone or has another address, while a different pod holds the \
+        endpoint's address. It comes on top of the finding for the stale endpoint. It is confirmed when that one is, \
+        however new the holder, and has its severity unless you set a level.",
+    example: "Service `shop/web` lists 10.244.1.10 for the evicted `web-0`, and `billing/ledger-0` has that address \
+        now.",
+    hurts: "Traffic for one Service reaches an unrelated pod, often in another namespace. That gives wrong answers \
+        and TLS errors, and may leak requests.",
+    remedy: "Remove the stale endpoint: label the Service if the built-in controllers write it, or else edit the \
         set.",
     exempt: "Slices of third-party controllers, which may list addresses of other networks.",
     default_level: Some(Severity::Error),
     lag: true,
     in_review: true,
-    reads: &[fields::SETS, fields::HOLDERS, fields::SERVICES],
     prerequisites: &[Prerequisite::SET_ADDRESSES, Prerequisite::POD_ADDRESSES, Prerequisite::AllNamespaces],
-    checks: &[Check::Set(check)],
+    also_reads: &[Kind::Service, Kind::Node],
+    checks: &[Check::EndpointSet(check)],
 };
 
-fn check(set: &Set, context: &Context<'_>, findings: &mut Findings) {
-    if set.writer == Writer::ThirdParty {
+fn check(set: &EndpointSet, context: &Context<'_>, findings: &mut Findings<'_>) {
+    if !set.writer.is_built_in() {
         return;
     }
-    for entry in entry::of_pods(set) {
-        let (Some(ip), Some(target)) = (entry.address.ip(), &entry.target) else { continue };
-        let (cause, old, proof, changed) = match entry::standing(set, entry, context, findings) {
-            Some(Standing::Terminal(pod)) => (&super::terminal_pod_in_endpoints::RULE, Some(pod), None, None),
+    for endpoint in set.pod_endpoints() {
+        let Some(state) = endpoint::target_state(set, endpoint, context, findings) else { continue };
+        let stale_rule = match state {
+            TargetState::Terminal(_) => &super::terminal_pod_in_endpoints::RULE,
             _ if context.in_review => continue,
-            Some(Standing::Missing { proof, changed }) => (&super::endpoint_target_missing::RULE, None, proof, changed),
-            Some(Standing::Elsewhere(pod)) if entry::managing_service(set, context, findings).is_some() => {
-                let changed = pod.meta.changed;
-                (&super::endpoint_ip_mismatch::RULE, Some(pod), None, changed)
+            TargetState::Gone(_) | TargetState::Replaced(_) => &super::endpoint_target_missing::RULE,
+            TargetState::Elsewhere(_) if endpoint::managing_service(set, context, findings).is_some() => {
+                &super::endpoint_ip_mismatch::RULE
             }
             _ => continue,
         };
-        let holders = context.rivals(ip, old.as_deref());
-        if holders.total == 0 {
-            continue;
-        }
-        let mut finding = entry::finding(set, entry, " for a pod that no longer has it")
-            .party(old.map_or_else(|| entry::missing_party(target, proof), |pod| pod.party("target", "listed for")))
-            .parties(holders.parties("now held by"), holders.total)
-            .help(entry::refresh_help(set, context))
-            .at_most(proof.map_or(Severity::Error, |proof| proof.ceiling()));
-        // A requester reads a review's message, and may not learn of pods in other namespaces.
-        if let (false, [old, new, ..]) = (context.in_review, &finding.related[..]) {
-            finding.message += &format!(": it passed from {} to {}", old.object, new.object);
-        }
-        if cause.lag {
-            let changed = changed.max(set.meta.changed).max(holders.changed());
-            finding = finding.until_settled(Severity::Info, &context.clock, changed);
-        }
-        if let (None, Some(level)) = (context.settings.chosen_level(&RULE), context.settings.level(cause)) {
+        let holders = endpoint.address.ip().map(|ip| context.rivals(ip, state.pod())).unwrap_or_default();
+        let Some(holder) = holders.first.first() else { continue };
+        let words = (" for a pod that no longer has it", "");
+        let mut finding = endpoint::stale_finding((set, endpoint), &state, words, context)
+            .all_related(holders.related("now held by"), holders.total);
+        finding.onset = finding.onset.not_before(context.first_addressed(&holders));
+        finding.path.truncate(2);
+        finding.path.push(Hop::to(&holder.meta.reference()).broken("is not the pod that was meant"));
+        finding = finding.hop_to_node(holder.node.as_ref());
+        if let (None, Some(level)) = (context.settings.chosen_level(RULE.name), stale_rule.level(context.settings)) {
             finding = finding.at_most(level);
         }
         findings.report(finding);

@@ -1,73 +1,85 @@
 use std::rc::Rc;
 
-use super::{Check, MANIFESTS, Rule};
+use crate::Severity;
 use crate::cluster::Cluster;
-use crate::fields::{self, Read};
-use crate::finding::Findings;
-use crate::model::Set;
+use crate::collector::Findings;
+use crate::context::Context;
+use crate::kind::KINDS;
+use crate::model::{EndpointSet, Service, ServicePort};
 use crate::prerequisite::Prerequisite;
-use crate::view::Context;
+use crate::rule::{Check, MANIFESTS, Rule};
 use crate::wording::listed;
-use crate::{Finding, Kind, Party, Severity};
 
 pub(crate) const RULE: Rule = Rule {
     name: "endpoint-port-name-mismatch",
     topic: MANIFESTS,
     summary: "A Service's port has no counterpart in its hand-written endpoints",
-    finds: "A Service with no selector that has non-empty sets, and a port whose name is in none of them. Having \
-        no name counts as a name.",
-    hurts: "Ports are paired by name, not by number (kubernetes/kubernetes#79732). The Service shows its \
-        endpoints, but that port refuses connections.",
-    remedy: "Give the port the same name in the Service and in the Endpoints or slice.",
+    finds: "A Service with no selector that has non-empty sets, and a port whose name and protocol are in none of \
+        them. Having no name counts as a name.",
+    example: "A Service has the UDP port `dns`, and its Endpoints have `dns` with no protocol, which is TCP.",
+    hurts: "kube-proxy pairs ports by name and protocol, not by number (kubernetes/kubernetes#79732). The Service \
+        shows its endpoints, but that port refuses connections.",
+    remedy: "Give the port the same name and protocol in the Service and in the Endpoints or slice.",
     exempt: "Headless and ExternalName Services, and sets with no ports.",
     default_level: Some(Severity::Error),
     lag: false,
     in_review: false,
-    reads: &[
-        fields::SERVICES,
-        fields::SERVICE_PORTS,
-        fields::SETS,
-        Read::Of(Kind::Endpoints, &["subsets.ports.name", "subsets.ports.port"]),
-        Read::Of(Kind::EndpointSlice, &["ports.name", "ports.port"]),
-    ],
     prerequisites: &[Prerequisite::SERVICES, Prerequisite::SETS],
+    also_reads: &[],
     checks: &[Check::Cluster(check)],
 };
 
-fn check(cluster: &Cluster, _: &Context<'_>, findings: &mut Findings) {
-    for service in
-        cluster.services.iter().filter(|service| !(service.has_selector() || service.headless || service.external_name))
-    {
+fn check(cluster: &Cluster, _: &Context<'_>, findings: &mut Findings<'_>) {
+    let is_proxied =
+        |service: &&Rc<Service>| !(service.has_selector() || service.is_headless() || service.is_external_name());
+    for service in cluster.services.iter().filter(is_proxied) {
         // A manifest's ports need not match sets that a controller will write again once it is applied.
-        let will_change = |set: &Set| {
-            let has_controller = set.meta.owner.is_some() || set.entries.iter().any(|entry| entry.target.is_some());
-            set.meta.dumped && !service.meta.dumped && has_controller
+        let will_change = |set: &EndpointSet| {
+            let has_controller = set.meta.owner.is_some() || set.all_endpoints().any(|endpoint| endpoint.has_target);
+            set.meta.from_cluster && !service.meta.from_cluster && has_controller
         };
-        let all = cluster.sets_of(service).iter();
-        let sets: Vec<_> =
-            all.filter(|set| !set.entries.is_empty() && !set.port_names.is_empty() && !will_change(set)).collect();
-        let is_missing = |name: &Rc<str>| !sets.iter().any(|set| set.port_names.contains(name));
-        let Some(index) = service.ports.iter().position(|port| !sets.is_empty() && is_missing(&port.name)) else {
-            continue;
+        let has_ports =
+            |set: &EndpointSet| !set.endpoints.is_empty() && set.ports.iter().any(|ports| !ports.is_empty());
+        let sets: Vec<_> = cluster.sets_of(service).iter().filter(|set| has_ports(set) && !will_change(set)).collect();
+        let is_missing = |wanted: &ServicePort| {
+            let mut ports = sets.iter().flat_map(|set| set.ports.iter().flatten());
+            !sets.is_empty() && !ports.any(|port| port.name == wanted.name && port.protocol == wanted.protocol)
         };
-        if let Some(&kind) = Kind::SETS.iter().find(|&&kind| cluster.scope.has_holes(kind, &service.meta.namespace)) {
+        let Some(index) = service.ports.iter().position(is_missing) else { continue };
+        if let Some(&kind) =
+            KINDS.sets.iter().find(|&&kind| cluster.scope.has_undecodable(kind, &service.meta.namespace))
+        {
             findings.unjudged(service.meta.source, kind, &service.meta.namespace);
             continue;
         }
-        let missing = ports(&mut service.ports.iter().map(|port| &port.name).filter(|name| is_missing(name)));
-        let parties = sets
-            .iter()
-            .map(|set| Party::new(&set.meta, "set", "routes to", format!("has {}", ports(&mut set.port_names.iter()))));
+        let missing =
+            describe(service.ports.iter().filter(|port| is_missing(port)).map(|port| (&port.name, &port.protocol)));
+        let related = sets.iter().map(|set| {
+            let ports = describe(set.ports.iter().flatten().map(|port| (&port.name, &port.protocol)));
+            set.meta.related("set", "routes to", format!("has {ports}"))
+        });
         findings.report(
-            Finding::on(&service.meta, format!("{} has {missing}, which its endpoints lack", service.meta))
+            (service.meta.finding(format!("{} has {missing}, which its endpoints lack", service.meta)))
+                .keyed(
+                    &service
+                        .ports
+                        .iter()
+                        .filter(|port| is_missing(port))
+                        .map(|port| &*port.name)
+                        .collect::<Vec<_>>()
+                        .join(" "),
+                )
                 .pointer(format!("/spec/ports/{index}"))
-                .parties(parties, sets.len())
-                .help("give the port the same name in the Service and in its endpoints"),
+                .all_related(related, sets.len())
+                .advice("give the port the same name and protocol in the Service and in its endpoints"),
         );
     }
 }
 
-fn ports(names: &mut dyn Iterator<Item = &Rc<str>>) -> String {
-    let describe = |name: &Rc<str>| if name.is_empty() { "an unnamed port".into() } else { format!("port \"{name}\"") };
-    listed(&names.map(describe).collect::<Vec<_>>(), "and")
+fn describe<'a>(ports: impl Iterator<Item = (&'a Rc<str>, &'a Rc<str>)>) -> String {
+    let describe = |(name, protocol): (&Rc<str>, _)| match name.is_empty() {
+        true => format!("an unnamed {protocol} port"),
+        false => format!("{protocol} port \"{name}\""),
+    };
+    listed(&ports.map(describe).collect::<Vec<_>>(), "and")
 }

@@ -1,37 +1,47 @@
 use std::net::IpAddr;
 
-use super::{CORE, Check, Rule};
 use crate::address::Address;
-use crate::finding::Findings;
-use crate::model::{Pod, Set};
+use crate::clock::Onset;
+use crate::collector::Findings;
+use crate::context::Context;
+use crate::model::{EndpointSet, Pod};
 use crate::prerequisite::Prerequisite;
-use crate::view::Context;
-use crate::{Finding, Kind, Severity, entry, fields};
+use crate::rule::{CORE, Check, Rule};
+use crate::wording::is_placeholder;
+use crate::{Kind, Severity, endpoint};
 
 pub(crate) const RULE: Rule = Rule {
     name: "invalid-ip",
     topic: CORE,
     summary: "A pod or a Service has an address that cannot work",
-    finds: "An address of a pod or a set that does not parse or is unspecified, loopback or link-local; a pod \
-        with two addresses of one family; and a `podIP` that is not `podIPs[0]`. Leading zeros and \
-        IPv4-mapped forms are warnings.",
-    hurts: "Such an address reaches nothing, or the client's own node. Programs disagree on what leading zeros \
-        mean, and Kubernetes is moving to refuse them and the mapped forms (KEP-4858).",
+    finds: "An address of a pod or a set that does not parse or is unspecified, loopback or link-local; a pod with \
+        two addresses of one family; and a `podIP` that is not `podIPs[0]`. Leading zeros and IPv4-mapped forms are \
+        warnings.",
+    example: "Hand-written Endpoints list `127.0.0.1`.",
+    hurts: "Such an address reaches nothing, or the client's own node. Programs disagree on what leading zeros mean, \
+        and Kubernetes is moving to refuse them and the mapped forms (KEP-4858).",
     remedy: "Write the address in its plain form. For a pod, check the CNI plugin that reported it.",
-    exempt: "Slices of type FQDN, addresses that a bundle tool has redacted, and pods on simulated nodes.",
+    exempt: "Slices of type FQDN, addresses that a bundle tool has redacted, placeholders such as `${DB_IP}` in \
+        manifests, and pods on simulated nodes.",
     default_level: Some(Severity::Error),
     lag: false,
     in_review: true,
-    reads: &[fields::PODS, fields::NODES, fields::SETS],
     prerequisites: &[Prerequisite::Addresses(&[Kind::Pod, Kind::Endpoints, Kind::EndpointSlice])],
-    checks: &[Check::Pod(check_pod), Check::Set(check_set)],
+    also_reads: &[Kind::Node],
+    checks: &[Check::Pod(check_pod), Check::EndpointSet(check_set)],
 };
 
-fn check_pod(pod: &Pod, context: &Context<'_>, findings: &mut Findings) {
+fn check_pod(pod: &Pod, context: &Context<'_>, findings: &mut Findings<'_>) {
     let mut report = |address: &Address, pointer: String, severity, fault: &str| {
         if !is_simulated(pod, context) {
-            let finding = Finding::on(&pod.meta, format!("{} has {address}{fault}", pod.meta)).address(address);
-            findings.report(finding.pointer(pointer).at_most(severity).help("check the CNI plugin on the pod's node"));
+            let finding = pod.meta.finding(format!("{} has {address}{fault}", pod.meta)).address(address);
+            findings.report(
+                finding
+                    .pointer(pointer)
+                    .onset(Onset::certain(pod.sandbox_changed))
+                    .at_most(severity)
+                    .advice("check the CNI plugin on the pod's node"),
+            );
         }
     };
     for (index, address) in pod.addresses.iter().enumerate() {
@@ -44,7 +54,9 @@ fn check_pod(pod: &Pod, context: &Context<'_>, findings: &mut Findings) {
             report(address, pod.address_pointer(index), Severity::Error, &format!(" as a second {family} address"));
         }
     }
-    if let (Some(stray), Some(first)) = (pod.stray_pod_ip(), pod.addresses.first()) {
+    if let (Some(stray), Some(first)) =
+        (pod.extras().and_then(|extras| extras.stray_pod_ip.as_ref()), pod.addresses.first())
+    {
         if stray.ip() != first.ip() && !stray.is_redacted() && !first.is_redacted() {
             report(
                 stray,
@@ -58,13 +70,16 @@ fn check_pod(pod: &Pod, context: &Context<'_>, findings: &mut Findings) {
     }
 }
 
-fn check_set(set: &Set, context: &Context<'_>, findings: &mut Findings) {
-    for entry in set.ip_entries() {
-        let Some((severity, fault)) = flaw(&entry.address) else { continue };
-        let pod = entry.target_pod().and_then(|target| context.view.pod(&target.namespace, &target.name).found());
+fn check_set(set: &EndpointSet, context: &Context<'_>, findings: &mut Findings<'_>) {
+    for endpoint in set.ip_endpoints() {
+        if matches!(&endpoint.address, Address::Invalid(text) if is_placeholder(text) && !set.meta.from_cluster) {
+            continue;
+        }
+        let Some((severity, fault)) = flaw(&endpoint.address) else { continue };
+        let pod = endpoint.target_pod().and_then(|target| context.view.pod(&target.namespace, &target.name).found());
         if !pod.is_some_and(|pod| is_simulated(&pod, context)) {
             let help = "list an address that other nodes can reach, in its plain form";
-            findings.report(entry::finding(set, entry, &fault).at_most(severity).help(help));
+            findings.report(endpoint::finding(set, endpoint, &fault, context).at_most(severity).advice(help));
         }
     }
 }

@@ -1,117 +1,124 @@
-use std::net::IpAddr;
-use std::rc::Rc;
+use rustc_hash::FxHashSet;
 
-use rustc_hash::{FxHashMap, FxHashSet};
-
-use super::{Check, HEALTH, Rule};
-use crate::cluster::Cluster;
-use crate::finding::Findings;
-use crate::model::{Lease, Pod, Sandbox};
+use crate::clock::Onset;
+use crate::cluster::{Cluster, NodeEvidence};
+use crate::collector::Findings;
+use crate::context::Context;
+use crate::model::Allocation;
+use crate::model::{IpLease, Reason};
 use crate::prerequisite::Prerequisite;
-use crate::view::{Context, View};
-use crate::wording::quoted;
-use crate::{Finding, Kind, Severity, fields, order};
+use crate::remedy::{Step, quoted};
+use crate::rule::{Check, HEALTH, Rule};
+use crate::view::{Lookup, View};
+use crate::{Finding, Kind, RelatedObject, Severity};
 
 pub(crate) const RULE: Rule = Rule {
     name: "leaked-ipam-lease",
     topic: HEALTH,
     summary: "An address is reserved on a node, but nothing uses it",
     finds: "A lease file of the host-local IPAM plugin that is empty or names no sandbox on the node. Without \
-        `crictl` output, one whose address no live pod on the node has; pass the pods of all namespaces \
-        then.",
-    hurts: "The plugin never frees such a lease. They add up until the range is exhausted and no pod can start \
-        on the node.",
-    remedy: "Check with `podsane ip` that nothing uses the address, then delete the file on the node.",
+        `crictl` output, one whose address no live pod on the node has; pass the pods of all namespaces then. A \
+        lease is written before its sandbox is listed, so it is unconfirmed while a pod on that node has only just \
+        begun to wait for an address. Also an allocation in a Calico IPAMBlock whose pod is gone.",
+    example: "A node has 250 files under `/var/lib/cni/networks/cbr0`, and three pods.",
+    hurts: "The plugin never frees such a lease. They add up until the range is exhausted and no pod can start on \
+        the node.",
+    remedy: "Check with `podsane ip` that nothing uses the address. Then delete the file in host-local's `dataDir` \
+        on the node, or run `calicoctl ipam release`.",
     exempt: "The folder of another network: one in which no lease matches a sandbox or a pod, and none is in the \
-        node's range.",
+        node's range. Calico's tunnel addresses.",
     default_level: Some(Severity::Warning),
     lag: false,
     in_review: false,
-    reads: &[fields::PODS, fields::NODES, fields::SANDBOXES, fields::LEASES],
-    prerequisites: &[Prerequisite::AnyOf(&[Kind::IpLease]), Prerequisite::AnyOf(&[Kind::Sandbox, Kind::Pod])],
-    checks: &[Check::Cluster(check)],
+    prerequisites: &[
+        Prerequisite::AnyOf(&[Kind::IpLease, Kind::IpamBlock]),
+        Prerequisite::AnyOf(&[Kind::Sandbox, Kind::Pod]),
+    ],
+    also_reads: &[Kind::Node, Kind::Event],
+    checks: &[Check::Cluster(check_leases), Check::Cluster(check_calico)],
 };
 
-/// The live pods that have each leased address.
-type Users<'a> = FxHashMap<IpAddr, Vec<&'a Pod>>;
-
-fn check(cluster: &Cluster, _: &Context<'_>, findings: &mut Findings) {
-    let mut users: Users<'_> =
-        cluster.leases.iter().filter_map(|lease| Some((lease.address.ip()?, Vec::new()))).collect();
-    for pod in cluster.pods.iter().filter(|pod| !pod.is_terminal() && !pod.host_network) {
-        for ip in pod.ips() {
-            users.entry(ip).and_modify(|pods| pods.push(pod));
+fn check_leases(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) {
+    let stopping = cluster.events.iter().filter(|it| it.reason == Reason::Killing && context.clock.is_recent(it.last));
+    let stopping: FxHashSet<_> = stopping.filter_map(|event| event.node.as_ref()).collect();
+    for evidence in cluster.node_evidence() {
+        let (node, scope, has_sandboxes) = (evidence.node.as_ref(), &cluster.scope, !evidence.sandboxes.is_empty());
+        if node.is_none() && !has_sandboxes {
+            evidence.leases.iter().for_each(|lease| findings.unjudged(lease.source, Kind::Sandbox, ""));
+            continue;
+        }
+        // A lease exists before its sandbox is listed. Without sandboxes, one may also just have lost its pod.
+        let newest_waiting = node.and_then(|node| cluster.waiting_pods().get(node)?.last());
+        let is_in_flux = newest_waiting.is_some_and(|pod| context.clock.is_recent(pod.sandbox_changed))
+            || !has_sandboxes && node.is_some_and(|node| stopping.contains(node));
+        let sees_all_pods =
+            !scope.is_narrowed(Kind::Pod) && !scope.has_undecodable_anywhere(Kind::Pod) && scope.has(Kind::Pod);
+        for lease in evidence.pod_networks(cluster).flatten() {
+            let user = evidence.user(lease);
+            // A pod that has the address but no sandbox in the evidence shows that the evidence is incomplete.
+            let is_unseen = user.is_some_and(|pod| cluster.sandboxes_of(&pod.meta.reference()).is_empty());
+            let fault = match (&*lease.sandbox_id, has_sandboxes) {
+                ("", _) => "its lease is empty".into(),
+                (id, true) if evidence.has_sandbox(id) => continue,
+                (_, true) if !is_unseen && !scope.has_undecodable_anywhere(Kind::Sandbox) => {
+                    format!("{} is gone", lease.holder())
+                }
+                (_, false) if user.is_some() => continue,
+                (_, false) if sees_all_pods && lease.address.ip().is_some() => match scope.is_complete(Kind::Pod) {
+                    true => "no live pod there has it".into(),
+                    false => "no live pod there has it, unless the input leaves that pod out".into(),
+                },
+                _ => {
+                    findings.unjudged(lease.source, Kind::Sandbox, "");
+                    continue;
+                }
+            };
+            findings.report(lease_finding(lease, evidence, fault).onset(Onset::default().doubted_if(is_in_flux)));
         }
     }
-    let mut sandboxes: FxHashMap<&str, Vec<&Sandbox>> = FxHashMap::default();
-    for sandbox in &cluster.sandboxes {
-        sandboxes.entry(&sandbox.folder).or_default().push(sandbox);
-    }
-    for leases in cluster.leases.chunk_by(|a, b| a.folder == b.folder) {
-        let sandboxes = sandboxes.get(&*leases[0].folder).map_or(&[][..], Vec::as_slice);
-        check_node(leases, sandboxes, &users, cluster, findings);
-    }
 }
 
-fn check_node(leases: &[Lease], sandboxes: &[&Sandbox], users: &Users<'_>, cluster: &Cluster, findings: &mut Findings) {
-    let name = infer_node(leases, sandboxes, users, cluster);
-    let node = name.as_deref().and_then(|name| cluster.node(name).found());
-    let ids: FxHashSet<_> = sandboxes.iter().map(|sandbox| &*sandbox.id).collect();
-    let sandboxed_pods: FxHashSet<_> = sandboxes.iter().map(|sandbox| &sandbox.pod).collect();
-    let user = |lease: &Lease| users.get(&lease.address.ip()?)?.iter().find(|pod| pod.node == name);
-    let is_in_range =
-        |lease: &Lease| node.as_ref().zip(lease.address.ip()).is_some_and(|(node, ip)| node.range_of(ip).is_some());
-    let belongs = |lease: &Lease| ids.contains(&*lease.sandbox_id) || user(lease).is_some() || is_in_range(lease);
-    let scope = &cluster.scope;
-    let sees_all_pods = !scope.is_narrowed(Kind::Pod) && !scope.has_holes_anywhere(Kind::Pod) && name.is_some();
-    let unused = if scope.is_complete(Kind::Pod) {
-        "no live pod there has it"
-    } else {
-        "no live pod there has it, unless the input leaves that pod out"
-    };
-
-    let networks = leases.chunk_by(|a, b| a.network == b.network);
-    for lease in networks.filter(|network| network.iter().any(belongs) || ids.is_empty() && name.is_none()).flatten() {
-        // A pod that has the address but no sandbox in the evidence shows that the evidence is incomplete.
-        let is_unseen = || user(lease).is_some_and(|pod| !sandboxed_pods.contains(&pod.meta.reference()));
-        let fault = match (&*lease.sandbox_id, ids.is_empty()) {
-            ("", _) if !ids.is_empty() || name.is_some() => "its lease is empty".into(),
-            (id, false) if ids.contains(id) => continue,
-            (_, false) if !is_unseen() && !scope.has_holes_anywhere(Kind::Sandbox) => {
-                format!("{} is gone", lease.holder())
-            }
-            (_, true) if user(lease).is_some() => continue,
-            (_, true) if sees_all_pods && lease.address.ip().is_some() => unused.into(),
-            _ => {
-                findings.unjudged(lease.source, Kind::Sandbox, "");
-                continue;
-            }
-        };
-        let place = name.as_ref().map_or("its node".into(), |name| format!("node {name}"));
-        let file = quoted(&format!("/var/lib/cni/networks/{}/{}", lease.network, lease.address));
-        findings.report(
-            Finding::about(
-                lease.reference(),
-                lease.source,
-                format!("{} is reserved on {place}, but {fault}", lease.address),
-            )
-            .address(&lease.address)
-            .help(format!("if nothing uses the address, free it on the node: rm {file}")),
-        );
-    }
+fn lease_finding(lease: &IpLease, evidence: &NodeEvidence, fault: String) -> Finding {
+    let message = format!("{} is reserved on {}, but {fault}", lease.address, evidence.place());
+    let find =
+        "on the node, find host-local's folder, which is /var/lib/cni/networks unless the configuration sets another";
+    let file = quoted(&format!("{}/{}", lease.network, lease.address));
+    Finding::about(lease.reference(), lease.source, message)
+        .address(&lease.address)
+        .keyed(&format_args!("{} on {}", lease.network, evidence.name()))
+        .on_node(evidence.node.as_ref())
+        .step(Step::command(find, "grep -r dataDir /etc/cni/net.d".into()))
+        .step(Step::command("if nothing uses the address, free it in that folder", format!("rm -- {file}")))
 }
 
-/// The node that most of the evidence points to: by the sandboxes' pods, else by who has the addresses, else by range.
-fn infer_node(leases: &[Lease], sandboxes: &[&Sandbox], users: &Users<'_>, cluster: &Cluster) -> Option<Rc<str>> {
-    let ips = || leases.iter().filter_map(|lease| lease.address.ip());
-    let mut votes: Vec<_> = sandboxes.iter().filter_map(|sandbox| cluster.pod_of(sandbox)?.node.clone()).collect();
-    if votes.is_empty() {
-        votes.extend(ips().filter_map(|ip| users.get(&ip)).flatten().filter_map(|pod| pod.node.clone()));
+fn check_calico(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) {
+    for block in &cluster.ipam_blocks {
+        // Calico frees an address after its pod has gone, and rewrites the block each time.
+        let is_newer = cluster.may_follow_pods(&block.meta, None, block.meta.created, &context.clock);
+        for Allocation { ip, index, pod, node, time } in &block.allocations {
+            let proof = match cluster.pod(pod.namespace(), &pod.name) {
+                Lookup::Found(_) => continue,
+                Lookup::Absent(proof) => proof,
+                Lookup::Unknown => {
+                    findings.unjudged(block.meta.source, Kind::Pod, pod.namespace());
+                    continue;
+                }
+            };
+            let is_ending = cluster.events_of(pod).iter().any(|event| context.clock.is_recent(event.last));
+            let message = format!("{ip} is reserved in {} for a pod that is gone", block.meta);
+            findings.report(
+                (block.meta.finding(message))
+                    .address(ip)
+                    .pointer(format!("/spec/allocations/{index}"))
+                    .related(RelatedObject::named(pod.clone(), "pod", "reserved for", "gone"))
+                    .on_node(node.as_ref())
+                    .at_most(proof.max_severity())
+                    .onset(Onset::after(*time).doubted_if(is_newer || is_ending))
+                    .step(Step::command(
+                        "if nothing uses the address, free it",
+                        format!("calicoctl ipam release --ip={ip}"),
+                    )),
+            );
+        }
     }
-    if votes.is_empty() {
-        let covering = ips().flat_map(|ip| cluster.nodes.iter().filter(move |node| node.range_of(ip).is_some()));
-        votes.extend(covering.map(|node| node.meta.name.clone()));
-    }
-    order::sort(&mut votes);
-    votes.chunk_by(|a, b| a == b).max_by_key(|votes| votes.len()).map(|votes| votes[0].clone())
 }

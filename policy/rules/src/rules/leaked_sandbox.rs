@@ -1,67 +1,96 @@
-use super::{Check, HEALTH, Rule};
+use std::rc::Rc;
+
+use crate::address::Address;
+use crate::clock::Onset;
 use crate::cluster::Cluster;
-use crate::finding::Findings;
-use crate::model::Phase;
+use crate::collector::Findings;
+use crate::context::Context;
+use crate::model::{Phase, Sandbox};
 use crate::prerequisite::Prerequisite;
-use crate::view::{Context, Lookup, View};
-use crate::wording::quoted;
-use crate::{Finding, Kind, Severity, fields};
+use crate::remedy::{Step, quoted};
+use crate::rule::{Check, HEALTH, Rule};
+use crate::timestamp::Timestamp;
+use crate::view::{Lookup, View};
+use crate::{Finding, Kind, Severity};
 
 pub(crate) const RULE: Rule = Rule {
     name: "leaked-sandbox",
     topic: HEALTH,
     summary: "A sandbox has outlived its pod and keeps its address",
-    finds: "A ready sandbox whose pod, by uid, is gone or has finished, or that is not its pod's newest. It \
-        needs the output of `crictl pods` from the node. It is a warning if it rests only on the pod's \
-        absence from an input that nobody vouched for.",
-    hurts: "The sandbox keeps its network namespace and answers on its address (kubernetes/kubernetes#113073). \
-        No API object shows it, so the address is lost or, once given out again, used twice.",
+    finds: "A sandbox whose pod, by uid, is gone or has finished, or that is not its pod's newest, and that is ready \
+        or still has its address. A stopped one keeps its address when the CNI plugin's DEL failed. It needs the \
+        output of `crictl` from the node. It is a warning if it rests only on the pod's absence from an input that \
+        nobody vouched for. It is unconfirmed while a recent event, other than `FailedKillPod`, names its pod.",
+    example: "`web-0` was deleted yesterday, and `crictl pods` still shows its sandbox as Ready.",
+    hurts: "The sandbox keeps its network namespace and answers on its address (kubernetes/kubernetes#113073). No \
+        API object shows it, so the address is lost or, once given out again, used twice.",
     remedy: "On the node, stop and remove the sandbox with `crictl stopp` and `crictl rmp`.",
-    exempt: "Sandboxes that are not ready, those of static pods, and namespaces for which the input has no pods.",
+    exempt: "Stopped sandboxes with no address, those of static pods, and namespaces for which the input has no \
+        pods.",
     default_level: Some(Severity::Error),
     lag: true,
     in_review: false,
-    reads: &[fields::PODS, fields::SANDBOXES],
     prerequisites: &[Prerequisite::AnyOf(&[Kind::Sandbox]), Prerequisite::AnyOf(&[Kind::Pod])],
+    also_reads: &[Kind::Event, Kind::Node],
     checks: &[Check::Cluster(check)],
 };
 
-fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings) {
-    for sandboxes in cluster.sandboxes_by_pod() {
-        let Some(newest) = sandboxes.last() else { continue };
-        for sandbox in sandboxes.iter().filter(|sandbox| sandbox.ready && !sandbox.of_static_pod) {
-            let about = |fault| {
-                let message = format!("sandbox {} of {} is still up, but {fault}", sandbox.short_id(), sandbox.pod);
-                Finding::about(sandbox.reference(), sandbox.source, message)
-            };
-            let (mut finding, changed) = match cluster.pod(sandbox.pod.namespace(), &sandbox.pod.name) {
-                Lookup::Found(pod) if pod.static_uid().is_some() && pod.runs_as(sandbox.pod_uid) => continue,
-                Lookup::Found(pod) if !pod.runs_as(sandbox.pod_uid) => {
-                    (about("its pod is gone").party(pod.party("successor", "replaced by")), pod.meta.changed)
+fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) {
+    for evidence in cluster.node_evidence() {
+        for sandboxes in evidence.sandboxes.chunk_by(|a, b| a.pod == b.pod && a.pod_uid == b.pod_uid) {
+            let Some(newest) = sandboxes.last() else { continue };
+            // A stopped sandbox has no address, unless the CNI plugin failed to take it away.
+            let is_up =
+                |sandbox: &&Rc<Sandbox>| sandbox.ready || !sandbox.host_network && !sandbox.addresses.is_empty();
+            for sandbox in sandboxes.iter().filter(is_up).filter(|sandbox| !sandbox.of_static_pod) {
+                if let Some(finding) = check_sandbox(sandbox, newest, cluster, findings) {
+                    let onset = finding.onset.doubted_if(cluster.is_in_flux(sandbox, &context.clock));
+                    findings.report(finding.onset(onset).on_node(evidence.node.as_ref()));
                 }
-                Lookup::Found(pod) if pod.is_terminal() => {
-                    (about("its pod has finished").party(pod.party("pod", "made for")), pod.meta.changed)
-                }
-                Lookup::Found(pod) if sandbox.id != newest.id => {
-                    let finding = about("its pod has a newer one").party(newest.party("successor", "replaced by"));
-                    (finding, pod.meta.changed.max(newest.created))
-                }
-                Lookup::Found(pod) if pod.phase != Phase::Unreported => continue,
-                Lookup::Absent(proof) => (about("its pod is gone").at_most(proof.ceiling()), None),
-                _ => {
-                    findings.unjudged(sandbox.source, Kind::Pod, sandbox.pod.namespace());
-                    continue;
-                }
-            };
-            if let Some(address) = sandbox.addresses.first().filter(|_| !sandbox.host_network) {
-                finding = finding.address(address);
             }
-            let id = quoted(&sandbox.id);
-            findings.report(
-                finding
-                    .help(format!("remove it on the node: crictl stopp -- {id} && crictl rmp -- {id}"))
-                    .until_settled(Severity::Info, &context.clock, changed.max(sandbox.created)),
-            );
         }
     }
+}
+
+fn check_sandbox(
+    sandbox: &Sandbox,
+    newest: &Sandbox,
+    cluster: &Cluster,
+    findings: &mut Findings<'_>,
+) -> Option<Finding> {
+    let about = |fault| {
+        let state = if sandbox.ready { "is still up" } else { "is stopped and still has its address" };
+        let message = format!("sandbox {} of {} {state}, but {fault}", sandbox.short_id(), sandbox.pod);
+        Finding::about(sandbox.reference(), sandbox.source, message).keyed(&sandbox.short_id())
+    };
+    let since = |time: Option<Timestamp>| Onset::at(time.max(sandbox.created));
+    let finding = match cluster.pod(sandbox.pod.namespace(), &sandbox.pod.name) {
+        Lookup::Found(pod) if pod.static_uid().is_some() && pod.runs_as(sandbox.pod_uid) => return None,
+        Lookup::Found(pod) if !pod.runs_as(sandbox.pod_uid) => {
+            about("its pod is gone").related(pod.related("successor", "replaced by")).onset(since(pod.meta.created))
+        }
+        Lookup::Found(pod) if pod.is_terminal() => {
+            about("its pod has finished").related(pod.related("pod", "made for")).onset(since(pod.finished()))
+        }
+        Lookup::Found(_) if sandbox.id != newest.id => about("its pod has a newer one")
+            .related(newest.related("successor", "replaced by"))
+            .onset(since(newest.created)),
+        Lookup::Found(pod) if pod.phase != Phase::Unreported => return None,
+        Lookup::Absent(proof) => {
+            about("its pod is gone").at_most(proof.max_severity()).onset(Onset::after(sandbox.created))
+        }
+        _ => {
+            findings.unjudged(sandbox.source, Kind::Pod, sandbox.pod.namespace());
+            return None;
+        }
+    };
+    let id = quoted(&sandbox.id);
+    let text =
+        if sandbox.ready { "remove it on the node" } else { "mend the CNI plugin, whose DEL failed, then on the node" };
+    // The address is known only once the sandbox is inspected, so it is no part of the key.
+    let address = sandbox.addresses.first().filter(|_| !sandbox.host_network).map(Address::to_string);
+    Some(Finding {
+        address,
+        ..finding.step(Step::command(text, format!("crictl stopp -- {id} && crictl rmp -- {id}")))
+    })
 }

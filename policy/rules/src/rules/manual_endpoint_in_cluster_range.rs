@@ -2,36 +2,38 @@ use std::net::IpAddr;
 
 use ipnet::IpNet;
 
-use super::{Check, MANIFESTS, Rule};
 use crate::cluster::Cluster;
-use crate::finding::Findings;
-use crate::model::{Entry, Set, Writer};
+use crate::collector::Findings;
+use crate::context::Context;
+use crate::model::{Endpoint, EndpointSet, Writer};
 use crate::prerequisite::Prerequisite;
-use crate::view::Context;
-use crate::{Kind, Party, Severity, entry, fields};
+use crate::rule::{Check, MANIFESTS, Rule};
+use crate::{Kind, Severity, endpoint};
 
 pub(crate) const RULE: Rule = Rule {
     name: "manual-endpoint-in-cluster-range",
     topic: MANIFESTS,
     summary: "A hand-written endpoint points into the cluster",
-    finds: "A hand-written entry with no `targetRef` whose address is in the `podCIDRs` or `serviceCIDRs` of the \
-        settings. Without those it is a warning if the address is a live pod's or a cluster IP. Ranges are \
-        never guessed.",
-    hurts: "Pod addresses move, so the entry will reach a stranger, and kube-proxy does not forward to a cluster \
-        IP. Such an entry can also lead a load balancer into another namespace, past its network policies \
+    finds: "A hand-written endpoint with no `targetRef` whose address is in the `podCIDRs` or `serviceCIDRs` of the \
+        settings. Without those it is a warning if the address is a live pod's or a cluster IP. Ranges are never \
+        guessed.",
+    example: "Hand-written Endpoints list 10.244.1.10, which a pod has today.",
+    hurts: "Pod addresses move, so the endpoint will reach a stranger, and kube-proxy does not forward to a cluster \
+        IP. Such an endpoint can also lead a load balancer into another namespace, past its network policies \
         (CVE-2021-25740).",
     remedy: "Use a selector for pods, and an ExternalName Service for another Service.",
-    exempt: "Mirrored slices, sets with an owner, and `default/kubernetes`.",
+    exempt: "Mirrored slices, sets with an owner, `default/kubernetes`, Linkerd's mirrors, and slices whose \
+        `managed-by` label names a controller, as those of Submariner and Karmada do.",
     default_level: Some(Severity::Error),
     lag: false,
     in_review: true,
-    reads: &[fields::SETS, fields::HOLDERS, fields::SERVICES],
     prerequisites: &[Prerequisite::SET_ADDRESSES],
-    checks: &[Check::Set(check), Check::Cluster(note_blindness)],
+    also_reads: &[Kind::Pod, Kind::Node, Kind::Service],
+    checks: &[Check::EndpointSet(check), Check::Cluster(note_blindness)],
 };
 
-fn check(set: &Set, context: &Context<'_>, findings: &mut Findings) {
-    for (entry, ip) in hand_written(set) {
+fn check(set: &EndpointSet, context: &Context<'_>, findings: &mut Findings<'_>) {
+    for (endpoint, ip) in hand_written(set) {
         let within = |ranges: &[IpNet], what| {
             Some(format!(", which is in the {what} range {}", ranges.iter().find(|range| range.contains(&ip))?))
         };
@@ -44,29 +46,32 @@ fn check(set: &Set, context: &Context<'_>, findings: &mut Findings) {
             None if service.is_some() => (", which is a cluster IP", Severity::Warning),
             None => continue,
         };
-        let mut finding =
-            entry::finding(set, entry, &format!(" by hand{fault}")).parties(holders.parties("held by"), holders.total);
+        let mut finding = endpoint::finding(set, endpoint, &format!(" by hand{fault}"), context)
+            .all_related(holders.related("held by"), holders.total);
         if let Some(service) = service {
-            finding = finding.party(Party::new(&service.meta, "holder", "cluster IP of", ""));
+            finding = finding.related(service.meta.related("holder", "cluster IP of", ""));
         }
         findings.report(
-            finding.at_most(severity).help("use a selector for pods, or an ExternalName Service for a Service"),
+            finding.at_most(severity).advice("use a selector for pods, or an ExternalName Service for a Service"),
         );
     }
 }
 
 /// With neither ranges nor pods, an address could be anyone's.
-fn note_blindness(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings) {
+fn note_blindness(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) {
     if context.settings.pod_ranges.is_empty() && Prerequisite::POD_ADDRESSES.unmet(cluster).is_some() {
-        for set in cluster.judged_sets().filter(|set| hand_written(set).next().is_some()) {
+        for set in cluster.sets.iter().filter(|set| hand_written(set).next().is_some()) {
             findings.unjudged(set.meta.source, Kind::Pod, "");
         }
     }
 }
 
-fn hand_written(set: &Set) -> impl Iterator<Item = (&Entry, IpAddr)> {
-    let is_api_server = &*set.meta.namespace == "default" && set.service.as_deref() == Some("kubernetes");
-    let is_generated = set.meta.owner.is_some() || set.is_slice() && set.writer != Writer::ThirdParty;
-    let entries = if is_api_server || is_generated { &[] } else { set.ip_entries() };
-    entries.iter().filter(|entry| entry.target.is_none()).filter_map(|entry| Some((entry, entry.address.ip()?)))
+fn hand_written(set: &EndpointSet) -> impl Iterator<Item = (&Endpoint, IpAddr)> {
+    let is_by_hand = set.writer == if set.is_slice() { Writer::Person } else { Writer::Controller };
+    let endpoints =
+        if set.is_api_server() || set.meta.owner.is_some() || !is_by_hand { &[] } else { set.ip_endpoints() };
+    endpoints
+        .iter()
+        .filter(|endpoint| !endpoint.has_target)
+        .filter_map(|endpoint| Some((endpoint, endpoint.address.ip()?)))
 }

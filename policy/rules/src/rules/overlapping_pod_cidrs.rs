@@ -1,64 +1,135 @@
-use ipnet::IpNet;
+use std::net::IpAddr;
 
-use super::{Check, HEALTH, Rule};
+use ipnet::IpNet;
+use rustc_hash::FxHashMap;
+
+use crate::clock::Onset;
 use crate::cluster::Cluster;
-use crate::finding::Findings;
+use crate::collector::Findings;
+use crate::context::Context;
 use crate::model::Meta;
 use crate::prerequisite::Prerequisite;
-use crate::view::Context;
-use crate::{Finding, Party, Severity, fields, order};
+use crate::rule::{Check, HEALTH, Rule};
+use crate::view::View;
+use crate::{Kind, Severity, order};
 
 pub(crate) const RULE: Rule = Rule {
     name: "overlapping-pod-cidrs",
     topic: HEALTH,
     summary: "Two nodes give out pod addresses from the same range",
-    finds: "Two Nodes whose `podCIDRs` overlap.",
-    hurts: "Each node hands out addresses without asking the other, so sooner or later two pods get the same \
-        one, and routes for the range lead to only one node.",
+    finds: "Two Nodes whose `podCIDRs` overlap, or two CiliumNodes whose ranges do. Also a range that covers the \
+        address of another node.",
+    example: "`node-a` and `node-b` both have the range 10.244.1.0/24.",
+    hurts: "Each node hands out addresses without asking the other, so sooner or later two pods get the same one, \
+        and routes for the range lead to only one node.",
     remedy: "A Node's range cannot be changed. Drain one of the nodes, delete its Node, and let it join again.",
-    exempt: "Simulated nodes.",
+    exempt: "Simulated nodes. A range that covers a node's address, if the pods of its own node have addresses \
+        outside it, as they do with VPC plugins.",
     default_level: Some(Severity::Warning),
     lag: false,
     in_review: false,
-    reads: &[fields::NODES],
-    prerequisites: &[Prerequisite::NODES],
+    prerequisites: &[Prerequisite::AnyOf(&[Kind::Node, Kind::CiliumNode])],
+    also_reads: &[Kind::Pod],
     checks: &[Check::Cluster(check)],
 };
 
-fn check(cluster: &Cluster, _: &Context<'_>, findings: &mut Findings) {
-    let mut ranges: Vec<(IpNet, &Meta, Option<usize>)> = Vec::new();
-    for node in cluster.nodes.iter().filter(|node| !node.simulated) {
-        ranges.extend(node.pod_ranges.iter().map(|&(range, index)| (range, &node.meta, index)));
-    }
-    order::sort_by(&mut ranges, |a, b| (a.0, &a.1.name).cmp(&(b.0, &b.1.name)));
+/// A range from which a node gives out pod addresses, and the object and field that say so.
+struct Claim<'a> {
+    range: IpNet,
+    meta: &'a Meta,
+    pointer: String,
+}
 
-    // Two ranges are nested or apart, so once sorted a range overlaps those that enclose it and a run that follows it.
-    let mut enclosing: Vec<&[_]> = Vec::new();
-    let mut rest = &ranges[..];
-    for equals in ranges.chunk_by(|a, b| a.0 == b.0) {
-        let range = equals[0].0;
-        enclosing.retain(|outer: &&[(IpNet, _, _)]| outer[0].0.contains(&range));
-        let within = &rest[..rest.partition_point(|(inner, ..)| range.contains(inner))];
+fn check(cluster: &Cluster, _: &Context<'_>, findings: &mut Findings<'_>) {
+    let mut of_nodes = Vec::new();
+    for node in cluster.nodes.iter().filter(|node| !node.simulated) {
+        of_nodes.extend(node.pod_ranges.iter().map(|&(range, index)| {
+            let pointer = index.map_or("/spec/podCIDR".into(), |index| format!("/spec/podCIDRs/{index}"));
+            Claim { range, meta: &node.meta, pointer }
+        }));
+    }
+    // Cilium either copies a Node's ranges, which are then judged there, or ignores them.
+    let mut of_cilium = Vec::new();
+    for node in &cluster.cilium_nodes {
+        let own = cluster.node(&node.meta.name).found();
+        let is_copy = |range| own.as_ref().is_some_and(|own| own.pod_ranges.iter().any(|(own, _)| *own == range));
+        let ranges = node.pod_ranges.iter().filter(|(range, _)| !is_copy(*range));
+        of_cilium.extend(ranges.map(|(range, pointer)| Claim {
+            range: *range,
+            meta: &node.meta,
+            pointer: pointer.clone(),
+        }));
+    }
+    for claims in [&mut of_nodes, &mut of_cilium] {
+        order::sort_by(claims, |a, b| (a.range, &a.meta.name).cmp(&(b.range, &b.meta.name)));
+        check_overlaps(claims, findings);
+    }
+    check_node_addresses(of_nodes.iter().chain(&of_cilium), cluster, findings);
+}
+
+/// Two ranges are nested or apart, so once sorted a range overlaps those that enclose it and a run that follows it.
+fn check_overlaps(claims: &[Claim<'_>], findings: &mut Findings<'_>) {
+    let mut enclosing: Vec<&[Claim<'_>]> = Vec::new();
+    let mut rest = claims;
+    for equals in claims.chunk_by(|a, b| a.range == b.range) {
+        let range = equals[0].range;
+        enclosing.retain(|outer| outer[0].range.contains(&range));
+        let within = &rest[..rest.partition_point(|inner| range.contains(&inner.range))];
         let total = enclosing.iter().map(|outer| outer.len()).sum::<usize>() + within.len() - 1;
-        let outermost = enclosing.first().map_or(range, |outer| outer[0].0);
-        for &(_, node, index) in equals {
-            let others =
-                enclosing.iter().copied().flatten().chain(within).filter(|(_, other, _)| other.name != node.name);
-            if others.clone().next().is_some() {
+        let outermost = enclosing.first().map_or(range, |outer| outer[0].range);
+        for Claim { meta, pointer, .. } in equals {
+            let others = enclosing.iter().copied().flatten().chain(within).filter(|other| other.meta.name != meta.name);
+            if let Some(first) = others.clone().next() {
                 findings.report(
-                    Finding::on(node, format!("more than one node gives out pod addresses from {outermost}"))
+                    (meta.finding(format!("more than one node gives out pod addresses from {outermost}")))
                         .address(&range)
-                        .pointer(index.map_or("/spec/podCIDR".into(), |index| format!("/spec/podCIDRs/{index}")))
-                        .group(outermost.to_string())
-                        .parties(
-                            others.map(|(range, other, _)| Party::new(other, "node", "overlaps", range.to_string())),
-                            total,
-                        )
-                        .help("drain all but one of the nodes, delete their Nodes, and let them join again"),
+                        .pointer(pointer)
+                        .group(format!("{} {outermost}", RULE.name))
+                        .all_related(others.map(|it| it.meta.related("node", "overlaps", it.range.to_string())), total)
+                        .onset(Onset::certain(meta.created.max(first.meta.created)))
+                        .advice("drain all but one of the nodes, delete their Nodes, and let them join again"),
                 );
             }
         }
         enclosing.push(equals);
         rest = &rest[equals.len()..];
+    }
+}
+
+/// A range that covers a node's address matters only if pods get their addresses from it. VPC plugins ignore it, and
+/// their pods share the nodes' subnet.
+fn check_node_addresses<'a>(
+    claims: impl Iterator<Item = &'a Claim<'a>>,
+    cluster: &Cluster,
+    findings: &mut Findings<'_>,
+) {
+    let real = cluster.nodes.iter().filter(|node| node.is_sound() && !node.stand_in && !node.fargate);
+    let mut addresses: Vec<_> = real.flat_map(|node| node.ips().map(move |ip| (ip, node))).collect();
+    order::sort_by(&mut addresses, |a, b| (a.0, &a.1.meta.name).cmp(&(b.0, &b.1.meta.name)));
+    let mut pod_ips: Option<FxHashMap<&str, Vec<IpAddr>>> = None;
+    for Claim { range, meta, pointer } in claims {
+        let from = addresses.partition_point(|(ip, _)| *ip < range.network());
+        let covered = &addresses[from..from + addresses[from..].partition_point(|(ip, _)| range.contains(ip))];
+        // Some plugins give a node an address from its own range on purpose.
+        let Some((ip, node)) = covered.iter().find(|(_, node)| node.meta.name != meta.name) else { continue };
+        let pod_ips = pod_ips.get_or_insert_with(|| {
+            let mut by_node: FxHashMap<_, Vec<_>> = FxHashMap::default();
+            for pod in cluster.pods.iter().filter(|pod| pod.claims_addresses()) {
+                by_node.entry(pod.node.as_deref().unwrap_or_default()).or_default().extend(pod.ips());
+            }
+            by_node
+        });
+        let mut own = pod_ips.get(&*meta.name).into_iter().flatten().filter(|own| own.is_ipv4() == ip.is_ipv4());
+        if own.all(|own| range.contains(own)) {
+            findings.report(
+                (meta.finding(format!("{meta} gives out pod addresses from {range}, which covers a node's address")))
+                    .address(range)
+                    .keyed(&"node-address")
+                    .pointer(pointer)
+                    .related(node.meta.related("node", "covers", ip.to_string()))
+                    .onset(Onset::certain(meta.created.max(node.meta.created)))
+                    .advice("move the cluster's pod range out of the nodes' subnet"),
+            );
+        }
     }
 }

@@ -1,40 +1,37 @@
-use super::{CORE, Check, Rule};
 use crate::address::{Address, Family};
-use crate::fields::{self, Read};
-use crate::finding::Findings;
+use crate::clock::Onset;
+use crate::collector::Findings;
+use crate::context::Context;
 use crate::model::{Node, Pod};
 use crate::prerequisite::Prerequisite;
-use crate::view::{Context, Lookup};
-use crate::{Finding, Kind, Party, Severity};
+use crate::rule::{CORE, Check, Rule};
+use crate::view::Lookup;
+use crate::{Kind, Severity};
 
 pub(crate) const RULE: Rule = Rule {
     name: "pod-ip-family-order",
     topic: CORE,
     summary: "A pod's first address is not of its node's primary family",
-    finds: "A dual-stack pod whose first address is not of its node's primary family, or a pod whose only \
-        address is of a family that its Node lacks. The primary family comes from the first of: the \
-        `primaryFamily` setting, the Node's `alpha.kubernetes.io/provided-node-ip` annotation, the pod's \
-        `hostIP`, and the Node's first InternalIP or else ExternalIP.",
-    hurts: "The first address is the pod's `podIP`, which probes, the downward API and single-stack clients use. \
-        On the wrong family they may not reach the pod at all.",
-    remedy: "Recreate the pod, and check the kubelet's `--node-ip` and the order of ranges in the CNI \
-        configuration. The kubelet really follows `--node-ip`, and IPv4 when that is unset. If the API does \
-        not show that, set `primaryFamily`.",
+    finds: "A dual-stack pod whose first address is not of its node's primary family, or a pod whose only address is \
+        of a family that its Node lacks. The primary family comes from the first of: the `primaryFamily` setting, \
+        the Node's `alpha.kubernetes.io/provided-node-ip` annotation, the pod's `hostIP`, and the Node's first \
+        InternalIP or else ExternalIP.",
+    example: "A node has an IPv4 address first, and its pod lists `fd00::a` before `10.244.1.10`.",
+    hurts: "The first address is the pod's `podIP`, which probes, the downward API and single-stack clients use. On \
+        the wrong family they may not reach the pod at all.",
+    remedy: "Recreate the pod, and check the kubelet's `--node-ip` and the order of ranges in the CNI configuration. \
+        The kubelet really follows `--node-ip`, and IPv4 when that is unset. If the API does not show that, set \
+        `primaryFamily`.",
     exempt: "Pods that have finished or use the host's network, and pods on lost or simulated nodes.",
     default_level: Some(Severity::Error),
     lag: false,
     in_review: true,
-    reads: &[
-        fields::PODS,
-        fields::NODES,
-        Read::Of(Kind::Pod, &["status.hostIP"]),
-        Read::Of(Kind::Node, &["metadata.annotations.alpha.kubernetes.io/provided-node-ip"]),
-    ],
     prerequisites: &[Prerequisite::POD_ADDRESSES],
+    also_reads: &[Kind::Node],
     checks: &[Check::Pod(check)],
 };
 
-fn check(pod: &Pod, context: &Context<'_>, findings: &mut Findings) {
+fn check(pod: &Pod, context: &Context<'_>, findings: &mut Findings<'_>) {
     let Some(first) = pod.addresses.first().and_then(Address::ip) else { return };
     if pod.host_network || pod.is_terminal() {
         return;
@@ -64,12 +61,16 @@ fn check(pod: &Pod, context: &Context<'_>, findings: &mut Findings) {
         }
         _ => return,
     };
-    let mut finding = Finding::on(&pod.meta, format!("{} {fault}", pod.meta))
+    let mut finding = pod
+        .meta
+        .finding(format!("{} {fault}", pod.meta))
         .address(&first)
         .pointer(pod.address_pointer(0))
-        .help("recreate the pod; check the kubelet's --node-ip and the order of ranges in the CNI configuration");
+        .onset(Onset::certain(pod.sandbox_changed))
+        .advice("check the kubelet's --node-ip and the order of ranges in the CNI configuration")
+        .step(context.delete_pod("then recreate the pod", pod));
     if let Some(node) = node {
-        finding = finding.party(Party::new(&node.meta, "node", "runs on", node.address_list()));
+        finding = finding.related(node.related("runs on"));
     }
     findings.report(finding);
 }

@@ -1,33 +1,36 @@
 use rustc_hash::FxHashMap;
 
-use super::{Check, HEALTH, Rule};
 use crate::cluster::Cluster;
-use crate::finding::Findings;
-use crate::model::{Phase, SandboxTrouble};
+use crate::collector::Findings;
+use crate::context::Context;
+use crate::model::{Phase, Reason};
 use crate::prerequisite::Prerequisite;
-use crate::view::{Context, Lookup, View};
-use crate::wording::{counted, kubectl, listed};
-use crate::{Finding, Kind, Severity, fields};
+use crate::remedy::Step;
+use crate::rule::{Check, HEALTH, Rule};
+use crate::view::{Lookup, View};
+use crate::wording::{counted, listed};
+use crate::{Finding, Kind, Severity};
 
 pub(crate) const RULE: Rule = Rule {
     name: "sandbox-churn",
     topic: HEALTH,
     summary: "A pod's sandbox is rebuilt again and again, or cannot be built",
-    finds: "One pod with 3 `SandboxChanged` events, 10 `FailedCreatePodSandBox` events or 5 sandboxes on its \
-        node. It is info if the pod is now Ready, finished or gone. Events expire, so a quiet result proves \
-        nothing about the past.",
+    finds: "One pod with 3 `SandboxChanged` events, 10 `FailedCreatePodSandBox` events or 5 sandboxes on its node. \
+        It is info if the pod is now Ready, finished or gone. Events expire, so a quiet result proves nothing about \
+        the past.",
+    example: "A Pending pod has 40 `FailedCreatePodSandBox` events.",
     hurts: "Every rebuild restarts the pod's containers and may change its address, and every failed attempt may \
         leak one.",
     remedy: "Read the pod's events, then the kubelet's and the runtime's logs. The usual causes are an exhausted \
         address range, a CNI plugin that is down, and a cgroup driver on which the kubelet and the runtime \
         disagree.",
-    exempt: "Counts below those limits, and an earlier pod's troubles, which do not add to those of a new pod \
-        with the same name.",
+    exempt: "Counts below those limits, and an earlier pod's troubles, which do not add to those of a new pod with \
+        the same name.",
     default_level: Some(Severity::Warning),
     lag: false,
     in_review: false,
-    reads: &[fields::PODS, fields::EVENTS, fields::SANDBOXES],
     prerequisites: &[Prerequisite::AnyOf(&[Kind::Event, Kind::Sandbox])],
+    also_reads: &[Kind::Pod],
     checks: &[Check::Cluster(check)],
 };
 
@@ -40,11 +43,14 @@ struct Churn {
     source: Option<u32>,
 }
 
-fn check(cluster: &Cluster, _: &Context<'_>, findings: &mut Findings) {
+fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) {
     let mut churns: FxHashMap<_, Churn> = FxHashMap::default();
     for event in &cluster.events {
+        if !matches!(event.reason, Reason::SandboxChanged | Reason::FailedCreatePodSandBox { .. }) {
+            continue;
+        }
         let churn = churns.entry((&event.pod, event.pod_uid)).or_default();
-        let count = if event.trouble == SandboxTrouble::Changed { &mut churn.changes } else { &mut churn.failures };
+        let count = if event.reason == Reason::SandboxChanged { &mut churn.changes } else { &mut churn.failures };
         *count = count.saturating_add(event.count);
         churn.source = event.meta.source;
     }
@@ -76,10 +82,10 @@ fn check(cluster: &Cluster, _: &Context<'_>, findings: &mut Findings) {
             }
         };
         let message = format!("{object} has had {signs}, and {}", state.unwrap_or("it is not Ready"));
-        let describe = kubectl("describe", Kind::Pod, object.namespace(), &object.name);
+        let describe = context.kubectl.on("describe", std::slice::from_ref(object));
         findings.report(
             Finding::about(object.clone(), source, message)
-                .help(format!("read its events, then the kubelet's and the runtime's logs: {describe}"))
+                .step(Step::command("read its events, and then the kubelet's and the runtime's logs", describe))
                 .at_most(if state.is_some() { Severity::Info } else { Severity::Error }),
         );
     }

@@ -1,36 +1,36 @@
-use std::rc::Rc;
-
-use super::{Check, MANIFESTS, Rule};
-use crate::cluster::{Backend, Cluster, Labelled, Placed};
-use crate::fields::{self, Read};
-use crate::finding::Findings;
-use crate::model::{Labels, Pod, Service};
+use crate::clock::Onset;
+use crate::cluster::{Cluster, Labelled, Placement};
+use crate::collector::Findings;
+use crate::context::Context;
+use crate::finding::Hop;
+use crate::model::Service;
+use crate::near_miss::NearMiss;
 use crate::prerequisite::Prerequisite;
-use crate::view::Context;
-use crate::wording::distance;
-use crate::{Finding, Kind, Party, Severity};
+use crate::rule::{Check, MANIFESTS, Rule};
+use crate::wording::is_placeholder;
+use crate::{Kind, Severity};
 
 pub(crate) const RULE: Rule = Rule {
     name: "service-selects-nothing",
     topic: MANIFESTS,
     summary: "A Service's selector matches no pod or workload",
-    finds: "A selector that matches nothing in a namespace that has workloads. The finding names the nearest \
-        miss. It is info for a Service from a cluster whose pods no manifest relabels, and when a custom \
-        resource there has the Service's name or all its labels, since that may create the pods.",
+    finds: "A selector that matches nothing. Absence alone is info, since operators, charts and other repositories \
+        make pods out of sight. It is a warning on a near miss: a workload or pod that has all the selector's keys \
+        and one other value, if it also matches another key, has the Service's name or is close in spelling; one \
+        with a key that is close in spelling; or a full match with the Service's name in another namespace of the \
+        unit. Where workloads were not read, or the near miss is in another unit, matching another key is not \
+        enough.",
+    example: "Service `cart` selects `app=crat`, and Deployment `cart` has `app=cart`.",
     hurts: "The Service is accepted and looks healthy, but refuses every connection.",
     remedy: "Make the selector and the pod template's labels agree.",
-    exempt: "ExternalName Services, Services with an owner, and selectors with a key that controllers add, such \
-        as `statefulset.kubernetes.io/pod-name`, `pod-template-hash` or `job-name`.",
+    exempt: "ExternalName Services, Services with an owner, and selectors with a placeholder or with a key that \
+        controllers add, such as `statefulset.kubernetes.io/pod-name`, `pod-template-hash` or `job-name`. A selector \
+        that only adds keys to a workload's labels, as `vault-active` does, is info.",
     default_level: Some(Severity::Warning),
     lag: false,
     in_review: false,
-    reads: &[
-        fields::SERVICES,
-        fields::BACKENDS,
-        Read::Of(Kind::Service, &["metadata.labels"]),
-        Read::Of(Kind::Custom, &["metadata.labels"]),
-    ],
-    prerequisites: &[Prerequisite::SERVICES, Prerequisite::BACKENDS],
+    prerequisites: &[Prerequisite::SERVICES, Prerequisite::Backends],
+    also_reads: &[],
     checks: &[Check::Cluster(check)],
 };
 
@@ -41,6 +41,7 @@ const ADDED_BY_CONTROLLERS: &[&str] = &[
     "controller-revision-hash",
     "pod-template-hash",
     "rollouts-pod-template-hash",
+    "deploymentconfig",
     "job-name",
     "controller-uid",
     "batch.kubernetes.io/job-name",
@@ -48,86 +49,52 @@ const ADDED_BY_CONTROLLERS: &[&str] = &[
     "batch.kubernetes.io/job-completion-index",
 ];
 
-/// Custom resources that share a Service's name and labels because they watch it or route to it. They make no pods.
-const COMPANIONS: &[&str] = &[
-    "ServiceMonitor",
-    "PodMonitor",
-    "PrometheusRule",
-    "VirtualService",
-    "DestinationRule",
-    "PeerAuthentication",
-    "AuthorizationPolicy",
-    "HTTPRoute",
-    "GRPCRoute",
-    "TCPRoute",
-    "TLSRoute",
-    "Route",
-    "IngressRoute",
-    "Certificate",
-];
-
-fn check(cluster: &Cluster, _: &Context<'_>, findings: &mut Findings) {
-    let backends = cluster.backends();
-    let makers = cluster.custom_resources.iter().filter(|resource| !COMPANIONS.contains(&&*resource.kind));
-    let makers = Placed::new(makers.cloned().collect());
+fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) {
+    let scope = &cluster.scope;
     for service in cluster.services.iter().filter(|service| service.selects_pods() && service.meta.owner.is_none()) {
-        let Service { meta, selector, labels, .. } = &**service;
-        if selector.iter().any(|(key, _)| ADDED_BY_CONTROLLERS.contains(&key))
-            || cluster.selected_by(service).next().is_some()
-            || meta.unplaced && backends.anywhere().matching(selector).next().is_some()
+        let Service { meta, selector, .. } = &**service;
+        let matches_in_any_namespace =
+            || cluster.backends().own_anywhere(meta.unit).any(|table| table.matching(selector).next().is_some());
+        if selector.iter().any(|(key, value)| ADDED_BY_CONTROLLERS.contains(&key) || is_placeholder(value))
+            || cluster.selects_any_backend(service)
+            || meta.namespace_unset && matches_in_any_namespace()
         {
             continue;
         }
-        let has_workloads = backends.beside(meta).next().is_some();
-        let unseen =
-            (!has_workloads && cluster.scope.covers(Kind::Pod, &meta.namespace).is_none()).then_some(Kind::Pod);
-        if let Some(kind) = cluster.undecodable_backend(service).or(unseen) {
+        let lacks_pods = meta.from_cluster && scope.covers(Kind::Pod, &meta.namespace).is_none();
+        let has_neighbours = cluster.backends().own(Placement::of(meta)).next().is_some();
+        if let Some(kind) =
+            cluster.undecodable_backend(service).or((lacks_pods && !has_neighbours).then_some(Kind::Pod))
+        {
             findings.unjudged(meta.source, kind, &meta.namespace);
             continue;
         }
-        if !has_workloads {
-            continue;
-        }
-        let mut finding = Finding::on(meta, format!("{meta} selects {selector}, which no pod or workload has"))
-            .pointer("/spec/selector")
-            .help("make the selector and the pod template's labels agree");
-        let near = backends.beside(meta).flat_map(|shelf| shelf.near(selector, &meta.name));
-        let miss = near.min_by_key(|backend| remoteness(service, backend));
-        // A cluster's Service may well be idle, unless a manifest is about to relabel the pods that it has.
-        let is_selected =
-            |pod: &Rc<Pod>| pod.meta.namespace == meta.namespace && pod.blueprint.labels.satisfy(selector);
-        let loses_its_pods = || miss.is_some_and(|miss| !miss.meta().dumped) && cluster.pods.iter().any(is_selected);
-        if meta.dumped && !loses_its_pods() {
-            finding = finding.at_most(Severity::Info);
-        }
-        if let Some(miss) = miss {
-            finding =
-                finding.party(Party::new(miss.meta(), "nearest", "nearest miss", difference(selector, miss.labels())));
-        }
-        let maker = makers
-            .beside(meta)
-            .find_map(|shelf| shelf.named(&meta.name).first().or_else(|| shelf.matching(labels).next()));
-        if let Some(maker) = maker {
-            finding.message += &format!(", unless a {} creates them", maker.kind);
-            finding = finding.at_most(Severity::Info);
-        }
-        findings.report(finding);
+        let unread = scope.unit(meta.unit).and_then(|unit| unit.unread.as_deref());
+        let has_workloads = !meta.from_cluster || scope.covers(Kind::Deployment, &meta.namespace).is_some();
+        let rest = match unread {
+            Some(unread) => format!("which nothing that was read has; podsane did not read {unread}"),
+            None if !meta.from_cluster => "which no pod or workload in the input has".into(),
+            None if has_workloads => "which no pod or workload has".into(),
+            None => "which no pod has now".into(),
+        };
+        let finding = (meta.finding(format!("{meta} selects {selector}, {rest}"))).pointer("/spec/selector");
+        findings.report(match NearMiss::find(service, cluster, unread.is_none() && has_workloads) {
+            Some(miss) => finding
+                .related(miss.backend.meta().related("nearest", "near miss", miss.difference))
+                .onset(
+                    Onset::after(meta.created.filter(|_| meta.from_cluster))
+                        .doubted_if(meta.from_cluster && context.has_just_changed(service, None)),
+                )
+                .impact(meta.from_cluster, "no backend, so it refuses every connection")
+                .path([
+                    Hop::to(&meta.reference()),
+                    Hop::named("Selector", selector),
+                    Hop::to(&miss.backend.meta().reference()).broken("does not match"),
+                ])
+                .advice(miss.advice),
+            None => finding
+                .at_most(Severity::Info)
+                .advice("nothing, if its pods are scaled to zero, are labelled at run time or come from elsewhere"),
+        });
     }
-}
-
-/// Fewer wrong labels first, then the Service's namesake, then closer spellings, then a template before its pods.
-fn remoteness(service: &Service, backend: &Backend) -> (usize, bool, usize, bool) {
-    let found = service.selector.iter().map(|(key, wanted)| (wanted, backend.labels().get(key)));
-    let wrong = found.filter(|(wanted, own)| Some(*wanted) != *own);
-    let (count, spelling) =
-        wrong.fold((0, 0), |(count, sum), (wanted, own)| (count + 1, sum + distance(wanted, own.unwrap_or_default())));
-    (count, backend.meta().name != service.meta.name, spelling, matches!(backend, Backend::Pod(_)))
-}
-
-fn difference(selector: &Labels, labels: &Labels) -> String {
-    let wrong = selector.iter().filter_map(|(key, wanted)| match labels.get(key) {
-        None => Some(format!("lacks {key}")),
-        Some(own) => (own != wanted).then(|| format!("has {key}={own}")),
-    });
-    wrong.collect::<Vec<_>>().join(", ")
 }

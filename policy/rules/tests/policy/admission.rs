@@ -1,9 +1,9 @@
 use std::cell::RefCell;
 
-use podsane_rules::{Kind, Lookups, ObjectRef, Reply, Review, Verdict, admit, describe, index};
+use podsane_rules::{Kind, Lookups, ObjectRef, Reply, Review, Verdict, admit, index};
 use serde_json::{Value, json};
 
-use crate::host::{group_kind, masked, settings};
+use crate::host::{group_kind, live_needs, masked, settings};
 use crate::objects::*;
 
 const CONTROLLER: &str = "system:serviceaccount:kube-system:endpoint-controller";
@@ -32,7 +32,8 @@ fn repairing(cache: impl IntoIterator<Item = Value>) -> Webhook {
 impl Webhook {
     fn review(&self, request: &Value) -> Verdict {
         let request = request.to_string();
-        let review = Review { request: request.as_bytes(), audit: self.audit, may_mutate: self.may_mutate };
+        let review =
+            Review { request: request.as_bytes(), audit: self.audit, may_mutate: self.may_mutate, now: Some(NOW) };
         admit(&settings(&self.settings), &review, self).unwrap()
     }
 
@@ -52,7 +53,7 @@ impl Webhook {
     }
 
     fn stored(&self, object: &Value) -> Vec<u8> {
-        masked(object, &describe(&settings(&self.settings)).needs).unwrap().to_string().into_bytes()
+        masked(object, live_needs(&self.settings)).unwrap().to_string().into_bytes()
     }
 }
 
@@ -60,7 +61,7 @@ impl Lookups for Webhook {
     fn get(&self, keys: &[ObjectRef], fresh: bool) -> Vec<Reply> {
         let get = |key: &ObjectRef| {
             self.fresh_reads.borrow_mut().extend(fresh.then(|| key.name.to_string()));
-            let Some(cache) = &self.cache else { return Reply::Unknown };
+            let Some(cache) = &self.cache else { return Reply::Unknown("not synced".into()) };
             let found = self.server.iter().filter(|_| fresh).chain(cache).find(|object| {
                 let (name, namespace) = (&object["metadata"]["name"], object["metadata"]["namespace"].as_str());
                 object["kind"] == key.kind.name() && name == &*key.name && namespace == key.namespace.as_deref()
@@ -70,14 +71,14 @@ impl Lookups for Webhook {
         keys.iter().map(get).collect()
     }
 
-    fn by_index(&self, kind: Kind, key: &str, limit: u32) -> Vec<Vec<u8>> {
-        let objects = self.cache.iter().flatten().filter(|object| object["kind"] == kind.name());
+    fn by_index(&self, kind: Kind, key: &str, limit: u32) -> Result<Vec<Vec<u8>>, String> {
+        let objects = self.cache.as_ref().ok_or("not synced")?.iter().filter(|object| object["kind"] == kind.name());
         let keys = |json: &[u8]| index(&settings(&self.settings), kind, &mut [json].into_iter()).remove(0);
-        objects
+        Ok(objects
             .map(|object| self.stored(object))
             .filter(|json| keys(json).contains(&key.into()))
             .take(limit as usize)
-            .collect()
+            .collect())
     }
 }
 
@@ -226,7 +227,7 @@ fn keys_may_come_in_any_order_and_a_broken_request_is_an_error() {
     let review = |request: String| {
         admit(
             &settings(&Value::Null),
-            &Review { request: request.as_bytes(), audit: false, may_mutate: false },
+            &Review { request: request.as_bytes(), audit: false, may_mutate: false, now: None },
             &webhook,
         )
     };
@@ -261,4 +262,21 @@ fn a_service_s_annotation_stops_repair_and_audits_but_lifts_no_denial() {
     assert_eq!((verdict.patch, verdict.warnings), (None, Vec::new()));
     assert!(!Webhook { audit: true, ..webhook(cluster()) }.denies(&create(slice())));
     assert!(webhook(cluster()).denies(&create(slice())));
+}
+
+#[test]
+fn an_ordinary_ending_gets_no_finding_and_no_patch() {
+    let write = |pod: Value, slice: Value| repairing([pod, service()]).review(&by(CONTROLLER, create(slice)));
+    assert_eq!(write(web().evicted().terminating(), unready_slice()), Verdict::default());
+    assert_eq!(write(web().evicted().turned(JUST_NOW), slice()), Verdict::default());
+    assert!(write(web().evicted().turned(JUST_NOW), unready_slice()).patch.is_some());
+}
+
+#[test]
+fn a_review_that_could_not_look_says_so() {
+    for object in [web(), slice()] {
+        let request = create(object);
+        assert!(Webhook::default().review(&request).unchecked.unwrap().ends_with("could not be looked up: not synced"));
+        assert_eq!(webhook([]).review(&request).unchecked, None);
+    }
 }

@@ -1,7 +1,7 @@
-use podsane_rules::{Coverage, Kind, Status};
+use podsane_rules::{Coverage, Kind, Kubectl, Status};
 use serde_json::{Value, json};
 
-use crate::host::{cases, input};
+use crate::host::{Input, cases, input};
 use crate::objects::*;
 
 cases! { terminal_pod_in_endpoints:
@@ -20,6 +20,24 @@ cases! { terminal_pod_in_endpoints:
     yields_to_a_missing_target: input([web().evicted().with("/metadata/uid", "new"), slice()]) => [];
     is_skipped_without_sets: input([web().evicted()]) => [];
     is_skipped_without_status: input([web().with("/status", ()), slice()]) => [];
+    fires_for_what_only_a_mirror_lists: input([
+        web().evicted(), pod("web-1", &[OTHER_IP]), selectorless(), endpoints_of(OTHER_IP, target("web-1")), slice().mirror(),
+    ]) => ["Error EndpointSlice shop/web-x"];
+    fires_for_a_static_pod:
+        input([web().evicted().annotate("kubernetes.io/config.mirror", "x"), service(), slice()]) => ["Error EndpointSlice shop/web-x"];
+    fires_for_a_deletion_that_has_settled:
+        input([web().evicted().terminating(), service(), slice()]) => ["Error EndpointSlice shop/web-x"];
+    waits_for_a_deletion: input([web().evicted().with("/metadata/deletionTimestamp", JUST_NOW), service(), slice()])
+        => ["Info EndpointSlice shop/web-x"];
+    waits_for_the_end_of_a_long_grace_period:
+        input([web().evicted().terminating().turned(JUST_NOW), service(), unready_slice()]) => ["Info EndpointSlice shop/web-x"];
+    waits_for_the_controller: input([web().evicted().turned(JUST_NOW), service(), slice()]) => ["Info EndpointSlice shop/web-x"];
+    fires_at_once_when_the_controller_has_written:
+        input([web().evicted().turned(JUST_NOW), service(), unready_slice()]) => ["Error EndpointSlice shop/web-x"];
+    fires_at_once_when_readiness_is_ignored:
+        input([web().evicted().turned(JUST_NOW), publishing(), slice()]) => ["Error EndpointSlice shop/web-x"];
+    spares_a_namesake_in_another_cluster:
+        input([web().evicted(), third_party(slice_of(OTHER_IP, target("web-0").with("/uid", ())))]) => [];
 }
 
 cases! { endpoint_ip_reused:
@@ -31,6 +49,10 @@ cases! { endpoint_ip_reused:
     spares_third_party_slices: input([web().evicted(), stranger(), slice().managed_by("ovn")]) => [];
     spares_an_address_that_nobody_holds: input([web().evicted(), stranger().terminating(), slice()]) => [];
     spares_a_current_entry: input([web(), stranger(), slice()]) => [];
+    fires_however_new_the_holder:
+        input([bystander(), stranger().fresh(), slice()]).complete() => ["Error EndpointSlice shop/web-x"];
+    fires_for_what_only_a_mirror_lists:
+        input([web().evicted(), stranger(), endpoints().with("/subsets", ()), slice().mirror()]) => ["Error EndpointSlice shop/web-x"];
 }
 
 fn node_target(uid: &str) -> Value {
@@ -49,6 +71,11 @@ cases! { endpoint_target_missing:
     spares_targets_out_of_scope: input([stranger(), slice()]) => [];
     spares_a_pod_that_a_manifest_replaced: input([web().manifest(), bystander(), slice()]) => [];
     infers_no_scope_from_manifests: input([bystander().manifest(), slice()]) => [];
+    informs_for_another_cluster: input([bystander(), third_party(slice())]).complete() => ["Info EndpointSlice shop/web-x"];
+    informs_for_a_namesake_there:
+        input([web().with("/metadata/uid", "own"), third_party(slice())]) => ["Info EndpointSlice shop/web-x"];
+    informs_for_linkerd: input([bystander(), endpoints().label("mirror.linkerd.io/mirrored-service", "true")]).complete()
+        => ["Info Endpoints shop/web"];
 }
 
 cases! { endpoint_ip_mismatch:
@@ -78,10 +105,52 @@ cases! { endpoint_family_mismatch:
     spares_the_second_family_in_slices: input([dual_stack(), v6_slice()]) => [];
     spares_fqdn_slices: input([service(), v6_slice().with("/addressType", "FQDN")]) => [];
     spares_sets_that_predate_a_manifest: input([service().manifest(), v6_slice()]) => [];
+    fires_for_hand_written_sets_of_the_other_family:
+        input([selectorless(), endpoints_of(IP6, Value::Null)]).covering(Kind::EndpointSlice, Coverage::Complete)
+        => ["Error Service shop/web"];
+    spares_hand_written_sets_with_one_right_address:
+        input([selectorless(), endpoints_of(IP6, Value::Null), slice_of(IP, Value::Null).managed_by("staff")]) => [];
+    spares_hand_written_sets_when_slices_are_unseen: input([selectorless(), endpoints_of(IP6, Value::Null)]) => [];
+    spares_headless_services: input([selectorless().with("/spec/clusterIP", "None"), endpoints_of(IP6, Value::Null)])
+        .covering(Kind::EndpointSlice, Coverage::Complete) => [];
 }
 
 fn launcher(name: &str, machine: &str) -> Value {
     pod(name, &[IP]).label("kubevirt.io", "virt-launcher").label("vm.kubevirt.io/name", machine)
+}
+
+fn routed(pod: Value, router: &str) -> Value {
+    pod.annotate("ovn.kubernetes.io/logical_router", router)
+}
+
+fn attached(name: &str, node: &str, network: &str) -> Value {
+    let own = format!("10.244.1.{}", name.as_bytes()[0]);
+    let networks = json!([{"name": "cbr0", "ips": [own], "default": true}, {"name": network, "ips": ["198.51.100.7"]}]);
+    pod(name, &[&own]).with("/spec/nodeName", node).annotate("k8s.v1.cni.cncf.io/network-status", &networks.to_string())
+}
+
+fn attachment(plugin: &str) -> Value {
+    let config = json!({"plugins": [{"type": plugin}, {"type": "tuning"}]}).to_string();
+    custom("k8s.cni.cncf.io/v1", "NetworkAttachmentDefinition", "san", json!({"spec": {"config": config}}))
+}
+
+fn row(name: &str, status: &str, node: &str) -> Value {
+    let pod = object("v1", "Pod", name).manifest().annotate("podsane/table", "true").with("/spec/nodeName", node);
+    pod.with("/status", json!({"reason": status, "podIP": IP}))
+}
+
+fn node_row(ip: &str) -> Value {
+    node()
+        .manifest()
+        .annotate("podsane/table", "true")
+        .with("/status/addresses", json!([{"type": "InternalIP", "address": ip}]))
+}
+
+#[test]
+fn rules_that_need_more_than_a_table_shows_are_skipped() {
+    let outcome = input([row("a", "Running", "node-a"), node_row(IP)]).scan();
+    let ran = outcome.rules.iter().filter(|rule| matches!(rule.status, Status::Evaluated | Status::Partial));
+    assert_eq!(ran.map(|rule| rule.rule).collect::<Vec<_>>(), ["duplicate-pod-ip"]);
 }
 
 fn on_node(node: Value) -> [Value; 3] {
@@ -117,6 +186,30 @@ cases! { duplicate_pod_ip:
     spares_virtual_kubelets_by_taint:
         input(on_node(node().with("/spec/taints", json!([{"key": "virtual-kubelet.io/provider"}])))) => [];
     is_skipped_when_redacted: input([pod("a", &["***HIDDEN***"]), pod("b", &["***HIDDEN***"])]) => [];
+    fires_while_one_flaps: input([web().unready().turned(JUST_NOW), stranger()]) => ["Error Pod billing/ledger-0", "Error Pod shop/web-0"];
+    fires_at_once_with_two_ready_sandboxes: input([
+        web().fresh(), pod("web-1", &[IP]), sandbox("a", IP), sandbox("b", IP).with("/pod", target("web-1")),
+    ]) => ["Error Pod shop/web-0", "Error Pod shop/web-1"];
+    warns_after_a_reboot:
+        input([web(), stranger(), node().turned(JUST_NOW)]) => ["Warning Pod billing/ledger-0", "Warning Pod shop/web-0"];
+    spares_other_routers: input([routed(web(), "blue"), routed(stranger(), "green")]) => [];
+    fires_behind_the_default_router:
+        input([routed(web(), "ovn-cluster"), stranger()]) => ["Error Pod billing/ledger-0", "Error Pod shop/web-0"];
+    fires_on_a_secondary_network: input([attached("a", "node-a", "shop/san"), attached("b", "node-b", "shop/san"), attachment("macvlan")])
+        => ["Error Pod shop/a", "Error Pod shop/b"];
+    warns_on_a_secondary_network_of_unknown_reach:
+        input([attached("a", "node-a", "shop/san"), attached("b", "node-b", "shop/san")]) => ["Warning Pod shop/a", "Warning Pod shop/b"];
+    fires_on_one_nodes_bridge: input([attached("a", "node-a", "shop/san"), attached("b", "node-a", "shop/san"), attachment("bridge")])
+        => ["Error Pod shop/a", "Error Pod shop/b"];
+    spares_the_bridges_of_two_nodes:
+        input([attached("a", "node-a", "shop/san"), attached("b", "node-b", "shop/san"), attachment("bridge")]) => [];
+    spares_two_secondary_networks: input([attached("a", "node-a", "shop/san"), attached("b", "node-a", "shop/nas")]) => [];
+    fires_for_rows_on_two_nodes: input([row("a", "Running", "node-a"), row("b", "Running", "node-b")]) => ["Error Pod shop/a", "Error Pod shop/b"];
+    informs_for_rows_on_one_node: input([row("a", "Running", "node-a"), row("b", "Running", "node-a")]) => ["Info Pod shop/a", "Info Pod shop/b"];
+    fires_for_rows_whose_node_has_another_address:
+        input([row("a", "Running", "node-a"), row("b", "Running", "node-a"), node_row("192.0.2.1")]) => ["Error Pod shop/a", "Error Pod shop/b"];
+    spares_rows_with_their_nodes_address: input([row("a", "Running", "node-a"), row("b", "Running", "node-a"), node_row(IP)]) => [];
+    spares_a_row_that_has_finished: input([row("a", "Completed", "node-a"), row("b", "Running", "node-b")]) => [];
 }
 
 fn reversed() -> Value {
@@ -153,21 +246,18 @@ cases! { invalid_ip:
     spares_redacted_values: input([pod("a", &["x-ipv4-0000000001-x"]), web()]) => [];
     spares_simulated_nodes:
         input([pod("web-0", &["127.0.0.1"]), slice_of("127.0.0.1", target("web-0")), simulated_node()]) => [];
+    spares_placeholders: input([hand_written("${DB_IP}")]) => [];
 }
 
 #[test]
 fn a_reused_address_tells_one_story_for_both_sets() {
     let findings = input([web().evicted(), stranger(), service(), endpoints(), slice()]).findings("endpoint-ip-reused");
-    assert_eq!(
-        findings[0].message,
-        "Service shop/web publishes 10.244.1.10 for a pod that no longer has it: \
-         it passed from Pod shop/web-0 to Pod billing/ledger-0"
-    );
+    assert!(!findings[0].message.contains("billing"), "Events and reports of a namespace show the message");
     assert!(findings[0].group.is_some() && findings[0].group == findings[1].group);
-    let parties: Vec<_> =
+    let related: Vec<_> =
         findings[0].related.iter().map(|it| format!("{} {} ({})", it.label, it.object, it.detail)).collect();
     assert_eq!(
-        parties,
+        related,
         ["listed for Pod shop/web-0 (Failed: Evicted)", "now held by Pod billing/ledger-0 (Running on node-a)"]
     );
 }
@@ -183,8 +273,8 @@ fn many_pods_on_one_address_are_counted_not_listed() {
 fn names_stay_text_in_suggested_commands() {
     let name = "-x'; $(reboot)";
     let objects = [web().evicted(), service().with("/metadata/name", name), endpoints().with("/metadata/name", name)];
-    let help = &input(objects).findings("terminal-pod-in-endpoints")[0].help;
-    assert!(help.contains(r"kubectl annotate --namespace=shop 'service/-x'\''; $(reboot)' --overwrite"), "{help}");
+    let help = input(objects).findings("terminal-pod-in-endpoints")[0].remedy[0].command.clone().unwrap();
+    assert!(help.contains(r"kubectl label --namespace=shop 'service/-x'\''; $(reboot)' --overwrite"), "{help}");
 }
 
 #[test]
@@ -196,7 +286,7 @@ fn what_could_not_be_seen_is_said_with_the_command_that_collects_it() {
 
     let partial = input([stranger(), endpoints(), slice()]).status(rule);
     assert_eq!(partial.status, Status::Partial);
-    assert_eq!(partial.reason.unwrap(), "2 objects went unjudged, for want of Pods in namespace shop");
+    assert_eq!(partial.reason.unwrap(), "needs Pods in namespace shop to judge 2 objects");
     assert_eq!(partial.remedy.unwrap(), "kubectl get pods --namespace=shop -o json");
 
     let forbidden = input([web(), slice()]).covering(Kind::Endpoints, Coverage::Unavailable("forbidden".into()));
@@ -218,4 +308,33 @@ fn rules_that_compare_namespaces_run_in_part_when_only_one_was_read() {
         assert_eq!((status.status, status.remedy.as_deref()), (Status::Partial, Some("kubectl get pods -A -o json")));
     }
     assert_eq!(narrowed.status("terminal-pod-in-endpoints").status, Status::Evaluated);
+}
+
+#[test]
+fn every_command_goes_to_the_cluster_that_was_read() {
+    let kubectl = Kubectl::new(&["--context=my prod".into(), "--kubeconfig=/etc/k".into()]);
+    let outcome = Input { kubectl, ..input([web().evicted(), stranger(), pod("a", &[IP]), service(), slice()]) }.scan();
+    let steps = outcome.findings.iter().flat_map(|finding| &finding.remedy).map(|step| &step.command);
+    let commands =
+        steps.chain(outcome.rules.iter().map(|rule| &rule.remedy)).chain(outcome.missing.iter().map(|it| &it.command));
+    let commands: Vec<_> = commands.flatten().filter(|command| command.starts_with("kubectl")).collect();
+    assert!(
+        commands.len() > 5 && commands.iter().all(|it| it.contains(" '--context=my prod' --kubeconfig=/etc/k ")),
+        "{commands:#?}"
+    );
+}
+
+#[test]
+fn an_endpoint_keeps_its_key_when_it_moves_to_another_slice() {
+    let key = |slice: Value| input([web().evicted(), slice]).findings("terminal-pod-in-endpoints").remove(0).key;
+    assert_eq!(key(slice()), key(slice().named("web-y")));
+}
+
+#[test]
+fn only_a_managed_set_has_a_fix() {
+    let fix =
+        |service| input([web().evicted(), service, endpoints()]).findings("terminal-pod-in-endpoints").remove(0).fix;
+    let patch: Value = serde_json::from_str(&fix(service()).unwrap().patch).unwrap();
+    assert_eq!(patch, json!({"metadata": {"labels": {"podsane/resync": NOW.to_string()}}}));
+    assert_eq!(fix(selectorless()), None);
 }

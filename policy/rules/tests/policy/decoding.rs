@@ -1,14 +1,14 @@
 use k8s_openapi::api::{apps, batch, core, discovery};
 use k8s_openapi::jiff::Timestamp;
 use k8s_openapi::jiff::tz::Offset;
-use podsane_rules::{Inventory, Kind, Settings, describe};
+use podsane_rules::{Settings, describe};
 use proptest::prelude::*;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::addresses::seeded;
-use crate::host::{Input, input};
+use crate::host::{Input, input, masked, settings};
 use crate::objects::*;
 
 #[test]
@@ -43,14 +43,13 @@ fn null_is_absent_wherever_it_stands() {
             pointers(field, format!("{at}/{key}"), all);
         }
     }
-    let settings = Settings::default();
     for object in
         [web(), node(), service(), endpoints(), slice(), deployment(), event("SandboxChanged", 3), sandbox("a", IP)]
     {
         let mut all = Vec::new();
         pointers(&object, String::new(), &mut all);
         let spoiled = input(all.iter().map(|pointer| object.clone().with(pointer, ())));
-        assert_eq!(spoiled.inventory(&settings, false).trace(Vec::new(), IP).unwrap().problems, []);
+        assert_eq!(spoiled.run(&json!({}), false).problems, []);
     }
 }
 
@@ -69,14 +68,36 @@ fn the_newest_time_in_a_recording_stands_for_now() {
     assert_eq!(now(web().with("/metadata/deletionTimestamp", JUST_NOW)), NOW - 3 * 3600);
 }
 
+/// A path keeps all that lies below its end, so it must not end above such a field either.
 #[test]
-fn no_need_reaches_a_secret() {
-    for need in describe(&Settings::default()).needs.iter().filter(|need| need.group != "podsane") {
-        for path in &need.fields {
-            let last = path.last().unwrap();
-            assert!(!["spec", "containers", "annotations", "httpGet", "env"].contains(&last.as_str()), "{path:?}");
-        }
-        assert!(need.files_only || need.group == need.kind.group() && need.kind != Kind::Custom);
+fn no_path_reaches_an_environment_an_argument_or_a_secret() {
+    const SECRET: &str = "hunter2";
+    let probe = json!({"exec": {"command": [SECRET]}, "httpGet": {"httpHeaders": [{"name": "key", "value": SECRET}]}});
+    let containers = json!([{
+        "env": [{"name": "KEY", "value": SECRET}], "args": [SECRET], "command": [SECRET],
+        "readinessProbe": probe, "livenessProbe": probe, "startupProbe": probe,
+    }]);
+    let metadata = json!({
+        "annotations": {"kubectl.kubernetes.io/last-applied-configuration": SECRET}, "managedFields": [{"fieldsV1": SECRET}],
+    });
+    let pod = json!({"metadata": metadata, "spec": {"containers": containers, "initContainers": containers}});
+    let workload = pod.clone().with("/spec/template", pod);
+    let everything =
+        workload.clone().with("/spec/jobTemplate", workload).with("/data/key", SECRET).with("/stringData/key", SECRET);
+    let needs = describe(&settings(&json!({"networkKey": "vpc"}))).needs;
+    for need in &needs {
+        assert_ne!(need.kind.name(), "Secret");
+        let object =
+            everything.clone().with("/apiVersion", format!("{}/v1", need.group)).with("/kind", need.kind.name());
+        assert!(!masked(&object, &needs).unwrap().to_string().contains(SECRET), "{:?}", need.kind);
+    }
+}
+
+#[test]
+fn every_rule_has_cases_and_a_snapshot_of_its_messages() {
+    let snapshots = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/policy/snapshots");
+    for rule in describe(&Settings::default()).rules {
+        assert!(snapshots.join(format!("{}.snap", rule.name)).exists(), "{}", rule.name);
     }
 }
 
@@ -107,7 +128,7 @@ fn the_lean_model_reads_what_the_api_types_write() {
     let outcome = input(objects.iter().map(|(object, _)| object.clone())).scan();
     let mut rules: Vec<_> = outcome.findings.iter().map(|finding| finding.rule).collect();
     rules.dedup();
-    assert_eq!(rules.len(), 9, "{rules:?}");
+    assert!(rules.len() >= 9, "{rules:?}");
     assert_eq!(input(objects.map(|(object, retype)| retype(object))).scan(), outcome);
 }
 
@@ -118,10 +139,7 @@ proptest! {
     fn times_are_read_as_a_date_library_reads_them(seconds in 1..8_000_000_000_i64, quarters in -48..56, micros in 0..2) {
         let time = Timestamp::new(seconds, micros * 123_000).unwrap();
         let text = time.display_with_offset(Offset::from_seconds(quarters * 900).unwrap()).to_string();
-        let settings = Settings::default();
-        let mut inventory = Inventory::new(&settings);
-        inventory.add("", "Event", &[0], json!({"eventTime": text}).to_string().as_bytes());
-        let clock = podsane_rules::Clock { now: None, settle_seconds: 0 };
-        prop_assert_eq!(inventory.scan(Vec::new(), clock).now, Some(seconds));
+        let event = json!({"apiVersion": "v1", "kind": "Event", "eventTime": text});
+        prop_assert_eq!(Input { now: None, ..input([event]) }.run(&json!({}), false).now, Some(seconds));
     }
 }

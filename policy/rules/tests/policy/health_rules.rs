@@ -3,14 +3,6 @@ use serde_json::{Value, json};
 use crate::host::{Input, cases, input};
 use crate::objects::*;
 
-fn unready_slice() -> Value {
-    slice().with("/endpoints/0/conditions/ready", false)
-}
-
-fn publishing() -> Value {
-    service().with("/spec/publishNotReadyAddresses", true)
-}
-
 cases! { endpoint_readiness_mismatch:
     fires_for_a_ready_pod: input([web(), service(), unready_slice()]) => ["Error EndpointSlice shop/web-x"];
     fires_for_an_unready_pod: input([web().unready(), service(), endpoints()]) => ["Error Endpoints shop/web"];
@@ -71,6 +63,15 @@ cases! { orphaned_endpointslice:
     spares_a_slice_being_deleted: input([selectorless(), slice().terminating()]) => [];
     spares_third_party_slices: input([selectorless(), slice().managed_by("ovn")]) => [];
     spares_a_manifest: input([selectorless().manifest(), slice()]) => [];
+    fires_for_endpoints_that_the_controller_left: input([
+        selectorless(), endpoints().label("endpoints.kubernetes.io/managed-by", "endpoint-controller"), slice().mirror(),
+    ]) => ["Warning Endpoints shop/web"];
+    fires_for_unlabelled_endpoints_beside_the_controllers_slice:
+        input([selectorless(), endpoints(), slice()]) => ["Warning Endpoints shop/web", "Warning EndpointSlice shop/web-x"];
+    waits_for_a_new_service: input([service().fresh(), slice().owner("Service", "old")]) => ["Info EndpointSlice shop/web-x"];
+    spares_endpoints_that_were_taken_over:
+        input([selectorless(), endpoints_of(IP, Value::Null).label("endpoints.kubernetes.io/managed-by", "endpoint-controller")]) => [];
+    spares_hand_written_endpoints: input([selectorless(), endpoints(), slice().mirror()]) => [];
 }
 
 cases! { ghost_pod_ip:
@@ -94,10 +95,20 @@ cases! { host_network_ip_mismatch:
     spares_simulated_nodes: input([web().host_network(), simulated_node()]) => [];
     spares_nodes_without_addresses: input([web().host_network(), node().with("/status/addresses", ())]) => [];
     spares_vclusters: input([web().host_network(), node().label("vcluster.loft.sh/fake-node", "true")]) => [];
+    fires_for_a_static_pod: input([web().host_network().annotate("kubernetes.io/config.mirror", "x"), node()]) => ["Warning Pod shop/web-0"];
+    waits_for_a_node_that_has_just_come_back: input([web().host_network(), node().turned(JUST_NOW)]) => ["Info Pod shop/web-0"];
 }
 
 fn ranged(name: &str, range: &str) -> Value {
     node().with("/metadata/name", name).with("/spec", json!({"podCIDR": range}))
+}
+
+fn cilium_ranged(name: &str, range: &str) -> Value {
+    custom("cilium.io/v2", "CiliumNode", name, json!({"spec": {"ipam": {"podCIDRs": [range]}}}))
+}
+
+fn node_in_range() -> Value {
+    ranged("b", "10.244.2.0/24").with("/status/addresses/0/address", "10.244.1.200")
 }
 
 cases! { overlapping_pod_cidrs:
@@ -107,6 +118,13 @@ cases! { overlapping_pod_cidrs:
         => ["Warning Node a", "Warning Node b", "Warning Node c"];
     spares_neighbours: input([node(), ranged("b", "10.244.2.0/24"), ranged("c", "fd00::/64")]) => [];
     spares_simulated_nodes: input([simulated_node(), ranged("b", "10.244.1.0/24")]) => [];
+    fires_for_cilium_nodes: input([cilium_ranged("a", "10.20.4.0/25"), cilium_ranged("b", "10.20.4.0/24")])
+        => ["Warning CiliumNode a", "Warning CiliumNode b"];
+    reports_a_range_that_cilium_copies_once:
+        input([node(), ranged("b", "10.244.1.0/24"), cilium_ranged("node-a", "10.244.1.0/24"), cilium_ranged("b", "10.244.1.0/24")])
+        => ["Warning Node b", "Warning Node node-a"];
+    fires_for_a_range_that_covers_a_node: input([node(), node_in_range(), web()]) => ["Warning Node node-a"];
+    spares_a_range_that_a_vpc_plugin_ignores: input([node(), node_in_range(), pod("a", &["192.0.2.77"])]) => [];
 }
 
 fn by_range(pod: Value) -> Input {
@@ -153,7 +171,7 @@ fn a_stuck_pod_is_told_with_its_liveness_probe_and_its_rebuilt_sandbox() {
         let objects = [pod.with("/spec/containers/0/livenessProbe", liveness), event("SandboxChanged", 1)];
         input(objects).findings("pod-stuck-not-ready").remove(0)
     };
-    assert!(finding(Value::Null).message.ends_with("unready for 3 hours; it has no liveness probe"));
+    assert!(finding(Value::Null).message.ends_with("stays unready; it has no liveness probe"));
     assert!(finding(probe("/alive", 8080.into())).message.ends_with("checks something else"));
     assert!(finding(probe("/ready", "http".into())).message.contains("makes the same check"));
     assert_eq!(finding(Value::Null).related[0].detail, "SandboxChanged");

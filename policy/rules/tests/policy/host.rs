@@ -1,14 +1,31 @@
 //! Stands in for a host: masks objects by the policy's needs, and feeds them to it.
 
+use std::collections::BTreeMap;
+use std::sync::{LazyLock, Mutex};
+
 use podsane_rules::{
-    Clock, Coverage, Finding, Inventory, Kind, KindScope, Need, Outcome, RuleStatus, Settings, Status, describe,
+    Answer, Batch, Clock, Coverage, Finding, InputScope, Inventory, Kind, KindScope, Kubectl, Need, Outcome, Question,
+    RuleStatus, Settings, Status, Unit, describe,
 };
 use serde_json::{Map, Value, json};
 
 use crate::objects::{Edit, NOW};
 
+const EXPLAINING: &[&str] = &["endpoint-controller-stalled", "node-out-of-addresses"];
+
 pub fn settings(json: &Value) -> Settings {
     Settings::parse(json.to_string().as_bytes()).unwrap()
+}
+
+/// The needs under these settings, less the kinds that they keep a live cluster from being asked for. Remembered,
+/// since describing takes longer than most scans here.
+pub fn live_needs(json: &Value) -> &'static [Need] {
+    static KNOWN: Mutex<BTreeMap<String, &[Need]>> = Mutex::new(BTreeMap::new());
+    static USUAL: LazyLock<Vec<Need>> = LazyLock::new(|| describe(&Settings::default()).needs);
+    KNOWN.lock().unwrap().entry(json.to_string()).or_insert_with(|| {
+        let own = describe(&settings(json)).needs.into_iter().zip(&*USUAL);
+        own.filter(|(own, usual)| own.files_only == usual.files_only).map(|(own, _)| own).collect::<Vec<_>>().leak()
+    })
 }
 
 pub fn group_kind(object: &Value) -> (&str, &str) {
@@ -19,8 +36,7 @@ pub fn group_kind(object: &Value) -> (&str, &str) {
 /// None if the policy does not ask for the object's kind.
 pub fn masked(object: &Value, needs: &[Need]) -> Option<Value> {
     let (group, name) = group_kind(object);
-    let kind = Kind::of(group, name);
-    let need = needs.iter().find(|need| need.kind == kind && (need.group == group || kind == Kind::Custom))?;
+    let need = needs.iter().find(|need| need.kind.name() == name && need.group == group)?;
     let identity = ["name", "generateName", "namespace", "uid", "resourceVersion"];
     let identity = identity.map(|key| vec!["metadata".to_owned(), key.to_owned()]);
     Some(keep(object, &need.fields.iter().chain(&identity).map(Vec::as_slice).collect::<Vec<_>>()))
@@ -45,12 +61,21 @@ fn keep(value: &Value, paths: &[&[String]]) -> Value {
 pub struct Input {
     pub objects: Vec<Value>,
     pub settings: Value,
-    pub scope: Vec<KindScope>,
+    pub scope: InputScope,
     pub now: Option<i64>,
+    pub settle_seconds: u64,
+    pub kubectl: Kubectl,
 }
 
 pub fn input(objects: impl IntoIterator<Item = Value>) -> Input {
-    Input { objects: objects.into_iter().collect(), settings: json!({}), scope: Vec::new(), now: Some(NOW) }
+    Input {
+        objects: objects.into_iter().collect(),
+        settings: json!({}),
+        scope: InputScope::default(),
+        now: Some(NOW),
+        settle_seconds: 60,
+        kubectl: Kubectl::default(),
+    }
 }
 
 impl Input {
@@ -59,18 +84,35 @@ impl Input {
     }
 
     pub fn covering(mut self, kind: Kind, coverage: Coverage) -> Self {
-        self.scope.push(KindScope { group: kind.group().into(), kind: kind.name().into(), coverage });
+        self.scope.kinds.push(KindScope { group: kind.group().into(), kind: kind.name().into(), coverage });
         self
     }
 
     pub fn complete(self) -> Self {
-        let kinds: Vec<_> = self.objects.iter().map(group_kind).map(|(group, kind)| Kind::of(group, kind)).collect();
+        let kinds: Vec<_> =
+            self.objects.iter().map(group_kind).filter_map(|(group, kind)| Kind::of(group, kind)).collect();
         kinds.into_iter().fold(self, |input, kind| input.covering(kind, Coverage::Complete))
     }
 
-    /// Masked objects come in reverse order, with the same ids.
-    pub fn inventory<'a>(&self, settings: &'a Settings, mask: bool) -> Inventory<'a> {
-        let needs = describe(settings).needs;
+    /// Adds a unit with these manifests.
+    pub fn unit(mut self, unit: Unit, manifests: impl IntoIterator<Item = Value>) -> Self {
+        let position = self.scope.units.len();
+        self.objects.extend(manifests.into_iter().map(|manifest| manifest.with("/unit", position)));
+        self.scope.units.push(Unit { name: format!("unit-{position}"), ..unit });
+        self
+    }
+
+    pub fn folder(self, manifests: impl IntoIterator<Item = Value>) -> Self {
+        self.unit(Unit::default(), manifests)
+    }
+
+    pub fn rendered(self, manifests: impl IntoIterator<Item = Value>) -> Self {
+        self.unit(Unit { closed: true, ..Unit::default() }, manifests)
+    }
+
+    /// Masked objects come as from a live cluster, which is asked only for what the enabled rules read. They come in reverse order, with the same ids.
+    fn inventory<'a>(&self, json: &Value, settings: &'a Settings, mask: bool) -> Inventory<'a> {
+        let needs = live_needs(json);
         let mut objects: Vec<_> = (0..).zip(&self.objects).collect();
         if mask {
             objects.reverse();
@@ -78,16 +120,34 @@ impl Input {
         let mut inventory = Inventory::new(settings);
         for (id, object) in objects {
             let (group, kind) = group_kind(object);
-            if let Some(json) = if mask { masked(object, &needs) } else { Some(object.clone()) } {
-                inventory.add(group, kind, &[id], format!("{json}\n").as_bytes());
+            if let Some(json) = if mask { masked(object, needs) } else { Some(object.clone()) } {
+                let unit = object["unit"].as_u64().map(|unit| unit as u32);
+                inventory.add(&Batch { group, kind, unit, ids: &[id], lines: format!("{json}\n").as_bytes() });
             }
         }
         inventory
     }
 
-    fn run(&self, json: &Value, mask: bool) -> Outcome {
-        let clock = Clock { now: self.now, settle_seconds: 60 };
-        self.inventory(&settings(json), mask).scan(self.scope.clone(), clock)
+    pub fn run(&self, json: &Value, mask: bool) -> Outcome {
+        self.inventory(json, &settings(json), mask).scan(self.scope.clone(), self.clock(), &self.kubectl)
+    }
+
+    fn clock(&self) -> Clock {
+        Clock { now: self.now, settle_seconds: self.settle_seconds }
+    }
+
+    pub fn ask(&self, topic: &str, subject: &str) -> Result<Answer, String> {
+        let (question, settings) = (Question::parse(topic, subject, None)?.unwrap(), settings(&self.settings));
+        let ask = |mask| {
+            self.inventory(&self.settings, &settings, mask).answer(
+                question.clone(),
+                self.scope.clone(),
+                self.clock(),
+                &self.kubectl,
+            )
+        };
+        assert_eq!(ask(true), ask(false), "masking or order changed the answer");
+        ask(false)
     }
 
     pub fn scan(&self) -> Outcome {
@@ -96,16 +156,27 @@ impl Input {
         outcome
     }
 
-    /// The findings of one rule, which must be the same when it is the only one on, and so decides the mask.
+    /// The findings of one rule, which must be the same when it is the only one on, and so decides what is fetched. A rule that explains other findings needs those.
     pub fn findings(&self, rule: &str) -> Vec<Finding> {
-        let outcome = self.scan();
+        self.findings_in(self.scan(), rule)
+    }
+
+    pub fn findings_in(&self, outcome: Outcome, rule: &str) -> Vec<Finding> {
         let status = outcome.rules.iter().find(|status| status.rule == rule).unwrap();
         assert_ne!(status.status, Status::Off);
         let others = outcome.rules.iter().filter(|other| other.rule != rule);
         let alone =
             others.fold(self.settings.clone(), |json, other| json.with(&format!("/rules/{}", other.rule), "off"));
         let findings: Vec<_> = outcome.findings.into_iter().filter(|finding| finding.rule == rule).collect();
-        assert_eq!(self.run(&alone, true).findings, findings, "the rule reads a field that it does not ask for");
+        if !EXPLAINING.contains(&rule) {
+            // Other rules give the cause, and the workloads that they read may carry a suppression.
+            let bare = |mut findings: Vec<Finding>| {
+                findings.iter_mut().for_each(|finding| (finding.cause, finding.suppressed) = (None, None));
+                findings
+            };
+            let own = bare(self.run(&alone, true).findings);
+            assert_eq!(own, bare(findings.clone()), "the rule reads a kind that it does not ask for");
+        }
         for Finding { source, pointer, .. } in &findings {
             let object = &self.objects[source.unwrap() as usize];
             assert!(pointer.as_ref().is_none_or(|pointer| object.pointer(pointer).is_some()), "{pointer:?}");
@@ -118,7 +189,32 @@ impl Input {
     }
 }
 
-/// A module of tests for one rule: each case is an input and its findings, as "Severity Kind namespace/name".
+/// All that a finding says to people, and the key that baselines store.
+pub fn told(finding: &Finding) -> String {
+    let mut lines = vec![format!("{:?}: {}", finding.severity, finding.message), format!("key: {}", finding.key)];
+    lines.extend(finding.related.iter().map(|it| format!("{} {} ({})", it.label, it.object, it.detail)));
+    lines.extend(
+        finding
+            .impact
+            .iter()
+            .map(|it| format!("{}: {}", if it.misroutes { "misroutes" } else { "impact" }, it.summary)),
+    );
+    let hops = finding
+        .path
+        .iter()
+        .map(|hop| format!("{}{} {}", hop.fault.map(|it| format!("[{it}] ")).unwrap_or_default(), hop.title, hop.name));
+    lines.extend(Some(hops.collect::<Vec<_>>().join(" > ")).filter(|path| !path.is_empty()));
+    lines.extend(
+        finding
+            .remedy
+            .iter()
+            .map(|it| format!("{}{}", it.text, it.command.as_ref().map(|it| format!(": {it}")).unwrap_or_default())),
+    );
+    lines.join("\n    ")
+}
+
+/// A module of tests for one rule: each case is an input and its findings, as "Severity Kind namespace/name". A
+/// snapshot pins what the findings say.
 macro_rules! cases {
     ($rule:ident: $($name:ident: $input:expr => [$($expected:literal),*];)*) => {
         mod $rule {
@@ -127,14 +223,28 @@ macro_rules! cases {
             $(#[test]
             fn $name() {
                 let (input, rule) = ($input, stringify!($rule).replace('_', "-"));
-                assert_eq!(input.scan().problems, []);
-                let findings = input.findings(&rule);
+                let outcome = input.scan();
+                assert_eq!(outcome.problems, []);
+                let was_skipped = outcome.rules.iter().any(|it| it.rule == rule && it.status == podsane_rules::Status::Skipped);
+                let findings = input.findings_in(outcome, &rule);
                 let found: Vec<_> = findings.iter().map(|found| format!("{:?} {}", found.severity, found.object)).collect();
                 let expected: &[&str] = &[$($expected),*];
                 assert_eq!(found, expected);
-                let was_skipped = input.status(&rule).status == podsane_rules::Status::Skipped;
                 assert_eq!(was_skipped, stringify!($name).starts_with("is_skipped"), "a skipped rule is always quiet");
             })*
+
+            #[test]
+            fn messages() {
+                let rule = stringify!($rule).replace('_', "-");
+                let mut all = Vec::new();
+                for finding in [$($input),*].iter().flat_map(|input| input.run(&input.settings, false).findings).filter(|finding| finding.rule == rule) {
+                    all.extend(Some(crate::host::told(&finding)).filter(|text| !all.contains(text)));
+                }
+                assert!(!all.is_empty(), "no case fires");
+                insta::with_settings!({prepend_module_to_snapshot => false, omit_expression => true}, {
+                    insta::assert_snapshot!(rule, all.join("\n"));
+                });
+            }
         }
     };
 }

@@ -3,6 +3,7 @@
 
 mod addresses;
 mod admission;
+mod cause_rules;
 mod core_rules;
 mod decoding;
 mod health_rules;
@@ -10,6 +11,9 @@ mod host;
 mod manifest_rules;
 mod node_rules;
 mod objects;
+mod path_rules;
+mod questions;
 mod settings;
 mod suppression;
-mod trace;
+mod time;
+mod units;

@@ -31,8 +31,16 @@ fn misspelled() -> Value {
     manifest().with("/spec/selector/app", "wbe")
 }
 
-fn custom(kind: &str, name: &str) -> Value {
-    object("example.com/v1", kind, name).manifest()
+fn selecting(selector: Value) -> Value {
+    manifest().named("front").with("/spec/selector", selector)
+}
+
+fn labelled(labels: Value) -> Value {
+    deployment().with("/spec/template/metadata/labels", labels)
+}
+
+fn of_kind(api_version: &str, kind: &str) -> Value {
+    deployment().with("/apiVersion", api_version).with("/kind", kind)
 }
 
 fn old_replica() -> Value {
@@ -46,17 +54,37 @@ cases! { service_selects_nothing:
     fires_for_pods_that_a_manifest_will_replace:
         input([misspelled(), deployment(), old_replica()]) => ["Warning Service shop/web"];
     informs_in_a_dump: input([service(), bystander()]) => ["Info Service shop/web"];
-    informs_beside_a_namesake: input([misspelled(), deployment(), custom("Redis", "web")]) => ["Info Service shop/web"];
-    informs_beside_its_labels: input([misspelled().label("a", "b"), deployment(), custom("Redis", "x").label("a", "b")])
-        => ["Info Service shop/web"];
-    fires_beside_a_monitor:
-        input([misspelled(), deployment(), custom("ServiceMonitor", "web")]) => ["Warning Service shop/web"];
-    fires_beside_a_route: input([misspelled(), deployment(), custom("HTTPRoute", "web")]) => ["Warning Service shop/web"];
+    fires_in_a_dump: input([service().with("/spec/selector/app", "wbe"), web()]) => ["Warning Service shop/web"];
+    fires_beside_a_custom_namesake:
+        input([misspelled(), deployment(), object("example.com/v1", "Redis", "web")]) => ["Warning Service shop/web"];
+    fires_by_spelling: input([selecting(json!({"app": "wbe"})), deployment()]) => ["Warning Service shop/front"];
+    fires_by_name: input([manifest().with("/spec/selector/app", "site"), deployment()]) => ["Warning Service shop/web"];
+    fires_by_another_key:
+        input([selecting(json!({"app": "web", "tier": "api"})), labelled(json!({"app": "web", "tier": "ui"}))]) => ["Warning Service shop/front"];
+    fires_for_a_misspelled_key: input([selecting(json!({"ap": "x", "teir": "ui"})), labelled(json!({"ap": "x", "tier": "ui"}))])
+        => ["Warning Service shop/front"];
+    fires_for_another_namespace: input([manifest(), deployment().namespace("billing")]) => ["Warning Service shop/web"];
+    fires_for_a_rollout: input([misspelled(), of_kind("argoproj.io/v1alpha1", "Rollout")]) => ["Warning Service shop/web"];
+    informs_of_absence_alone: input([selecting(json!({"app": "redis"})), deployment()]) => ["Info Service shop/front"];
+    informs_of_another_number: input([selecting(json!({"app": "web1"})), labelled(json!({"app": "web2"}))]) => ["Info Service shop/front"];
+    informs_of_added_keys: input([manifest().with("/spec/selector/vault-active", "true"), deployment()]) => ["Info Service shop/web"];
+    informs_of_a_sibling_in_a_dump_without_workloads:
+        input([service().named("queue").with("/spec/selector/role", "queue"), web().label("role", "ui")]) => ["Info Service shop/queue"];
+    informs_when_the_other_namespace_has_its_own_service:
+        input([manifest(), manifest().namespace("billing"), deployment().namespace("billing")]) => ["Info Service shop/web"];
+    spares_other_workloads: input([
+        manifest(), of_kind("apps.openshift.io/v1", "DeploymentConfig"),
+        manifest().namespace("a"), of_kind("apps.kruise.io/v1alpha1", "CloneSet").namespace("a"),
+        manifest().namespace("b"), of_kind("apps.kruise.io/v1beta1", "StatefulSet").namespace("b"),
+    ]) => [];
+    spares_a_rollouts_referenced_workload: input([
+        manifest(), deployment(), of_kind("argoproj.io/v1alpha1", "Rollout").with("/spec", json!({"workloadRef": {"name": "web"}})),
+    ]) => [];
+    spares_placeholders: input([manifest().with("/spec/selector/app", "${APP}"), deployment()]) => [];
     fires_when_a_manifest_relabels_the_pods_of_a_live_service:
         input([service(), old_replica().label("app", "web"), deployment().with("/spec/template/metadata/labels/app", "www")])
         => ["Warning Service shop/web"];
     spares_a_match: input([manifest(), deployment().with("/apiVersion", "extensions/v1beta1")]) => [];
-    spares_a_namespace_without_workloads: input([manifest(), deployment().namespace("billing")]) => [];
     spares_a_workload_without_a_namespace: input([manifest(), deployment().namespace(()), bystander()]) => [];
     spares_a_service_without_a_namespace: input([manifest().namespace(()), deployment(), bystander().namespace(())]) => [];
     spares_a_service_meant_for_a_dumped_namespace:
@@ -102,6 +130,9 @@ cases! { target_port_missing:
     spares_a_port_that_one_workload_has: input([manifest(), deployment(), job()]) => [];
     spares_numbers: input([targeting(9999), deployment()]) => [];
     spares_a_selector_that_matches_nothing: input([targeting("grpc"), bystander()]) => [];
+    fires_for_a_quoted_number: input([targeting("8080"), deployment()]) => ["Error Service shop/web"];
+    fires_for_a_rollout: input([targeting("grpc"), of_kind("argoproj.io/v1alpha1", "Rollout")]) => ["Error Service shop/web"];
+    spares_placeholders: input([targeting("${PORT}"), deployment()]) => [];
 }
 
 fn families(spec: Value) -> Input {
@@ -114,10 +145,19 @@ cases! { ip_families_invalid:
     fires_for_two_in_a_single_stack:
         families(json!({"ipFamilies": ["IPv4", "IPv6"], "ipFamilyPolicy": "SingleStack"})) => ["Error Service shop/web"];
     fires_against_the_families:
-        families(json!({"ipFamilies": ["IPv4", "IPv6"], "clusterIPs": [IP6, IP]})) => ["Error Service shop/web"];
+        families(json!({"ipFamilies": ["IPv4"], "clusterIP": IP6})) => ["Error Service shop/web"];
     fires_against_the_cluster_ip: families(json!({"clusterIP": IP, "clusterIPs": [OTHER_IP]})) => ["Error Service shop/web"];
     spares_none: families(json!({"clusterIP": "None", "clusterIPs": ["None"], "ipFamilies": ["IPv6"]})) => [];
     spares_one_required_family: families(json!({"ipFamilies": ["IPv6"], "ipFamilyPolicy": "RequireDualStack"})) => [];
+    fires_for_two_without_a_policy: families(json!({"ipFamilies": ["IPv4", "IPv6"]})) => ["Error Service shop/web"];
+    fires_for_an_unknown_policy: families(json!({"ipFamilyPolicy": "DualStack"})) => ["Error Service shop/web"];
+    fires_for_none_beside_an_address: families(json!({"clusterIP": "None", "clusterIPs": [IP]})) => ["Error Service shop/web"];
+    fires_for_cluster_ips_alone: families(json!({"clusterIPs": [IP]})) => ["Error Service shop/web"];
+    fires_for_no_address: families(json!({"clusterIP": "none"})) => ["Error Service shop/web"];
+    fires_for_a_headless_node_port: families(json!({"clusterIP": "None", "type": "NodePort"})) => ["Error Service shop/web"];
+    fires_for_an_external_name: families(json!({"type": "ExternalName", "ipFamilies": ["IPv4"]})) => ["Error Service shop/web"];
+    spares_two_for_a_headless_service_without_a_selector: families(json!({"clusterIP": "None", "ipFamilies": ["IPv4", "IPv6"]})) => [];
+    spares_placeholders: families(json!({"clusterIP": "CLUSTER_DNS_IP"})) => [];
 }
 
 fn unnamed_port() -> Value {
@@ -133,6 +173,7 @@ cases! { endpoint_port_name_mismatch:
     spares_external_names: input([selectorless().with("/spec/type", "ExternalName"), unnamed_port()]) => [];
     spares_sets_with_no_ports: input([selectorless(), unnamed_port().with("/ports", ())]) => [];
     spares_empty_sets: input([selectorless(), unnamed_port().with("/endpoints", ())]) => [];
+    fires_for_another_protocol: input([selectorless().with("/spec/ports/0/protocol", "UDP"), endpoints()]) => ["Error Service shop/web"];
 }
 
 fn with_ranges(set: Value) -> Input {
@@ -151,4 +192,97 @@ cases! { manual_endpoint_in_cluster_range:
     spares_owned_sets: with_ranges(hand_written(IP).owner("Gateway", "x")) => [];
     spares_the_api_server:
         with_ranges(hand_written(IP).namespace("default").label("kubernetes.io/service-name", "kubernetes")) => [];
+    spares_multi_cluster_slices: with_ranges(hand_written("10.96.0.5").managed_by("lighthouse-agent.submariner.io")) => [];
+    spares_linkerds_mirrors: with_ranges(endpoints_of(IP, Value::Null).label("mirror.linkerd.io/mirrored-service", "true")) => [];
+}
+
+fn with_container(field: &str, value: Value) -> Value {
+    deployment().with(&format!("/spec/template/spec/containers/0/{field}"), value)
+}
+
+cases! { target_port_undeclared:
+    fires: input([targeting(8081), deployment()]) => ["Warning Service shop/web"];
+    fires_for_the_default_target: input([targeting(()), deployment()]) => ["Warning Service shop/web"];
+    fires_for_one_of_two_workloads:
+        input([targeting(8080), deployment(), with_container("ports/0/containerPort", 9090.into()).named("manager")])
+        => ["Warning Service shop/web"];
+    fires_in_a_dump: input([service().with("/spec/ports/0/targetPort", 8081), web()]) => ["Warning Service shop/web"];
+    informs_of_several_in_a_dump:
+        input([service().with("/spec/ports", json!([{"port": 8}, {"port": 9}])), web()]) => ["Info Service shop/web"];
+    spares_one_declared_target: input([targeting(9).with("/spec/ports", json!([{"port": 9}, {"port": 8080}])), deployment()]) => [];
+    spares_a_workload_without_ports: input([targeting(8081), with_container("ports", Value::Null)]) => [];
+    spares_a_probed_port: input([targeting(8081), with_container("readinessProbe", json!({"tcpSocket": {"port": 8081}}))]) => [];
+    spares_requested_sidecars:
+        input([targeting(8081), deployment().with("/spec/template", template().label("sidecar.istio.io/inject", "true"))]) => [];
+    spares_a_pod_whose_only_ports_are_an_injected_sidecars: input([
+        service().with("/spec/ports/0/targetPort", 8081),
+        web().with("/spec/containers", json!([{"name": "proxy", "ports": [{"containerPort": 4143}]}, {"name": "app"}])),
+    ]) => [];
+    spares_names: input([targeting("grpc"), deployment()]) => [];
+}
+
+fn probing(port: impl Into<Value>) -> Value {
+    with_container("readinessProbe", json!({"httpGet": {"port": port.into()}}))
+}
+
+cases! { probe_port_missing:
+    fires: input([probing("web")]) => ["Error Deployment shop/web"];
+    fires_for_another_containers_port:
+        input([probing("grpc").with("/spec/template/spec/initContainers", json!([{"restartPolicy": "Always", "ports": [{"name": "grpc"}]}]))])
+        => ["Error Deployment shop/web"];
+    fires_for_a_cron_job:
+        input([cron_job().with("/spec/jobTemplate/spec", probing("web")["spec"].clone())]) => ["Error CronJob shop/nightly"];
+    fires_for_a_bare_pod: input([web().with("/spec/containers/0/livenessProbe", json!({"tcpSocket": {"port": "web"}}))]) => ["Error Pod shop/web-0"];
+    spares_a_declared_name: input([probing("http")]) => [];
+    spares_numbers: input([probing(9)]) => [];
+    spares_a_patch: input([probing("web").with("/spec/template/metadata", ())]) => [];
+}
+
+fn ingress(name: &str, port: Value) -> Value {
+    let paths = json!([{"backend": {"service": {"name": name, "port": port}}}]);
+    custom("networking.k8s.io/v1", "Ingress", "in", json!({"spec": {"rules": [{"http": {"paths": paths}}]}})).manifest()
+}
+
+fn route(backend: Value) -> Value {
+    custom("gateway.networking.k8s.io/v1", "HTTPRoute", "in", json!({"spec": {"rules": [{"backendRefs": [backend]}]}}))
+        .manifest()
+}
+
+fn monitor(port: &str) -> Value {
+    let spec = json!({"selector": {"matchLabels": {"scrape": "yes"}}, "endpoints": [{"port": port}]});
+    custom("monitoring.coreos.com/v1", "ServiceMonitor", "in", json!({"spec": spec})).manifest()
+}
+
+fn called_by(api_version: &str, kind: &str, rest: Value) -> Input {
+    input([manifest(), custom(api_version, kind, "in", rest).namespace(()).manifest()])
+}
+
+cases! { service_reference_broken:
+    fires_for_an_ingress: input([manifest(), ingress("web", json!({"name": "https"}))]) => ["Error Ingress shop/in"];
+    fires_for_an_old_ingress: input([
+        manifest(),
+        custom("extensions/v1beta1", "Ingress", "in", json!({"spec": {"backend": {"serviceName": "web", "servicePort": 81}}})).manifest(),
+    ]) => ["Error Ingress shop/in"];
+    warns_of_an_ingress_that_names_the_target:
+        input([targeting(8080), ingress("web", json!({"number": 8080}))]) => ["Warning Ingress shop/in"];
+    fires_for_a_route_across_namespaces:
+        input([manifest(), route(json!({"name": "web", "namespace": "shop", "port": 81})).namespace("edge")]) => ["Error HTTPRoute edge/in"];
+    fires_for_a_webhooks_default_port: called_by(
+        "admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration",
+        json!({"webhooks": [{"clientConfig": {"service": {"namespace": "shop", "name": "web"}}}]}),
+    ) => ["Error ValidatingWebhookConfiguration in"];
+    fires_for_an_api_service: called_by(
+        "apiregistration.k8s.io/v1", "APIService", json!({"spec": {"service": {"namespace": "shop", "name": "web", "port": 6443}}}),
+    ) => ["Error APIService in"];
+    fires_for_a_monitor: input([manifest().label("scrape", "yes"), monitor("metrics")]) => ["Error ServiceMonitor shop/in"];
+    warns_of_a_misspelled_service: input([manifest(), ingress("wbe", json!({"number": 80}))]) => ["Warning Ingress shop/in"];
+    warns_of_any_missing_service_in_a_complete_dump:
+        input([service(), ingress("db", json!({"number": 80})).with("/metadata/uid", "x")]).complete() => ["Warning Ingress shop/in"];
+    spares_what_is_there: input([
+        manifest().label("scrape", "yes"), ingress("web", json!({"number": 80})), route(json!({"name": "web", "port": 80})), monitor("http"),
+    ]) => [];
+    spares_a_service_that_is_deployed_apart: input([manifest(), ingress("db", json!({"number": 80}))]) => [];
+    spares_external_names: input([manifest().with("/spec/type", "ExternalName"), ingress("web", json!({"number": 81}))]) => [];
+    spares_other_kinds: input([manifest(), route(json!({"kind": "ServiceImport", "name": "web", "port": 81}))]) => [];
+    spares_load_balancer_actions: input([manifest(), ingress("web", json!({"name": "use-annotation"}))]) => [];
 }

@@ -10,7 +10,7 @@ fn new_api_event(count: u32) -> Value {
 }
 
 fn stopped(id: &str) -> Value {
-    sandbox(id, IP).with("/state", "SANDBOX_NOTREADY")
+    sandbox(id, IP).with("/state", "SANDBOX_NOTREADY").with("/addresses", ())
 }
 
 cases! { sandbox_churn:
@@ -45,6 +45,14 @@ cases! { leaked_sandbox:
     ]) => [];
     spares_namespaces_out_of_scope: input([stranger(), sandbox("a", IP)]) => [];
     is_skipped_without_evidence: input([web()]) => [];
+    fires_for_each_sandbox: input([bystander(), sandbox("a", IP), sandbox("b", IP), sandbox("c", IP)]).complete()
+        => ["Error Sandbox shop/web-0", "Error Sandbox shop/web-0", "Error Sandbox shop/web-0"];
+    fires_for_a_stopped_one_with_its_address:
+        input([bystander(), sandbox("a", IP).with("/state", "SANDBOX_NOTREADY")]).complete() => ["Error Sandbox shop/web-0"];
+    waits_while_an_event_names_its_pod:
+        input([bystander(), sandbox("a", IP), event("Killing", 1).fresh()]).complete() => ["Info Sandbox shop/web-0"];
+    fires_while_the_kubelet_fails_to_stop_it:
+        input([bystander(), sandbox("a", IP), event("FailedKillPod", 1).fresh()]).complete() => ["Error Sandbox shop/web-0"];
 }
 
 cases! { sandbox_ip_mismatch:
@@ -55,6 +63,12 @@ cases! { sandbox_ip_mismatch:
     spares_another_pods_sandbox: input([web().with("/metadata/uid", "new"), sandbox("a", OTHER_IP)]) => [];
     is_skipped_without_inspection:
         input([web(), sandbox("a", IP).with("/inspected", false).with("/addresses", json!([]))]) => [];
+}
+
+fn block(owner: Value) -> Value {
+    let spec =
+        json!({"cidr": "10.244.1.8/30", "allocations": [null, null, 0, null], "attributes": [{"secondary": owner}]});
+    custom("crd.projectcalico.org/v1", "IPAMBlock", "b", json!({"spec": spec}))
 }
 
 cases! { leaked_ipam_lease:
@@ -72,6 +86,20 @@ cases! { leaked_ipam_lease:
         input([web(), pod("web-1", &[OTHER_IP]), sandbox("a", IP), lease(IP, "a"), lease(OTHER_IP, "b")]) => [];
     spares_what_other_namespaces_may_use:
         input([web(), lease(IP, "a"), lease(OTHER_IP, "b")]).covering(Kind::Pod, Coverage::Namespaces(vec!["shop".into()])) => [];
+    fires_for_each_node: input([
+        node(), node().named("node-b"), sandbox("a", OTHER_IP), lease(IP, "x"),
+        sandbox("b", OTHER_IP).with("/source", "node-b"), lease(IP, "y").with("/source", "node-b"),
+    ]) => ["Warning IPLease 10.244.1.10", "Warning IPLease 10.244.1.10"];
+    waits_while_a_pod_is_starting: input([web(), pod("new", &[]).waiting().fresh(), sandbox("a", IP), lease(IP, "a"), lease(OTHER_IP, "b")])
+        => ["Info IPLease 10.244.1.11"];
+    fires_beside_a_pod_that_has_long_waited: input([web(), pod("new", &[]).waiting(), sandbox("a", IP), lease(IP, "a"), lease(OTHER_IP, "b")])
+        => ["Warning IPLease 10.244.1.11"];
+    fires_for_calico: input([bystander(), block(json!({"namespace": "shop", "pod": "web-0", "node": "node-a"}))]) => ["Warning IPAMBlock b"];
+    waits_for_a_new_allocation:
+        input([bystander(), block(json!({"namespace": "shop", "pod": "web-0", "timestamp": "2026-03-02 11:59:55.1 +0000 UTC"}))])
+        => ["Info IPAMBlock b"];
+    spares_calicos_live_pods: input([web(), block(json!({"namespace": "shop", "pod": "web-0"}))]) => [];
+    spares_calicos_tunnels: input([web(), block(json!({"node": "node-a", "type": "ipipTunnelAddress"}))]) => [];
 }
 
 #[test]
@@ -79,4 +107,62 @@ fn a_lease_is_called_unused_without_doubt_only_when_all_pods_are_there() {
     let partial = input([web(), lease(IP, "a"), lease(OTHER_IP, "b")]);
     assert!(partial.findings("leaked-ipam-lease")[0].message.ends_with("unless the input leaves that pod out"));
     assert!(partial.complete().findings("leaked-ipam-lease")[0].message.ends_with("no live pod there has it"));
+}
+
+cases! { missing_ipam_lease:
+    fires: input([web(), node(), sandbox("a", IP), lease(OTHER_IP, "b")]) => ["Warning Sandbox shop/web-0"];
+    waits_for_a_new_sandbox:
+        input([web(), node(), sandbox("a", IP).with("/createdAt", JUST_NOW), lease(OTHER_IP, "b")]) => ["Info Sandbox shop/web-0"];
+    spares_a_leased_address: input([web(), sandbox("a", IP), lease(IP, "a")]) => [];
+    spares_the_host_network: input([web(), node(), sandbox("a", IP).with("/hostNetwork", true), lease(OTHER_IP, "b")]) => [];
+    spares_a_node_without_leases: input([web(), node(), sandbox("a", IP), lease(OTHER_IP, "b").with("/source", "node-b")]) => [];
+    spares_a_node_with_only_another_programs_leases:
+        input([web(), node(), sandbox("a", IP), lease("10.88.0.2", "x").with("/network", "podman")]) => [];
+}
+
+fn rules_of(address: &str, backends: &[&str]) -> Value {
+    let backends: Vec<_> = backends.iter().map(|ip| json!({"address": ip, "port": 8080})).collect();
+    json!({
+        "apiVersion": "podsane/v1", "kind": "ProxyService", "metadata": {"name": address}, "source": "node-a", "mode": "iptables",
+        "service": "shop/web", "address": address, "port": 80, "protocol": "TCP", "backends": backends,
+    })
+}
+
+fn rules(backends: &[&str]) -> Value {
+    rules_of("10.96.0.5", backends)
+}
+
+fn ipvs(address: &str) -> Value {
+    rules_of(address, &[IP]).with("/mode", "ipvs").with("/service", ())
+}
+
+fn second_service() -> Value {
+    service().named("db").with("/spec/clusterIP", "10.96.200.1")
+}
+
+cases! { proxy_backend_stale:
+    fires: input([web(), pod("b", &[OTHER_IP]), node(), service(), slice(), rules(&[IP, OTHER_IP])]) => ["Error Service shop/web"];
+    fires_for_a_service_that_is_gone:
+        input([service(), slice(), rules_of("10.96.0.9", &[]).with("/service", "shop/old")]).complete() => ["Error Service shop/old"];
+    fires_for_ipvs_among_the_cluster_ips:
+        input([service(), second_service(), slice(), ipvs("10.96.7.7")]).complete() => ["Error ProxyService 10.96.7.7"];
+    waits_for_a_slice_that_has_just_changed: input([service(), slice().fresh(), rules(&[OTHER_IP])]) => ["Info Service shop/web"];
+    spares_ipvs_node_ports: input([service(), second_service(), slice(), ipvs("192.0.2.1")]).complete() => [];
+    spares_external_addresses: input([service(), slice(), rules_of("203.0.113.9", &[IP])]).complete() => [];
+    spares_terminating_endpoints:
+        input([service(), unready_slice().with("/endpoints/0/conditions/terminating", true), rules(&[IP])]) => [];
+    spares_drained_backends: input([service(), slice(), rules(&[IP, OTHER_IP]).with("/backends/1/weight", 0)]) => [];
+}
+
+cases! { proxy_backend_missing:
+    fires_for_a_backend: input([node(), service(), slice(), rules(&[])]) => ["Error Service shop/web"];
+    fires_for_a_backends_port: input([service(), slice(), rules(&[IP]).with("/backends/0/port", 80)]) => ["Error Service shop/web"];
+    fires_for_the_whole_service: input([service(), slice(), rules_of("10.96.0.1", &[])]) => ["Error Service shop/web"];
+    spares_what_is_there: input([service(), slice(), rules(&[IP])]) => [];
+    spares_unready_backends: input([service(), unready_slice(), rules_of("10.96.0.1", &[])]) => [];
+    spares_local_traffic: input([service().with("/spec/internalTrafficPolicy", "Local"), slice(), rules(&[])]) => [];
+    spares_topology_hints: input([service(), slice().with("/endpoints/0/hints/forZones", json!([{"name": "a"}])), rules(&[])]) => [];
+    spares_headless_services: input([service().with("/spec/clusterIP", "None"), slice(), rules_of("10.96.0.1", &[])]) => [];
+    spares_other_proxies: input([service().label("service.kubernetes.io/service-proxy-name", "x"), slice(), rules(&[])]) => [];
+    spares_a_family_that_was_not_collected: input([service(), slice(), rules_of("fd00:96::1", &[])]) => [];
 }

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 pub const LONG_AGO: &str = "2026-03-02T09:00:00Z";
+pub const AN_HOUR_AGO: &str = "2026-03-02T11:00:00Z";
 pub const JUST_NOW: &str = "2026-03-02T11:59:55Z";
 /// 2026-03-02T12:00:00Z.
 pub const NOW: i64 = 1_772_452_800;
@@ -32,6 +33,28 @@ pub trait Edit: Sized {
 
     fn fresh(self) -> Value {
         self.with("/metadata/creationTimestamp", JUST_NOW)
+    }
+
+    fn named(self, name: &str) -> Value {
+        self.with("/metadata/name", name)
+    }
+
+    fn version(self, version: u32) -> Value {
+        self.with("/metadata/resourceVersion", version.to_string())
+    }
+
+    /// A pod's or a node's readiness changed at `time`.
+    fn turned(self, time: &str) -> Value {
+        self.with("/status/conditions/0/lastTransitionTime", time)
+    }
+
+    /// A pod that is on its node, and has no address yet.
+    fn waiting(self) -> Value {
+        let pod = self.unready().with("/status/phase", "Pending").with("/status/podIP", ()).with("/status/podIPs", ());
+        pod.with(
+            "/status/containerStatuses",
+            json!([{"name": "app", "state": {"waiting": {"reason": "ContainerCreating"}}}]),
+        )
     }
 
     fn terminating(self) -> Value {
@@ -169,6 +192,16 @@ pub fn hand_written(ip: &str) -> Value {
     slice_of(ip, Value::Null).managed_by("staff").manifest()
 }
 
+pub fn third_party(slice: Value) -> Value {
+    slice.managed_by("endpointslice-mesh-controller.cilium.io")
+}
+
+/// An object of a custom kind, with the fields of `rest`.
+pub fn custom(api_version: &str, kind: &str, name: &str, rest: Value) -> Value {
+    let fields = rest.as_object().unwrap().iter();
+    fields.fold(object(api_version, kind, name), |object, (key, value)| object.with(&format!("/{key}"), value.clone()))
+}
+
 pub fn template() -> Value {
     json!({"metadata": {"labels": {"app": "web"}}, "spec": pod_spec()})
 }
@@ -202,4 +235,12 @@ pub fn lease(ip: &str, sandbox: &str) -> Value {
         "apiVersion": "podsane/v1", "kind": "IPLease", "metadata": {"name": ip}, "source": "node-a",
         "network": "bridge", "address": ip, "sandboxId": sandbox,
     })
+}
+
+pub fn unready_slice() -> Value {
+    slice().with("/endpoints/0/conditions/ready", false)
+}
+
+pub fn publishing() -> Value {
+    service().with("/spec/publishNotReadyAddresses", true)
 }

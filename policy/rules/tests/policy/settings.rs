@@ -47,5 +47,5 @@ fn only_what_enabled_rules_read_is_fetched() {
     let alone = others.fold(json!({}), |json, rule| json.with(&format!("/rules/{}", rule.name), "off"));
     let needs = describe(&settings(&alone)).needs;
     let fetched: Vec<_> = needs.iter().filter(|need| !need.files_only).map(|need| need.kind).collect();
-    assert_eq!(fetched, [Kind::Pod, Kind::Node]);
+    assert_eq!(fetched, [Kind::Pod, Kind::Node, Kind::Attachment]);
 }

@@ -1,0 +1,61 @@
+//! What `resourceVersion` tells of the order of writes. A dump is not one instant: its kinds are listed in turn.
+//!
+//! Versions compare officially only within a kind, so nothing here ever confirms a finding. It only raises doubt.
+
+use std::cell::OnceCell;
+use std::num::NonZeroU64;
+use std::rc::Rc;
+
+use super::objects::Objects;
+use crate::clock::Clock;
+use crate::model::{Meta, Pod};
+use crate::order;
+use crate::timestamp::Timestamp;
+
+#[derive(Default)]
+pub(super) struct WriteOrder {
+    /// The highest version of any Pod or Node.
+    newest: Option<NonZeroU64>,
+    /// Pods' versions in order, each with the latest creation up to there.
+    creations: OnceCell<Vec<(NonZeroU64, Option<Timestamp>)>>,
+}
+
+impl WriteOrder {
+    pub(super) fn new(objects: &Objects) -> Self {
+        let metas = objects.pods.iter().map(|pod| &pod.meta).chain(objects.nodes.iter().map(|node| &node.meta));
+        Self { newest: metas.filter_map(|meta| meta.version).max(), creations: OnceCell::new() }
+    }
+
+    /// Whether the object may have been written after the pods were read. `written` is the time of its last write,
+    /// and `written_after` the earliest that this can be.
+    pub(super) fn may_follow_pods(
+        &self,
+        meta: &Meta,
+        written: Option<Timestamp>,
+        written_after: Option<Timestamp>,
+        clock: &Clock,
+    ) -> bool {
+        match (meta.version, self.newest) {
+            _ if written.is_some() && !clock.is_recent(written) => false,
+            (Some(own), Some(newest)) if own != newest => own > newest,
+            _ => clock.is_recent(written_after),
+        }
+    }
+
+    /// The earliest that the write of `version` can be: when the last pod with a lower version was created.
+    pub(super) fn earliest(&self, version: Option<NonZeroU64>, pods: &[Rc<Pod>]) -> Option<Timestamp> {
+        let version = version?;
+        let creations = self.creations.get_or_init(|| {
+            let mut creations: Vec<_> =
+                pods.iter().filter_map(|pod| Some((pod.meta.version?, pod.meta.created))).collect();
+            order::sort(&mut creations);
+            let mut latest = None;
+            for (_, created) in &mut creations {
+                latest = latest.max(*created);
+                *created = latest;
+            }
+            creations
+        });
+        creations[..creations.partition_point(|(own, _)| *own < version)].last()?.1
+    }
+}

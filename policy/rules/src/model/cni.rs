@@ -1,0 +1,270 @@
+//! What CNI plugins record in the API: the objects of Cilium and Calico, and Multus's networks.
+
+use std::net::IpAddr;
+use std::rc::Rc;
+
+use ipnet::{IpAdd, IpNet};
+
+use super::decoder::{Decode, Decoder};
+use super::meta::{Meta, Object, PlainMetaJson};
+use crate::address::{Address, parse_range};
+use crate::json::{List, Scalar, Text, from_json, json_objects};
+use crate::timestamp::{self, Timestamp};
+use crate::{Kind, ObjectRef};
+
+json_objects! {
+    pub(crate) struct CiliumEndpointJson {
+        "metadata" => metadata: PlainMetaJson<'a>,
+        "status" => status: CiliumStatusJson<'a>,
+    }
+
+    pub(crate) struct CiliumStatusJson {
+        "networking" => networking: CiliumNetworkingJson<'a>,
+    }
+
+    pub(crate) struct CiliumNetworkingJson {
+        "addressing" => addressing: List<AddressPairJson<'a>>,
+    }
+
+    pub(crate) struct AddressPairJson {
+        "ipv4" => v4: Text<'a>,
+        "ipv6" => v6: Text<'a>,
+    }
+
+    pub(crate) struct CiliumNodeJson {
+        "metadata" => metadata: PlainMetaJson<'a>,
+        "spec" => spec: CiliumNodeSpecJson<'a>,
+    }
+
+    pub(crate) struct CiliumNodeSpecJson {
+        "addresses" => addresses: List<CiliumAddressJson<'a>>,
+        "health" => health: AddressPairJson<'a>,
+        "ingress" => ingress: AddressPairJson<'a>,
+        "ipam" => ipam: CiliumIpamJson<'a>,
+    }
+
+    pub(crate) struct CiliumAddressJson {
+        "ip" => ip: Text<'a>,
+    }
+
+    pub(crate) struct CiliumIpamJson {
+        "podCIDRs" => pod_cidrs: List<Text<'a>>,
+        "pools" => pools: CiliumPoolsJson<'a>,
+    }
+
+    pub(crate) struct CiliumPoolsJson {
+        "allocated" => allocated: List<CiliumPoolJson<'a>>,
+    }
+
+    pub(crate) struct CiliumPoolJson {
+        "cidrs" => cidrs: List<Text<'a>>,
+    }
+
+    pub(crate) struct IpamBlockJson {
+        "metadata" => metadata: PlainMetaJson<'a>,
+        "spec" => spec: IpamBlockSpecJson<'a>,
+    }
+
+    pub(crate) struct IpamBlockSpecJson {
+        "cidr" => cidr: Text<'a>,
+        "allocations" => allocations: List<Option<i64>>,
+        "attributes" => attributes: List<AllocationJson<'a>>,
+    }
+
+    pub(crate) struct AllocationJson {
+        "secondary" => owner: AllocationOwnerJson<'a>,
+    }
+
+    pub(crate) struct AllocationOwnerJson {
+        "namespace" => namespace: Scalar<'a>,
+        "pod" => pod: Scalar<'a>,
+        "node" => node: Scalar<'a>,
+        "timestamp" => time: Text<'a>,
+    }
+
+    pub(crate) struct AttachmentJson {
+        "metadata" => metadata: PlainMetaJson<'a>,
+        "spec" => spec: AttachmentSpecJson<'a>,
+    }
+
+    pub(crate) struct AttachmentSpecJson {
+        "config" => config: Text<'a>,
+    }
+
+    /// A CNI configuration: one plugin, or a chain whose first makes the interface.
+    struct CniConfigJson {
+        "plugins" => plugins: List<CniPluginJson<'a>>,
+        ..only: CniPluginJson<'a>,
+    }
+
+    struct CniPluginJson {
+        "type" => name: Text<'a>,
+    }
+
+    /// An item of Multus's `network-status` annotation.
+    struct NetworkStatusJson {
+        "name" => name: Text<'a>,
+        "ips" => ips: List<Text<'a>>,
+        "default" => is_default: Option<bool>,
+    }
+}
+
+fn ips<'a>(texts: impl IntoIterator<Item = &'a Text<'a>>) -> Vec<IpAddr> {
+    texts.into_iter().filter_map(|text| Address::parse(text.present()?).ip()).collect()
+}
+
+/// It has its pod's name.
+pub(crate) struct CiliumEndpoint {
+    pub meta: Meta,
+    pub ips: Vec<IpAddr>,
+}
+
+impl Object for CiliumEndpoint {
+    fn meta(&self) -> Option<&Meta> {
+        Some(&self.meta)
+    }
+}
+
+impl<'a> Decode<'a> for CiliumEndpointJson<'a> {
+    type Model = CiliumEndpoint;
+
+    fn decode(&self, kind: Kind, decoder: &mut Decoder) -> Option<CiliumEndpoint> {
+        let pairs = self.status.networking.addressing.iter();
+        Some(CiliumEndpoint {
+            meta: self.metadata.meta(kind, decoder),
+            ips: ips(pairs.flat_map(|it| [&it.v4, &it.v6])),
+        })
+    }
+}
+
+/// It has its Node's name.
+pub(crate) struct CiliumNode {
+    pub meta: Meta,
+    /// The node's own addresses, and those that Cilium takes from the pod range for itself.
+    pub ips: Vec<IpAddr>,
+    /// Each with its JSON pointer.
+    pub pod_ranges: Vec<(IpNet, String)>,
+}
+
+impl Object for CiliumNode {
+    fn meta(&self) -> Option<&Meta> {
+        Some(&self.meta)
+    }
+}
+
+impl<'a> Decode<'a> for CiliumNodeJson<'a> {
+    type Model = CiliumNode;
+
+    fn decode(&self, kind: Kind, decoder: &mut Decoder) -> Option<CiliumNode> {
+        let CiliumNodeSpecJson { addresses, health, ingress, ipam, .. } = &self.spec;
+        let pools = ipam.pools.allocated.iter().enumerate();
+        let pools = pools.map(|(index, pool)| (format!("/spec/ipam/pools/allocated/{index}/cidrs"), &pool.cidrs));
+        let mut pod_ranges = Vec::new();
+        for (pointer, cidrs) in pools.chain([("/spec/ipam/podCIDRs".into(), &ipam.pod_cidrs)]) {
+            let numbered = cidrs.iter().enumerate();
+            pod_ranges
+                .extend(numbered.filter_map(|(index, cidr)| Some((parse_range(cidr)?, format!("{pointer}/{index}")))));
+        }
+        let own = addresses.iter().map(|address| &address.ip).chain([&health.v4, &health.v6, &ingress.v4, &ingress.v6]);
+        Some(CiliumNode { meta: self.metadata.meta(kind, decoder), ips: ips(own), pod_ranges })
+    }
+}
+
+/// An address that Calico has set aside for a pod.
+pub(crate) struct Allocation {
+    pub ip: IpAddr,
+    /// Its place in `spec.allocations`.
+    pub index: usize,
+    pub pod: ObjectRef,
+    pub node: Option<Rc<str>>,
+    pub time: Option<Timestamp>,
+}
+
+/// A block of Calico's addresses. Those of tunnels name no pod, and are left out.
+pub(crate) struct IpamBlock {
+    pub meta: Meta,
+    pub allocations: Vec<Allocation>,
+}
+
+impl Object for IpamBlock {
+    fn meta(&self) -> Option<&Meta> {
+        Some(&self.meta)
+    }
+}
+
+impl<'a> Decode<'a> for IpamBlockJson<'a> {
+    type Model = IpamBlock;
+
+    fn decode(&self, kind: Kind, decoder: &mut Decoder) -> Option<IpamBlock> {
+        let (meta, range) = (self.metadata.meta(kind, decoder), parse_range(&self.spec.cidr)?);
+        let allocations = self.spec.allocations.iter().enumerate().filter_map(|(index, attributes)| {
+            let owner = &self.spec.attributes.get(usize::try_from((*attributes)?).ok()?)?.owner;
+            let ip = match range.network() {
+                IpAddr::V4(first) => first.saturating_add(u32::try_from(index).ok()?).into(),
+                IpAddr::V6(first) => first.saturating_add(index as u128).into(),
+            };
+            Some(Allocation {
+                ip,
+                index,
+                pod: ObjectRef::new(Kind::Pod, decoder.share(owner.namespace.present()?), owner.pod.present()?.into()),
+                node: owner.node.present().map(|node| decoder.share(node)),
+                // Go's own format, as in "2026-03-02 09:00:00.123 +0000 UTC".
+                time: owner.time.get(..19).and_then(|time| timestamp::parse(&format!("{time}Z"))),
+            })
+        });
+        Some(IpamBlock { meta, allocations: allocations.collect() })
+    }
+}
+
+/// The addresses in Calico's `podIPs` annotation, as in "10.244.1.5/32,fd00::5/128".
+pub(super) fn calico_addresses(annotation: &str) -> impl Iterator<Item = IpAddr> {
+    let ranges = annotation.split(',').filter(|range| !range.is_empty());
+    ranges.filter_map(|range| Address::parse(range.split('/').next()?.trim()).ip())
+}
+
+/// One of Multus's networks.
+pub(crate) struct Attachment {
+    pub meta: Meta,
+    /// Its plugin makes a network of its own on each node, unless the node's set-up joins them.
+    pub node_local: bool,
+}
+
+impl Object for Attachment {
+    fn meta(&self) -> Option<&Meta> {
+        Some(&self.meta)
+    }
+}
+
+impl<'a> Decode<'a> for AttachmentJson<'a> {
+    type Model = Attachment;
+
+    fn decode(&self, kind: Kind, decoder: &mut Decoder) -> Option<Attachment> {
+        let config: CniConfigJson<'_> = from_json(&self.spec.config).ok()?;
+        let plugin = config.plugins.first().unwrap_or(&config.only);
+        let node_local = matches!(&*plugin.name, "bridge" | "cnv-bridge" | "ptp" | "dummy" | "tap" | "loopback");
+        Some(Attachment { meta: self.metadata.meta(kind, decoder), node_local })
+    }
+}
+
+/// A pod's address on one of Multus's networks.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct SecondaryAddress {
+    /// As in "shop/storage".
+    pub network: Rc<str>,
+    pub ip: IpAddr,
+}
+
+/// The addresses in Multus's `network-status` annotation. Anyone may write one, so a broken one is no error.
+pub(super) fn secondary_addresses(annotation: &str, decoder: &mut Decoder) -> Vec<SecondaryAddress> {
+    // On OpenShift every pod has the annotation, and nearly all have only the default network.
+    if annotation.matches("\"name\"").nth(1).is_none() {
+        return Vec::new();
+    }
+    let networks: List<NetworkStatusJson<'_>> = from_json(annotation).unwrap_or_default();
+    let mut addresses = Vec::new();
+    for network in networks.iter().filter(|network| network.is_default != Some(true)) {
+        let name = decoder.share(&network.name);
+        addresses.extend(ips(&*network.ips).into_iter().map(|ip| SecondaryAddress { network: name.clone(), ip }));
+    }
+    addresses
+}

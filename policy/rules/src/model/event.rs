@@ -1,0 +1,120 @@
+//! Events about pods, of either API.
+
+use std::rc::Rc;
+
+use super::decoder::{Decode, Decoder};
+use super::meta::{Fingerprint, Meta, Object, PlainMetaJson, ReferenceJson};
+use crate::json::{Text, Time, json_objects};
+use crate::timestamp::Timestamp;
+use crate::{Kind, ObjectRef};
+
+json_objects! {
+    pub(crate) struct EventJson {
+        "metadata" => metadata: PlainMetaJson<'a>,
+        "reason" => reason: Text<'a>,
+        "message" => message: Text<'a>,
+        "note" => note: Text<'a>,
+        "involvedObject" => involved: ReferenceJson<'a>,
+        "regarding" => regarding: ReferenceJson<'a>,
+        "source" => source: EventSourceJson<'a>,
+        "deprecatedSource" => deprecated_source: EventSourceJson<'a>,
+        "count" => count: Option<i64>,
+        "deprecatedCount" => deprecated_count: Option<i64>,
+        "series" => series: SeriesJson<'a>,
+        "eventTime" => time: Time,
+        "lastTimestamp" => last: Time,
+        "deprecatedLastTimestamp" => deprecated_last: Time,
+    }
+
+    pub(crate) struct EventSourceJson {
+        "component" => component: Text<'a>,
+        "host" => host: Text<'a>,
+    }
+
+    pub(crate) struct SeriesJson {
+        "count" => count: Option<i64>,
+        "lastObservedTime" => last: Time,
+    }
+}
+
+/// How IPAM plugins say that they have no address left: host-local, Cilium, Calico, Whereabouts, and those of AWS
+/// and Azure.
+const OUT_OF_ADDRESSES: &[&str] = &[
+    "no ip addresses available",
+    "range is full",
+    "no more ips available",
+    "no ips available",
+    "assigned 0 out of",
+    "no more free affine blocks",
+    "could not allocate ip in range",
+    "failed to assign an ip address to container",
+    "no available addresses",
+    "not enough ips available",
+];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Reason {
+    SandboxChanged,
+    FailedCreatePodSandBox { out_of_addresses: bool },
+    NetworkNotReady,
+    FailedKillPod,
+    Killing,
+    Other,
+}
+
+pub(crate) struct Event {
+    pub meta: Meta,
+    pub reason: Reason,
+    pub pod: ObjectRef,
+    pub pod_uid: Option<Fingerprint>,
+    /// The node whose kubelet sent it.
+    pub node: Option<Rc<str>>,
+    pub count: usize,
+    pub last: Option<Timestamp>,
+}
+
+impl Object for Event {
+    fn meta(&self) -> Option<&Meta> {
+        Some(&self.meta)
+    }
+}
+
+impl<'a> Decode<'a> for EventJson<'a> {
+    type Model = Event;
+
+    /// Of an Event about anything but a pod, only the time matters. podsane's own are no evidence.
+    fn decode(&self, kind: Kind, decoder: &mut Decoder) -> Option<Event> {
+        let times = [self.metadata.identity.created, self.time, self.last, self.deprecated_last, self.series.last];
+        let last = times.into_iter().filter_map(|time| decoder.saw(time)).max();
+        let sources = [&self.source, &self.deprecated_source];
+        let pod = [&self.involved, &self.regarding].into_iter().find(|object| &*object.kind == "Pod")?;
+        if sources.iter().any(|source| &*source.component == "podsane") {
+            return None;
+        }
+        let reason = match &*self.reason {
+            "SandboxChanged" => Reason::SandboxChanged,
+            "FailedCreatePodSandBox" => {
+                let message = self.message.present().unwrap_or(&self.note).to_ascii_lowercase();
+                Reason::FailedCreatePodSandBox {
+                    out_of_addresses: OUT_OF_ADDRESSES.iter().any(|it| message.contains(it)),
+                }
+            }
+            "NetworkNotReady" => Reason::NetworkNotReady,
+            "FailedKillPod" => Reason::FailedKillPod,
+            "Killing" => Reason::Killing,
+            _ => Reason::Other,
+        };
+        let meta = self.metadata.meta(kind, decoder);
+        let namespace = decoder.share(pod.namespace.present().unwrap_or(&meta.namespace));
+        let count = self.count.max(self.deprecated_count).max(self.series.count).unwrap_or(1).max(1);
+        Some(Event {
+            meta,
+            reason,
+            pod: ObjectRef::new(Kind::Pod, namespace, (*pod.name).into()),
+            pod_uid: Fingerprint::of(&pod.uid),
+            node: sources.iter().find_map(|source| source.host.present()).map(|host| decoder.share(host)),
+            count: usize::try_from(count).unwrap_or(usize::MAX),
+            last,
+        })
+    }
+}

@@ -1,0 +1,217 @@
+//! The JSON shape of a pod, and how its model is made from it.
+
+use super::cni::{calico_addresses, secondary_addresses};
+use super::decoder::{Decode, Decoder};
+use super::meta::{ConditionJson, Fingerprint, MetaJson};
+use super::pod::{Phase, Pod, PodExtras};
+use super::pod_spec::{PodSpecJson, SidecarPairs};
+use super::probe::UnreadyContainer;
+use crate::Kind;
+use crate::address::Address;
+use crate::json::{List, Pairs, Scalar, Text, Time, json_objects};
+
+json_objects! {
+    pub(crate) struct PodJson {
+        "metadata" => metadata: MetaJson<'a, Pairs<'a>, PodAnnotationsJson<'a>>,
+        "spec" => spec: PlacedSpecJson<'a>,
+        "status" => status: PodStatusJson<'a>,
+    }
+
+    pub(crate) struct PodAnnotationsJson {
+        "kubernetes.io/config.mirror" => static_uid: Scalar<'a>,
+        "ovn.kubernetes.io/logical_router" => router: Scalar<'a>,
+        "cni.projectcalico.org/podIPs" => calico_addresses: Scalar<'a>,
+        "k8s.v1.cni.cncf.io/network-status" => networks: Scalar<'a>,
+        "podsane/table" => table_row: Scalar<'a>,
+        ..others: SidecarPairs<'a>,
+    }
+
+    pub(crate) struct PlacedSpecJson {
+        "nodeName" => node_name: Text<'a>,
+        "hostNetwork" => host_network: Option<bool>,
+        "readinessGates" => gates: List<GateJson<'a>>,
+        ..shared: PodSpecJson<'a>,
+    }
+
+    pub(crate) struct GateJson {
+        "conditionType" => condition: Text<'a>,
+    }
+
+    pub(crate) struct PodStatusJson {
+        "phase" => phase: Text<'a>,
+        "reason" => reason: Text<'a>,
+        "hostIP" => host_ip: Text<'a>,
+        "podIP" => pod_ip: Text<'a>,
+        "podIPs" => pod_ips: List<PodIpJson<'a>>,
+        "startTime" => started: Time,
+        "conditions" => conditions: List<ConditionJson<'a>>,
+        "containerStatuses" => containers: List<ContainerStatusJson<'a>>,
+        "initContainerStatuses" => init_containers: List<ContainerStatusJson<'a>>,
+    }
+
+    pub(crate) struct PodIpJson {
+        "ip" => ip: Text<'a>,
+    }
+
+    pub(crate) struct ContainerStatusJson {
+        "name" => name: Text<'a>,
+        "ready" => ready: Option<bool>,
+        "state" => state: StateJson<'a>,
+        "lastState" => last_state: LastStateJson<'a>,
+    }
+
+    pub(crate) struct StateJson {
+        "waiting" => waiting: WaitingJson<'a>,
+        "running" => running: RunningJson<'a>,
+        "terminated" => terminated: TerminatedJson<'a>,
+    }
+
+    pub(crate) struct LastStateJson {
+        "terminated" => terminated: TerminatedJson<'a>,
+    }
+
+    pub(crate) struct WaitingJson {
+        "reason" => reason: Text<'a>,
+    }
+
+    pub(crate) struct RunningJson {
+        "startedAt" => started: Time,
+    }
+
+    pub(crate) struct TerminatedJson {
+        "finishedAt" => finished: Time,
+    }
+}
+
+/// Kube-OVN's router for pods that are in no VPC of their own.
+const DEFAULT_OVN_ROUTER: &str = "ovn-cluster";
+
+impl<'a> Decode<'a> for PodJson<'a> {
+    type Model = Pod;
+
+    fn decode(&self, kind: Kind, decoder: &mut Decoder) -> Option<Pod> {
+        let PodJson { metadata, spec, status, .. } = self;
+        let meta = metadata.meta(kind, decoder);
+        for condition in status.conditions.iter() {
+            decoder.saw(condition.changed);
+        }
+        for container in self.container_statuses() {
+            decoder.saw(container.state.running.started);
+            decoder.saw(container.state.terminated.finished);
+            decoder.saw(container.last_state.terminated.finished);
+        }
+
+        let listed = || status.pod_ips.iter().filter_map(|entry| entry.ip.present());
+        let addresses: Box<[Address]> = match listed().next() {
+            Some(_) => listed().map(Address::parse).collect(),
+            None => status.pod_ip.present().map(Address::parse).into_iter().collect(),
+        };
+        let ready = self.condition("Ready");
+        // The condition had another name while it was in alpha.
+        let sandbox = self.condition("PodReadyToStartContainers").or_else(|| self.condition("PodHasNetwork"));
+        let mut pod = Pod {
+            template: spec.shared.template(&metadata.labels, &metadata.annotations.own.others, decoder),
+            node: spec.node_name.present().map(|name| decoder.share(name)),
+            host_network: spec.host_network == Some(true),
+            phase: match &*status.phase {
+                "Pending" => Phase::Pending,
+                "Running" => Phase::Running,
+                "Succeeded" => Phase::Succeeded,
+                "Failed" => Phase::Failed,
+                "" if addresses.is_empty() && status.conditions.is_empty() => Phase::Unreported,
+                _ => Phase::Unknown,
+            },
+            ready: ready.is_some_and(|ready| ready.has_status("True")),
+            ready_changed: meta.created.max(ready.and_then(|ready| ready.changed.0)),
+            sandbox_changed: (meta.created.max(status.started.0))
+                .max(sandbox.or_else(|| self.condition("PodScheduled")).and_then(|it| it.changed.0)),
+            dates_sandbox: sandbox.is_some(),
+            host_family: status.host_ip.present().and_then(|text| Address::parse(text).family()),
+            has_pod_ips: listed().next().is_some(),
+            sandbox_down: sandbox.is_some_and(|sandbox| sandbox.has_status("False")),
+            extras: None,
+            addresses,
+            meta,
+        };
+        let extras = self.extras(&pod, decoder);
+        if pod.phase != Phase::Unreported && !extras.table_row {
+            decoder.cluster_namespace = Some(pod.meta.namespace.clone());
+        }
+        pod.extras = (!extras.is_empty()).then(|| Box::new(extras));
+        Some(pod)
+    }
+}
+
+impl<'a> PodJson<'a> {
+    fn condition(&self, name: &str) -> Option<&ConditionJson<'a>> {
+        self.status.conditions.iter().find(|condition| *condition.name == *name)
+    }
+
+    fn container_statuses(&self) -> impl Iterator<Item = &ContainerStatusJson<'a>> {
+        self.status.init_containers.iter().chain(&*self.status.containers)
+    }
+
+    fn extras(&self, pod: &Pod, decoder: &mut Decoder) -> PodExtras {
+        let Self { metadata: MetaJson { labels, annotations, .. }, status, .. } = self;
+        let annotations = &annotations.own;
+        let first_listed = status.pod_ips.iter().find_map(|entry| entry.ip.present());
+        let stray_pod_ip = status.pod_ip.present().filter(|&text| first_listed.is_some_and(|first| first != text));
+        let chosen = decoder.network_key.as_ref().and_then(|key| labels.get(key).or(annotations.others.0.get(key)));
+        let router = annotations.router.present().filter(|&router| router != DEFAULT_OVN_ROUTER);
+        let mut extras = PodExtras {
+            reason: status.reason.present().map(|reason| decoder.share(reason)),
+            stray_pod_ip: stray_pod_ip.map(Address::parse),
+            static_uid: Fingerprint::of(&annotations.static_uid),
+            network: chosen.or(router).map(|network| decoder.share(network)),
+            launcher: labels.get("kubevirt.io") == Some("virt-launcher")
+                || pod.meta.name.starts_with("virt-launcher-")
+                || pod.meta.is_owned_by("VirtualMachineInstance"),
+            machine: labels.get("vm.kubevirt.io/name").and_then(Fingerprint::of),
+            calico_addresses: calico_addresses(&annotations.calico_addresses).filter(|&ip| !pod.has(ip)).collect(),
+            secondary: secondary_addresses(&annotations.networks, decoder),
+            table_row: annotations.table_row.present().is_some(),
+            ..PodExtras::default()
+        };
+        extras.secondary.retain(|secondary| !pod.has(secondary.ip));
+        if pod.is_terminal() {
+            let exits = self.container_statuses().map(|container| container.state.terminated.finished.0);
+            extras.finished = exits.max().flatten().max(pod.ready_changed).max(pod.sandbox_changed);
+        } else if !pod.ready {
+            let waiting = self.container_statuses().find_map(|container| container.state.waiting.reason.present());
+            let is_open =
+                |gate: &&GateJson<'_>| self.condition(&gate.condition).is_some_and(|it| it.has_status("True"));
+            let containers = self.condition("ContainersReady").filter(|condition| condition.has_status("True"));
+            extras.waiting = waiting.map(|reason| decoder.share(reason));
+            extras.closed_gate =
+                self.spec.gates.iter().find(|gate| !is_open(gate)).map(|it| decoder.share(&it.condition));
+            extras.only_containers_ready = containers.and_then(|it| it.changed.0.max(pod.ready_changed));
+            extras.unready = self.unready_containers();
+        }
+        extras
+    }
+
+    fn unready_containers(&self) -> Vec<UnreadyContainer> {
+        // The oldest clusters have only `Ready`.
+        let readiness = self.condition("ContainersReady").or_else(|| self.condition("Ready"));
+        let mut unready = Vec::new();
+        if readiness.is_some_and(|condition| condition.has_status("True")) {
+            return unready;
+        }
+        let turned_unready = readiness.and_then(|condition| condition.changed.0);
+        for (field, statuses) in
+            [("containerStatuses", &self.status.containers), ("initContainerStatuses", &self.status.init_containers)]
+        {
+            for (index, container) in statuses.iter().enumerate() {
+                if container.ready != Some(true)
+                    && let Some(started) = container.state.running.started.0
+                    && let Some((_, declared)) =
+                        self.spec.shared.lasting_containers().find(|(_, declared)| *declared.name == *container.name)
+                {
+                    let since = turned_unready.map_or(started, |time| time.max(started));
+                    unready.push(UnreadyContainer::new(declared, since, format!("/status/{field}/{index}/ready")));
+                }
+            }
+        }
+        unready
+    }
+}

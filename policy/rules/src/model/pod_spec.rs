@@ -1,0 +1,164 @@
+//! The `spec` that pods and pod templates share, and the labels and annotations that ask for a sidecar.
+
+use std::rc::Rc;
+
+use serde::de::MapAccess;
+use serde::{Deserialize, Deserializer};
+
+use super::decoder::Decoder;
+use super::template::{BrokenProbe, PodTemplate, Port};
+use crate::json::{IntOrString, Key, List, Pairs, Path, Shape, Text, json_objects};
+use crate::wording::is_placeholder;
+
+/// Labels and annotations, of a pod or of its Namespace, that ask a well-known injector for a sidecar.
+const SIDECAR_KEYS: &[&str] = &[
+    "sidecar.istio.io/inject",
+    "inject.istio.io/templates",
+    "istio-injection",
+    "istio.io/rev",
+    "linkerd.io/inject",
+    "kuma.io/sidecar-injection",
+    "consul.hashicorp.com/connect-inject",
+    "vault.hashicorp.com/agent-inject",
+    "dapr.io/enabled",
+    "sidecar.opentelemetry.io/inject",
+];
+
+/// Pairs of which the mask keeps only [`SIDECAR_KEYS`], and the key that the `networkKey` setting names.
+#[derive(Default)]
+pub(crate) struct SidecarPairs<'a>(pub Pairs<'a>);
+
+impl<'a> Deserialize<'a> for SidecarPairs<'a> {
+    fn deserialize<D: Deserializer<'a>>(deserializer: D) -> Result<Self, D::Error> {
+        Pairs::deserialize(deserializer).map(Self)
+    }
+}
+
+impl<'a> Shape<'a> for SidecarPairs<'a> {
+    fn paths(prefix: &mut Path, found: &mut Vec<Path>) {
+        found.extend(SIDECAR_KEYS.iter().map(|&key| [prefix.as_slice(), &[key]].concat()));
+    }
+
+    fn read_field<M: MapAccess<'a>>(&mut self, key: Key<'a>, map: &mut M) -> Result<(), M::Error> {
+        self.0.read_field(key, map)
+    }
+}
+
+pub(super) fn requests_sidecar(labels: &Pairs<'_>, annotations: &SidecarPairs<'_>) -> bool {
+    let mut pairs = labels.iter().chain(annotations.0.iter());
+    pairs.any(|(key, value)| SIDECAR_KEYS.contains(&key) && !matches!(value, "false" | "disabled"))
+}
+
+json_objects! {
+    pub(crate) struct PodSpecJson {
+        "restartPolicy" => restart_policy: Text<'a>,
+        "containers" => containers: List<ContainerJson<'a>>,
+        "initContainers" => init_containers: List<ContainerJson<'a>>,
+    }
+
+    pub(crate) struct ContainerJson {
+        "name" => name: Text<'a>,
+        "restartPolicy" => restart_policy: Text<'a>,
+        "ports" => ports: List<ContainerPortJson<'a>>,
+        "startupProbe" => startup: Option<Box<ProbeJson<'a>>>,
+        "livenessProbe" => liveness: Option<Box<ProbeJson<'a>>>,
+        "readinessProbe" => readiness: Option<Box<ProbeJson<'a>>>,
+    }
+
+    pub(crate) struct ContainerPortJson {
+        "name" => name: Text<'a>,
+        "containerPort" => number: IntOrString<'a>,
+        "protocol" => protocol: Text<'a>,
+    }
+
+    /// Without a probe's command and HTTP headers, which may hold credentials.
+    pub(crate) struct ProbeJson {
+        "initialDelaySeconds" => delay: Option<i64>,
+        "periodSeconds" => period: Option<i64>,
+        "failureThreshold" => threshold: Option<i64>,
+        "httpGet" => http: Option<HandlerJson<'a>>,
+        "tcpSocket" => tcp: Option<HandlerJson<'a>>,
+        "grpc" => grpc: Option<HandlerJson<'a>>,
+    }
+
+    pub(crate) struct HandlerJson {
+        "port" => port: IntOrString<'a>,
+        "path" => path: Text<'a>,
+        "service" => service: Text<'a>,
+    }
+}
+
+impl<'a> ProbeJson<'a> {
+    /// Its field and its handler. None for a probe that runs a command.
+    pub(super) fn handler(&self) -> Option<(&'static str, &HandlerJson<'a>)> {
+        let handlers = [("httpGet", &self.http), ("tcpSocket", &self.tcp), ("grpc", &self.grpc)];
+        handlers.into_iter().find_map(|(field, handler)| Some((field, handler.as_ref()?)))
+    }
+}
+
+impl<'a> ContainerJson<'a> {
+    pub(super) fn probes(&self) -> impl Iterator<Item = (&'static str, &ProbeJson<'a>)> {
+        let probes =
+            [("readinessProbe", &self.readiness), ("startupProbe", &self.startup), ("livenessProbe", &self.liveness)];
+        probes.into_iter().filter_map(|(field, probe)| Some((field, probe.as_deref()?)))
+    }
+
+    pub(super) fn port_named(&self, name: &str) -> Option<&ContainerPortJson<'a>> {
+        self.ports.iter().find(|port| *port.name == *name)
+    }
+}
+
+impl<'a> PodSpecJson<'a> {
+    /// The containers that run for as long as the pod does, the ordinary ones and sidecars, with where each is.
+    pub(super) fn lasting_containers(&self) -> impl Iterator<Item = ((&'static str, usize), &ContainerJson<'a>)> {
+        let ordinary = self.containers.iter().enumerate().map(|(index, container)| (("containers", index), container));
+        let sidecars = self.init_containers.iter().enumerate().filter(|(_, it)| &*it.restart_policy == "Always");
+        ordinary.chain(sidecars.map(|(index, container)| (("initContainers", index), container)))
+    }
+
+    pub(super) fn template(
+        &self,
+        labels: &Pairs<'_>,
+        annotations: &SidecarPairs<'_>,
+        decoder: &mut Decoder,
+    ) -> Rc<PodTemplate> {
+        let (mut ports, mut probed_ports, mut broken_probes) = (Vec::new(), Vec::new(), Vec::new());
+        for ((list, index), container) in self.lasting_containers() {
+            ports.extend(container.ports.iter().map(|port| Port {
+                name: decoder.share(&port.name),
+                number: port.number.number(),
+                protocol: decoder.protocol(&port.protocol),
+            }));
+            for (field, (handler_field, handler)) in
+                container.probes().filter_map(|(field, probe)| Some((field, probe.handler()?)))
+            {
+                match (handler.port.number(), &handler.port) {
+                    (Some(number), _) if probed_ports.last() != Some(&number) => probed_ports.push(number),
+                    (None, IntOrString::String(name))
+                        if container.port_named(name).is_none() && !is_placeholder(name) =>
+                    {
+                        broken_probes.push(BrokenProbe {
+                            container: (*container.name).into(),
+                            field,
+                            port: (**name).into(),
+                            pointer: format!("/{list}/{index}/{field}/{handler_field}/port"),
+                        });
+                    }
+                    _ => {}
+                }
+            }
+        }
+        let template = PodTemplate {
+            labels: decoder.labels(labels),
+            ports: ports.into(),
+            container_ports: self.containers.iter().map(|container| container.ports.len()).sum(),
+            probed_ports: probed_ports.into(),
+            broken_probes: broken_probes.into(),
+            first_container_has_ports: self.containers.first().is_some_and(|first| !first.ports.is_empty()),
+            all_containers_have_ports: self.containers.iter().all(|container| !container.ports.is_empty()),
+            requests_sidecar: requests_sidecar(labels, annotations),
+            long_running: !matches!(&*self.restart_policy, "Never" | "OnFailure"),
+        };
+        decoder.share_template(template)
+    }
+}

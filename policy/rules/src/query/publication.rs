@@ -1,0 +1,118 @@
+//! Whether a Service publishes a pod that it selects, and if not, why.
+
+use rustc_hash::FxHashMap;
+
+use crate::Kind;
+use crate::cluster::Cluster;
+use crate::kind::KINDS;
+use crate::model::{Endpoint, Fingerprint, Pod, Service};
+use crate::view::{Lookup, View};
+
+/// What a Service's sets list, by the name of the pod.
+pub(super) struct Publications<'a> {
+    service: &'a Service,
+    /// The kinds of set that the input shows for the Service's namespace.
+    kinds: Vec<Kind>,
+    by_pod: FxHashMap<&'a str, Vec<(Kind, &'a Endpoint)>>,
+}
+
+pub(super) struct Publication {
+    pub text: String,
+    pub gets_traffic: bool,
+    pub faulty: bool,
+}
+
+impl<'a> Publications<'a> {
+    pub(super) fn new(service: &'a Service, cluster: &'a Cluster) -> Self {
+        let sets = cluster.sets_of(service);
+        let mut by_pod: FxHashMap<_, Vec<_>> = FxHashMap::default();
+        for set in sets {
+            for endpoint in set.all_endpoints() {
+                if let Some(target) = endpoint.target_pod().filter(|target| target.namespace == service.meta.namespace)
+                {
+                    by_pod.entry(&*target.name).or_default().push((set.meta.kind, endpoint));
+                }
+            }
+        }
+        let mut kinds: Vec<_> =
+            KINDS.sets.iter().copied().filter(|&kind| sets.iter().any(|set| set.meta.kind == kind)).collect();
+        if kinds.is_empty() {
+            kinds.extend(
+                KINDS.sets.iter().filter(|&&kind| cluster.scope.covers(kind, &service.meta.namespace).is_some()),
+            );
+        }
+        Self { service, kinds, by_pod }
+    }
+
+    /// Whether the input shows what the Service publishes.
+    pub(super) fn is_shown(&self) -> bool {
+        !self.kinds.is_empty()
+    }
+
+    pub(super) fn of(&self, pod: &Pod, cluster: &Cluster) -> Publication {
+        let told = |text: String, gets_traffic, faulty| Publication { text, gets_traffic, faulty };
+        if !self.is_shown() {
+            return told("the input does not show whether it is published".into(), false, false);
+        }
+        let is_its =
+            |endpoint: &Endpoint| endpoint.target.as_ref().is_some_and(|it| !Fingerprint::differ(it.uid, pod.meta.uid));
+        let own: Vec<_> = self.by_pod.get(&*pod.meta.name).into_iter().flatten().filter(|(_, it)| is_its(it)).collect();
+        let ready_in = |kind: &Kind| own.iter().any(|(own, endpoint)| own == kind && endpoint.ready);
+        let is_ready = self.kinds.iter().any(ready_in);
+        let stray = own.iter().find(|(_, endpoint)| endpoint.address.ip().is_some_and(|ip| !pod.has(ip)));
+        let should_be_ready = pod.is_active() && pod.ready || self.service.publishes_unready && !pod.is_terminal();
+        match (self.obstacle(pod, cluster), own.is_empty()) {
+            (Some((obstacle, faulty)), true) => told(format!("not published, since {obstacle}"), false, faulty),
+            (None, true) if should_be_ready => told("not published, though it should be".into(), false, true),
+            (None, true) => told("not published".into(), false, pod.is_active()),
+            _ if pod.is_terminal() => told(
+                format!("still published{}, though it has finished", if is_ready { " as ready" } else { "" }),
+                false,
+                true,
+            ),
+            _ if let Some((_, stray)) = stray => {
+                told(format!("published with the address {}", stray.address), false, true)
+            }
+            (Some((obstacle, true)), false) => told(format!("published to no effect, since {obstacle}"), false, true),
+            _ if is_ready && !should_be_ready => told("published as ready, though it is not".into(), true, true),
+            _ if let Some(kind) = self.kinds.iter().find(|kind| is_ready && !ready_in(kind)) => {
+                told(format!("published, but not as ready in the {}", kind.plural()), *kind == Kind::Endpoints, true)
+            }
+            _ if is_ready => told("published".into(), true, false),
+            _ if should_be_ready => told("published as not ready, though it is Ready".into(), false, true),
+            _ => told("published as not ready".into(), false, pod.is_active()),
+        }
+    }
+
+    /// Why the controllers have nothing to list for `pod`, and whether that is a fault.
+    fn obstacle(&self, pod: &Pod, cluster: &Cluster) -> Option<(String, bool)> {
+        let (families, ports) = (self.service.families(), &self.service.ports);
+        let has_family =
+            pod.addresses.iter().any(|it| it.family().is_none_or(|own| families.is_empty() || families.contains(&own)));
+        Some(match pod {
+            _ if pod.is_terminal() => ("it has finished".into(), false),
+            _ if pod.meta.is_terminating() => ("it is terminating".into(), false),
+            _ if pod.addresses.is_empty() => ("it has no address".into(), true),
+            _ if !has_family => (format!("it has no {} address", families[0]), true),
+            _ if !ports.is_empty() && ports.iter().all(|port| port.resolve(&pod.template).is_none()) => {
+                (format!("it has no port named {}", ports[0].target), true)
+            }
+            _ if matches!(pod.node.as_deref().map(|name| cluster.node(name)), Some(Lookup::Absent(_))) => {
+                ("its Node is gone".into(), true)
+            }
+            _ => return None,
+        })
+    }
+}
+
+/// As in "Pod shop/web-0 of Deployment web (10.244.1.10, Running on node-a, Ready)".
+pub(super) fn describe_pod(pod: &Pod, cluster: &Cluster) -> String {
+    let workload = cluster.owners_of(&pod.meta).pop().map(|owner| format!(" of {} {}", owner.kind.name(), owner.name));
+    let owner = workload.or_else(|| pod.meta.owner.as_ref().map(|owner| format!(" of {} {}", owner.kind, owner.name)));
+    let readiness = match pod.ready {
+        _ if !pod.is_active() => String::new(),
+        true => ", Ready".into(),
+        false => format!(", not Ready: {}", pod.why_unready()),
+    };
+    format!("{}{} ({}, {}{readiness})", pod.meta, owner.unwrap_or_default(), pod.address_list(), pod.state())
+}

@@ -1,0 +1,147 @@
+use std::rc::Rc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::clock::Onset;
+use crate::cluster::Cluster;
+use crate::collector::Findings;
+use crate::context::{Context, Management};
+use crate::kind::KINDS;
+use crate::model::EndpointSet;
+use crate::prerequisite::Prerequisite;
+use crate::remedy::Step;
+use crate::rule::{CAUSES, Check, Rule};
+use crate::timestamp::Timestamp;
+use crate::view::View;
+use crate::wording::counted;
+use crate::{Finding, Kind, ObjectRef, Severity, order};
+
+pub(crate) const RULE: Rule = Rule {
+    name: "endpoint-controller-stalled",
+    topic: CAUSES,
+    summary: "The endpoint controllers have stopped writing",
+    finds: "Three or more Services with settled endpoints that went stale or missing after the last visible write of \
+        the Endpoints controller, or of the EndpointSlice controller. It rests on the findings of the rules about \
+        endpoints, and is their cause. Its object is the Namespace `kube-system`, and its `since` is that last \
+        write.",
+    example: "No slice has been written for 20 minutes, while the pods of 40 Services were replaced.",
+    hurts: "Every Service keeps the backends that it had. As pods come and go, more and more traffic goes to \
+        addresses that are dead or belong to others.",
+    remedy: "Check that kube-controller-manager runs and holds its lease, and that no webhook refuses its writes. \
+        Once it writes again, the symptoms end by themselves.",
+    exempt: "One or two frozen Services, and the endpoints of pods that only changed phase, which a sound controller \
+        keeps too.",
+    default_level: Some(Severity::Error),
+    lag: false,
+    in_review: false,
+    prerequisites: &[Prerequisite::SETS, Prerequisite::PodStatus, Prerequisite::SERVICES],
+    also_reads: &[Kind::Node],
+    checks: &[Check::Cause(check)],
+};
+
+/// One or two frozen Services are more likely faults of their own.
+const LEAST_SERVICES: usize = 3;
+
+/// The rules whose findings a working controller would have ended.
+const SYMPTOMS: &[&str] = &[
+    super::terminal_pod_in_endpoints::RULE.name,
+    super::endpoint_ip_reused::RULE.name,
+    super::endpoint_target_missing::RULE.name,
+    super::endpoint_ip_mismatch::RULE.name,
+    super::endpoint_readiness_mismatch::RULE.name,
+    super::ready_pod_not_in_endpoints::RULE.name,
+    super::endpoint_not_selected::RULE.name,
+    super::endpoint_port_mismatch::RULE.name,
+];
+
+/// A controller that has stopped writing its kind of set.
+struct Stall {
+    kind: Kind,
+    last_write: Timestamp,
+    /// The positions of the findings that it explains.
+    symptoms: Vec<usize>,
+}
+
+fn check(cluster: &Cluster, context: &Context<'_>, others: &mut [Finding], findings: &mut Findings<'_>) {
+    if others.iter().filter(|finding| is_symptom(finding)).nth(LEAST_SERVICES - 1).is_none() {
+        return;
+    }
+    let stalls: Vec<_> = KINDS.sets.iter().filter_map(|&kind| stall(kind, cluster, context, others)).collect();
+    let Some(first) = stalls.first() else { return };
+    let explained: FxHashSet<_> = stalls.iter().flat_map(|stall| stall.symptoms.iter().copied()).collect();
+    let mut services: Vec<_> = explained.iter().map(|&position| service_of(&others[position])).collect();
+    order::sort(&mut services);
+    services.dedup();
+    let (names, verb) = match &stalls[..] {
+        [only] => (format!("{} controller", only.kind.name()), "has"),
+        _ => ("Endpoints and EndpointSlice controllers".into(), "have"),
+    };
+    let message = format!("the {names} of kube-controller-manager {verb} stopped writing");
+    let misrouting = explained.iter().any(|&at| others[at].impact.as_ref().is_some_and(|impact| impact.misroutes));
+    let object = ObjectRef::new(Kind::Namespace, "".into(), "kube-system".into());
+    let cause = Finding::about(object, others[first.symptoms[0]].source, message)
+        .onset(Onset::certain(stalls.iter().map(|stall| stall.last_write).max()))
+        .impact(misrouting, format!("{} have stale endpoints", counted(services.len(), "Service")))
+        .step(Step::command(
+            "check that kube-controller-manager runs and renews its lease",
+            context.kubectl.command("get", "--namespace=kube-system lease/kube-controller-manager -o yaml"),
+        ))
+        .step(Step::command(
+            "if it does, look for a webhook that refuses its writes",
+            context.kubectl.command("get", "validatingwebhookconfigurations,mutatingwebhookconfigurations"),
+        ));
+    let symptoms = others.iter_mut().enumerate().filter(|(position, _)| explained.contains(position));
+    findings.report_cause(cause, symptoms.map(|(_, symptom)| symptom));
+}
+
+/// The remedy of a finding on a managed set comes with a fix.
+fn is_symptom(finding: &Finding) -> bool {
+    finding.fix.is_some() && SYMPTOMS.contains(&finding.rule)
+}
+
+fn service_of(finding: &Finding) -> ObjectRef {
+    finding.fix.as_ref().map_or(&finding.object, |fix| &fix.object).clone()
+}
+
+fn stall(kind: Kind, cluster: &Cluster, context: &Context<'_>, others: &[Finding]) -> Option<Stall> {
+    let is_own =
+        |set: &&Rc<EndpointSet>| set.meta.kind == kind && matches!(context.management(set), Management::Managed(_));
+    let writes: FxHashMap<_, _> =
+        cluster.sets.iter().filter(is_own).map(|set| (set.meta.reference(), context.last_write(set))).collect();
+    let last_write = writes.values().copied().max().flatten().filter(|&time| !context.clock.is_recent(Some(time)))?;
+    let concerns = |finding: &Finding| {
+        finding.object.kind == kind || finding.object.kind == Kind::Service && finding.message.contains(&kind.plural())
+    };
+    let symptoms = others.iter().enumerate().filter(|(_, finding)| is_symptom(finding) && concerns(finding));
+    let symptoms: Vec<_> =
+        symptoms.filter(|(_, finding)| finding.since().is_none_or(|since| since >= last_write)).collect();
+
+    // A sound controller also keeps the endpoint of a pod that only changed phase, which is one that is not ready.
+    let is_evidence = |finding: &Finding| match finding.rule {
+        rule if rule == super::endpoint_ip_reused::RULE.name => false,
+        rule if rule == super::terminal_pod_in_endpoints::RULE.name => is_still_ready(finding, cluster),
+        _ => true,
+    };
+    let evidence =
+        symptoms.iter().map(|(_, finding)| *finding).filter(|it| it.unconfirmed.is_none() && is_evidence(it));
+    let evidence: Vec<_> = evidence.collect();
+    // A deletion leaves no date. It is after the last write if its set was among the last ones written.
+    let has_dated = evidence.iter().any(|finding| finding.since().is_some());
+    let was_written_last = |finding: &Finding| {
+        let own = writes.get(&finding.object).copied().flatten();
+        own.is_some_and(|own| own.abs_diff(last_write) <= context.clock.settle_seconds)
+    };
+    let services: FxHashSet<_> =
+        evidence.iter().filter(|it| has_dated || was_written_last(it)).map(|it| service_of(it)).collect();
+    let symptoms = symptoms.iter().map(|(position, _)| *position).collect();
+    (services.len() >= LEAST_SERVICES).then_some(Stall { kind, last_write, symptoms })
+}
+
+/// Under `publishNotReadyAddresses` every endpoint is ready, so that tells nothing.
+fn is_still_ready(finding: &Finding, cluster: &Cluster) -> bool {
+    let service = service_of(finding);
+    let follows_readiness =
+        cluster.service(service.namespace(), &service.name, None).found().is_some_and(|it| !it.publishes_unready);
+    let pod = finding.related.first().and_then(|it| cluster.pod(it.object.namespace(), &it.object.name).found());
+    follows_readiness && pod.is_some_and(|pod| !pod.ready) && finding.impact.as_ref().is_some_and(|it| it.misroutes)
+}

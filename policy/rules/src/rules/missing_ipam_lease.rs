@@ -1,0 +1,67 @@
+use std::rc::Rc;
+
+use rustc_hash::FxHashSet;
+
+use crate::address::Address;
+use crate::clock::Onset;
+use crate::cluster::Cluster;
+use crate::collector::Findings;
+use crate::context::Context;
+use crate::model::Sandbox;
+use crate::prerequisite::Prerequisite;
+use crate::rule::{Check, HEALTH, Rule};
+use crate::{Finding, Kind, Severity};
+
+pub(crate) const RULE: Rule = Rule {
+    name: "missing-ipam-lease",
+    topic: HEALTH,
+    summary: "A sandbox has an address that IPAM takes to be free",
+    finds: "A ready sandbox whose address has no lease in the folders of the host-local IPAM plugin on its node.",
+    example: "`/var/lib/cni` was wiped while four pods kept running.",
+    hurts: "The plugin will give the address out again, and two pods will have it.",
+    remedy: "Recreate the pod, and find what emptied the folder.",
+    exempt: "Sandboxes on the host's network, and nodes whose leases were not collected.",
+    default_level: Some(Severity::Warning),
+    lag: false,
+    in_review: false,
+    prerequisites: &[Prerequisite::InspectedSandboxes, Prerequisite::AnyOf(&[Kind::IpLease])],
+    also_reads: &[Kind::Pod, Kind::Node, Kind::Event],
+    checks: &[Check::Cluster(check)],
+};
+
+fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) {
+    for evidence in cluster.node_evidence() {
+        let leased: FxHashSet<_> =
+            evidence.pod_networks(cluster).flatten().filter_map(|lease| lease.address.ip()).collect();
+        let has_address = |sandbox: &&Rc<Sandbox>| sandbox.ready && !sandbox.host_network;
+        for sandbox in evidence.sandboxes.iter().filter(has_address) {
+            if leased.is_empty() || !sandbox.inspected {
+                findings.unjudged(sandbox.source, if sandbox.inspected { Kind::IpLease } else { Kind::Sandbox }, "");
+                continue;
+            }
+            // Its lease may be younger than the copy of the folder, or have just been given back.
+            let is_ending = cluster.pod_of(sandbox).is_none_or(|pod| !pod.is_active())
+                && cluster.is_in_flux(sandbox, &context.clock);
+            for ip in sandbox.addresses.iter().filter_map(Address::ip).filter(|ip| !leased.contains(ip)) {
+                let message = format!(
+                    "sandbox {} of {} has {ip}, which has no lease on {}",
+                    sandbox.short_id(),
+                    sandbox.pod,
+                    evidence.place()
+                );
+                let mut finding = Finding::about(sandbox.reference(), sandbox.source, message)
+                    .address(&ip)
+                    .keyed(&sandbox.short_id())
+                    .group(format!("{} {}", RULE.name, sandbox.id))
+                    .on_node(evidence.node.as_ref())
+                    .onset(Onset::after(sandbox.created).doubted_if(is_ending));
+                finding = match cluster.pod_of(sandbox) {
+                    Some(pod) => finding
+                        .step(context.delete_pod("recreate the pod, so that it gets an address with a lease", &pod)),
+                    None => finding.advice("recreate its pod, so that it gets an address with a lease"),
+                };
+                findings.report(finding.advice("find what emptied host-local's folder"));
+            }
+        }
+    }
+}

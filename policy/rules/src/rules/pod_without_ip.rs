@@ -1,0 +1,53 @@
+use crate::clock::Onset;
+use crate::collector::Findings;
+use crate::context::Context;
+use crate::model::{Phase, Pod};
+use crate::prerequisite::Prerequisite;
+use crate::remedy::Step;
+use crate::rule::{Check, HEALTH, Rule};
+use crate::{Kind, Severity};
+
+pub(crate) const RULE: Rule = Rule {
+    name: "pod-without-ip",
+    topic: HEALTH,
+    summary: "A pod on a node has no address",
+    finds: "A pod that is Running with no address (kubernetes/kubernetes#48510), or that has been on its node \
+        without one for 10 minutes.",
+    example: "`web-0` is Running and Ready, and its status has no `podIP`.",
+    hurts: "No Service can publish the pod, so it gets no traffic.",
+    remedy: "Read the pod's events and the kubelet's log. A volume that does not mount also keeps a pod from getting \
+        its address.",
+    exempt: "Pods on the host's network, pods on lost or simulated nodes, and dumps from which addresses were \
+        removed.",
+    default_level: Some(Severity::Warning),
+    lag: false,
+    in_review: false,
+    prerequisites: &[Prerequisite::PodStatus],
+    also_reads: &[Kind::Node],
+    checks: &[Check::Pod(check)],
+};
+
+const PATIENCE_SECONDS: u64 = 600;
+
+fn check(pod: &Pod, context: &Context<'_>, findings: &mut Findings<'_>) {
+    // A tool that removed or masked the pod's address did the same to its host's.
+    if !pod.awaits_address()
+        || pod.host_family.is_none()
+        || context.view.node_of(pod).is_some_and(|node| !node.is_sound())
+    {
+        return;
+    }
+    let (state, onset) = match pod.phase {
+        Phase::Running => ("is Running, but has no address", Onset::at(context.addressed(pod))),
+        _ if pod.sandbox_changed.is_some_and(|since| context.clock.age(since) >= PATIENCE_SECONDS) => {
+            ("is on a node, but still waits for an address", Onset::certain(pod.sandbox_changed))
+        }
+        _ => return,
+    };
+    findings.report((pod.meta.finding(format!("{} {state}", pod.meta))).pointer("/status/phase").onset(onset).step(
+        Step::command(
+            "read its events, and then the kubelet's log",
+            context.kubectl.on("describe", &[pod.meta.reference()]),
+        ),
+    ));
+}
