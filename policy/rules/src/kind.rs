@@ -27,7 +27,7 @@ macro_rules! kind_table {
                 ReplicationController(WorkloadJson) = namespaced("", "ReplicationController").files_only();
                 Job(JobJson) = namespaced("batch", "Job");
                 CronJob(CronJobJson) = namespaced("batch", "CronJob");
-                Rollout(WorkloadJson) = namespaced("argoproj.io", "Rollout").optional();
+                Rollout(RolloutJson) = namespaced("argoproj.io", "Rollout").optional();
                 DeploymentConfig(WorkloadJson) = namespaced("apps.openshift.io", "DeploymentConfig").also_in("").optional();
                 CloneSet(WorkloadJson) = namespaced("apps.kruise.io", "CloneSet").optional();
                 KruiseStatefulSet(WorkloadJson) = namespaced("apps.kruise.io", "StatefulSet").optional();

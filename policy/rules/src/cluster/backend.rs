@@ -18,7 +18,8 @@ pub(crate) enum Lifetime {
 #[derive(Clone)]
 pub(crate) enum Backend {
     Pod(Rc<Pod>),
-    Workload(Rc<Workload>),
+    /// With its template, or with one of the variants of that.
+    Workload(Rc<Workload>, Rc<PodTemplate>),
 }
 
 impl Lifetime {
@@ -36,16 +37,16 @@ impl Backend {
     pub(crate) fn template(&self) -> &PodTemplate {
         match self {
             Self::Pod(pod) => &pod.template,
-            Self::Workload(workload) => &workload.template,
+            Self::Workload(_, template) => template,
         }
     }
 
     pub(crate) fn lifetime(&self) -> Lifetime {
         match self {
             Self::Pod(pod) => Lifetime::of(pod),
-            Self::Workload(workload) if workload.finished => Lifetime::Finished,
-            Self::Workload(workload) if workload.is_job() => Lifetime::Job,
-            Self::Workload(_) => Lifetime::LongRunning,
+            Self::Workload(workload, _) if workload.finished => Lifetime::Finished,
+            Self::Workload(workload, _) if workload.is_job() => Lifetime::Job,
+            Self::Workload(..) => Lifetime::LongRunning,
         }
     }
 }
@@ -54,7 +55,7 @@ impl Labelled for Backend {
     fn meta(&self) -> &Meta {
         match self {
             Self::Pod(pod) => &pod.meta,
-            Self::Workload(workload) => &workload.meta,
+            Self::Workload(workload, _) => &workload.meta,
         }
     }
 

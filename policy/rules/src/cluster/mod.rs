@@ -22,7 +22,7 @@ pub(crate) use backend::{Backend, Lifetime};
 pub(crate) use label_index::{LabelTable, Labelled};
 pub(crate) use node_evidence::NodeEvidence;
 pub(crate) use objects::Objects;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use selection::Replicas;
 pub(crate) use service_groups::ServiceGroup;
 use service_groups::ServiceGroups;
@@ -59,8 +59,6 @@ pub(crate) struct Cluster {
     groups: ServiceGroups,
     holders: FxHashMap<IpAddr, Holders>,
     services_by_ip: FxHashMap<IpAddr, Rc<Service>>,
-    /// Namespaces whose pods all get a sidecar.
-    injected_namespaces: FxHashSet<Rc<str>>,
     write_order: WriteOrder,
     backends: OnceCell<UnitIndex<Backend>>,
     service_index: OnceCell<UnitIndex<Rc<Service>>>,
@@ -104,7 +102,6 @@ impl Cluster {
         for workload in &objects.workloads {
             cluster.workloads_by_name.entry(workload.meta.reference()).or_default().push(workload.clone());
         }
-        cluster.injected_namespaces.extend(objects.namespaces.iter().map(|namespace| namespace.meta.name.clone()));
         cluster.objects = objects;
         cluster.holders = cluster.index_holders();
         cluster

@@ -10,7 +10,7 @@ use super::label_index::{LabelIndex, Labelled};
 use super::unit_index::{Placement, UnitIndex};
 use crate::Kind;
 use crate::kind::KINDS;
-use crate::model::{Meta, Pod, Service};
+use crate::model::{Meta, Namespace, Pod, Service};
 
 /// The pods of one namespace, with like replicas together.
 pub(super) struct Replicas {
@@ -27,7 +27,11 @@ impl Cluster {
     /// What `service` selects once all manifests are applied. With more than one group, the input does not tell which
     /// is meant, so a finding needs every group to be at fault.
     pub(crate) fn selected_backends<'a>(&'a self, service: &'a Service) -> Vec<Vec<&'a Backend>> {
-        self.backends().find(Placement::of(&service.meta), &self.scope, |table| table.matching(&service.selector))
+        let mut groups =
+            self.backends().find(Placement::of(&service.meta), &self.scope, |table| table.matching(&service.selector));
+        // A workload's variants are neighbours, and count once.
+        groups.iter_mut().for_each(|group| group.dedup_by_key(|backend| std::ptr::from_ref(backend.meta())));
+        groups
     }
 
     /// Whether [`Self::selected_backends`] has any, without collecting them.
@@ -57,10 +61,16 @@ impl Cluster {
     /// Whether a webhook will add a container to the pods of `backend`. In a cluster's pods, the sidecars that their
     /// Namespace asks for are already there.
     pub(crate) fn gets_sidecar(&self, backend: &Backend) -> bool {
-        let (meta, injected) = (backend.meta(), &self.injected_namespaces);
+        let meta = backend.meta();
+        let is_injected = |namespace: &Rc<Namespace>| {
+            let is_beside = namespace.meta.unit.is_none() || namespace.meta.unit == meta.unit;
+            match namespace.meta.name == meta.namespace {
+                true => is_beside || !self.scope.is_closed(meta.unit),
+                false => is_beside && meta.namespace_unset,
+            }
+        };
         let is_admitted = meta.from_cluster && meta.kind == Kind::Pod;
-        backend.template().requests_sidecar
-            || !is_admitted && (injected.contains(&meta.namespace) || meta.namespace_unset && !injected.is_empty())
+        backend.template().requests_sidecar || !is_admitted && self.namespaces.iter().any(is_injected)
     }
 
     fn collect_replicas(&self) -> FxHashMap<Rc<str>, Replicas> {
@@ -99,7 +109,11 @@ impl Cluster {
             |meta: &Meta| matches!(meta.kind, Kind::ReplicaSet | Kind::ReplicationController) && meta.owner.is_some();
         // Only a Job's template may lack labels. Any other such is a patch, or a Rollout's that has `workloadRef`.
         let whole = self.workloads.iter().filter(|workload| workload.is_job() || !workload.template.labels.is_empty());
-        let all = replicas.into_values().cloned().map(Backend::Pod).chain(whole.cloned().map(Backend::Workload));
+        let workloads = whole.flat_map(|workload| {
+            let templates = [&workload.template].into_iter().chain(&workload.variants);
+            templates.map(|template| Backend::Workload(workload.clone(), template.clone()))
+        });
+        let all = replicas.into_values().cloned().map(Backend::Pod).chain(workloads);
         all.filter(|backend| !is_revision(backend.meta()) && !is_superseded(backend.meta())).collect()
     }
 }

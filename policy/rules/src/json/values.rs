@@ -217,6 +217,11 @@ impl<'a> Shape<'a> for Pairs<'a> {
 }
 
 impl Pairs<'_> {
+    /// These, with those of `other` on top.
+    pub(crate) fn overridden_by(&self, other: &Self) -> Self {
+        Self([&self.0[..], &other.0].concat())
+    }
+
     pub(crate) fn get(&self, key: &str) -> Option<&str> {
         self.iter().rfind(|(candidate, _)| *candidate == key).map(|(_, value)| value)
     }

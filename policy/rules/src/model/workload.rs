@@ -62,6 +62,8 @@ pub(crate) struct Workload {
     /// Its `ignore` includes the template's.
     pub meta: Meta,
     pub template: Rc<PodTemplate>,
+    /// The same with the other labels that its pods may get.
+    pub variants: Vec<Rc<PodTemplate>>,
     /// A Job that will start no more pods.
     pub finished: bool,
 }
@@ -73,7 +75,7 @@ impl Object for Workload {
 }
 
 impl Workload {
-    fn new(meta: Meta, job_ignore: Option<&str>, json: &TemplateJson<'_>, decoder: &mut Decoder) -> Self {
+    pub(super) fn new(meta: Meta, job_ignore: Option<&str>, json: &TemplateJson<'_>, decoder: &mut Decoder) -> Self {
         let TemplateMetaJson { labels, annotations, .. } = &json.metadata;
         let ignores = [meta.ignore.as_deref(), job_ignore, annotations.ignore.present()];
         let ignores: Vec<_> = ignores.into_iter().flatten().collect();
@@ -81,6 +83,7 @@ impl Workload {
         Self {
             meta: Meta { ignore, ..meta },
             template: json.spec.template(labels, &annotations.own, decoder),
+            variants: Vec::new(),
             finished: false,
         }
     }

@@ -35,7 +35,7 @@ fn check(cluster: &Cluster, _: &Context<'_>, findings: &mut Findings<'_>) {
     for backend in backends.iter().filter(|it| !cluster.owners_of(it.meta()).iter().any(|owner| all.contains(owner))) {
         let spec = match backend {
             Backend::Pod(_) => "/spec",
-            Backend::Workload(workload) => workload.spec_pointer(),
+            Backend::Workload(workload, _) => workload.spec_pointer(),
         };
         for BrokenProbe { container, field, port, pointer } in &backend.template().broken_probes {
             let meta = backend.meta();

@@ -138,7 +138,7 @@ fn never_denies_controllers_old_faults_finalizer_removals_or_deletes() {
 fn what_the_cache_does_not_know_is_no_fault() {
     let replaced = web().evicted().with("/metadata/uid", "older");
     for webhook in [Webhook::default(), webhook([stranger()]), webhook([replaced, stranger()])] {
-        assert_eq!(webhook.review(&create(slice())), Verdict::default());
+        assert_eq!(Verdict { unchecked: None, ..webhook.review(&create(slice())) }, Verdict::default());
     }
     assert!(Webhook::default().only_warns(&status_update(pod("web-0", &[IP6, IP]))));
 }

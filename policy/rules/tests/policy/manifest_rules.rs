@@ -77,6 +77,10 @@ cases! { service_selects_nothing:
         manifest().namespace("a"), of_kind("apps.kruise.io/v1alpha1", "CloneSet").namespace("a"),
         manifest().namespace("b"), of_kind("apps.kruise.io/v1beta1", "StatefulSet").namespace("b"),
     ]) => [];
+    spares_labels_that_a_rollout_adds: input([
+        manifest().with("/spec/selector/app", "web-preview"),
+        of_kind("argoproj.io/v1alpha1", "Rollout").with("/spec/strategy/blueGreen/previewMetadata/labels/app", "web-preview"),
+    ]) => [];
     spares_a_rollouts_referenced_workload: input([
         manifest(), deployment(), of_kind("argoproj.io/v1alpha1", "Rollout").with("/spec", json!({"workloadRef": {"name": "web"}})),
     ]) => [];

@@ -88,3 +88,14 @@ fn hand_written_sets_and_suppressions_stay_in_their_unit() {
 fn a_manifest_is_judged_with_the_cluster_that_it_is_given_beside() {
     assert_finds(input([web().with("/spec/containers/0/ports", ())]).rendered([manifest()]), &[PORT]);
 }
+
+#[test]
+fn another_units_namespace_adds_no_sidecar_unless_it_is_named() {
+    let injected = || [object("v1", "Namespace", "shop").manifest().label("istio-injection", "enabled")];
+    let unset = [manifest(), portless()].map(|object| object.namespace(()));
+    assert_finds(repository().folder(unset).folder(injected()), &[&PORT.replace("shop", "default")]);
+    assert_finds(
+        repository().folder([manifest(), portless()]).folder(injected()),
+        &[&PORT.replace("Error", "Warning")],
+    );
+}
