@@ -14,15 +14,16 @@ from typing import Any, TextIO
 Json = dict[str, Any]
 
 PODS_PER_NODE = 30
-PODS_PER_SERVICE = 15
 STARTED = "2026-01-05T09:00:00Z"
 
 
 class Cluster:
+    replicas = 15
+
     def __init__(self, pods: int, faults: int = 5, seed: int = 1) -> None:
         self.random = random.Random(seed)
-        self.services = max(pods // PODS_PER_SERVICE, 4 * faults + 2)
-        self.nodes = self.services * PODS_PER_SERVICE // PODS_PER_NODE + 1
+        self.services = max(pods // self.replicas, 4 * faults + 2)
+        self.nodes = self.services * self.replicas // PODS_PER_NODE + 1
         self.seed = seed
         picked = self.random.sample(range(self.services), 4 * faults)
         self.evicted = set(picked[:faults])
@@ -58,7 +59,7 @@ class Cluster:
         return f"10.{node >> 8}.{node & 255}.", f"fd00:10:{node + 1:x}::"
 
     def slot(self, service: int, replica: int) -> tuple[int, list[str]]:
-        index = service * PODS_PER_SERVICE + replica
+        index = service * self.replicas + replica
         node, host = index % self.nodes, index // self.nodes + 2
         v4, v6 = self.prefixes(node)
         return node, [f"{v4}{host}", f"{v6}{host:x}"]
@@ -218,7 +219,7 @@ class Cluster:
 
     def pods(self, service: int) -> Iterator[Json]:
         namespace = self.namespace(service)
-        for replica in range(PODS_PER_SERVICE):
+        for replica in range(self.replicas):
             name, node, ips = self.member(service, replica)
             evicted = self.is_evicted(service, replica)
             if replica == 0 and service in self.reversed:
@@ -258,7 +259,7 @@ class Cluster:
         app, namespace = f"app-{service}", self.namespace(service)
         subset: Json = {"addresses": []}
         listed = []
-        for replica in range(PODS_PER_SERVICE):
+        for replica in range(self.replicas):
             name, node, ips = self.member(service, replica)
             ready, ip = not self.is_evicted(service, replica), next(ip for ip in ips if "." in ip)
             place = {
@@ -306,6 +307,12 @@ class OneNamespace(Cluster):
 
     def namespace(self, service: int) -> str:
         return "team"
+
+
+class SmallServices(Cluster):
+    """Few pods, so that the cost of the Services' own rules is not lost in theirs."""
+
+    replicas = 3
 
 
 class AllEvicted(Cluster):

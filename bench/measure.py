@@ -1,6 +1,7 @@
 """Times whole processes, and prints each result beside its target."""
 
 import os
+import statistics
 import subprocess
 import sys
 import time
@@ -38,10 +39,19 @@ def run_once(command: Command, piped: Path | None = None) -> Cost:
     return Cost(seconds, int(memory.read_text()) / 1024)
 
 
-def median_cost(command: Command, runs: int, piped: Path | None = None) -> Cost:
+def median(costs: Sequence[Cost]) -> Cost:
     """The median time, and the highest peak memory."""
-    costs = sorted((run_once(command, piped) for _ in range(runs)), key=lambda cost: cost.seconds)
-    return Cost(costs[runs // 2].seconds, max(cost.mebibytes for cost in costs))
+    return Cost(statistics.median(cost.seconds for cost in costs), max(cost.mebibytes for cost in costs))
+
+
+def median_cost(command: Command, runs: int, piped: Path | None = None) -> Cost:
+    return median([run_once(command, piped) for _ in range(runs)])
+
+
+def median_costs_in_turn(first: Command, second: Command, runs: int) -> tuple[Cost, Cost]:
+    """The two take turns, so that a slow spell of the machine costs both the same."""
+    pairs = [(run_once(first), run_once(second)) for _ in range(runs)]
+    return median([pair[0] for pair in pairs]), median([pair[1] for pair in pairs])
 
 
 class Scoreboard:
@@ -53,6 +63,10 @@ class Scoreboard:
         self.missed += met is False
         verdict = {True: "met", False: "MISSED", None: ""}[met]
         print(f"| {work} | {measured} | {result} | {target} | {verdict} |", flush=True)
+
+    def near_linear(self, work: str, tenth: Cost, whole: Cost) -> None:
+        growth = whole.seconds / tenth.seconds
+        self.row(work, f"{whole}; a tenth {tenth}", f"{growth:.1f} times the time", "15 times", growth <= 15)
 
     def left_out(self, work: str, needs: str) -> None:
         self.row(work, f"left out: it needs {needs}")

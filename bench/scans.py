@@ -6,7 +6,9 @@ from pathlib import Path
 
 from cluster import AllEvicted, Cluster, OneAddress, OneNamespace
 from dumps import dump
-from measure import ROOT, Command, Cost, Scoreboard, median_cost
+from kube_proxy import MODES, dump_with_rules
+from measure import ROOT, Command, Cost, Scoreboard, median_cost, median_costs_in_turn
+from repository import Repository
 
 SMALL_DUMP = ROOT / "tests/fixtures/control-plane/1.23.6-evicted-ip-reuse.json"
 
@@ -62,8 +64,8 @@ def at_the_limit(podsane: Path, board: Scoreboard) -> None:
             growth = cost.seconds / base.seconds
             board.row(
                 f"150,000 pods, {form.upper()}, {way}",
-                str(cost),
-                f"{growth:.1f} times the 15,000-pod time",
+                f"{cost}; 15,000 pods {base}",
+                f"{growth:.1f} times the time",
                 "12 times, 512 MiB",
                 growth <= 12 and cost.mebibytes <= 512,
             )
@@ -77,5 +79,22 @@ def worst_cases(podsane: Path, board: Scoreboard) -> None:
         ("100,000 files", Cluster, "files", 80_220),
     ):
         tenth, whole = (verified_cost(podsane, size, form, shape, runs=3) for size in (pods // 10, pods))
-        growth = whole.seconds / tenth.seconds
-        board.row(work, str(whole), f"{growth:.1f} times the time of a tenth", "near linear: 15 times", growth <= 15)
+        board.near_linear(work, tenth, whole)
+
+
+def large_repository(podsane: Path, board: Scoreboard) -> None:
+    tenth, whole = Repository(200), Repository(2_000)
+    for repository in (tenth, whole):
+        repository.write()
+        repository.verify(podsane)
+    costs = median_costs_in_turn([podsane, "check", tenth.path], [podsane, "check", whole.path], runs=5)
+    board.near_linear("2,000 apps with the same names", *costs)
+
+
+def proxy_rules(podsane: Path, board: Scoreboard) -> None:
+    for mode in MODES:
+        tenth, whole = dump_with_rules(1_000, mode), dump_with_rules(10_000, mode)
+        tenth.verify(podsane)
+        whole.verify(podsane)
+        costs = median_costs_in_turn(check(podsane, tenth.path), check(podsane, whole.path), runs=5)
+        board.near_linear(f"10,000 Services with kube-proxy's {mode} rules", *costs)

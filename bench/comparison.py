@@ -1,0 +1,52 @@
+"""One podsane binary against another, such as the last release, in the same run."""
+
+import shutil
+import statistics
+from pathlib import Path
+
+from api_server import ApiServer
+from dumps import dump
+from measure import Scoreboard, median_costs_in_turn, run_once
+from reviews import serving
+from scans import SMALL_DUMP, check
+
+# Two runs of one binary differ by about this much.
+NOISE = 1.05
+TARGET = f"no slower: {NOISE} times"
+
+
+def no_slower(podsane: Path, other: Path, board: Scoreboard) -> None:
+    inputs = {"A 93 KB dump": SMALL_DUMP}
+    for form in ("json", "yaml"):
+        cluster = dump(15_000, form)
+        cluster.verify(podsane)
+        cluster.verify(other)
+        inputs[f"15,000 pods, {form.upper()}"] = cluster.path
+    for work, path in inputs.items():
+        commands = check(podsane, path), check(other, path)
+        # The first run of each may compile its policy.
+        for command in commands:
+            run_once(command)
+        ours, theirs = median_costs_in_turn(*commands, runs=21)
+        ratio = ours.seconds / theirs.seconds
+        board.row(work, f"{ours}; the other {theirs}", f"{ratio:.2f} times the time", TARGET, ratio <= NOISE)
+    reviews_no_slower(podsane, other, board)
+
+
+def reviews_no_slower(podsane: Path, other: Path, board: Scoreboard) -> None:
+    work = "Reviews at 10,000 pods"
+    if not shutil.which("wrk"):
+        return board.left_out(work, "wrk")
+    loads = []
+    with ApiServer(dump(10_000, "compact").path) as api:
+        for binary in (podsane, other) * 3:
+            with serving(binary, api) as webhook:
+                loads.append(webhook.load("podsane", seconds=8))
+    ours, theirs = (statistics.median(load.rate for load in loads[turn::2]) for turn in (0, 1))
+    board.row(
+        work,
+        f"{ours:,.0f} a second; the other {theirs:,.0f}",
+        f"{theirs / ours:.2f} times the time",
+        TARGET,
+        theirs / ours <= NOISE and not any(load.errors for load in loads),
+    )
