@@ -5,6 +5,7 @@
 
 mod check;
 mod ci;
+mod control_plane;
 mod formats;
 mod guests;
 mod harness;

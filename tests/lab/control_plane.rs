@@ -182,6 +182,11 @@ impl Lab {
         self.folder.path()
     }
 
+    /// The folder of this release's programs, kubectl among them.
+    pub fn programs(&self) -> &Path {
+        &self.programs
+    }
+
     fn server(&self) -> String {
         format!("https://127.0.0.1:{}", self.ports[0])
     }

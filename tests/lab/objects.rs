@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 pub const NODE: &str = "node-a";
-const NODE_ADDRESS: &str = "192.0.2.11";
+pub const NODE_ADDRESS: &str = "192.0.2.11";
 const LONG_AGO: &str = "2024-01-01T00:00:00Z";
 
 #[derive(Clone, Copy, PartialEq)]
@@ -11,6 +11,7 @@ pub enum PodState {
     Ready,
     Unready,
     Evicted,
+    Succeeded,
 }
 
 pub fn node() -> Value {
@@ -44,9 +45,13 @@ pub fn pod(name: &str, address: &str, state: PodState) -> Value {
             "conditions": [{"type": "Ready", "status": ready, "lastTransitionTime": LONG_AGO}],
         },
     });
-    if state == PodState::Evicted {
-        pod["status"]["phase"] = "Failed".into();
-        pod["status"]["reason"] = "Evicted".into();
+    match state {
+        PodState::Ready | PodState::Unready => {}
+        PodState::Evicted => {
+            pod["status"]["phase"] = "Failed".into();
+            pod["status"]["reason"] = "Evicted".into();
+        }
+        PodState::Succeeded => pod["status"]["phase"] = "Succeeded".into(),
     }
     pod
 }

@@ -25,7 +25,7 @@ fn serve_as_admin(lab: &Lab, authority: &Authority, policies: Value) -> Server {
 }
 
 /// With `failurePolicy: Fail`, so that no write passes because the webhook was not reached.
-fn register(lab: &Lab, server: &Server, kind: &str, policy: &str, resources: &[&str], trusted: &str) {
+pub fn register(lab: &Lab, server: &Server, kind: &str, policy: &str, resources: &[&str], trusted: &str) {
     let operations = ["CREATE", "UPDATE", "DELETE"];
     let url = format!("https://{}/validate/{policy}", server.reviews);
     lab.create(&json!({
@@ -44,7 +44,7 @@ pub fn dry_run(lab: &Lab, object: &Value) -> Result<Value, String> {
 }
 
 /// An API server learns of a webhook a moment after it is stored.
-fn await_registration(lab: &Lab, server: &Server) {
+pub fn await_registration(lab: &Lab, server: &Server) {
     wait_until("the first review", || {
         dry_run(lab, &slice("trial", &[])).unwrap();
         server.metric("reviews_total", &["podsane"]) > Some(0.0)

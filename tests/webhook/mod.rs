@@ -2,7 +2,7 @@
 
 mod admit;
 mod chart;
-mod control_plane;
+pub mod control_plane;
 mod helm;
 mod http;
 mod limits;
@@ -10,7 +10,7 @@ mod monitoring;
 mod outages;
 mod publish;
 mod reload;
-mod server;
+pub mod server;
 #[cfg(feature = "kubewarden")]
 mod stock;
 mod tls;
@@ -28,7 +28,7 @@ const TERMINAL_POD: &str = "terminal-pod-in-endpoints";
 const SLICE_CONTROLLER: &str = "system:serviceaccount:kube-system:endpointslice-controller";
 
 /// The built-in policy's entry in policies.yaml, for "monitor", "protect" or "repair".
-fn built_in(mode: &str) -> Value {
+pub fn built_in(mode: &str) -> Value {
     let policy_mode = if mode == "repair" { "protect" } else { mode };
     json!({"module": "builtin://podsane", "policyMode": policy_mode, "allowedToMutate": mode == "repair"})
 }
