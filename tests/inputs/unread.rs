@@ -114,6 +114,8 @@ fn a_syntax_error_names_the_stray_character() {
         (json.replacen("\"v1\"", "\x1b[32m\"v1\"", 1), "<stdin>:2: invalid JSON: an escape"),
         (yaml.replace("\n  ", "\n\u{a0}\u{a0}"), "invalid YAML: a no-break space"),
         (yaml.replace("kind: ", "kind:\u{a0}"), "<stdin>:2: invalid YAML: a no-break space"),
+        (yaml.replace(": ", ":\u{a0}").replace(":\n", ":\u{a0}\n"), "<stdin>:1: invalid YAML: a no-break space"),
+        (r#"{"apiVersion": "v1",}"#.into(), "invalid JSON: a comma follows the last member"),
         (json.replace("\"kind\": ", "\"kind\":\u{a0}"), "invalid JSON: a no-break space"),
     ] {
         check_stdin(["-"], text.as_bytes()).assert_refused(&[words]);

@@ -29,6 +29,9 @@ pub fn scan<T>(
             Fault::Unfinished if buffer.extend() => continue,
             Fault::Unfinished => buffer.cut_short(stop.fault.cause()),
             Fault::TooDeep => limits.nested_too_deep(),
+            Fault::Key if buffer.buffered().get(stop.offset) == Some(&b'}') => {
+                invalid("a comma follows the last member", b"")
+            }
             fault => invalid(fault.cause(), &buffer.buffered()[stop.offset..]),
         };
         return Err(failure.at(buffer.line_at(stop.offset)));

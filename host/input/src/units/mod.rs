@@ -223,7 +223,10 @@ impl Grouped {
                 Some(earlier) if !differ(earlier, &object) => {}
                 Some(earlier) => {
                     let message = format!("{} is defined again here, and only this definition is judged", object.key);
-                    self.notes.push(Notice { message, location: object.location.clone() });
+                    // A patch may have renamed or removed one of them.
+                    self.notes.extend(
+                        unit.unapplied.is_none().then(|| Notice { message, location: object.location.clone() }),
+                    );
                     *earlier = object;
                 }
             }

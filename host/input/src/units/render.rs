@@ -20,7 +20,7 @@ use crate::item::{Item, Manifest, Origin};
 use crate::masks::Masks;
 use crate::options::ReadOptions;
 use crate::progress;
-use crate::repository::without_dots;
+use crate::repository::real;
 
 /// Kustomize repeats its whole path through the bases in each message.
 const LONGEST_MESSAGE: usize = 1000;
@@ -132,9 +132,9 @@ fn render(job: &Job, options: &ReadOptions, locator: &mut Locator) -> Result<Ren
 
     for Manifest { object, origin, .. } in &mut rendered.manifests {
         let source = match (job.renderer, &*origin) {
-            (Renderer::Kustomize, Some(Origin::Kustomize(path))) => Some(without_dots(&origins_start.join(&**path))),
+            (Renderer::Kustomize, Some(Origin::Kustomize(path))) => Some(real(&origins_start.join(&**path))),
             (Renderer::Helm, Some(Origin::Helm(path))) => {
-                path.split_once('/').map(|(_, below)| origins_start.join(below))
+                path.split_once('/').map(|(_, below)| real(&origins_start.join(below)))
             }
             _ => None,
         };

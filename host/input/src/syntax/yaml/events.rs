@@ -149,8 +149,13 @@ impl<'a> Writer<'a> {
                     return Ok(());
                 }
                 let node = self.begin(anchor, line, json);
-                // To YAML it is a letter, so the key would silently be another one, at another level.
-                if node.place == Place::Key && is_plain && text.starts_with(NO_BREAK_SPACE) {
+                // To YAML it is a letter. So a key would silently be another one, or a whole map would be text.
+                let stands_for_space = match node.place {
+                    Place::Key => text.starts_with(NO_BREAK_SPACE),
+                    Place::Root => text.contains(NO_BREAK_SPACE),
+                    _ => false,
+                };
+                if is_plain && stands_for_space {
                     return Err(invalid(stray::describe(NO_BREAK_SPACE).unwrap_or_default()));
                 }
                 if is_plain {
