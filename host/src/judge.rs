@@ -54,7 +54,7 @@ fn call_each<T>(
 ) -> Vec<PolicyResult<T>> {
     let mut results = Vec::new();
     for policy in &policies.loaded {
-        for snapshot in reading.input.snapshots.iter().flat_map(|snapshot| policy.views(snapshot)) {
+        for snapshot in policy.views(&reading.input.snapshot) {
             let result = call(policy, &snapshot, &reading.run);
             results.push(PolicyResult { policy: policy.clone(), snapshot, result });
         }
@@ -86,10 +86,10 @@ fn scan_while_reading(source: &Source, policies: &Policies) -> Judged<Outcome> {
                 && reading.run.now == source.run.now
                 && policies.loaded.iter().all(|policy| policy.views(snapshot).len() == 1)
         };
-        let snapshot = match &reading.input.snapshots[..] {
-            [only] if was_shown(only) => only.clone(),
-            _ => return (reading, None),
-        };
+        let snapshot = reading.input.snapshot.clone();
+        if !was_shown(&snapshot) {
+            return (reading, None);
+        }
         broadcast(&|| Arrival::Snapshot(snapshot.clone()));
         let finish = |(policy, running): (&Arc<Policy>, thread::ScopedJoinHandle<_>)| PolicyResult {
             policy: policy.clone(),

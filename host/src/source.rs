@@ -125,7 +125,6 @@ impl<'a> LiveReading<'a> {
             ..Snapshot::default()
         };
         self.reading.input.snapshot = Arc::new(snapshot);
-        self.reading.input.snapshots = vec![self.reading.input.snapshot.clone()];
         self.reading.run.now = self.source.run.now.or_else(|| Some(Timestamp::now().as_second()));
     }
 }

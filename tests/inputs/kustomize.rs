@@ -69,6 +69,9 @@ fn objects(name: &str, referred: &str, namespace: Option<&str>) -> Vec<Value> {
     objects
 }
 
+/// One kustomization: its changes, the namespace that its objects state, and the folder whose Service they name.
+type Level = (Vec<(&'static str, Value)>, Option<&'static str>, &'static str);
+
 fn changes() -> impl Strategy<Value = Vec<(&'static str, Value)>> {
     let pairs = || select(vec![json!({"app": "new"}), json!({"team": "a"}), json!({"team": "b", "tier": "c"})]);
     let label = (pairs(), any::<bool>(), any::<bool>())
@@ -107,7 +110,7 @@ fn the_imitation_agrees_with_kustomize() {
         max_global_rejects: cases,
         ..Config::default()
     };
-    let agrees = |levels: [(Vec<(&str, Value)>, Option<&str>, &str); 4]| {
+    let agrees = |levels: [Level; 4]| {
         let folder = tempfile::tempdir().unwrap();
         let tree = [
             ("web", json!({"resources": ["a.json"]})),

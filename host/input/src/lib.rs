@@ -20,7 +20,6 @@ mod limits;
 mod masks;
 mod merge;
 mod options;
-mod overlay;
 mod progress;
 #[cfg(test)]
 mod properties;
@@ -30,7 +29,6 @@ mod syntax;
 mod units;
 mod unpack;
 mod walk;
-mod workload;
 
 use std::path::PathBuf;
 

@@ -1,10 +1,9 @@
 //! Gathers the scans of every policy over every input into one report.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
-use hashbrown::{HashMap, HashSet};
+use hashbrown::HashMap;
 use podsane_engine::contract::{MissingInput, Note, Outcome, Status, UnixTime};
 use podsane_engine::policy::Policy;
 use podsane_objects::object::Notice;
@@ -52,24 +51,18 @@ impl ReportBuilder {
         self.summary.files_read += input.files_read;
         self.summary.files_skipped += input.files_skipped.len();
 
-        let has_overlays = input.snapshots.len() > 1;
-        let mut counted = HashSet::new();
         let mut counts = HashMap::<_, usize>::new();
-        for object in input.snapshots.iter().flat_map(|snapshot| &snapshot.objects) {
-            if !has_overlays || counted.insert(Arc::as_ptr(object)) {
-                *counts.entry(&object.key.kind).or_default() += 1;
-            }
+        for object in &input.snapshot.objects {
+            *counts.entry(&object.key.kind).or_default() += 1;
         }
         for (kind, count) in counts {
             *self.summary.objects.entry(kind.to_string()).or_default() += count;
         }
-        for snapshot in &input.snapshots {
-            self.known_names.add(&self.filter, snapshot);
-            self.unavailable.extend(snapshot.scope.iter().filter_map(|scope| match &scope.coverage {
-                Coverage::Unavailable(reason) => Some(reason.clone()),
-                _ => None,
-            }));
-        }
+        self.known_names.add(&self.filter, &input.snapshot);
+        self.unavailable.extend(input.snapshot.scope.iter().filter_map(|scope| match &scope.coverage {
+            Coverage::Unavailable(reason) => Some(reason.clone()),
+            _ => None,
+        }));
     }
 
     fn add_scan(&mut self, policy: &Policy, snapshot: &Snapshot, outcome: Result<Outcome>) {

@@ -23,8 +23,6 @@ use crate::units::{self, Sources};
 pub struct Input {
     /// A cluster's objects and node evidence, and then the manifests, unit by unit.
     pub snapshot: Arc<Snapshot>,
-    /// The same objects, as one snapshot for each overlay.
-    pub snapshots: Vec<Arc<Snapshot>>,
     /// What could not be read. Any of these makes the run fail.
     pub problems: Vec<Notice>,
     pub notes: Vec<Notice>,
@@ -136,14 +134,6 @@ impl<'a> Merger<'a> {
             scope: kinds.iter().map(scope).collect(),
             units: grouped.units,
         };
-        let snapshot = Arc::new(snapshot);
-        Input {
-            snapshots: crate::overlay::snapshots(&snapshot),
-            snapshot,
-            problems,
-            notes,
-            files_read: account.read.len(),
-            files_skipped,
-        }
+        Input { snapshot: Arc::new(snapshot), problems, notes, files_read: account.read.len(), files_skipped }
     }
 }
