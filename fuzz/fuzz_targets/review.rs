@@ -25,8 +25,8 @@ impl Lookups for OnePod {
         keys.iter().map(|_| Reply::Found(POD.into())).collect()
     }
 
-    fn by_index(&self, _kind: Kind, _key: &str, _limit: u32) -> Vec<Vec<u8>> {
-        vec![POD.into()]
+    fn by_index(&self, _kind: Kind, _key: &str, _limit: u32) -> Result<Vec<Vec<u8>>, String> {
+        Ok(vec![POD.into()])
     }
 }
 
@@ -34,5 +34,5 @@ libfuzzer_sys::fuzz_target!(init: { LazyLock::force(&WEBHOOK); }, |body: &[u8]| 
     let Some(request) = WEBHOOK.review(body).expect("the request and its answer are JSON") else { return };
     // The fuzzer sees no coverage inside WASM, so the rules run natively too.
     let settings = Settings::parse(b"{}").expect("the defaults are valid");
-    let _ = admit(&settings, &Review { request: &request, audit: false, may_mutate: true }, &OnePod);
+    let _ = admit(&settings, &Review { request: &request, audit: false, may_mutate: true, now: None }, &OnePod);
 });
