@@ -32,7 +32,20 @@ fn is_prompt(line: &[u8]) -> bool {
     let start = &line[..line.len().min(160)];
     let Some(end) = start.iter().position(|byte| b"$#%>\n\"'{".contains(byte)) else { return false };
     let [b'$' | b'#' | b'%' | b'>', b' ', command @ ..] = &start[end..] else { return false };
-    let programs = ["kubectl ", "k ", "oc ", "crictl ", "helm ", "kustomize ", "sudo ", "cat "];
+    let programs = [
+        "kubectl ",
+        "k ",
+        "oc ",
+        "crictl ",
+        "helm ",
+        "kustomize ",
+        "sudo ",
+        "cat ",
+        "iptables-",
+        "ip6tables-",
+        "nft ",
+        "ipvsadm ",
+    ];
     memmem::find(&start[..end], b": ").is_none()
         && programs.iter().any(|program| command.starts_with(program.as_bytes()))
 }

@@ -61,7 +61,10 @@ fn iptables_of_both_families_in_one_file_keep_their_chains_apart() {
         "shop/web6 fd00:10:96::34f8:80/TCP fd00:10:244::2:8080 fd00:10:244::3:8080",
     ];
     assert_eq!(services(&both), expected);
-    assert_eq!(services(&format!("$ sudo iptables-save\n{both}").replace('\n', "\r\n")), expected);
+    assert_eq!(
+        services(&format!("root@node-a:~# iptables-save\n{both}root@node-a:~# ").replace('\n', "\r\n")),
+        expected
+    );
 }
 
 #[test]
