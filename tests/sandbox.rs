@@ -96,6 +96,7 @@ fn a_check_runs_under_a_limit_on_address_space() {
         Run::of(shell.current_dir(crate::harness::repository()).env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR")), b"")
     };
     assert_ran(hoard(200));
+    hoard(2000).assert_refused(&["2.0 GiB of address space (ulimit -v)"]);
 }
 
 #[test]

@@ -168,6 +168,11 @@ impl ResourceLimiter for Meter {
         Ok(true)
     }
 
+    fn memory_grow_failed(&mut self, error: wasmtime::Error) -> wasmtime::Result<()> {
+        // With no limit on address space, the guest has only reached the maximum that it declares itself.
+        if address_space().is_some() { Err(error) } else { Ok(()) }
+    }
+
     fn table_growing(&mut self, _current: usize, desired: usize, _maximum: Option<usize>) -> wasmtime::Result<bool> {
         if desired > MOST_TABLE_ELEMENTS {
             bail!("it asked for a table past the limit of {MOST_TABLE_ELEMENTS} elements");

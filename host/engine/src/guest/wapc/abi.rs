@@ -4,11 +4,12 @@
 use std::mem;
 
 use anyhow::{Context, Result, anyhow, bail};
-use wasmtime::{Caller, Extern, InstancePre, Linker, Store, format_err};
+use wasmtime::{InstancePre, Linker, Store};
 
 use super::host_calls::HostCalls;
+use super::state::{Call, Exchange, State, memory};
 use super::wasi;
-use crate::sandbox::{Budget, Meter, Metered, Sandbox, explain_failure};
+use crate::sandbox::{Budget, Sandbox, explain_failure};
 
 const WAPC: &str = "wapc";
 const GUEST_CALL: &str = "__guest_call";
@@ -16,28 +17,6 @@ const GUEST_CALL: &str = "__guest_call";
 pub struct Module {
     pre: InstancePre<State>,
     budget: Budget,
-}
-
-pub struct State {
-    meter: Meter,
-    exchange: Exchange,
-}
-
-#[derive(Default)]
-struct Exchange {
-    operation: &'static str,
-    payload: Vec<u8>,
-    guest_response: Vec<u8>,
-    guest_error: Vec<u8>,
-    host_response: Vec<u8>,
-    host_error: Vec<u8>,
-    host_calls: HostCalls,
-}
-
-impl Metered for State {
-    fn meter(&mut self) -> &mut Meter {
-        &mut self.meter
-    }
 }
 
 impl Module {
@@ -87,8 +66,6 @@ impl Module {
         Ok(instance.get_typed_func::<_, u32>(&mut *store, GUEST_CALL)?.call(store, lengths)? == 1)
     }
 }
-
-type Call<'a> = Caller<'a, State>;
 
 fn define_imports(linker: &mut Linker<State>) -> wasmtime::Result<()> {
     linker.func_wrap(WAPC, "__guest_request", |mut call: Call, operation: u32, payload: u32| {
@@ -157,32 +134,4 @@ fn send(linker: &mut Linker<State>, name: &str, slot: fn(&Exchange) -> &Vec<u8>)
         memory.write(at, slot(&state.exchange))
     })?;
     Ok(())
-}
-
-/// A guest's memory, with every pointer checked.
-pub struct Memory<'a>(&'a mut [u8]);
-
-pub fn memory<'a>(call: &'a mut Call) -> wasmtime::Result<(Memory<'a>, &'a mut State)> {
-    let memory = call.get_export("memory").and_then(Extern::into_memory);
-    let (bytes, state) = memory.ok_or_else(|| format_err!("it exports no memory"))?.data_and_store_mut(call);
-    Ok((Memory(bytes), state))
-}
-
-impl Memory<'_> {
-    pub fn bytes(&self, at: u32, length: u32) -> wasmtime::Result<&[u8]> {
-        self.0.get(at as usize..).and_then(|rest| rest.get(..length as usize)).ok_or_else(bad_pointer)
-    }
-
-    pub fn bytes_mut(&mut self, at: u32, length: u32) -> wasmtime::Result<&mut [u8]> {
-        self.0.get_mut(at as usize..).and_then(|rest| rest.get_mut(..length as usize)).ok_or_else(bad_pointer)
-    }
-
-    pub fn write(&mut self, at: u32, bytes: &[u8]) -> wasmtime::Result<()> {
-        self.bytes_mut(at, u32::try_from(bytes.len())?)?.copy_from_slice(bytes);
-        Ok(())
-    }
-}
-
-fn bad_pointer() -> wasmtime::Error {
-    format_err!("it passed a pointer outside its memory")
 }

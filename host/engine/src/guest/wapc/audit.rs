@@ -14,9 +14,10 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::host_calls::HostCalls;
-use super::{Reply, WapcGuest};
+use super::validator::{Reply, Validator};
 use crate::contract::{Note, ObjectRef, Outcome, RuleStatus, Severity, Status};
-use crate::guest::{ClusterView, Feed};
+use crate::guest::feed::Feed;
+use crate::guest::grants::ClusterView;
 
 struct Audit {
     id: u32,
@@ -25,7 +26,7 @@ struct Audit {
     refused: Option<String>,
 }
 
-pub fn scan(guest: &WapcGuest, mut feed: Feed) -> Result<Outcome> {
+pub fn scan(guest: &Validator, mut feed: Feed) -> Result<Outcome> {
     let snapshot = feed.snapshot()?;
     let cluster = ClusterView { grants: feed.grants, lookups: Arc::new(IndexedStore::from_snapshot(&snapshot, &[])?) };
     let audited = guest.metadata.audited();
@@ -50,7 +51,7 @@ pub fn scan(guest: &WapcGuest, mut feed: Feed) -> Result<Outcome> {
 }
 
 /// None when the policy's rules leave out the object's version.
-fn audit(guest: &WapcGuest, cluster: &ClusterView, id: u32, object: &Object) -> Result<Option<Audit>> {
+fn audit(guest: &Validator, cluster: &ClusterView, id: u32, object: &Object) -> Result<Option<Audit>> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
     struct Versioned {
@@ -80,7 +81,7 @@ fn audit(guest: &WapcGuest, cluster: &ClusterView, id: u32, object: &Object) -> 
     Ok(Some(Audit { id, reply, unseen: host_calls.unseen, refused: host_calls.refused }))
 }
 
-fn outcome(guest: &WapcGuest, snapshot: &Snapshot, audits: Vec<Audit>) -> Outcome {
+fn outcome(guest: &Validator, snapshot: &Snapshot, audits: Vec<Audit>) -> Outcome {
     let mut outcome = Outcome { rules: vec![status(guest, snapshot, &audits)], ..Outcome::default() };
     let mut note = |message| outcome.notes.push(Note { message, source: None });
     let mutated =
@@ -120,7 +121,7 @@ fn outcome(guest: &WapcGuest, snapshot: &Snapshot, audits: Vec<Audit>) -> Outcom
     outcome
 }
 
-fn status(guest: &WapcGuest, snapshot: &Snapshot, audits: &[Audit]) -> RuleStatus {
+fn status(guest: &Validator, snapshot: &Snapshot, audits: &[Audit]) -> RuleStatus {
     let (resources, audited) = (guest.metadata.resources(), guest.metadata.audited());
     let unavailable = snapshot.scope.iter().find_map(|scope| match &scope.coverage {
         Coverage::Unavailable(reason) if audited.wants(&scope.kind) => Some(reason.clone()),

@@ -11,14 +11,14 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::selector::Selector;
-use crate::guest::{Capabilities, ClusterView};
+use crate::guest::grants::{Capabilities, ClusterView};
 
 #[derive(Default)]
 pub struct HostCalls {
     /// None while the settings are validated.
     cluster: Option<ClusterView>,
     /// A stored object that is shown as if it were being created. Lists leave it out, or it would clash with itself.
-    unborn: Option<ObjectKey>,
+    being_created: Option<ObjectKey>,
     /// Why the host could not see what the guest was entitled to ask for.
     pub unseen: Option<String>,
     /// Why the host turned a call down.
@@ -50,7 +50,7 @@ impl HostCalls {
     }
 
     pub fn before_creating(object: &ObjectKey, cluster: ClusterView) -> Self {
-        Self { unborn: Some(object.clone()), ..Self::on(cluster) }
+        Self { being_created: Some(object.clone()), ..Self::on(cluster) }
     }
 
     pub fn answer(&mut self, binding: &str, capability: &str, payload: &[u8]) -> Result<Vec<u8>, String> {
@@ -77,7 +77,7 @@ impl HostCalls {
             .map_err(|error| Failure::Refused(format!("malformed {capability} call: {error}")))?;
         let kind = GroupKind::of(&query.api_version, &query.kind);
         cluster.grants.permit(capability, &kind).map_err(Failure::Refused)?;
-        if is_get { get(cluster, kind, &query) } else { list(cluster, &kind, &query, self.unborn.as_ref()) }
+        if is_get { get(cluster, kind, &query) } else { list(cluster, &kind, &query, self.being_created.as_ref()) }
     }
 }
 
@@ -108,7 +108,7 @@ fn list(
     cluster: &ClusterView,
     kind: &GroupKind,
     query: &Query,
-    unborn: Option<&ObjectKey>,
+    being_created: Option<&ObjectKey>,
 ) -> Result<Vec<u8>, Failure> {
     let (labels, fields) = (query.label_selector.as_deref(), query.field_selector.as_deref());
     let selector = Selector::parse(labels.unwrap_or_default(), fields.unwrap_or_default()).map_err(Failure::Refused)?;
@@ -118,7 +118,7 @@ fn list(
     // SDK guests refuse a list whose kind is plain `List`.
     let (api_version, list_kind) = (json!(query.api_version), json!(format!("{}List", query.kind)));
     let mut json = format!(r#"{{"apiVersion":{api_version},"kind":{list_kind},"metadata":{{}},"items":["#).into_bytes();
-    let listed = objects.iter().filter(|object| Some(&object.key) != unborn && selector.matches(&object.json));
+    let listed = objects.iter().filter(|object| Some(&object.key) != being_created && selector.matches(&object.json));
     for (position, object) in listed.enumerate() {
         json.extend((position > 0).then_some(b','));
         append(object, masker.as_ref(), &mut json)?;

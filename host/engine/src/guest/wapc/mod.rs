@@ -5,24 +5,26 @@ mod audit;
 mod host_calls;
 mod metadata;
 mod selector;
+mod state;
+mod validator;
 mod wasi;
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use podsane_objects::kind::GroupKind;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
 use self::abi::Module;
 use self::host_calls::HostCalls;
 use self::metadata::Metadata;
+use self::validator::Validator;
 use super::feed::Feed;
 use super::grants::{Capabilities, ClusterView};
 use super::interface::{Abi, Decision, Guest, Loaded, Setup};
-use crate::contract::{Answer, Batch, Finding, ObjectRef, Outcome, Question, Review, Run, Severity, Step, Verdict};
+use crate::contract::{Answer, Batch, ObjectRef, Outcome, Question, Review, Run, Severity, Verdict};
 use crate::sandbox::Sandbox;
 
 /// SDK guests cannot parse a request that has null or unknown members.
@@ -65,7 +67,7 @@ pub fn load(sandbox: &Sandbox, wasm: &[u8], setup: Setup) -> Result<Loaded> {
         audited: metadata.audited(),
         indexed: Vec::new(),
         capabilities: Capabilities::default(),
-        guest: Box::new(WapcGuest {
+        guest: Box::new(Validator {
             name: setup.name,
             settings: serde_json::from_slice(&setup.settings)?,
             module,
@@ -74,58 +76,7 @@ pub fn load(sandbox: &Sandbox, wasm: &[u8], setup: Setup) -> Result<Loaded> {
     })
 }
 
-struct WapcGuest {
-    name: Arc<str>,
-    settings: Box<RawValue>,
-    module: Module,
-    metadata: Metadata,
-}
-
-#[derive(Deserialize)]
-struct Reply {
-    accepted: bool,
-    message: Option<String>,
-    code: Option<u16>,
-    mutated_object: Option<Value>,
-    audit_annotations: Option<BTreeMap<String, String>>,
-    warnings: Option<Vec<String>>,
-}
-
-impl Reply {
-    fn rejection(&self) -> Option<String> {
-        (!self.accepted).then(|| self.message.clone().unwrap_or_else(|| "rejected, with no message".into()))
-    }
-}
-
-impl WapcGuest {
-    /// The outer error is a broken limit or a trap. The inner one is the guest's own word that it cannot judge.
-    fn validate(&self, request: &impl Serialize, host_calls: &mut HostCalls) -> Result<Result<Reply>> {
-        #[derive(Serialize)]
-        struct Payload<'a, R> {
-            request: R,
-            settings: &'a RawValue,
-        }
-        let payload = serde_json::to_vec(&Payload { request, settings: &self.settings })?;
-        let reply = self.module.call("validate", &payload, host_calls)?;
-        Ok(reply.and_then(|reply| serde_json::from_slice(&reply).context("its answer is malformed")))
-    }
-
-    /// The policy is its own one rule.
-    fn finding(&self, severity: Severity, message: String, object: ObjectRef, source: Option<u32>) -> Finding {
-        Finding {
-            rule: self.name.to_string(),
-            severity,
-            message,
-            remedy: Step::from_help(self.metadata.annotation("description").unwrap_or_default().to_owned()),
-            object,
-            source,
-            ..Finding::default()
-        }
-        .with_derived_key()
-    }
-}
-
-impl Guest for WapcGuest {
+impl Guest for Validator {
     fn scan(&self, feed: Feed, _run: &Run) -> Result<Outcome> {
         audit::scan(self, feed)
     }

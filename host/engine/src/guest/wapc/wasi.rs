@@ -4,9 +4,9 @@
 use std::fmt;
 use std::time::SystemTime;
 
-use wasmtime::{Caller, ExternType, Linker, Module, Val, format_err};
+use wasmtime::{ExternType, Linker, Module, Val, format_err};
 
-use super::abi::{State, memory};
+use super::state::{Call, State, memory};
 
 pub const MODULE: &str = "wasi_snapshot_preview1";
 
@@ -26,8 +26,6 @@ impl fmt::Display for Exit {
 }
 
 impl std::error::Error for Exit {}
-
-type Call<'a> = Caller<'a, State>;
 
 pub fn define_imports(linker: &mut Linker<State>, module: &Module) -> wasmtime::Result<()> {
     linker.allow_shadowing(true);
