@@ -5,6 +5,7 @@ mod live;
 mod markdown;
 mod selection;
 mod text;
+mod why;
 
 use serde_json::{Value, json};
 use tempfile::tempdir;

@@ -25,6 +25,19 @@ pub struct IpArgs {
 }
 
 #[derive(clap::Args)]
+#[command(
+    after_help = "Exit status: 0 answered, whatever the answer, 2 no such object, an unreadable input or a failed policy."
+)]
+pub struct WhyArgs {
+    /// service/NAME, pod/NAME or node/NAME
+    #[arg(value_name = "KIND/NAME")]
+    object: String,
+
+    #[command(flatten)]
+    common: AskArgs,
+}
+
+#[derive(clap::Args)]
 struct AskArgs {
     /// The form of the answer
     #[arg(long, value_enum, default_value = "text")]
@@ -45,6 +58,13 @@ pub fn ip(IpArgs { address, common }: &IpArgs) -> Result<Exit> {
         policy.ask(&Arc::default(), question, &Default::default()).map_err(|error| refusal(policy, &error))?;
     }
     answer(common, &common.source.resolve()?, &policies, question)
+}
+
+pub fn why(WhyArgs { object, common }: &WhyArgs) -> Result<Exit> {
+    ensure!(object.contains('/'), "expected KIND/NAME, as in service/web, and not `{object}`");
+    let source = common.source.resolve()?;
+    let question = Question { topic: "why", subject: object, namespace: source.namespace.as_deref() };
+    answer(common, &source, &common.policies.load()?.all_or_error()?, question)
 }
 
 fn answer(args: &AskArgs, source: &Source, policies: &Policies, question: Question) -> Result<Exit> {

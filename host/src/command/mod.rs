@@ -34,12 +34,15 @@ Examples:
   podsane check support-bundle.tar.gz
   podsane check --live
   helm template ./chart | podsane check -
+  podsane why service/web -n shop --live
   podsane ip 10.244.1.10 cluster.json";
 
 #[derive(Subcommand)]
 enum Command {
     /// Judge dumps, bundles, manifests or a live cluster
     Check(check::CheckArgs),
+    /// Tell how traffic reaches a Service, pod or node, and what is in its way
+    Why(ask::WhyArgs),
     /// Tell who holds an address, who held it and who publishes it
     Ip(ask::IpArgs),
     /// List the rules and their levels
@@ -63,6 +66,7 @@ enum Command {
 pub fn run() -> ExitCode {
     let result = match Cli::parse_from(arguments()).command {
         Command::Check(args) => check::run(&args),
+        Command::Why(args) => ask::why(&args),
         Command::Ip(args) => ask::ip(&args),
         Command::Rules(args) => rules::list(&args),
         Command::Explain(args) => rules::explain(&args),

@@ -210,3 +210,50 @@ fn add_new<T: Ord>(list: &mut Vec<T>, items: impl Iterator<Item = T>) {
     let new: Vec<T> = items.filter(|item| !known.contains(item)).collect();
     list.extend(new);
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn text(answer: &AnswerReport) -> String {
+        let mut out = Vec::new();
+        answer.write_text(Layout::default(), &mut out).unwrap();
+        String::from_utf8(out).unwrap()
+    }
+
+    #[test]
+    fn a_period_may_be_open_at_either_end() {
+        let period = |from, until, faulty| Period {
+            part: RelatedObject {
+                object: ObjectName { kind: "Pod".into(), namespace: None, name: "a".into() },
+                role: "holder".into(),
+                label: "held by".into(),
+                detail: String::new(),
+                location: None,
+            },
+            from: Option::and_then(from, rfc3339),
+            until: Option::and_then(until, rfc3339),
+            approximate: faulty,
+            faulty,
+        };
+        let answer = AnswerReport {
+            history: vec![period(None, Some(0), false), period(Some(0), None, true)],
+            ..Default::default()
+        };
+        let lines =
+            "  - until 1970-01-01T00:00:00Z: held by Pod a\n  ! since 1970-01-01T00:00:00Z (roughly): held by Pod a\n";
+        assert!(text(&answer).ends_with(lines), "{}", text(&answer));
+        let first = json!({"kind": "Pod", "name": "a", "role": "holder", "from": null, "until": "1970-01-01T00:00:00Z", "faulty": false});
+        assert_eq!(json!(answer)["history"][0], first);
+    }
+
+    #[test]
+    fn a_long_section_is_cut_and_keeps_its_faulty_facts() {
+        let fact = |number| Fact { text: format!("pod {number}"), object: None, location: None, faulty: number == 99 };
+        let section = Section { name: "pods".into(), title: "Pods".into(), facts: (0..100).map(fact).collect() };
+        let text = text(&AnswerReport { sections: vec![section], ..Default::default() });
+        assert!(text.contains("Pods\n  ! pod 99\n  - pod 0\n") && text.contains("and 80 more (0 at fault)"), "{text}");
+    }
+}

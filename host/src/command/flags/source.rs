@@ -30,7 +30,7 @@ pub struct SourceArgs {
     #[arg(long)]
     complete: bool,
 
-    /// The namespace of manifests that name none. With --live, the only namespace to read
+    /// The namespace of manifests that name none. With `why`, that of the object. Else with --live, the only one to read
     #[arg(short, long)]
     namespace: Option<String>,
 
