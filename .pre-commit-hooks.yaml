@@ -7,3 +7,11 @@
   # A change to one file can break a Service in another, so the whole tree is judged.
   pass_filenames: false
   files: \.(ya?ml|json)$
+- id: podsane-render
+  name: podsane, rendered
+  description: The same for what Kustomize and Helm make of the tree. Needs podsane, and kustomize or helm, on PATH.
+  language: system
+  entry: podsane check --render
+  args: [.]
+  pass_filenames: false
+  files: (\.(ya?ml|json|tpl)|Kustomization)$

@@ -5,6 +5,12 @@ inputs:
   paths:
     description: Files or folders to check, one on each line.
     default: "."
+  render:
+    description: Judge what the real kustomize (or kubectl) and helm make of each kustomization and chart (true or false).
+    default: "false"
+  exclude:
+    description: Paths to leave out, in the syntax of .gitignore, one on each line.
+    default: ""
   fail-on:
     description: The least severity that fails the step (error, warning or never).
     default: error
@@ -24,15 +30,27 @@ runs:
     - id: source
       shell: bash
       run: '"$GITHUB_ACTION_PATH/deploy/action/source-key.sh"'
-    - uses: actions/cache@v4
+    - id: restore
+      uses: actions/cache/restore@v5
       with:
         path: ${{ runner.temp }}/podsane
         key: podsane-${{ runner.os }}-${{ runner.arch }}-${{ steps.source.outputs.key }}
+    - id: build
+      shell: bash
+      run: '"$GITHUB_ACTION_PATH/deploy/action/build.sh"'
+    # actions/cache would save only after a job that passes, and a finding fails the job.
+    - if: steps.build.outputs.built == 'true'
+      uses: actions/cache/save@v5
+      with:
+        path: ${{ runner.temp }}/podsane
+        key: ${{ steps.restore.outputs.cache-primary-key }}
     # Inputs travel in the environment, so that no shell ever parses them.
     - shell: bash
       run: '"$GITHUB_ACTION_PATH/deploy/action/check.sh"'
       env:
         INPUT_PATHS: ${{ inputs.paths }}
+        INPUT_RENDER: ${{ inputs.render }}
+        INPUT_EXCLUDE: ${{ inputs.exclude }}
         INPUT_FAIL_ON: ${{ inputs.fail-on }}
         INPUT_BASELINE: ${{ inputs.baseline }}
         INPUT_POLICIES: ${{ inputs.policies }}

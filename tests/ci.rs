@@ -29,6 +29,20 @@ fn manifests_with(service: &str) -> TempDir {
     folder
 }
 
+/// Each overlay puts the base, whose Service has a wrong port, into a namespace of the overlay's name.
+pub fn overlays_of_broken_base(overlays: &[&str]) -> TempDir {
+    let folder = tempdir().unwrap();
+    write(folder.path(), "base/deployment.yaml", base("deployment.yaml"));
+    write(folder.path(), "base/service.yaml", broken_service());
+    write(folder.path(), "base/kustomization.yaml", "resources: [deployment.yaml, service.yaml]");
+    overlays.iter().for_each(|name| add_overlay(folder.path(), name));
+    folder
+}
+
+fn add_overlay(folder: &Path, name: &str) {
+    write(folder, &format!("{name}/kustomization.yaml"), format!("namespace: {name}\nresources: [../base]"));
+}
+
 fn check_in(folder: &Path, args: &[&str]) -> Run {
     Run::of(command().current_dir(folder).args(["check", "--format=json", "."]).args(args), b"")
 }
@@ -166,6 +180,34 @@ fn a_baseline_with_one_dead_pod_does_not_hide_the_next() {
 }
 
 #[test]
+fn a_fault_that_was_unconfirmed_when_it_was_accepted_stays_accepted() {
+    let folder = tempdir().unwrap();
+    let (dump, baseline) = (fixture("control-plane/1.34.3-stale.json"), folder.path().join("baseline"));
+    let run =
+        |args: &[&str]| check([args, &[baseline.to_str().unwrap(), "--complete", dump.to_str().unwrap()]].concat());
+    assert_eq!(run(&["--settle=100years", "--write-baseline"]).exit, 0);
+    let confirmed = run(&["--settle=0s", "--only=rule=endpoint-target-missing", "--baseline"]);
+    assert_eq!((confirmed.exit, confirmed.findings()), (0, set([])));
+    assert_ne!(confirmed.json()["summary"]["baselined"], 0);
+    assert_ne!(check(["--settle=100years", "--complete", dump.to_str().unwrap()]).json()["summary"]["unconfirmed"], 0);
+}
+
+#[test]
+fn a_base_is_reported_once_and_stays_accepted_as_overlays_come_and_go() {
+    let folder = overlays_of_broken_base(&["dev", "prod"]);
+    let folder = folder.path();
+    let findings = check_in(folder, &[]).json()["findings"].take();
+    assert_eq!((findings.as_array().unwrap().len(), &findings[0]["units"]), (1, &json!(["dev", "prod"])));
+    assert!(findings[0]["location"]["path"].as_str().unwrap().ends_with("base/service.yaml"));
+
+    assert_eq!(check_in(folder, &["--write-baseline=baseline"]).exit, 0);
+    add_overlay(folder, "canary");
+    assert_eq!(check_in(folder, &["--baseline=baseline"]).exit, 0);
+    fs::remove_dir_all(folder.join("dev")).unwrap();
+    assert_eq!(check_in(folder, &["--baseline=baseline"]).exit, 0);
+}
+
+#[test]
 fn a_bad_baseline_is_refused_and_no_file_is_lost_to_one() {
     let folder = manifests_with(&broken_service());
     let folder = folder.path();
@@ -194,6 +236,13 @@ fn with_podsane(program: impl AsRef<Path>, folder: &Path) -> Command {
     command
 }
 
+/// Only rendering shows that its Service has a wrong port.
+fn write_broken_chart(folder: &Path) {
+    write(folder, "chart/Chart.yaml", "apiVersion: v2\nname: shop\nversion: 1.0.0");
+    write(folder, "chart/templates/deployment.yaml", base("deployment.yaml"));
+    write(folder, "chart/templates/service.yaml", broken_service().replace("htp", r#"{{ "htp" }}"#));
+}
+
 fn commit_all(folder: &Path) -> String {
     let git = |args: &[&str]| {
         succeed(
@@ -214,20 +263,27 @@ fn the_hook_runs_under_pre_commit() {
     let Some(pre_commit) = program("pre-commit") else { return };
     let (hooks, home, project) = (tempdir().unwrap(), tempdir().unwrap(), manifests_with(&base("service.yaml")));
     fs::copy(repository().join(".pre-commit-hooks.yaml"), hooks.path().join(".pre-commit-hooks.yaml")).unwrap();
-    let config =
-        json!({"repos": [{"repo": hooks.path(), "rev": commit_all(hooks.path()), "hooks": [{"id": "podsane"}]}]});
+    let listed = json!([{"id": "podsane"}, {"id": "podsane-render", "args": ["--exclude=/deployment.yaml", "."]}]);
+    let config = json!({"repos": [{"repo": hooks.path(), "rev": commit_all(hooks.path()), "hooks": listed}]});
     write(project.path(), ".pre-commit-config.yaml", config.to_string());
     commit_all(project.path());
-    let hook = || {
+    let hook = |id| {
         let mut command = with_podsane(&pre_commit, project.path());
-        Run::of(command.env("PRE_COMMIT_HOME", home.path()).args(["run", "--files", "deployment.yaml"]), b"")
+        Run::of(command.env("PRE_COMMIT_HOME", home.path()).args(["run", id, "--files", "deployment.yaml"]), b"")
     };
-    assert!(hook().stdout.contains("Passed"), "{:#?}", hook());
+    assert!(hook("podsane").stdout.contains("Passed"), "{:#?}", hook("podsane"));
 
     // The Service at fault is not among the changed files.
     write(project.path(), "deployment.yaml", base("deployment.yaml").replace("name: http", "name: web"));
-    let run = hook();
+    let run = hook("podsane");
     assert!(run.exit == 1 && run.stdout.contains("error[target-port-missing]"), "{run:#?}");
+    assert_eq!(hook("podsane-render").exit, 0, "it leaves the Deployment out");
+
+    if program("helm").is_some() {
+        write_broken_chart(project.path());
+        let run = hook("podsane-render");
+        assert!(run.exit == 1 && run.stdout.contains("chart/templates/service.yaml"), "{run:#?}");
+    }
 }
 
 #[test]
@@ -243,6 +299,7 @@ fn the_action_annotates_writes_sarif_and_fails() {
             let input = expression.as_str().unwrap().trim_start_matches("${{ inputs.").trim_end_matches(" }}");
             bash.env(variable, inputs[input].as_str().or(action["inputs"][input]["default"].as_str()).unwrap());
         }
+        bash.env("RUNNER_TEMP", folder.path());
         Run::of(bash.env("GITHUB_ACTION_PATH", repository()).args(["-ec", step["run"].as_str().unwrap()]), b"")
     };
 
@@ -258,4 +315,33 @@ fn the_action_annotates_writes_sarif_and_fails() {
     assert_eq!(run_action(json!({"fail-on": "never"})).exit, 0);
     assert_eq!(run_action(json!({"baseline": fixture("stored/baseline-1.json")})).exit, 0);
     assert_eq!(run_action(json!({"paths": "absent"})).exit, 2);
+    assert_eq!(run_action(json!({"exclude": "*.sarif\n/services\n"})).exit, 0);
+    run_action(json!({"render": "yes"})).assert_refused(&["true or false"]);
+
+    if program("helm").is_some() {
+        write_broken_chart(folder.path());
+        assert_eq!(run_action(json!({"paths": "chart", "render": "true"})).exit, 1);
+    }
+}
+
+#[test]
+fn the_action_saves_its_build_before_a_finding_can_fail_the_job() {
+    let action: Value = serde_saphyr::from_str(&fs::read_to_string(repository().join("action.yml")).unwrap()).unwrap();
+    let steps = action["runs"]["steps"].as_array().unwrap();
+    let position = |text| steps.iter().position(|step| step.to_string().contains(text)).unwrap();
+    assert!(["actions/cache/restore@", "build.sh", "actions/cache/save@", "check.sh"].map(position).is_sorted());
+
+    // Stand-ins for the toolchain, which would take minutes.
+    let folder = tempdir().unwrap();
+    let install = r#"cargo() { mkdir -p "$6/bin" && ln -s /bin/sh "$6/bin/podsane"; }; rustup() { :; }; . "$0""#;
+    let outputs_of_build = || {
+        let outputs = write(folder.path(), "outputs", "");
+        let mut bash = Command::new("bash");
+        bash.args(["-c", install]).arg(repository().join("deploy/action/build.sh")).env("PATH", "/usr/bin:/bin");
+        bash.env("RUNNER_TEMP", folder.path()).env("GITHUB_OUTPUT", &outputs).env("GITHUB_ACTION_PATH", repository());
+        succeed(&mut bash);
+        fs::read_to_string(outputs).unwrap()
+    };
+    assert_eq!([outputs_of_build(), outputs_of_build()], ["built=true\n", ""]);
+    assert_eq!(steps[position("actions/cache/save@")]["if"], "steps.build.outputs.built == 'true'");
 }

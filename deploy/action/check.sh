@@ -1,16 +1,19 @@
 #!/usr/bin/env bash
-# The GitHub Action's step. It builds podsane unless one is on PATH or in the cache.
+# The GitHub Action's last step. It runs the podsane on PATH, or else the one of build.sh.
 set -euo pipefail
 
-if ! command -v podsane >/dev/null; then
-  root=$RUNNER_TEMP/podsane
-  PATH=$root/bin:$PATH
-  if [[ ! -x $root/bin/podsane ]]; then
-    (cd "$GITHUB_ACTION_PATH" && rustup toolchain install && cargo install --locked --path host --root "$root")
-  fi
-fi
+PATH=$PATH:$RUNNER_TEMP/podsane/bin
 
-arguments=(${INPUT_BASELINE:+"--baseline=$INPUT_BASELINE"} ${INPUT_POLICIES:+"--policies=$INPUT_POLICIES"} --)
+arguments=(${INPUT_BASELINE:+"--baseline=$INPUT_BASELINE"} ${INPUT_POLICIES:+"--policies=$INPUT_POLICIES"})
+case $INPUT_RENDER in
+  true) arguments+=(--render) ;;
+  false) ;;
+  *) echo "podsane: error: the input 'render' must be true or false" >&2 && exit 2 ;;
+esac
+while IFS= read -r pattern; do
+  if [[ -n $pattern ]]; then arguments+=("--exclude=$pattern"); fi
+done <<<"$INPUT_EXCLUDE"
+arguments+=(--)
 while IFS= read -r path; do
   if [[ -n $path ]]; then arguments+=("$path"); fi
 done <<<"$INPUT_PATHS"

@@ -67,7 +67,8 @@ impl Baseline {
         read_text(path).and_then(parse).with_context(|| format!("baseline {}", path.display()))
     }
 
-    /// Accepts the report's findings. Info is left out, so that an unconfirmed finding still fails once it is confirmed.
+    /// Accepts the report's errors and warnings, and the findings that will be such once they are confirmed. A lasting
+    /// fault is unconfirmed in some dumps by chance, and the baseline must not depend on that.
     pub fn write(report: &Report, path: &Path) -> Result<Self> {
         // A forgotten value makes the first input the baseline's name.
         if path.metadata().is_ok_and(|existing| existing.is_file() && existing.len() > 0) {
@@ -75,7 +76,7 @@ impl Baseline {
             ensure!(is_baseline, "{} exists and is not a baseline, so it is left as it is", path.display());
         }
         let mut counts = BTreeMap::<_, u32>::new();
-        for finding in report.findings.iter().filter(|finding| finding.severity > Severity::Info) {
+        for finding in report.findings.iter().filter(|finding| finding.confirmed_severity > Severity::Info) {
             for key in distinct_keys(finding) {
                 *counts.entry((&*finding.policy, key, manifest_path(finding))).or_default() += 1;
             }

@@ -67,6 +67,9 @@ pub struct Finding {
     /// Why the finding is suppressed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
+    /// What the severity is, or will be once the finding is confirmed.
+    #[serde(skip)]
+    pub confirmed_severity: Severity,
     #[serde(skip)]
     pub group: Option<String>,
     #[serde(skip)]
@@ -190,6 +193,7 @@ impl Finding {
             related_omitted: found.related_omitted,
             unconfirmed: found.unconfirmed.is_some(),
             reason: found.suppressed,
+            confirmed_severity: found.unconfirmed.unwrap_or(found.severity),
             group: found.group,
             path: found.path,
             cause_message: None,
