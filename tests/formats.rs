@@ -212,9 +212,8 @@ fn hostile_text_keeps_its_place_in_each_format() {
 fn a_suggested_command_passes_hostile_names_as_arguments() {
     let (run, folder) = hostile_report("json");
     let report = run.json();
-    let help = report["findings"].as_array().unwrap().iter().filter_map(|finding| finding["help"].as_str());
-    let commands: Vec<_> =
-        help.filter_map(|help| help.find("kubectl ").map(|start| help[start..].trim_end_matches(['`', '.']))).collect();
+    let steps = report["findings"].as_array().unwrap().iter().flat_map(|finding| finding["remedy"].as_array().unwrap());
+    let commands: Vec<_> = steps.filter_map(|step| step["command"].as_str()).collect();
     assert!(!commands.is_empty());
     for suggested in commands {
         let script = format!("kubectl() {{ printf '%s\\n' \"$@\"; }}; {suggested}");

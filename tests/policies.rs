@@ -55,6 +55,29 @@ fn a_policy_that_only_scans_allows_every_review_and_answers_no_question() {
 }
 
 #[test]
+fn a_policy_is_told_each_manifests_unit() {
+    let (repository, folder) = (crate::ci::overlays_of_broken_base(&["dev", "prod"]), tempdir().unwrap());
+    let flag = crate::reports::scripted_flag(folder.path(), json!({"tell": true}));
+    let run = Run::of(command().current_dir(repository.path()).args(["check", "--format=json", &flag, "."]), b"");
+    let told: Value = run.json()["notes"].as_array().unwrap().iter().map(|note| note["message"].clone()).collect();
+    assert_eq!(told, json!(["kubectl ", "unit dev", "unit prod"]));
+}
+
+#[test]
+fn a_policy_that_knows_no_units_never_sees_a_name_twice() {
+    let folder = tempdir().unwrap();
+    let pod = |name, labels| json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name, "labels": labels}});
+    write(folder.path(), "tree/a/pod.json", pod("web", json!({"team": "a"})).to_string());
+    write(folder.path(), "tree/b/pod.json", pod("web", json!({})).to_string());
+    write(folder.path(), "tree/shared/pod.json", pod("db", json!({})).to_string());
+    let probe = json!({"module": probe_component(), "settings": {"behaviour": "unique"}, "contextAwareResources": grants(&[("v1", "Pod")])});
+    let run =
+        check([&policies_flag(folder.path(), json!({"probe": probe})), folder.path().join("tree").to_str().unwrap()]);
+    assert_eq!(run.findings(), set(["team-label Pod /db", "team-label Pod /web"]), "{run:#?}");
+    assert_eq!(run.json()["summary"]["errors"], 2);
+}
+
+#[test]
 fn a_loaded_policy_sees_only_granted_kinds_and_its_own_fields() {
     let input = r#"
         {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "p", "labels": {"team": "a"}}, "spec": {"nodeName": "kept-for-another"}}

@@ -1,10 +1,12 @@
 //! One run of `podsane check`, from its source to the finished report.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use podsane_engine::contract::Status;
+use podsane_engine::guest::Abi;
 use podsane_engine::policy::Policies;
+use podsane_objects::mask::Selection;
 use podsane_objects::object::Notice;
 use podsane_objects::suggestion::unknown;
 use podsane_objects::terminal::print_error;
@@ -12,7 +14,8 @@ use podsane_objects::terminal::print_error;
 use crate::baseline::Baseline;
 use crate::judge;
 use crate::report::{Filter, FilterKey, Report, ReportBuilder, qualified};
-use crate::source::Source;
+use crate::saved::Saving;
+use crate::source::{Reading, Source};
 
 pub struct CheckOptions {
     /// Each is judged on its own.
@@ -21,6 +24,8 @@ pub struct CheckOptions {
     /// The rules that must be evaluated in full.
     pub required: Vec<String>,
     pub filter: Filter,
+    /// Where to save what was read. There is then only one source.
+    pub save: Option<PathBuf>,
 }
 
 pub enum BaselineUse {
@@ -44,6 +49,9 @@ pub fn run(options: &CheckOptions, policies: &Policies) -> Result<Report> {
     for source in &options.sources {
         let (reading, scans) = judge::scan(source, policies)?;
         builder.add(&reading, scans);
+        if let Some(path) = &options.save {
+            save(path, source, &reading, policies, &mut builder);
+        }
     }
     let mut report = builder.finish();
     require(&options.required, &mut report);
@@ -61,6 +69,22 @@ pub fn run(options: &CheckOptions, policies: &Policies) -> Result<Report> {
     }
     report.remove_filtered();
     Ok(report)
+}
+
+/// A file that cannot be written is one of the report's problems, so that a long read is not lost with it.
+fn save(path: &Path, source: &Source, reading: &Reading, policies: &Policies, builder: &mut ReportBuilder) {
+    // Whole objects may hold anything, so only the fields that a policy names are saved.
+    let (whole, named): (Vec<_>, Vec<_>) = policies.loaded.iter().partition(|policy| policy.abi == Abi::Kubewarden);
+    for policy in whole {
+        let name = &policy.name;
+        builder.add_note(format!("policy `{name}` reads whole objects, which --save does not keep"));
+    }
+    let selection = Selection(named.iter().flat_map(|policy| policy.context().0.clone()).collect());
+    let saving =
+        Saving { input: &reading.input, selection: &selection, now: reading.run.now, was_vouched_for: source.complete };
+    if let Err(error) = saving.write(path) {
+        builder.add_failure(&error);
+    }
 }
 
 fn check_rule_names<'a>(flag: &str, mut names: impl Iterator<Item = &'a str>, policies: &Policies) -> Result<()> {

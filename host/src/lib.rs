@@ -8,6 +8,7 @@ mod command;
 pub mod fuzzing;
 mod judge;
 mod report;
+mod saved;
 mod serve;
 mod source;
 mod state;

@@ -15,6 +15,8 @@ use podsane_objects::object::Notice;
 use podsane_objects::store::{Coverage, Snapshot};
 use podsane_objects::terminal::{counted, print_error};
 
+use crate::saved;
+
 #[derive(Clone)]
 pub struct Source {
     /// `-` is stdin. Beside a cluster, they hold node evidence.
@@ -54,7 +56,7 @@ impl Source {
 
     pub fn read_files(&self, selection: &Selection, preview: Option<Preview>) -> Reading {
         let options = ReadOptions {
-            selection,
+            selection: &saved::with_saved_kinds(selection),
             limits: &self.limits,
             complete: self.complete,
             namespace: self.namespace.as_deref(),
@@ -64,12 +66,17 @@ impl Source {
             repository: self.repository.clone(),
             preview,
         };
-        let input = podsane_input::read(&self.paths, &options);
+        let mut input = podsane_input::read(&self.paths, &options);
+        let saved_now = saved::restore(&mut input, selection, self.complete);
         if self.list_skipped {
             input.files_skipped.iter().for_each(|file| print_error("skipped", file));
         }
         let name = |path: &PathBuf| if path.as_os_str() == "-" { "stdin".into() } else { path.display().to_string() };
-        Reading { names: self.paths.iter().map(name).collect(), input, run: self.run.clone() }
+        Reading {
+            names: self.paths.iter().map(name).collect(),
+            input,
+            run: Run { now: self.run.now.or(saved_now), ..self.run.clone() },
+        }
     }
 }
 

@@ -3,6 +3,7 @@
 mod html;
 mod live;
 mod markdown;
+mod saved;
 mod selection;
 mod text;
 mod why;

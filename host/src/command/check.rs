@@ -38,6 +38,11 @@ pub struct CheckArgs {
     #[arg(long, value_name = "KEY=VALUE", value_parser = parse_only, conflicts_with = "write_baseline")]
     only: Vec<(FilterKey, String)>,
 
+    /// Write the objects that were read to this file, as an input that gives the same findings. It holds no
+    /// environment value, argument or Secret
+    #[arg(long, value_name = "FILE", conflicts_with = "each")]
+    save: Option<PathBuf>,
+
     /// Judge each PATH on its own
     #[arg(long, conflicts_with = "live")]
     each: bool,
@@ -98,6 +103,10 @@ impl CheckArgs {
         if let Some(output) = &self.output {
             self.refuse_input("--output", output)?;
         }
+        if let Some(save) = &self.save {
+            self.refuse_input("--save", save)?;
+            ensure!(self.output != self.save, "--save and --output name the same file");
+        }
         let source = self.source.resolve()?;
         Ok(CheckOptions {
             sources: if self.each { source.split() } else { vec![source] },
@@ -108,6 +117,7 @@ impl CheckArgs {
             },
             required: self.require.clone(),
             filter: Filter(self.only.clone()),
+            save: self.save.clone(),
         })
     }
 

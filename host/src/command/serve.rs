@@ -10,8 +10,8 @@ use clap::value_parser;
 use humantime::parse_duration;
 use podsane_engine::sandbox::SandboxLimits;
 
-use super::Exit;
 use super::flags::{ClusterArgs, PolicyArgs, StateArgs};
+use super::output::Exit;
 use crate::serve::{self, LeaseName, PublishOptions, ResyncOptions, ServeOptions, ServerLimits};
 
 #[derive(clap::Args)]

@@ -7,6 +7,7 @@ use std::hash::Hash;
 
 use hashbrown::{HashMap, HashSet};
 use podsane_engine::contract::{Hop, Severity, Step};
+use podsane_objects::terminal::counted;
 
 use super::model::Finding;
 
@@ -132,7 +133,7 @@ impl<'a> Block<'a> {
         for finding in self.symptoms.iter().flat_map(Fault::findings) {
             *counts.entry(finding.rule_name()).or_default() += 1;
         }
-        let total = podsane_objects::terminal::counted(counts.values().sum(), "finding");
+        let total = counted(counts.values().sum(), "finding");
         let mut counts: Vec<_> = counts.into_iter().map(|(rule, count)| (Reverse(count), rule)).collect();
         counts.sort();
         let counts: Vec<_> = counts.iter().map(|(Reverse(count), rule)| format!("{count} {rule}")).collect();

@@ -42,6 +42,10 @@ impl ReportBuilder {
         self.problems.push(Notice::new(format!("{error:#}")));
     }
 
+    pub fn add_note(&mut self, message: String) {
+        self.notes.push(Notice::new(message));
+    }
+
     pub fn add(&mut self, reading: &Reading, scans: Vec<PolicyResult<Outcome>>) {
         let input = &reading.input;
         scans.into_iter().for_each(|scan| self.add_scan(&scan.policy, &scan.snapshot, scan.result));

@@ -6,6 +6,8 @@ use podsane_objects::terminal::counted;
 use super::blocks::{Block, Excerpt};
 use super::model::{Report, RuleRun, Summary};
 
+pub const SEE_VERBOSE: &str = "-v lists them";
+
 const MOST_INPUTS_NAMED: usize = 3;
 const MOST_NOTES: usize = 5;
 
@@ -28,8 +30,8 @@ pub fn notes(report: &Report, verbose: bool) -> Vec<String> {
     items
 }
 
-/// A line or two, or with `verbose` every kind and every rule.
-pub fn coverage(report: &Report, verbose: bool) -> Vec<Paragraph> {
+/// A line or two, or with `verbose` every kind and every rule. The short form points to the long one with `pointer`.
+pub fn coverage(report: &Report, verbose: bool, pointer: &str) -> Vec<Paragraph> {
     let mut paragraphs = vec![what_was_read(&report.summary, verbose).into()];
     // With no object at all, what each rule lacks would only bury the cause.
     if report.summary.objects.is_empty() {
@@ -50,7 +52,7 @@ pub fn coverage(report: &Report, verbose: bool) -> Vec<Paragraph> {
     }
     if !verbose {
         let count = |status| having(status).filter(|run| run.is_in_missing).count();
-        paragraphs.extend(what_is_missing(report, count(Status::Skipped), count(Status::Partial)));
+        paragraphs.extend(what_is_missing(report, count(Status::Skipped), count(Status::Partial), pointer));
     }
     paragraphs
 }
@@ -90,7 +92,7 @@ fn by_reason<'a>(verb: &str, runs: impl Iterator<Item = &'a RuleRun>) -> Vec<Par
     groups.into_iter().map(paragraph).collect()
 }
 
-fn what_is_missing(report: &Report, skipped: usize, partial: usize) -> Option<Paragraph> {
+fn what_is_missing(report: &Report, skipped: usize, partial: usize, pointer: &str) -> Option<Paragraph> {
     let rules = match (skipped, partial) {
         (0, 0) => return None,
         (_, 0) => format!("Skipped {}", counted(skipped, "rule")),
@@ -102,7 +104,7 @@ fn what_is_missing(report: &Report, skipped: usize, partial: usize) -> Option<Pa
     // The command that collects a kind is of no use to someone whom the cluster refuses it.
     let refusal = report.unavailable.first().map(|reason| format!(" The cluster says: {reason}")).unwrap_or_default();
     Some(Paragraph {
-        text: format!("{rules} (-v lists them). Missing: {}.{refusal}", what.join("; ")),
+        text: format!("{rules} ({pointer}). Missing: {}.{refusal}", what.join("; ")),
         commands: report.missing.iter().filter_map(|missing| missing.command.clone()).collect(),
     })
 }

@@ -7,7 +7,7 @@ use podsane_engine::contract::Severity;
 use podsane_objects::terminal::shown;
 
 use super::blocks::{Block, Fault, Listed, blocks, listed};
-use super::coverage::{conclusion, coverage, notes};
+use super::coverage::{SEE_VERBOSE, conclusion, coverage, notes};
 use super::model::Report;
 
 pub fn write(report: &Report, verbose: bool, out: &mut dyn Write) -> io::Result<()> {
@@ -27,7 +27,7 @@ pub fn write(report: &Report, verbose: bool, out: &mut dyn Write) -> io::Result<
         }
     }
     writeln!(out, "\n## What was checked")?;
-    for paragraph in coverage(report, verbose) {
+    for paragraph in coverage(report, verbose, SEE_VERBOSE) {
         writeln!(out, "\n{}", text(&paragraph.text))?;
         paragraph.commands.iter().try_for_each(|command| write_command(command, out))?;
     }

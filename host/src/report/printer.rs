@@ -37,15 +37,20 @@ impl<'a> Printer<'a> {
 
     /// Wraps text that `shown` or `paint` has made safe. Its later lines start with `hanging` more spaces.
     pub fn wrapped(&mut self, hanging: usize, text: &str) -> io::Result<()> {
-        let Some(width) = self.layout.width else { return self.line(text) };
+        self.fill(hanging, words(text))
+    }
+
+    /// The same for pieces of text that each stay whole.
+    pub fn fill<'t>(&mut self, hanging: usize, pieces: impl IntoIterator<Item = &'t str>) -> io::Result<()> {
+        let Some(width) = self.layout.width else { return self.line(&pieces.into_iter().collect::<String>()) };
         let (mut line, mut column) = (String::new(), self.indent);
-        for word in words(text) {
-            if column + display_width(word.trim_end()) > width && column > self.indent + hanging {
+        for piece in pieces {
+            if column + display_width(piece.trim_end()) > width && column > self.indent + hanging {
                 self.line(&line)?;
                 (line, column) = (" ".repeat(hanging), self.indent + hanging);
             }
-            line.push_str(word);
-            column += display_width(word);
+            line.push_str(piece);
+            column += display_width(piece);
         }
         self.line(&line)
     }

@@ -7,7 +7,7 @@ use podsane_engine::contract::Severity;
 use podsane_objects::terminal::shown;
 
 use super::blocks::{Block, Fault, Listed, blocks, listed};
-use super::coverage::{conclusion, coverage, notes};
+use super::coverage::{SEE_VERBOSE, conclusion, coverage, notes};
 use super::model::{Finding, Report};
 use super::printer::{Layout, Printer};
 
@@ -31,7 +31,7 @@ fn print_footer(printer: &mut Printer, report: &Report, blocks: &[Block]) -> io:
     for note in notes(report, printer.layout.verbose) {
         printer.wrapped(2, &format!("note: {}", shown(note)))?;
     }
-    for paragraph in coverage(report, printer.layout.verbose) {
+    for paragraph in coverage(report, printer.layout.verbose, SEE_VERBOSE) {
         printer.wrapped(2, &shown(&paragraph.text))?;
         paragraph.commands.iter().try_for_each(|command| printer.command(2, command))?;
     }
@@ -70,7 +70,7 @@ fn print_block(printer: &mut Printer, block: &Block) -> io::Result<()> {
         printer.indent -= DETAIL_COLUMN;
         return Ok(());
     }
-    print_detail(printer, "explains", &format!("{}. For example:", block.symptom_counts()))?;
+    print_detail(printer, "explains", &format!("{}. -v shows each in full. For example:", block.symptom_counts()))?;
     for example in block.examples() {
         printer.wrapped(DETAIL_COLUMN + 2, &format!("{:DETAIL_COLUMN$}- {}", "", shown(&example.message)))?;
     }
@@ -88,7 +88,7 @@ fn print_facts(printer: &mut Printer, fault: &Fault, severity: Severity, is_unde
     let (arrow, places) = (printer.paint(MARGIN, "-->"), fault.places(verbose));
     for finding in places.items {
         let file = finding.location.as_ref().map(|location| format!("{location}  ")).unwrap_or_default();
-        printer.wrapped(6, &format!("  {arrow} {}{}", shown(file), shown(&finding.object)))?;
+        printer.fill(6, [&*format!("  {arrow} {}", shown(file)), &shown(&finding.object)])?;
     }
     if places.more > 0 {
         printer.line(&format!("  {arrow} and {} more", places.more))?;

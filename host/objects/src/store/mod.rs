@@ -5,6 +5,7 @@ mod indexed;
 use std::sync::Arc;
 
 pub use indexed::{Change, IndexedStore, Indexer, KindCache, SyncState};
+use serde::{Deserialize, Serialize};
 
 use crate::kind::GroupKind;
 use crate::object::{Object, ObjectKey};
@@ -19,7 +20,8 @@ pub struct Snapshot {
 }
 
 /// How much of a kind the host can vouch for.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub enum Coverage {
     /// The input holds this kind, but nobody promised that it holds all of it.
     Inferred,
@@ -38,7 +40,7 @@ pub struct KindScope {
 }
 
 /// Manifests that are deployed together. The same name in another unit is another object.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Unit {
     /// The same in every run, as in "apps/shop/overlays/prod".
     pub name: String,

@@ -1,5 +1,6 @@
 //! The report for a browser: one file that loads nothing.
 
+use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::io::{self, Write};
 
@@ -17,6 +18,8 @@ const SCRIPT: &str = include_str!("filter.js");
 
 /// The other blocks start folded, so that a long report opens as a list.
 const MOST_OPEN: usize = 5;
+
+const SEE_END: &str = "listed at the end";
 
 const SOUND_LINK: &str =
     r#"<svg viewBox="0 0 56 20" role="img" aria-label="leads to"><path d="M2 10h50m-7-6 7 6-7 6"/></svg>"#;
@@ -50,7 +53,7 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
         write_block(block, position < MOST_OPEN, out)?;
     }
     writeln!(out, "</main>\n<footer>\n<details><summary>Every kind and rule</summary>")?;
-    write_paragraphs(&coverage(report, true), out)?;
+    write_paragraphs(&coverage(report, true, SEE_END), out)?;
     writeln!(out, "</details>\n<p>podsane {}</p>\n</footer>", env!("CARGO_PKG_VERSION"))?;
     writeln!(out, "<script>{SCRIPT}</script>\n</body>\n</html>")
 }
@@ -69,7 +72,7 @@ fn write_summary(report: &Report, blocks: &[Block], out: &mut dyn Write) -> io::
     }
     writeln!(out, "</ul>")?;
     report.problems.iter().try_for_each(|problem| writeln!(out, "<p class=\"problem error\">{}</p>", text(problem)))?;
-    write_paragraphs(&coverage(report, false), out)?;
+    write_paragraphs(&coverage(report, false, SEE_END), out)?;
     let notes = notes(report, true);
     if !notes.is_empty() {
         writeln!(out, "<details><summary>Notes: {}</summary>", notes.len())?;
@@ -81,7 +84,7 @@ fn write_summary(report: &Report, blocks: &[Block], out: &mut dyn Write) -> io::
 
 /// It stays hidden where scripts do not run, as in a tracker's preview.
 fn write_filter(report: &Report, out: &mut dyn Write) -> io::Result<()> {
-    let rules: std::collections::BTreeSet<String> = report.findings.iter().map(|found| found.rule_name()).collect();
+    let rules: BTreeSet<String> = report.findings.iter().map(|found| found.rule_name()).collect();
     let rules: String = rules.iter().map(|rule| format!("<option>{}</option>", text(rule))).collect();
     writeln!(
         out,

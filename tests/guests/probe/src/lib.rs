@@ -39,6 +39,8 @@ enum Behaviour {
     Tell,
     /// Gives no status for its rule.
     Silent,
+    /// Fails if it is shown one name twice.
+    Unique,
     IndexLoop,
     /// Files each pod under a long key.
     IndexFlood,
@@ -128,13 +130,20 @@ impl Guest for Probe {
         let settings = Settings::parse(&settings)?;
         settings.misbehave();
         let (mut findings, mut notes) = (Vec::new(), Vec::new());
+        let mut names = std::collections::BTreeSet::new();
         while let Some(batch) = cluster::next_batch() {
             for (id, line) in batch.ids.into_iter().zip(String::from_utf8_lossy(&batch.lines).lines()) {
                 if settings.behaviour == Some(Behaviour::Tell) {
                     notes.push(Remark { message: line.into(), source: Some(id) });
                 }
                 if batch.kind.kind == "Pod" {
-                    findings.extend(judge(&serde_json::from_str(line).map_err(|error| error.to_string())?, Some(id)));
+                    let pod: Value = serde_json::from_str(line).map_err(|error| error.to_string())?;
+                    if settings.behaviour == Some(Behaviour::Unique)
+                        && !names.insert(pod["metadata"]["name"].to_string())
+                    {
+                        return Err("a name came twice".into());
+                    }
+                    findings.extend(judge(&pod, Some(id)));
                 }
             }
         }

@@ -17,11 +17,13 @@ const RULES: [&str; 4] = ["stalled", "stale", "reused", "needs-nodes"];
 struct Scripted;
 
 #[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 struct Settings {
     findings: Vec<Script>,
     /// Return the units and the run as notes.
     tell: bool,
+    /// Ask for these fields of pods.
+    pod_fields: Vec<Vec<String>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -40,8 +42,8 @@ struct Script {
     node: Option<String>,
 }
 
-fn service_kind() -> GroupKind {
-    GroupKind { group: String::new(), kind: "Service".into() }
+fn core_kind(kind: &str) -> GroupKind {
+    GroupKind { group: String::new(), kind: kind.into() }
 }
 
 fn finding(script: Script) -> Finding {
@@ -65,7 +67,7 @@ fn finding(script: Script) -> Finding {
             Step { text: "look".into(), command: None },
             Step { text: "mend".into(), command: script.command },
         ],
-        object: ObjectRef { kind: service_kind(), namespace: Some("shop".into()), name: script.name },
+        object: ObjectRef { kind: core_kind("Service"), namespace: Some("shop".into()), name: script.name },
         source: None,
         pointer: None,
         address: None,
@@ -83,7 +85,7 @@ fn finding(script: Script) -> Finding {
 
 impl Guest for Scripted {
     fn describe(settings: Vec<u8>) -> Result<Description, String> {
-        serde_json::from_slice::<Settings>(&settings).map_err(|error| error.to_string())?;
+        let settings: Settings = serde_json::from_slice(&settings).map_err(|error| error.to_string())?;
         let rule = |name: &str| Rule {
             name: name.into(),
             topic: "Scripted".into(),
@@ -95,7 +97,7 @@ impl Guest for Scripted {
             extensions: Vec::new(),
         };
         let services = Need {
-            kinds: Kinds::One(service_kind()),
+            kinds: Kinds::One(core_kind("Service")),
             fields: vec![vec!["spec".into(), "selector".into()]],
             // There is no `index` to call, and the host must cope.
             indexed: true,
@@ -103,7 +105,8 @@ impl Guest for Scripted {
             optional: false,
             extensions: Vec::new(),
         };
-        Ok(Description { rules: RULES.map(rule).into(), needs: vec![services], extensions: Vec::new() })
+        let pods = Need { kinds: Kinds::One(core_kind("Pod")), fields: settings.pod_fields, ..services.clone() };
+        Ok(Description { rules: RULES.map(rule).into(), needs: vec![services, pods], extensions: Vec::new() })
     }
 
     fn scan(settings: Vec<u8>, run: Run) -> Result<Outcome, String> {
