@@ -40,7 +40,7 @@ pub(crate) fn target_state(
     let replaced =
         |meta: &Meta| Fingerprint::differ(meta.uid, target.uid).then_some(TargetState::Replaced(meta.created));
     let state = if target.kind == Kind::Pod {
-        match context.view.pod(&target.namespace, &target.name) {
+        match context.view.pod_of_target(target) {
             Lookup::Found(pod) if pod.phase == Phase::Unreported => replaced(&pod.meta),
             Lookup::Found(pod) => return replaced(&pod.meta).or_else(|| state_of_pod(set, endpoint, pod, context)),
             // A manifest that names no namespace may be meant for one that the input does not show.
@@ -162,7 +162,10 @@ pub(crate) fn stale_finding(
     let mut finding = finding(set, endpoint, rest, context).onset(state.onset(set, endpoint, context));
     finding = refresh(finding, set, context);
     let Some(target) = &endpoint.target else { return finding };
-    if let (TargetState::Terminal(pod), false) = (state, matches!(context.management(set), Management::Unmanaged)) {
+    if let TargetState::Terminal(pod) = state
+        && pod.meta.namespace == set.meta.namespace
+        && !matches!(context.management(set), Management::Unmanaged)
+    {
         let text = "if the endpoint stays, as it does up to Kubernetes 1.24.1, delete the finished pod";
         finding = finding.step(context.delete_pod(text, pod));
     }
@@ -199,7 +202,7 @@ fn with_impact(finding: Finding, set: &EndpointSet, endpoint: &Endpoint, context
 pub(crate) fn refresh(finding: Finding, set: &EndpointSet, context: &Context<'_>) -> Finding {
     let publisher = set.publisher();
     match context.management(set) {
-        Management::Managed(_) => resync(finding, publisher, context),
+        Management::Managed(_) => resync(finding, publisher, vec![set.meta.kind], context),
         Management::Unknown => {
             let text = "remove the endpoint or, if the Service has a selector, make the controllers do so";
             finding.step(Step::command(text, context.kubectl.resync(publisher)))
@@ -216,7 +219,7 @@ pub(crate) fn refresh(finding: Finding, set: &EndpointSet, context: &Context<'_>
 }
 
 /// Adds the remedy, and the fix, that make the controllers write the endpoints of `service` again.
-pub(crate) fn resync(finding: Finding, service: ObjectRef, context: &Context<'_>) -> Finding {
+pub(crate) fn resync(finding: Finding, service: ObjectRef, stale_kinds: Vec<Kind>, context: &Context<'_>) -> Finding {
     let step = Step::command("make the controllers write the endpoints again", context.kubectl.resync(service.clone()));
-    Finding { fix: context.clock.now.map(|now| Fix::resync(service, now)), ..finding.step(step) }
+    Finding { fix: context.clock.now.map(|now| Fix::resync(service, now)), stale_kinds, ..finding.step(step) }
 }

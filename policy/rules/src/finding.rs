@@ -5,7 +5,7 @@ use std::fmt;
 use std::rc::Rc;
 
 use crate::clock::Onset;
-use crate::kind::ObjectRef;
+use crate::kind::{Kind, ObjectRef};
 use crate::order;
 use crate::remedy::{Fix, Step};
 
@@ -120,6 +120,8 @@ pub struct Finding {
     pub impact: Option<Impact>,
     pub path: Vec<Hop>,
     pub fix: Option<Fix>,
+    /// The kinds of set whose built-in controllers would end it by writing again.
+    pub(crate) stale_kinds: Vec<Kind>,
     /// The user's reason for silencing the finding.
     pub suppressed: Option<String>,
 }
@@ -149,6 +151,7 @@ impl Finding {
             impact: None,
             path: Vec::new(),
             fix: None,
+            stale_kinds: Vec::new(),
             suppressed: None,
         }
     }

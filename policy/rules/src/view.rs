@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use crate::address::Family;
 use crate::clock::Clock;
-use crate::model::{EndpointSet, Meta, Node, Pod, Service};
+use crate::model::{EndpointSet, Meta, Node, Pod, Service, Target};
 use crate::scope::Proof;
 use crate::timestamp::Timestamp;
 
@@ -39,6 +39,11 @@ pub(crate) trait View {
 
     /// The Service whose cluster IP this is.
     fn service_at(&self, ip: IpAddr) -> Option<Rc<Service>>;
+
+    /// The pod that has the name of `target`.
+    fn pod_of_target(&self, target: &Target) -> Lookup<Rc<Pod>> {
+        self.pod(&target.namespace, &target.name)
+    }
 
     /// Whether node evidence shows that `pod` really has `ip`.
     fn has_ready_sandbox(&self, _pod: &Pod, _ip: IpAddr) -> bool {

@@ -32,7 +32,7 @@ use write_order::WriteOrder;
 
 use crate::address::Family;
 use crate::clock::Clock;
-use crate::model::{EndpointSet, Event, Meta, Node, Pod, Reason, Sandbox, Service, Workload};
+use crate::model::{EndpointSet, Event, Meta, Node, Pod, Reason, Sandbox, Service, Target, Workload};
 use crate::scope::Scope;
 use crate::timestamp::Timestamp;
 use crate::view::{Lookup, View, holder_order};
@@ -60,6 +60,7 @@ pub(crate) struct Cluster {
     holders: FxHashMap<IpAddr, Holders>,
     services_by_ip: FxHashMap<IpAddr, Rc<Service>>,
     write_order: WriteOrder,
+    all_backends: OnceCell<Vec<Backend>>,
     backends: OnceCell<UnitIndex<Backend>>,
     service_index: OnceCell<UnitIndex<Rc<Service>>>,
     replicas: OnceCell<FxHashMap<Rc<str>, Replicas>>,
@@ -220,6 +221,14 @@ fn sort(Objects { events, sandboxes, workloads, .. }: &mut Objects) {
 impl View for Cluster {
     fn pod(&self, namespace: &str, name: &str) -> Lookup<Rc<Pod>> {
         self.lookup(self.pods_by_name.get(namespace).and_then(|pods| pods.get(name)), Kind::Pod, namespace, name)
+    }
+
+    /// Many rules ask about each endpoint, and here the answer cannot change.
+    fn pod_of_target(&self, target: &Target) -> Lookup<Rc<Pod>> {
+        match target.pod.get().cloned().map_or_else(|| self.pod(&target.namespace, &target.name), Lookup::Found) {
+            Lookup::Found(pod) => Lookup::Found(target.pod.get_or_init(|| pod).clone()),
+            missing => missing,
+        }
     }
 
     fn node(&self, name: &str) -> Lookup<Rc<Node>> {

@@ -21,7 +21,7 @@ pub(super) struct Replicas {
 impl Cluster {
     /// The pods and pod templates that Services may select.
     pub(crate) fn backends(&self) -> &UnitIndex<Backend> {
-        self.backends.get_or_init(|| UnitIndex::new(self.collect_backends(), &self.scope))
+        self.backends.get_or_init(|| UnitIndex::new(self.all_backends().to_vec(), &self.scope))
     }
 
     /// What `service` selects once all manifests are applied. With more than one group, the input does not tell which
@@ -90,7 +90,12 @@ impl Cluster {
         namespaces.into_iter().map(|(name, groups)| (name.clone(), indexed(groups.into_values().collect()))).collect()
     }
 
-    pub(crate) fn collect_backends(&self) -> Vec<Backend> {
+    /// In no order.
+    pub(crate) fn all_backends(&self) -> &[Backend] {
+        self.all_backends.get_or_init(|| self.collect_backends())
+    }
+
+    fn collect_backends(&self) -> Vec<Backend> {
         let mut replicas: FxHashMap<_, &Rc<Pod>> = FxHashMap::default();
         for pod in &self.pods {
             let Meta { namespace, namespace_unset, from_cluster, unit, owner, ignore, .. } = &pod.meta;

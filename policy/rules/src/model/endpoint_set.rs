@@ -1,9 +1,11 @@
 //! Endpoint sets: Endpoints and EndpointSlices in one shape.
 
+use std::cell::OnceCell;
 use std::rc::Rc;
 
 use super::decoder::{Decode, Decoder};
 use super::meta::{Fingerprint, Meta, Object, ReferenceJson, WrittenMetaJson};
+use super::pod::Pod;
 use super::template::Port;
 use crate::address::{Address, Family};
 use crate::json::{List, Scalar, Text, json_objects};
@@ -132,6 +134,8 @@ pub(crate) struct Target {
     pub uid: Option<Fingerprint>,
     /// The low bits of the pod's `resourceVersion`, which older controllers copy.
     pub revision: u32,
+    /// The pod of that name, once a scan has found it.
+    pub pod: OnceCell<Rc<Pod>>,
 }
 
 impl Target {
@@ -145,6 +149,7 @@ impl Target {
             },
             uid: Fingerprint::of(&json.uid),
             revision: json.resource_version.parse::<u64>().unwrap_or(0) as u32,
+            pod: OnceCell::new(),
         })
     }
 

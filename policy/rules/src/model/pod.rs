@@ -206,7 +206,7 @@ impl Pod {
         }
     }
 
-    /// Why an active pod is not Ready, as in "CrashLoopBackOff" or "not scheduled".
+    /// Why an active pod is not Ready, as in "in CrashLoopBackOff" or "not scheduled".
     pub(crate) fn why_unready(&self) -> String {
         let extras = self.extras();
         if self.node.is_none() {
@@ -214,9 +214,9 @@ impl Pod {
         }
         match extras {
             Some(PodExtras { waiting: Some(reason), .. }) if self.awaits_address() => {
-                format!("{reason} with no address")
+                format!("in {reason} with no address")
             }
-            Some(PodExtras { waiting: Some(reason), .. }) => reason.to_string(),
+            Some(PodExtras { waiting: Some(reason), .. }) => format!("in {reason}"),
             Some(PodExtras { unready, .. }) if !unready.is_empty() => "failing its readiness or startup probe".into(),
             Some(PodExtras { closed_gate: Some(gate), .. }) => format!("waiting for the readiness gate {gate}"),
             Some(PodExtras { only_containers_ready: Some(_), .. }) => {

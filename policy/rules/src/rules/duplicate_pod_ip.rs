@@ -63,15 +63,16 @@ fn check(pod: &Pod, context: &Context<'_>, findings: &mut Findings<'_>) {
 
 fn finding(pod: &Pod, ip: IpAddr, network: &str, rivals: &Rivals, context: &Context<'_>) -> Finding {
     let age = |pod: &Pod| (context.addressed(pod), pod.meta.reference());
-    let step = match rivals.first.iter().any(|rival| age(rival) < age(pod)) {
-        true => context.delete_pod("delete the pod that got the address last, so that it gets another", pod),
-        false => match rivals.first.iter().max_by_key(|rival| age(rival)) {
-            Some(newest) if newest.meta.namespace == pod.meta.namespace => {
-                context.delete_pod("delete the pod that got the address last, so that it gets another", newest)
-            }
-            _ => Step::advice("delete the pod that got the address last, so that it gets another"),
-        },
+    let text = match context.addressed(pod) {
+        Some(_) => "delete the pod that got the address last, so that it gets another",
+        None => "delete all but one of the pods, so that they get other addresses",
     };
+    let newer = match rivals.first.iter().any(|rival| age(rival) < age(pod)) {
+        true => Some(pod),
+        false => rivals.first.iter().map(|rival| &**rival).max_by_key(|rival| age(rival)),
+    };
+    let newer = newer.filter(|newer| newer.meta.namespace == pod.meta.namespace);
+    let step = newer.map_or(Step::advice(text), |newer| context.delete_pod(text, newer));
     (pod.meta.finding(format!("{ip} is held by more than one pod")))
         .address(&ip)
         .group(format!("{} {ip} {network}", RULE.name))

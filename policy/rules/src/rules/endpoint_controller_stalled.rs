@@ -42,18 +42,6 @@ pub(crate) const RULE: Rule = Rule {
 /// One or two frozen Services are more likely faults of their own.
 const LEAST_SERVICES: usize = 3;
 
-/// The rules whose findings a working controller would have ended.
-const SYMPTOMS: &[&str] = &[
-    super::terminal_pod_in_endpoints::RULE.name,
-    super::endpoint_ip_reused::RULE.name,
-    super::endpoint_target_missing::RULE.name,
-    super::endpoint_ip_mismatch::RULE.name,
-    super::endpoint_readiness_mismatch::RULE.name,
-    super::ready_pod_not_in_endpoints::RULE.name,
-    super::endpoint_not_selected::RULE.name,
-    super::endpoint_port_mismatch::RULE.name,
-];
-
 /// A controller that has stopped writing its kind of set.
 struct Stall {
     kind: Kind,
@@ -63,7 +51,7 @@ struct Stall {
 }
 
 fn check(cluster: &Cluster, context: &Context<'_>, others: &mut [Finding], findings: &mut Findings<'_>) {
-    if others.iter().filter(|finding| is_symptom(finding)).nth(LEAST_SERVICES - 1).is_none() {
+    if others.iter().filter(|finding| !finding.stale_kinds.is_empty()).nth(LEAST_SERVICES - 1).is_none() {
         return;
     }
     let stalls: Vec<_> = KINDS.sets.iter().filter_map(|&kind| stall(kind, cluster, context, others)).collect();
@@ -94,13 +82,9 @@ fn check(cluster: &Cluster, context: &Context<'_>, others: &mut [Finding], findi
     findings.report_cause(cause, symptoms.map(|(_, symptom)| symptom));
 }
 
-/// The remedy of a finding on a managed set comes with a fix.
-fn is_symptom(finding: &Finding) -> bool {
-    finding.fix.is_some() && SYMPTOMS.contains(&finding.rule)
-}
-
 fn service_of(finding: &Finding) -> ObjectRef {
-    finding.fix.as_ref().map_or(&finding.object, |fix| &fix.object).clone()
+    let name = finding.stable_name.as_ref().unwrap_or(&finding.object.name).clone();
+    ObjectRef { kind: Kind::Service, namespace: finding.object.namespace.clone(), name }
 }
 
 fn stall(kind: Kind, cluster: &Cluster, context: &Context<'_>, others: &[Finding]) -> Option<Stall> {
@@ -109,10 +93,7 @@ fn stall(kind: Kind, cluster: &Cluster, context: &Context<'_>, others: &[Finding
     let writes: FxHashMap<_, _> =
         cluster.sets.iter().filter(is_own).map(|set| (set.meta.reference(), context.last_write(set))).collect();
     let last_write = writes.values().copied().max().flatten().filter(|&time| !context.clock.is_recent(Some(time)))?;
-    let concerns = |finding: &Finding| {
-        finding.object.kind == kind || finding.object.kind == Kind::Service && finding.message.contains(&kind.plural())
-    };
-    let symptoms = others.iter().enumerate().filter(|(_, finding)| is_symptom(finding) && concerns(finding));
+    let symptoms = others.iter().enumerate().filter(|(_, finding)| finding.stale_kinds.contains(&kind));
     let symptoms: Vec<_> =
         symptoms.filter(|(_, finding)| finding.since().is_none_or(|since| since >= last_write)).collect();
 

@@ -28,7 +28,7 @@ pub(crate) const RULE: Rule = Rule {
 };
 
 fn check(cluster: &Cluster, _: &Context<'_>, findings: &mut Findings<'_>) {
-    let mut backends = cluster.collect_backends();
+    let mut backends = cluster.all_backends().to_vec();
     backends.retain(|backend| !backend.template().broken_probes.is_empty() && backend.lifetime() != Lifetime::Finished);
     // A workload speaks for its pods.
     let all: FxHashSet<_> = backends.iter().map(|backend| backend.meta().reference()).collect();

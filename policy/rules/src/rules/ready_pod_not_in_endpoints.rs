@@ -125,7 +125,12 @@ fn check_pod(
         true => finding.impact(false, "the pod gets no traffic"),
         false => finding.impact(true, "no ready backend is listed"),
     };
-    Some(endpoint::resync(finding, service.meta.reference(), context))
+    Some(endpoint::resync(
+        finding,
+        service.meta.reference(),
+        lacking.iter().map(|listing| listing.kind).collect(),
+        context,
+    ))
 }
 
 impl<'a> Listing<'a> {
