@@ -116,8 +116,10 @@ impl Context<'_> {
 
     /// The step that `text` describes, which deletes `pod`. Deleting a static pod's mirror does nothing to the pod.
     pub(crate) fn delete_pod(&self, text: &'static str, pod: &Pod) -> Step {
+        let command = self.kubectl.on("delete", &[pod.meta.reference()]);
         match pod.static_uid() {
-            None => Step::command(text, self.kubectl.on("delete", &[pod.meta.reference()])),
+            None if pod.meta.owner.is_some() => Step::command(text, command),
+            None => Step::command(format!("{text} (it has no owner to make it again)"), command),
             Some(_) => Step::advice(format!(
                 "{text}. It is a static pod, so on its node move its manifest out of the kubelet's staticPodPath, \
                  wait until it stops, and move the file back"

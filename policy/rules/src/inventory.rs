@@ -106,7 +106,9 @@ impl<'a> Inventory<'a> {
         kubectl: &Kubectl,
         work: impl FnOnce(&Cluster, &Context<'_>, Vec<Note>) -> T,
     ) -> T {
-        let clock = Clock { now: clock.now.or(self.decoder.newest), ..clock };
+        // Node evidence that was collected later must not age the dump, so its times serve only where there is no other.
+        let of_nodes = || self.objects.sandboxes.iter().filter_map(|sandbox| sandbox.created).max();
+        let clock = Clock { now: clock.now.or(self.decoder.newest).or_else(of_nodes), ..clock };
         drop(self.decoder);
         self.scope.declare(scope);
         order::sort(&mut self.problems);

@@ -5,7 +5,7 @@ use crate::cluster::{Backend, Cluster, Labelled, Lifetime, Placement};
 use crate::finding::MAX_RELATED;
 use crate::model::Service;
 use crate::view::View;
-use crate::wording::{is_close, is_placeholder};
+use crate::wording::{distance, is_close, is_placeholder};
 
 pub(crate) struct NearMiss<'a> {
     pub backend: &'a Backend,
@@ -59,9 +59,9 @@ impl<'a> NearMiss<'a> {
         let ((key, wanted), None) = (wrong.next()?, wrong.next()) else { return None };
         let (own_key, own) = match labels.get(key) {
             Some(own) => (key, own),
-            None => labels
-                .iter()
-                .find(|&(own, value)| value == wanted && is_close(own, key) && selector.get(own).is_none())?,
+            None => labels.iter().find(|&(own, value)| {
+                value == wanted && (is_close(own, key) || distance(own, key) == 1) && selector.get(own).is_none()
+            })?,
         };
         // Pods that have finished serve nothing, and the Service of a Job's pods would select them already.
         if backend.lifetime() != Lifetime::LongRunning || is_placeholder(own) {

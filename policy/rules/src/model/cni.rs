@@ -257,7 +257,7 @@ pub(crate) struct SecondaryAddress {
 /// The addresses in Multus's `network-status` annotation. Anyone may write one, so a broken one is no error.
 pub(super) fn secondary_addresses(annotation: &str, decoder: &mut Decoder) -> Vec<SecondaryAddress> {
     // On OpenShift every pod has the annotation, and nearly all have only the default network.
-    if annotation.matches("\"name\"").nth(1).is_none() {
+    if annotation.is_empty() || annotation.contains("\"default\": true") && annotation.matches("\"name\"").count() < 2 {
         return Vec::new();
     }
     let networks: List<NetworkStatusJson<'_>> = from_json(annotation).unwrap_or_default();

@@ -84,7 +84,7 @@ impl<'a> Decode<'a> for SandboxJson<'a> {
             pod: ObjectRef::new(Kind::Pod, namespace, (*self.pod.name).into()),
             pod_uid: Fingerprint::of(&self.pod.uid),
             ready: &*self.state == "SANDBOX_READY",
-            created: decoder.saw(self.created),
+            created: self.created.0,
             attempt: self.attempt.unwrap_or(0),
             of_static_pod: self.config_source.present().map_or(has_hashed_uid, |source| source != "api"),
             inspected: self.inspected == Some(true),

@@ -21,6 +21,7 @@ json_objects! {
         "kubernetes.io/config.mirror" => static_uid: Scalar<'a>,
         "ovn.kubernetes.io/logical_router" => router: Scalar<'a>,
         "cni.projectcalico.org/podIPs" => calico_addresses: Scalar<'a>,
+        "cni.projectcalico.org/podIP" => calico_address: Scalar<'a>,
         "k8s.v1.cni.cncf.io/network-status" => networks: Scalar<'a>,
         "podsane/table" => table_row: Scalar<'a>,
         ..others: SidecarPairs<'a>,
@@ -109,6 +110,7 @@ impl<'a> Decode<'a> for PodJson<'a> {
         let ready = self.condition("Ready");
         // The condition had another name while it was in alpha.
         let sandbox = self.condition("PodReadyToStartContainers").or_else(|| self.condition("PodHasNetwork"));
+        let started = status.started.0.or_else(|| self.condition("PodScheduled")?.changed.0);
         let mut pod = Pod {
             template: spec.shared.template(&metadata.labels, &metadata.annotations.own.others, decoder),
             node: spec.node_name.present().map(|name| decoder.share(name)),
@@ -123,8 +125,7 @@ impl<'a> Decode<'a> for PodJson<'a> {
             },
             ready: ready.is_some_and(|ready| ready.has_status("True")),
             ready_changed: meta.created.max(ready.and_then(|ready| ready.changed.0)),
-            sandbox_changed: (meta.created.max(status.started.0))
-                .max(sandbox.or_else(|| self.condition("PodScheduled")).and_then(|it| it.changed.0)),
+            sandbox_changed: meta.created.max(started).max(sandbox.and_then(|sandbox| sandbox.changed.0)),
             dates_sandbox: sandbox.is_some(),
             host_family: status.host_ip.present().and_then(|text| Address::parse(text).family()),
             has_pod_ips: listed().next().is_some(),
@@ -167,7 +168,11 @@ impl<'a> PodJson<'a> {
                 || pod.meta.name.starts_with("virt-launcher-")
                 || pod.meta.is_owned_by("VirtualMachineInstance"),
             machine: labels.get("vm.kubevirt.io/name").and_then(Fingerprint::of),
-            calico_addresses: calico_addresses(&annotations.calico_addresses).filter(|&ip| !pod.has(ip)).collect(),
+            calico_addresses: calico_addresses(
+                annotations.calico_addresses.present().unwrap_or(&annotations.calico_address),
+            )
+            .filter(|&ip| !pod.has(ip))
+            .collect(),
             secondary: secondary_addresses(&annotations.networks, decoder),
             table_row: annotations.table_row.present().is_some(),
             ..PodExtras::default()
@@ -181,7 +186,9 @@ impl<'a> PodJson<'a> {
             let is_open =
                 |gate: &&GateJson<'_>| self.condition(&gate.condition).is_some_and(|it| it.has_status("True"));
             let containers = self.condition("ContainersReady").filter(|condition| condition.has_status("True"));
-            extras.waiting = waiting.map(|reason| decoder.share(reason));
+            // Between its exit and its back-off, a container that crashes is not waiting.
+            let has_exited = status.containers.iter().any(|container| container.state.terminated.finished.0.is_some());
+            extras.waiting = waiting.or(has_exited.then_some("a restart")).map(|reason| decoder.share(reason));
             extras.closed_gate =
                 self.spec.gates.iter().find(|gate| !is_open(gate)).map(|it| decoder.share(&it.condition));
             extras.only_containers_ready = containers.and_then(|it| it.changed.0.max(pod.ready_changed));

@@ -60,7 +60,8 @@ pub(super) fn answer(pod: &Pod, cluster: &Cluster, context: &Context<'_>) -> Ans
         let is_own = |object: &ObjectRef| {
             ObjectRef { kind: Kind::Pod, ..object.clone() } == own && matches!(object.kind, Kind::Pod | Kind::Sandbox)
         };
-        is_own(&finding.object) || finding.related.iter().any(|related| is_own(&related.object))
+        let is_on_address = !pod.host_network && pod.ips().any(|ip| finding.address == Some(ip.to_string()));
+        is_on_address || is_own(&finding.object) || finding.related.iter().any(|related| is_own(&related.object))
     });
     answer
 }

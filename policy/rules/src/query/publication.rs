@@ -1,6 +1,8 @@
 //! Whether a Service publishes a pod that it selects, and if not, why.
 
-use rustc_hash::FxHashMap;
+use std::net::IpAddr;
+
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::Kind;
 use crate::cluster::Cluster;
@@ -14,6 +16,7 @@ pub(super) struct Publications<'a> {
     /// The kinds of set that the input shows for the Service's namespace.
     kinds: Vec<Kind>,
     by_pod: FxHashMap<&'a str, Vec<(Kind, &'a Endpoint)>>,
+    ready_ips: FxHashSet<IpAddr>,
 }
 
 pub(super) struct Publication {
@@ -41,7 +44,8 @@ impl<'a> Publications<'a> {
                 KINDS.sets.iter().filter(|&&kind| cluster.scope.covers(kind, &service.meta.namespace).is_some()),
             );
         }
-        Self { service, kinds, by_pod }
+        let ready = sets.iter().flat_map(|set| set.all_endpoints()).filter(|endpoint| endpoint.ready);
+        Self { service, kinds, by_pod, ready_ips: ready.filter_map(|endpoint| endpoint.address.ip()).collect() }
     }
 
     /// Whether the input shows what the Service publishes.
@@ -62,6 +66,9 @@ impl<'a> Publications<'a> {
         let stray = own.iter().find(|(_, endpoint)| endpoint.address.ip().is_some_and(|ip| !pod.has(ip)));
         let should_be_ready = pod.is_active() && pod.ready || self.service.publishes_unready && !pod.is_terminal();
         match (self.obstacle(pod, cluster), own.is_empty()) {
+            (_, true) if cluster.is_holder(pod) && pod.ips().any(|ip| self.ready_ips.contains(&ip)) => {
+                told("not published by name, but its address is, so it gets traffic".into(), true, !should_be_ready)
+            }
             (Some((obstacle, faulty)), true) => told(format!("not published, since {obstacle}"), false, faulty),
             (None, true) if should_be_ready => told("not published, though it should be".into(), false, true),
             (None, true) => told("not published".into(), false, pod.is_active()),

@@ -153,9 +153,9 @@ fn check_table(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings
                 finding.message += ", which is right if they use the host's network";
                 finding.remedy = vec![Step::advice("add the output of `kubectl get nodes -o wide`, which tells")];
                 finding = finding.at_most(Severity::Info);
-            } else if row.meta.namespace_unset {
-                // The table had no column for it, so a command could hit a pod of another namespace.
-                finding.remedy[0].command = None;
+            } else {
+                // A row tells neither which pod is the newer nor what would make it again.
+                finding.remedy[0] = Step::advice("delete all but one of the pods, so that they get other addresses");
             }
             findings.report(finding);
         }

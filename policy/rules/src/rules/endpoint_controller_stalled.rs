@@ -66,8 +66,11 @@ fn check(cluster: &Cluster, context: &Context<'_>, others: &mut [Finding], findi
     };
     let message = format!("the {names} of kube-controller-manager {verb} stopped writing");
     let misrouting = explained.iter().any(|&at| others[at].impact.as_ref().is_some_and(|impact| impact.misroutes));
+    // Pods that are only missing from a filtered dump look the same, and their findings are warnings.
+    let severity = explained.iter().map(|&at| others[at].severity).max();
     let object = ObjectRef::new(Kind::Namespace, "".into(), "kube-system".into());
     let cause = Finding::about(object, others[first.symptoms[0]].source, message)
+        .at_most(severity.unwrap_or(Severity::Error))
         .onset(Onset::certain(stalls.iter().map(|stall| stall.last_write).max()))
         .impact(misrouting, format!("{} have stale endpoints", counted(services.len(), "Service")))
         .step(Step::command(
@@ -106,8 +109,8 @@ fn stall(kind: Kind, cluster: &Cluster, context: &Context<'_>, others: &[Finding
     let evidence =
         symptoms.iter().map(|(_, finding)| *finding).filter(|it| it.unconfirmed.is_none() && is_evidence(it));
     let evidence: Vec<_> = evidence.collect();
-    // A deletion leaves no date. It is after the last write if its set was among the last ones written.
-    let has_dated = evidence.iter().any(|finding| finding.since().is_some());
+    // A deletion leaves no date. It counts beside a change that has one, or if its set was among the last written.
+    let has_dated = symptoms.iter().any(|(_, finding)| finding.since().is_some() && is_evidence(finding));
     let was_written_last = |finding: &Finding| {
         let own = writes.get(&finding.object).copied().flatten();
         own.is_some_and(|own| own.abs_diff(last_write) <= context.clock.settle_seconds)

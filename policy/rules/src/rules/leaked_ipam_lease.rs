@@ -5,7 +5,7 @@ use crate::cluster::{Cluster, NodeEvidence};
 use crate::collector::Findings;
 use crate::context::Context;
 use crate::model::Allocation;
-use crate::model::{IpLease, Reason};
+use crate::model::{IpLease, Pod, Reason};
 use crate::prerequisite::Prerequisite;
 use crate::remedy::{Step, quoted};
 use crate::rule::{Check, HEALTH, Rule};
@@ -19,7 +19,7 @@ pub(crate) const RULE: Rule = Rule {
     finds: "A lease file of the host-local IPAM plugin that is empty or names no sandbox on the node. Without \
         `crictl` output, one whose address no live pod on the node has; pass the pods of all namespaces then. A \
         lease is written before its sandbox is listed, so it is unconfirmed while a pod on that node has only just \
-        begun to wait for an address. Also an allocation in a Calico IPAMBlock whose pod is gone.",
+        begun to wait for an address. Also an allocation in a Calico IPAMBlock whose pod is gone or has another address.",
     example: "A node has 250 files under `/var/lib/cni/networks/cbr0`, and three pods.",
     hurts: "The plugin never frees such a lease. They add up until the range is exhausted and no pod can start on \
         the node.",
@@ -73,7 +73,10 @@ fn check_leases(cluster: &Cluster, context: &Context<'_>, findings: &mut Finding
                     continue;
                 }
             };
-            findings.report(lease_finding(lease, evidence, fault).onset(Onset::default().doubted_if(is_in_flux)));
+            findings.report(
+                unless_held(lease_finding(lease, evidence, fault), user.map(|pod| &**pod))
+                    .onset(Onset::default().doubted_if(is_in_flux)),
+            );
         }
     }
 }
@@ -91,34 +94,43 @@ fn lease_finding(lease: &IpLease, evidence: &NodeEvidence, fault: String) -> Fin
         .step(Step::command("if nothing uses the address, free it in that folder", format!("rm -- {file}")))
 }
 
+/// Freeing an address that a pod has would give it to a second one.
+fn unless_held(finding: Finding, holder: Option<&Pod>) -> Finding {
+    let Some(holder) = holder else { return finding };
+    let remedy = vec![Step::advice("do not free it while a pod has it; free it if it stays after that pod has gone")];
+    Finding { remedy, ..finding.related(holder.related("holder", "now held by")) }
+}
+
 fn check_calico(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) {
     for block in &cluster.ipam_blocks {
         // Calico frees an address after its pod has gone, and rewrites the block each time.
         let is_newer = cluster.may_follow_pods(&block.meta, None, block.meta.created, &context.clock);
         for Allocation { ip, index, pod, node, time } in &block.allocations {
-            let proof = match cluster.pod(pod.namespace(), &pod.name) {
+            let has_another = |own: &Pod| own.ips().any(|own| own.is_ipv4() == ip.is_ipv4()) && !own.has(*ip);
+            let (fault, since) = match cluster.pod(pod.namespace(), &pod.name) {
+                // A StatefulSet's pod leaks one for each of its earlier lives.
+                Lookup::Found(own) if has_another(&own) && own.secondary_addresses().is_empty() => {
+                    ("has another address", own.sandbox_changed)
+                }
                 Lookup::Found(_) => continue,
-                Lookup::Absent(proof) => proof,
+                Lookup::Absent(_) => ("is gone", None),
                 Lookup::Unknown => {
                     findings.unjudged(block.meta.source, Kind::Pod, pod.namespace());
                     continue;
                 }
             };
             let is_ending = cluster.events_of(pod).iter().any(|event| context.clock.is_recent(event.last));
-            let message = format!("{ip} is reserved in {} for a pod that is gone", block.meta);
-            findings.report(
-                (block.meta.finding(message))
-                    .address(ip)
-                    .pointer(format!("/spec/allocations/{index}"))
-                    .related(RelatedObject::named(pod.clone(), "pod", "reserved for", "gone"))
-                    .on_node(node.as_ref())
-                    .at_most(proof.max_severity())
-                    .onset(Onset::after(*time).doubted_if(is_newer || is_ending))
-                    .step(Step::command(
-                        "if nothing uses the address, free it",
-                        format!("calicoctl ipam release --ip={ip}"),
-                    )),
-            );
+            let finding = (block.meta.finding(format!("{ip} is reserved in {} for a pod that {fault}", block.meta)))
+                .address(ip)
+                .pointer(format!("/spec/allocations/{index}"))
+                .related(RelatedObject::named(pod.clone(), "pod", "reserved for", fault))
+                .on_node(node.as_ref())
+                .onset(Onset::after(since.max(*time)).doubted_if(is_newer || is_ending))
+                .step(Step::command(
+                    "if nothing uses the address, free it",
+                    format!("calicoctl ipam release --ip={ip}"),
+                ));
+            findings.report(unless_held(finding, cluster.holders(*ip, None).first().map(|pod| &**pod)));
         }
     }
 }

@@ -66,6 +66,13 @@ fn check_sandbox(
     let since = |time: Option<Timestamp>| Onset::at(time.max(sandbox.created));
     let finding = match cluster.pod(sandbox.pod.namespace(), &sandbox.pod.name) {
         Lookup::Found(pod) if pod.static_uid().is_some() && pod.runs_as(sandbox.pod_uid) => return None,
+        // The sandbox is that of the pod's successor, so the evidence is newer than the dump.
+        Lookup::Found(pod)
+            if !pod.runs_as(sandbox.pod_uid) && pod.meta.created.is_some_and(|it| Some(it) < sandbox.created) =>
+        {
+            findings.unjudged(sandbox.source, Kind::Pod, sandbox.pod.namespace());
+            return None;
+        }
         Lookup::Found(pod) if !pod.runs_as(sandbox.pod_uid) => {
             about("its pod is gone").related(pod.related("successor", "replaced by")).onset(since(pod.meta.created))
         }

@@ -10,6 +10,7 @@ use crate::context::Context;
 use crate::model::Sandbox;
 use crate::prerequisite::Prerequisite;
 use crate::rule::{Check, HEALTH, Rule};
+use crate::view::View;
 use crate::{Finding, Kind, Severity};
 
 pub(crate) const RULE: Rule = Rule {
@@ -31,8 +32,13 @@ pub(crate) const RULE: Rule = Rule {
 
 fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) {
     for evidence in cluster.node_evidence() {
-        let leased: FxHashSet<_> =
-            evidence.pod_networks(cluster).flatten().filter_map(|lease| lease.address.ip()).collect();
+        // One of Multus's networks may use host-local while the pods' own addresses come from another plugin.
+        let node = evidence.node.as_deref().and_then(|name| cluster.node(name).found());
+        let shown: FxHashSet<_> =
+            evidence.sandboxes.iter().flat_map(|it| &it.addresses).filter_map(Address::ip).collect();
+        let is_primary = |ip| shown.contains(&ip) || node.as_ref().is_some_and(|node| node.range_of(ip).is_some());
+        let networks = evidence.pod_networks(cluster).map(|it| it.iter().filter_map(|lease| lease.address.ip()));
+        let leased: FxHashSet<_> = networks.filter(|ips| ips.clone().any(is_primary)).flatten().collect();
         let has_address = |sandbox: &&Rc<Sandbox>| sandbox.ready && !sandbox.host_network;
         for sandbox in evidence.sandboxes.iter().filter(has_address) {
             if leased.is_empty() || !sandbox.inspected {

@@ -21,7 +21,7 @@ pub(crate) const RULE: Rule = Rule {
     example: "A node is NotReady with `cni plugin not initialized`, a day after it joined.",
     hurts: "No pod that needs an address starts on the node.",
     remedy: "Check the plugin's pod on that node, and its configuration in `/etc/cni/net.d`.",
-    exempt: "A node that joined in the last 5 minutes, and lost or simulated nodes.",
+    exempt: "A node that joined or restarted in the last 5 minutes, and lost or simulated nodes.",
     default_level: Some(Severity::Warning),
     lag: false,
     in_review: false,
@@ -45,7 +45,7 @@ fn check(cluster: &Cluster, context: &Context<'_>, others: &mut [Finding], findi
     for name in by_condition.chain(cluster.waiting_pods().keys()).collect::<FxHashSet<_>>() {
         let node = cluster.node(name).found();
         let is_starting =
-            |node: &Node| node.meta.created.is_some_and(|created| context.clock.age(created) < STARTING_SECONDS);
+            |node: &Node| node.ready_changed.is_some_and(|changed| context.clock.age(changed) < STARTING_SECONDS);
         if node.as_ref().is_some_and(|node| !node.is_sound() || is_starting(node)) {
             continue;
         }

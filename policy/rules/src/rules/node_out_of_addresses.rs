@@ -46,14 +46,16 @@ const SYMPTOMS: &[&str] = &[
 ];
 
 fn check(cluster: &Cluster, context: &Context<'_>, others: &mut [Finding], findings: &mut Findings<'_>) {
-    let evidence: FxHashMap<_, _> =
-        cluster.node_evidence().iter().filter_map(|it| Some((it.node.as_ref()?, it))).collect();
+    let with_leases = cluster.node_evidence().iter().filter(|evidence| !evidence.leases.is_empty());
+    let evidence: FxHashMap<_, _> = with_leases.filter_map(|it| Some((it.node.as_ref()?, it))).collect();
     let mut symptoms = NodeSymptoms::new(others, SYMPTOMS);
     let mut holders: Option<FxHashMap<&str, usize>> = None;
     for (node, waiting) in cluster.waiting_pods() {
         let is_refused = |pod: &&Rc<Pod>| {
-            let mut events = cluster.events_of(&pod.meta.reference()).iter().filter(|event| pod.runs_as(event.pod_uid));
-            events.any(|event| event.reason == Reason::FailedCreatePodSandBox { out_of_addresses: true })
+            let events = cluster.events_of(&pod.meta.reference()).iter().filter(|event| pod.runs_as(event.pod_uid));
+            let attempts = events.filter(|event| matches!(event.reason, Reason::FailedCreatePodSandBox { .. }));
+            let latest = attempts.max_by_key(|event| event.last);
+            latest.is_some_and(|event| event.reason == Reason::FailedCreatePodSandBox { out_of_addresses: true })
         };
         let full_range = evidence.get(node).and_then(|evidence| full_range(evidence, cluster));
         let Some(first) = waiting.iter().find(|pod| full_range.is_some() || is_refused(pod)) else {
@@ -93,15 +95,16 @@ fn check(cluster: &Cluster, context: &Context<'_>, others: &mut [Finding], findi
                 ),
             ),
             count => {
-                (format!(", and {count} are leaked"), Step::advice("free the leaked addresses, as their findings say"))
+                (format!(", and {count} are leaked"), Step::advice("free each leaked address; the next steps show one"))
             }
         };
         let message = format!("Node {node} has no address left{range}: its pods hold {held}{leaks}");
         let cordon = context.kubectl.command("cordon", &format!("-- {}", quoted(node)));
-        let cause = node_finding(node, message, waiting, cluster)
+        let mut cause = node_finding(node, message, waiting, cluster)
             .onset(Onset::at(first.sandbox_changed))
             .step(Step::command("keep new pods off it", cordon))
             .step(step);
+        cause.remedy.extend(symptoms.iter().find(|it| is_leak(it)).iter().flat_map(|leak| leak.remedy.clone()));
         findings.report_cause(cause, symptoms.into_iter());
     }
 }

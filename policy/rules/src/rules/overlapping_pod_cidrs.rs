@@ -1,7 +1,7 @@
 use std::net::IpAddr;
 
 use ipnet::IpNet;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::clock::Onset;
 use crate::cluster::Cluster;
@@ -10,7 +10,7 @@ use crate::context::Context;
 use crate::model::Meta;
 use crate::prerequisite::Prerequisite;
 use crate::rule::{Check, HEALTH, Rule};
-use crate::view::View;
+use crate::view::{Lookup, View};
 use crate::{Kind, Severity, order};
 
 pub(crate) const RULE: Rule = Rule {
@@ -48,27 +48,31 @@ fn check(cluster: &Cluster, _: &Context<'_>, findings: &mut Findings<'_>) {
             Claim { range, meta: &node.meta, pointer }
         }));
     }
-    // Cilium either copies a Node's ranges, which are then judged there, or ignores them.
+    check_overlaps(&mut of_nodes, findings);
+    check_node_addresses(&of_nodes, cluster, findings);
+
+    // Cilium either ignores a Node's ranges or copies them, and a copy's fault is told once.
+    let told: FxHashSet<_> = findings.found.iter().map(|it| (it.object.name.clone(), it.address.clone())).collect();
     let mut of_cilium = Vec::new();
-    for node in &cluster.cilium_nodes {
-        let own = cluster.node(&node.meta.name).found();
-        let is_copy = |range| own.as_ref().is_some_and(|own| own.pod_ranges.iter().any(|(own, _)| *own == range));
-        let ranges = node.pod_ranges.iter().filter(|(range, _)| !is_copy(*range));
+    for node in cluster.cilium_nodes.iter().filter(|it| !matches!(cluster.node(&it.meta.name), Lookup::Absent(_))) {
+        let ranges = node
+            .pod_ranges
+            .iter()
+            .filter(|(range, _)| !told.contains(&(node.meta.name.clone(), Some(range.to_string()))));
         of_cilium.extend(ranges.map(|(range, pointer)| Claim {
             range: *range,
             meta: &node.meta,
             pointer: pointer.clone(),
         }));
     }
-    for claims in [&mut of_nodes, &mut of_cilium] {
-        order::sort_by(claims, |a, b| (a.range, &a.meta.name).cmp(&(b.range, &b.meta.name)));
-        check_overlaps(claims, findings);
-    }
-    check_node_addresses(of_nodes.iter().chain(&of_cilium), cluster, findings);
+    check_overlaps(&mut of_cilium, findings);
+    check_node_addresses(&of_cilium, cluster, findings);
 }
 
 /// Two ranges are nested or apart, so once sorted a range overlaps those that enclose it and a run that follows it.
-fn check_overlaps(claims: &[Claim<'_>], findings: &mut Findings<'_>) {
+fn check_overlaps(claims: &mut [Claim<'_>], findings: &mut Findings<'_>) {
+    order::sort_by(claims, |a, b| (a.range, &a.meta.name).cmp(&(b.range, &b.meta.name)));
+    let claims = &*claims;
     let mut enclosing: Vec<&[Claim<'_>]> = Vec::new();
     let mut rest = claims;
     for equals in claims.chunk_by(|a, b| a.range == b.range) {
@@ -98,11 +102,7 @@ fn check_overlaps(claims: &[Claim<'_>], findings: &mut Findings<'_>) {
 
 /// A range that covers a node's address matters only if pods get their addresses from it. VPC plugins ignore it, and
 /// their pods share the nodes' subnet.
-fn check_node_addresses<'a>(
-    claims: impl Iterator<Item = &'a Claim<'a>>,
-    cluster: &Cluster,
-    findings: &mut Findings<'_>,
-) {
+fn check_node_addresses(claims: &[Claim<'_>], cluster: &Cluster, findings: &mut Findings<'_>) {
     let real = cluster.nodes.iter().filter(|node| node.is_sound() && !node.stand_in && !node.fargate);
     let mut addresses: Vec<_> = real.flat_map(|node| node.ips().map(move |ip| (ip, node))).collect();
     order::sort_by(&mut addresses, |a, b| (a.0, &a.1.meta.name).cmp(&(b.0, &b.1.meta.name)));
@@ -110,8 +110,7 @@ fn check_node_addresses<'a>(
     for Claim { range, meta, pointer } in claims {
         let from = addresses.partition_point(|(ip, _)| *ip < range.network());
         let covered = &addresses[from..from + addresses[from..].partition_point(|(ip, _)| range.contains(ip))];
-        // Some plugins give a node an address from its own range on purpose.
-        let Some((ip, node)) = covered.iter().find(|(_, node)| node.meta.name != meta.name) else { continue };
+        let Some((ip, node)) = covered.first() else { continue };
         let pod_ips = pod_ips.get_or_insert_with(|| {
             let mut by_node: FxHashMap<_, Vec<_>> = FxHashMap::default();
             for pod in cluster.pods.iter().filter(|pod| pod.claims_addresses()) {

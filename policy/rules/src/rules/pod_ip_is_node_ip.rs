@@ -16,13 +16,14 @@ pub(crate) const RULE: Rule = Rule {
     name: "pod-ip-is-node-ip",
     topic: HEALTH,
     summary: "A pod has a node's address",
-    finds: "A pod that holds an address of a Ready node: its own, one of Calico's tunnel addresses, or one in its \
+    finds: "A pod that holds an address of a node: its own, one of Calico's tunnel addresses, or one in its \
         CiliumNode. It is info for the only pod of a node with no range, which may have been made for it.",
     example: "A pod has 10.244.1.64, which is the `IPv4IPIPTunnelAddr` of `node-a`.",
     hurts: "Packets for the pod end at the node, or the node's own traffic ends at the pod.",
     remedy: "Reserve the address in the plugin's IPAM, or move the pod range away from the nodes. Then recreate the \
         pod.",
-    exempt: "Pods on the host's network, Fargate's nodes, simulated nodes and a vcluster's stand-ins.",
+    exempt: "Pods on the host's network or on a separate one, lost nodes, Fargate's nodes, simulated nodes and a \
+        vcluster's stand-ins.",
     default_level: Some(Severity::Error),
     lag: false,
     in_review: false,
@@ -33,7 +34,7 @@ pub(crate) const RULE: Rule = Rule {
 
 fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) {
     // The address of a node that is going away may rightly be given to a pod, in a cloud's VPC.
-    let is_real = |node: &Node| node.ready && !(node.simulated || node.stand_in || node.fargate);
+    let is_real = |node: &Node| !(node.lost || node.simulated || node.stand_in || node.fargate);
     let mut owned: Vec<(IpAddr, &Meta, &str)> = Vec::new();
     for node in cluster.nodes.iter().filter(|node| is_real(node)) {
         owned.extend(node.ips().map(|ip| (ip, &node.meta, "own address")));
@@ -48,7 +49,7 @@ fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) 
     owned.dedup_by_key(|(ip, ..)| *ip);
     let mut pod_counts: Option<FxHashMap<&str, usize>> = None;
     for (ip, node, what) in owned {
-        for pod in cluster.holders(ip, None).iter() {
+        for pod in cluster.holders(ip, None).iter().filter(|pod| pod.network().is_none()) {
             let Some((index, _)) = pod.numbered_ips().find(|(_, own)| *own == ip) else { continue };
             let counts = pod_counts.get_or_insert_with(|| {
                 let mut counts = FxHashMap::default();

@@ -1,10 +1,12 @@
 use crate::clock::Onset;
+use crate::cluster::Cluster;
 use crate::collector::Findings;
 use crate::context::Context;
-use crate::model::{Phase, Pod};
+use crate::model::Phase;
 use crate::prerequisite::Prerequisite;
 use crate::remedy::Step;
 use crate::rule::{Check, HEALTH, Rule};
+use crate::view::View;
 use crate::{Kind, Severity};
 
 pub(crate) const RULE: Rule = Rule {
@@ -24,30 +26,33 @@ pub(crate) const RULE: Rule = Rule {
     in_review: false,
     prerequisites: &[Prerequisite::PodStatus],
     also_reads: &[Kind::Node],
-    checks: &[Check::Pod(check)],
+    checks: &[Check::Cluster(check)],
 };
 
 const PATIENCE_SECONDS: u64 = 600;
 
-fn check(pod: &Pod, context: &Context<'_>, findings: &mut Findings<'_>) {
-    // A tool that removed or masked the pod's address did the same to its host's.
-    if !pod.awaits_address()
-        || pod.host_family.is_none()
-        || context.view.node_of(pod).is_some_and(|node| !node.is_sound())
-    {
-        return;
-    }
-    let (state, onset) = match pod.phase {
-        Phase::Running => ("is Running, but has no address", Onset::at(context.addressed(pod))),
-        _ if pod.sandbox_changed.is_some_and(|since| context.clock.age(since) >= PATIENCE_SECONDS) => {
-            ("is on a node, but still waits for an address", Onset::certain(pod.sandbox_changed))
+fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) {
+    let shows_addresses = cluster.pods.iter().any(|pod| pod.ips().next().is_some());
+    for pod in cluster.waiting_pods().values().flatten() {
+        // A tool that removed or masked the pod's address did the same to its host's, and to those of other pods.
+        if pod.host_family.is_none() && !shows_addresses {
+            findings.unjudged(pod.meta.source, Kind::Pod, "");
+            continue;
         }
-        _ => return,
-    };
-    findings.report((pod.meta.finding(format!("{} {state}", pod.meta))).pointer("/status/phase").onset(onset).step(
-        Step::command(
-            "read its events, and then the kubelet's log",
-            context.kubectl.on("describe", &[pod.meta.reference()]),
-        ),
-    ));
+        let (state, onset) = match pod.phase {
+            _ if cluster.node_of(pod).is_some_and(|node| !node.is_sound()) => continue,
+            Phase::Running => ("is Running, but has no address", Onset::at(context.addressed(pod))),
+            _ if pod.sandbox_changed.is_some_and(|since| context.clock.age(since) >= PATIENCE_SECONDS) => {
+                ("is on a node, but still waits for an address", Onset::certain(pod.sandbox_changed))
+            }
+            _ => continue,
+        };
+        let describe = context.kubectl.on("describe", &[pod.meta.reference()]);
+        findings.report(
+            (pod.meta.finding(format!("{} {state}", pod.meta)))
+                .pointer("/status/phase")
+                .onset(onset)
+                .step(Step::command("read its events, and then the kubelet's log", describe)),
+        );
+    }
 }

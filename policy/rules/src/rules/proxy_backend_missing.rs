@@ -5,7 +5,7 @@ use crate::cluster::{Cluster, NodeEvidence};
 use crate::collector::Findings;
 use crate::context::Context;
 use crate::finding::Hop;
-use crate::model::{Service, ServicePort};
+use crate::model::{Service, ServicePort, socket};
 use crate::prerequisite::Prerequisite;
 use crate::proxy;
 use crate::rule::{Check, HEALTH, Rule};
@@ -82,10 +82,11 @@ fn check_port(
     };
     let lacking =
         ready.filter(|backend| rules.backends.binary_search(backend).is_err() && !slices().any(|it| it.has_hints));
-    let finding = |(backend, _): (IpAddr, _)| {
+    let finding = |(backend, port): (IpAddr, _)| {
+        let target = socket(backend, port);
         (service
             .meta
-            .finding(format!("kube-proxy on {place} does not send {} to its ready backend {backend}", service.meta)))
+            .finding(format!("kube-proxy on {place} does not send {} to its ready backend {target}", service.meta)))
         .address(&backend)
         .related(rules.related("not in the rule for", rules.mode.to_string()))
         .impact(rules.backends.is_empty(), "it gets no traffic from that node")

@@ -20,9 +20,10 @@ pub(crate) const RULE: Rule = Rule {
     topic: HEALTH,
     summary: "A node sends a Service's traffic to an address that is not its backend",
     finds: "kube-proxy's rules on a node, in any of its three modes, that send to an address which the Service's \
-        slices lack, or that serve a Service which is gone. The finding names who holds the address now. IPVS names \
-        no Service, so there an address counts as a gone Service's if it lies among the cluster IPs of a complete \
-        input, or in the `serviceCIDRs` setting.",
+        slices do not list as ready, or that serve a Service which is gone. The finding names who holds the address \
+        now. IPVS names no Service, so there an address counts as a gone Service's if it lies among the cluster IPs \
+        of a complete input, or in the `serviceCIDRs` setting. The rules carry no time, so save them just before the \
+        dump.",
     example: "kube-proxy hung on `node-a`, a pod of `web` was replaced, and the node still sends to the old \
         address.",
     hurts: "Every API object is right, and yet a share of the requests from that node fails or reaches the address's \
@@ -68,13 +69,17 @@ fn check_backends(
     }
     let endpoints =
         cluster.sets_of(service).iter().filter(|set| set.is_slice()).flat_map(|slice| slice.all_endpoints());
-    let Some(listed) = endpoints.map(|endpoint| endpoint.address.ip()).collect::<Option<FxHashSet<_>>>() else {
+    let used = endpoints.filter(|endpoint| endpoint.ready || endpoint.terminating);
+    let Some(listed) = used.map(|endpoint| endpoint.address.ip()).collect::<Option<FxHashSet<_>>>() else {
         return;
     };
     for &(ip, _) in rules.backends.iter().filter(|(ip, _)| !listed.contains(ip)) {
         let holders = context.rivals(ip, None);
-        let message =
-            format!("kube-proxy on {} sends {} to {ip}, which its slices do not list", evidence.place(), service.meta);
+        let message = format!(
+            "kube-proxy on {} sends {} to {ip}, which its slices do not list as ready",
+            evidence.place(),
+            service.meta
+        );
         let last = holders.first.first().map(|holder| Hop::to(&holder.meta.reference()));
         let finding = (service.meta.finding(message))
             .address(&ip)

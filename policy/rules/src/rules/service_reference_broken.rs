@@ -115,7 +115,11 @@ fn missing_service(
         return None;
     }
     let neighbours = cluster.service_index().own(place).flat_map(|table| table.around(&reference.name));
-    let close = neighbours.filter(|it| is_close(&it.meta.name, &reference.name)).min_by_key(|it| it.meta.sort_key());
+    // Whoever also spells the look-alike rightly means two Services, such as `app` and `api`.
+    let is_named_too = |name| referrer.references.iter().any(|other| other.name == name);
+    let close = neighbours
+        .filter(|it| is_close(&it.meta.name, &reference.name) && !is_named_too(it.meta.name.clone()))
+        .min_by_key(|it| it.meta.sort_key());
     let is_all_read = scope.unit(meta.unit).is_none_or(|unit| unit.unread.is_none());
     let is_gone = meta.from_cluster && proof == Some(Proof::Complete);
     let finding = (meta.finding(format!("{meta} sends traffic to Service {}, which is missing", reference.name)))

@@ -20,8 +20,8 @@ pub(crate) const RULE: Rule = Rule {
     example: "Both pods of `cart` are in CrashLoopBackOff.",
     hurts: "The Service refuses every connection.",
     remedy: "Mend what the finding names. `podsane why service/NAME` shows each pod.",
-    exempt: "Services that are scaled to zero, have `publishNotReadyAddresses` or select only Jobs. Services with a \
-        pod that shows no error and started in the last 5 minutes, or within what its probes allow.",
+    exempt: "Services that are scaled to zero, have `publishNotReadyAddresses` or select only Jobs. Services whose \
+        pods all show no error and started in the last 5 minutes, or within what their probes allow.",
     default_level: Some(Severity::Warning),
     lag: true,
     in_review: false,
@@ -48,7 +48,7 @@ fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) 
             .filter(|pod| pod.is_active() && Lifetime::of(pod) == Lifetime::LongRunning)
             .collect();
         order::sort_by(&mut pods, |a, b| a.meta.name.cmp(&b.meta.name));
-        let Some(first) = pods.first().filter(|_| !pods.iter().any(|pod| is_starting(pod, context))) else {
+        let Some(first) = pods.first().filter(|_| !pods.iter().all(|pod| is_starting(pod, context))) else {
             if service.meta.from_cluster && cluster.scope.covers(Kind::Pod, &service.meta.namespace).is_none() {
                 findings.unjudged(service.meta.source, Kind::Pod, &service.meta.namespace);
             }
@@ -62,7 +62,8 @@ fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) 
         order::sort(&mut reasons);
         reasons.dedup();
         let message = format!("{} has no ready backend: its pods are {}", service.meta, listed(&reasons, "or"));
-        let since = pods.iter().map(|pod| pod.ready_changed).max().flatten().max(service.meta.created);
+        let failing = pods.iter().filter(|pod| !is_starting(pod, context));
+        let since = failing.map(|pod| pod.ready_changed).max().flatten().max(service.meta.created);
         findings.report(
             (service.meta.finding(message))
                 .all_related(pods.iter().map(|pod| pod.meta.related("selected", "selects", why(pod))), pods.len())

@@ -52,7 +52,10 @@ fn fault(service: &Service, selected: &[&Backend], cluster: &Cluster) -> Option<
     let all: FxHashSet<_> = deaf.iter().map(|backend| backend.meta().reference()).collect();
     deaf.retain(|backend| !cluster.owners_of(backend.meta()).iter().any(|owner| all.contains(owner)));
     let first = deaf.first()?.meta();
-    let targets = listed(&service.ports.iter().map(|port| port.target.to_string()).collect::<Vec<_>>(), "and");
+    let targets = listed(
+        &service.ports.iter().map(|port| format!("{}/{}", port.target, port.protocol)).collect::<Vec<_>>(),
+        "and",
+    );
     let related = deaf.iter().map(|it| it.meta().related("workload", "selects", it.template().describe_ports()));
     let finding =
         (service.meta.finding(format!("{} targets port {targets}, but {first} declares only others", service.meta)))

@@ -31,7 +31,11 @@ fn written_later() -> [Value; 2] {
 
 cases! { endpoint_controller_stalled:
     fires: input(stalled()) => ["Error Namespace kube-system"];
-    fires_for_deletions_alone: input(services(3, replaced, |slice| slice)) => ["Error Namespace kube-system"];
+    warns_of_absence_that_nobody_vouches_for: input(services(3, replaced, |slice| slice)) => ["Warning Namespace kube-system"];
+    fires_for_deletions_beside_a_change_that_is_still_new: input(
+        services(3, replaced, |slice| slice).into_iter().chain(written_later()).chain([web().fresh()]),
+    ).complete() => ["Error Namespace kube-system"];
+    fires_for_deletions_alone: input(services(3, replaced, |slice| slice)).complete() => ["Error Namespace kube-system"];
     spares_two_services: input(services(2, turned_unready, |slice| slice)) => [];
     spares_a_controller_that_wrote_since: input(stalled().into_iter().chain(written_later())) => [];
     spares_deletions_that_may_be_older: input(services(3, replaced, |slice| slice).into_iter().chain(written_later())) => [];
@@ -75,6 +79,8 @@ cases! { node_out_of_addresses:
     spares_a_full_range_while_no_pod_waits: small_node(5, service()) => [];
     spares_other_failures: input([web().waiting(), refused().with("/message", "cgroup")]) => [];
     spares_a_pod_that_got_its_address: input([web(), refused()]) => [];
+    spares_a_later_failure_of_another_sort:
+        input([web().waiting(), refused(), refused().named("web-0.2").fresh().with("/message", "unauthorized")]) => [];
 }
 
 #[test]
@@ -99,6 +105,7 @@ cases! { node_network_down:
     spares_a_plugin_that_has_come_up:
         input([node(), web().waiting(), event("NetworkNotReady", 60), refused().named("web-0.2").fresh()]) => [];
     spares_other_unreadiness: input([node().unready()]) => [];
+    spares_a_node_that_has_just_restarted: input([without_plugin().turned("2026-03-02T11:58:00Z")]) => [];
 }
 
 fn waiting_for(reason: &str) -> Value {
@@ -130,4 +137,9 @@ cases! { service_without_ready_backend:
     spares_publishing_services: input([publishing(), failing_probe()]) => [];
     spares_jobs: input([service(), failing_probe().owner("Job", "j")]) => [];
     spares_starting_pods: input([service(), started_lately(failing_probe())]) => [];
+    fires_between_an_exit_and_its_back_off:
+        input([service(), failing_probe().with("/status/containerStatuses/0/state", json!({"terminated": {"finishedAt": JUST_NOW}}))])
+        => ["Warning Service shop/web"];
+    fires_beside_a_new_pod:
+        input([service(), waiting_for("CrashLoopBackOff"), started_lately(failing_probe()).named("web-1")]) => ["Warning Service shop/web"];
 }

@@ -187,6 +187,9 @@ cases! { duplicate_pod_ip:
         input(on_node(node().with("/spec/taints", json!([{"key": "virtual-kubelet.io/provider"}])))) => [];
     is_skipped_when_redacted: input([pod("a", &["***HIDDEN***"]), pod("b", &["***HIDDEN***"])]) => [];
     fires_while_one_flaps: input([web().unready().turned(JUST_NOW), stranger()]) => ["Error Pod billing/ledger-0", "Error Pod shop/web-0"];
+    fires_while_its_status_is_written_whole: input([
+        web().with("/status/startTime", LONG_AGO).with("/status/conditions/0/type", "PodScheduled").turned(JUST_NOW), stranger(),
+    ]) => ["Error Pod billing/ledger-0", "Error Pod shop/web-0"];
     fires_at_once_with_two_ready_sandboxes: input([
         web().fresh(), pod("web-1", &[IP]), sandbox("a", IP), sandbox("b", IP).with("/pod", target("web-1")),
     ]) => ["Error Pod shop/web-0", "Error Pod shop/web-1"];

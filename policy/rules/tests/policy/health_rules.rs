@@ -125,6 +125,10 @@ cases! { overlapping_pod_cidrs:
         => ["Warning Node b", "Warning Node node-a"];
     fires_for_a_range_that_covers_a_node: input([node(), node_in_range(), web()]) => ["Warning Node node-a"];
     spares_a_range_that_a_vpc_plugin_ignores: input([node(), node_in_range(), pod("a", &["192.0.2.77"])]) => [];
+    fires_when_only_one_cilium_range_is_a_copy: input([
+        node(), ranged("b", "10.244.2.0/24"), cilium_ranged("node-a", "10.244.1.0/24"), cilium_ranged("b", "10.244.1.0/24"),
+    ]) => ["Warning CiliumNode b", "Warning CiliumNode node-a"];
+    spares_a_cilium_node_whose_node_is_gone: input([node(), cilium_ranged("node-a", "10.20.0.0/24"), cilium_ranged("b", "10.20.0.0/24")]) => [];
 }
 
 fn by_range(pod: Value) -> Input {

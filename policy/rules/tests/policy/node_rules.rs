@@ -53,6 +53,8 @@ cases! { leaked_sandbox:
         input([bystander(), sandbox("a", IP), event("Killing", 1).fresh()]).complete() => ["Info Sandbox shop/web-0"];
     fires_while_the_kubelet_fails_to_stop_it:
         input([bystander(), sandbox("a", IP), event("FailedKillPod", 1).fresh()]).complete() => ["Error Sandbox shop/web-0"];
+    spares_a_sandbox_that_is_newer_than_the_pod_of_its_name:
+        input([web().with("/metadata/uid", "old"), sandbox("a", IP).with("/createdAt", AN_HOUR_AGO)]) => [];
 }
 
 cases! { sandbox_ip_mismatch:
@@ -100,6 +102,9 @@ cases! { leaked_ipam_lease:
         => ["Info IPAMBlock b"];
     spares_calicos_live_pods: input([web(), block(json!({"namespace": "shop", "pod": "web-0"}))]) => [];
     spares_calicos_tunnels: input([web(), block(json!({"node": "node-a", "type": "ipipTunnelAddress"}))]) => [];
+    never_frees_what_a_pod_has: input([web(), sandbox("a", IP), lease(IP, "")]) => ["Warning IPLease 10.244.1.10"];
+    fires_for_an_earlier_life_of_a_pod:
+        input([pod("web-0", &[OTHER_IP]), stranger(), block(json!({"namespace": "shop", "pod": "web-0"}))]) => ["Warning IPAMBlock b"];
 }
 
 #[test]
@@ -118,6 +123,8 @@ cases! { missing_ipam_lease:
     spares_a_node_without_leases: input([web(), node(), sandbox("a", IP), lease(OTHER_IP, "b").with("/source", "node-b")]) => [];
     spares_a_node_with_only_another_programs_leases:
         input([web(), node(), sandbox("a", IP), lease("10.88.0.2", "x").with("/network", "podman")]) => [];
+    spares_a_node_where_only_a_secondary_network_has_leases:
+        input([web(), node(), sandbox("a", IP), lease("198.51.100.7", "a").with("/network", "san")]) => [];
 }
 
 fn rules_of(address: &str, backends: &[&str]) -> Value {
@@ -152,6 +159,7 @@ cases! { proxy_backend_stale:
     spares_terminating_endpoints:
         input([service(), unready_slice().with("/endpoints/0/conditions/terminating", true), rules(&[IP])]) => [];
     spares_drained_backends: input([service(), slice(), rules(&[IP, OTHER_IP]).with("/backends/1/weight", 0)]) => [];
+    fires_for_an_unready_endpoint: input([service(), unready_slice(), rules(&[IP])]) => ["Error Service shop/web"];
 }
 
 cases! { proxy_backend_missing:

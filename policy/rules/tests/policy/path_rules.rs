@@ -12,6 +12,7 @@ cases! { pod_without_ip:
     spares_redacted_dumps: input([pod("web-0", &[]).with("/status/hostIP", "***HIDDEN***")]) => [];
     spares_simulated_nodes: input([pod("web-0", &[]), simulated_node()]) => [];
     spares_lost_nodes: input([pod("web-0", &[]), lost_node()]) => [];
+    fires_without_a_host_address: input([pod("web-0", &[]).with("/status/hostIP", ()), bystander()]) => ["Warning Pod shop/web-0"];
 }
 
 fn at_node_address() -> Value {
@@ -28,6 +29,7 @@ cases! { pod_ip_is_node_ip:
     spares_fargate: input([at_node_address(), node().label("eks.amazonaws.com/compute-type", "fargate")]) => [];
     spares_simulated_nodes: input([at_node_address(), simulated_node()]) => [];
     spares_a_node_that_is_going_away: input([at_node_address().with("/spec/nodeName", "node-b"), lost_node()]) => [];
+    spares_another_network: input([at_node_address().annotate("ovn.kubernetes.io/logical_router", "blue"), node()]) => [];
 }
 
 fn only_containers_ready() -> Value {
@@ -139,6 +141,7 @@ cases! { cni_ip_mismatch:
     spares_agreement: input([web().annotate("cni.projectcalico.org/podIPs", "10.244.1.10/32,fd00::1/128"), cilium_endpoint(IP, "web-0")]) => [];
     spares_terminal_pods: input([web().evicted(), cilium_endpoint(OTHER_IP, "web-0")]) => [];
     spares_an_earlier_pods_endpoint: input([web(), cilium_endpoint(OTHER_IP, "earlier")]) => [];
+    fires_for_calicos_older_annotation: input([web().annotate("cni.projectcalico.org/podIP", "10.244.1.11/32")]) => ["Warning Pod shop/web-0"];
 }
 
 #[test]

@@ -73,3 +73,10 @@ fn a_settle_time_of_zero_confirms_everything() {
     assert_eq!(unconfirmed(&moving), 3);
     assert_eq!(unconfirmed(&Input { settle_seconds: 0, ..moving }), 0);
 }
+
+#[test]
+fn later_node_evidence_does_not_age_a_dump() {
+    let outcome = Input { now: None, ..input([bystander(), sandbox("a", IP).with("/createdAt", AN_HOUR_AGO)]) }.scan();
+    assert_eq!(outcome.now, Some(NOW - 3 * 3600));
+    assert!(outcome.findings.iter().all(|finding| finding.unconfirmed.is_some()) && !outcome.findings.is_empty());
+}
