@@ -50,20 +50,19 @@ pub enum Write<'a> {
     Delete,
 }
 
-/// One try that failed.
-struct Miss {
+struct FailedTry {
     failure: Failure,
     is_transient: bool,
     retry_after: Option<Duration>,
 }
 
-impl From<Failure> for Miss {
+impl From<Failure> for FailedTry {
     fn from(failure: Failure) -> Self {
         Self { is_transient: matches!(failure, Failure::Unreachable(_)), retry_after: None, failure }
     }
 }
 
-impl From<kube::Error> for Miss {
+impl From<kube::Error> for FailedTry {
     fn from(error: kube::Error) -> Self {
         Failure::from(error).into()
     }
@@ -87,17 +86,17 @@ impl Api {
         let deadline = Instant::now() + wait;
         let mut retries = 0;
         loop {
-            let miss = match timeout_at(deadline, self.fetch(Request::get(path), Vec::new())).await {
+            let failed = match timeout_at(deadline, self.fetch(Request::get(path), Vec::new())).await {
                 Ok(Ok(body)) => return Ok(body),
-                Ok(Err(miss)) => miss,
+                Ok(Err(failed)) => failed,
                 Err(_) => return Err(Failure::silent(wait)),
             };
-            let most = if miss.retry_after.is_some() { MOST_INVITED_RETRIES } else { MOST_OWN_RETRIES };
-            let pause = miss.retry_after.unwrap_or_else(|| backoff(retries, FIRST_RETRY, wait));
+            let most = if failed.retry_after.is_some() { MOST_INVITED_RETRIES } else { MOST_OWN_RETRIES };
+            let pause = failed.retry_after.unwrap_or_else(|| backoff(retries, FIRST_RETRY, wait));
             // Twice the pause leaves time for the answer.
             let has_time = pause.saturating_mul(2) < deadline.saturating_duration_since(Instant::now());
-            if !(miss.is_transient && retries < most && has_time) {
-                return Err(miss.failure);
+            if !(failed.is_transient && retries < most && has_time) {
+                return Err(failed.failure);
             }
             retries += 1;
             sleep(pause).await;
@@ -145,11 +144,11 @@ impl Api {
         Client::new(tower::service_fn(read), "default")
     }
 
-    async fn fetch(&self, request: Builder, body: Vec<u8>) -> Result<Bytes, Miss> {
+    async fn fetch(&self, request: Builder, body: Vec<u8>) -> Result<Bytes, FailedTry> {
         Ok(self.send(request, body).await?.collect().await?.to_bytes())
     }
 
-    async fn send(&self, mut request: Builder, body: Vec<u8>) -> Result<Body, Miss> {
+    async fn send(&self, mut request: Builder, body: Vec<u8>) -> Result<Body, FailedTry> {
         let session = self.credentials.session().await?;
         if let Some(bearer) = &session.bearer {
             request = request.header(AUTHORIZATION, bearer);
@@ -166,7 +165,7 @@ impl Api {
         // A proxy in the way answers with a page of its own.
         let message = serde_json::from_slice(&body).ok().map(|status: Status| status.message);
         let message = message.filter(|text| !text.is_empty()).unwrap_or_else(|| code.to_string());
-        Err(Miss {
+        Err(FailedTry {
             failure: Failure::of(Status::failure(&message, "").with_code(code.as_u16())),
             is_transient: is_renewed || code.is_server_error() || code == StatusCode::TOO_MANY_REQUESTS,
             retry_after: retry_after.map(Duration::from_secs),
@@ -174,8 +173,8 @@ impl Api {
     }
 }
 
-async fn within<T>(wait: Duration, request: impl Future<Output = Result<T, Miss>>) -> Result<T, Failure> {
-    timeout(wait, request).await.map_err(|_| Failure::silent(wait))?.map_err(|miss| miss.failure)
+async fn within<T>(wait: Duration, request: impl Future<Output = Result<T, FailedTry>>) -> Result<T, Failure> {
+    timeout(wait, request).await.map_err(|_| Failure::silent(wait))?.map_err(|failed| failed.failure)
 }
 
 /// Text as one segment of a path, or one value of a query.

@@ -37,13 +37,13 @@ pub struct Credentials(Arc<Shared>);
 struct Shared {
     /// Without what `source` took from it.
     config: Config,
-    source: Source,
+    source: CredentialSource,
     current: Mutex<Arc<Session>>,
     /// Held during a renewal. It holds the time and reason of the last one, if that failed.
     renewal: Mutex<Option<(Instant, Failure)>>,
 }
 
-enum Source {
+enum CredentialSource {
     /// kube sends what the kubeconfig holds.
     Kubeconfig,
     TokenFile(String),
@@ -64,7 +64,7 @@ impl Credentials {
     pub async fn new(mut config: Config) -> Result<Self> {
         // kube takes the process's provider, and panics when a build has two and none is chosen.
         let _ = crypto_provider().install_default();
-        let source = Source::take_from(&mut config);
+        let source = CredentialSource::take_from(&mut config);
         spawn_blocking(move || {
             let current = Mutex::new(Arc::new(source.start_session(&config, None)?));
             Ok(Self(Arc::new(Shared { config, source, current, renewal: Mutex::new(None) })))
@@ -84,7 +84,7 @@ impl Credentials {
 
     /// Notes a 401. Returns whether the next request will have a new credential.
     pub fn discard(&self, session: &Session) -> bool {
-        session.is_refused.store(!matches!(self.0.source, Source::Kubeconfig), Ordering::Relaxed);
+        session.is_refused.store(!matches!(self.0.source, CredentialSource::Kubeconfig), Ordering::Relaxed);
         session.is_over()
     }
 }
@@ -113,7 +113,7 @@ impl Session {
     }
 }
 
-impl Source {
+impl CredentialSource {
     fn take_from(config: &mut Config) -> Self {
         let user = &mut config.auth_info;
         // kubectl reads an empty field as an absent one.

@@ -65,7 +65,7 @@ struct Port {
 }
 
 /// A connection that has been accepted.
-struct Client {
+struct Accepted {
     port: Arc<Port>,
     connection: Arc<Connection>,
     closing: watch::Receiver<bool>,
@@ -121,7 +121,7 @@ impl Port {
         closing: watch::Receiver<bool>,
     ) -> io::Result<()> {
         let (stream, thread_permit) = (stream.into_std()?, self.threads.clone().try_acquire_owned().ok());
-        let client = Client { port: self.clone(), connection, closing, has_thread: thread_permit.is_some() };
+        let accepted = Accepted { port: self.clone(), connection, closing, has_thread: thread_permit.is_some() };
         let port = self.clone();
         let log_refusal = move |served: io::Result<()>| {
             if let Err(error) = served {
@@ -131,16 +131,16 @@ impl Port {
         match thread_permit {
             Some(permit) => drop(thread::Builder::new().name("connection".into()).spawn(move || {
                 let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-                log_refusal(runtime.and_then(|runtime| runtime.block_on(client.serve(stream))));
+                log_refusal(runtime.and_then(|runtime| runtime.block_on(accepted.serve(stream))));
                 drop(permit);
             })?),
-            None => drop(tokio::spawn(client.serve(stream).map(log_refusal))),
+            None => drop(tokio::spawn(accepted.serve(stream).map(log_refusal))),
         }
         Ok(())
     }
 }
 
-impl Client {
+impl Accepted {
     async fn serve(self, stream: std::net::TcpStream) -> io::Result<()> {
         stream.set_nodelay(true)?;
         let stream = TcpStream::from_std(stream)?;

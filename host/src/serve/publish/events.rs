@@ -9,8 +9,9 @@ use k8s_openapi::jiff::Timestamp;
 use podsane_cluster::{Failure, Write, backoff, escaped};
 use serde_json::json;
 use sha2::{Digest, Sha256};
+use tokio::task::block_in_place;
 
-use super::scan_result::{ScanResult, Scanned};
+use super::scan_result::{ScanResult, ScannedFinding};
 use super::writer::{MOST_WRITES_A_SCAN, Publisher, Writer};
 
 /// An API server drops an Event an hour after its last write.
@@ -20,9 +21,9 @@ const FIRST_RETRY: Duration = Duration::from_secs(5);
 
 /// By the Event's name.
 #[derive(Default)]
-pub struct Events(BTreeMap<String, Schedule>);
+pub struct Events(BTreeMap<String, NextWrite>);
 
-struct Schedule {
+struct NextWrite {
     due: Instant,
     /// How many tries in a row have failed, and why the last one did.
     failed: Option<(u32, Failure)>,
@@ -33,27 +34,28 @@ impl Publisher for Events {
 
     async fn publish(&mut self, scan: &ScanResult, writer: &Writer) -> Result<(), Failure> {
         let current = scan.faults().filter(|scanned| scanned.announced.is_current);
-        let wanted: BTreeMap<_, _> = current.filter_map(|scanned| Some((name(scanned)?, scanned))).collect();
+        let wanted: BTreeMap<_, _> =
+            block_in_place(|| current.filter_map(|scanned| Some((name(scanned)?, scanned))).collect());
         self.0.retain(|name, _| wanted.contains_key(name));
 
-        let due_at = |name: &String| self.0.get(name).map(|schedule| schedule.due);
+        let due_at = |name: &String| self.0.get(name).map(|next| next.due);
         let mut due: Vec<_> = wanted.into_iter().filter(|(name, _)| due_at(name) <= Some(Instant::now())).collect();
         // New findings go first, and errors before warnings.
         due.sort_by_key(|(name, scanned)| (due_at(name), std::cmp::Reverse(scanned.finding().severity)));
         for (name, scanned) in due.into_iter().take(MOST_WRITES_A_SCAN) {
-            let failures = self.0.remove(&name).and_then(|schedule| schedule.failed).map_or(0, |(count, _)| count);
+            let failures = self.0.remove(&name).and_then(|next| next.failed).map_or(0, |(count, _)| count);
             let (wait, failed) = match record(&name, scanned, writer).await {
                 Ok(wait) => (wait, None),
                 Err(failure) => (backoff(failures, FIRST_RETRY, REFRESH), Some((failures + 1, failure))),
             };
-            self.0.insert(name, Schedule { due: Instant::now() + wait, failed });
+            self.0.insert(name, NextWrite { due: Instant::now() + wait, failed });
         }
-        self.0.values().find_map(|schedule| schedule.failed.clone()).map_or(Ok(()), |(_, failure)| Err(failure))
+        self.0.values().find_map(|next| next.failed.clone()).map_or(Ok(()), |(_, failure)| Err(failure))
     }
 }
 
 /// The same in every replica, so that a new leader finds what the last one wrote. None if there is no object.
-fn name(scanned: &Scanned) -> Option<String> {
+fn name(scanned: &ScannedFinding) -> Option<String> {
     let object = scanned.object.as_ref()?;
     let identity = json!([scanned.policy, scanned.finding().key, object.key.to_string(), object.uid]);
     let digits: String =
@@ -62,7 +64,7 @@ fn name(scanned: &Scanned) -> Option<String> {
 }
 
 /// Returns when to write the Event again.
-async fn record(name: &str, scanned: &Scanned, writer: &Writer) -> Result<Duration, Failure> {
+async fn record(name: &str, scanned: &ScannedFinding, writer: &Writer) -> Result<Duration, Failure> {
     // Kubernetes keeps the Events of cluster-scoped objects there.
     let collection = format!("/api/v1/namespaces/{}/events", escaped(scanned.namespace().unwrap_or("default")));
     let (path, now, first_seen) = (format!("{collection}/{name}"), Timestamp::now(), scanned.announced.first_seen);

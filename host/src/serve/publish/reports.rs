@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use podsane_cluster::{Failure, Write, escaped};
 use podsane_engine::contract::Severity;
 use serde_json::{Value, json};
+use tokio::task::block_in_place;
 
-use super::scan_result::{ScanResult, Scanned};
+use super::scan_result::{ScanResult, ScannedFinding};
 use super::writer::{MOST_WRITES_A_SCAN, Publisher, Writer};
 use crate::serve::logging;
 
@@ -34,7 +35,8 @@ impl Publisher for Reports {
         let (mut writes, mut failures) = (0, Vec::new());
         for namespace in namespaces {
             let old = stored.get(&namespace.map(str::to_owned)).unwrap_or(&Value::Null);
-            let Some(content) = revise(old, &found.remove(&namespace).unwrap_or_default(), scan) else { continue };
+            let found = found.remove(&namespace).unwrap_or_default();
+            let Some(content) = block_in_place(|| revise(old, &found, scan)) else { continue };
             failures.extend(self.write(namespace, content, writer).await.err());
             writes += 1;
             if writes == MOST_WRITES_A_SCAN || failures.len() == MOST_FAILURES_A_SCAN {
@@ -70,7 +72,7 @@ impl Reports {
         Ok(stored)
     }
 
-    async fn write(&self, namespace: Option<&str>, content: Content, writer: &Writer) -> Result<(), Failure> {
+    async fn write(&self, namespace: Option<&str>, content: ReportContent, writer: &Writer) -> Result<(), Failure> {
         let (kind, collection) = match namespace {
             Some(namespace) => ("Report", format!("namespaces/{}/reports", escaped(namespace))),
             None => ("ClusterReport", "clusterreports".to_owned()),
@@ -87,24 +89,27 @@ impl Reports {
     }
 }
 
-struct Content {
+struct ReportContent {
     summary: Value,
     results: Vec<Value>,
 }
 
-/// None when the stored report, which may be null, is right as it is.
-fn revise(stored: &Value, found: &[&Scanned], scan: &ScanResult) -> Option<Content> {
+/// None when the stored report, which may be null, is right as it is. `found` has the errors first.
+fn revise(stored: &Value, found: &[&ScannedFinding], scan: &ScanResult) -> Option<ReportContent> {
     let old = stored["results"].as_array().map_or(&[][..], Vec::as_slice);
     let text = |result: &Value, field: &str| result[field].as_str().unwrap_or_default().to_owned();
     // A replica that has just started, or a rule that is skipped, has not seen these faults end.
     let kept = old.iter().filter(|result| !scan.is_settled(&text(result, "policy"), &text(result, "rule")));
     let mut results: Vec<_> = kept.cloned().collect();
     let has_kept = !results.is_empty();
-    let settled = found.iter().filter(|scanned| scan.is_settled(&scanned.policy, &scanned.finding().rule));
-    results.extend(settled.map(|scanned| result(scanned)));
-
-    let count = |outcome: &str| results.iter().filter(|result| result["result"] == outcome).count();
+    let settled = || found.iter().filter(|scanned| scan.is_settled(&scanned.policy, &scanned.finding().rule));
+    let count = |outcome: &str| {
+        let kept = results.iter().filter(|result| result["result"] == outcome).count();
+        kept + settled().filter(|scanned| grade(scanned).0 == outcome).count()
+    };
     let summary = json!({"pass": 0, "fail": count("fail"), "warn": count("warn"), "error": 0, "skip": 0});
+    results.extend(settled().take(MOST_RESULTS).map(|scanned| result(scanned)));
+
     // Replicas first see a fault at different times, which is no reason to write. "fail" sorts before "warn".
     let order = |result: &Value| {
         let fields = ["result", "policy", "rule", "resources", "message", "properties"];
@@ -115,12 +120,17 @@ fn revise(stored: &Value, found: &[&Scanned], scan: &ScanResult) -> Option<Conte
 
     let is_same = results.iter().map(order).eq(old.iter().map(order));
     let is_counted = has_kept || results.is_empty() || stored["summary"] == summary;
-    (!is_same || !is_counted).then_some(Content { summary, results })
+    (!is_same || !is_counted).then_some(ReportContent { summary, results })
 }
 
-fn result(scanned: &Scanned) -> Value {
+/// The result's `result` and `severity`.
+fn grade(scanned: &ScannedFinding) -> (&'static str, &'static str) {
+    if scanned.finding().severity == Severity::Error { ("fail", "high") } else { ("warn", "medium") }
+}
+
+fn result(scanned: &ScannedFinding) -> Value {
     let finding = scanned.finding();
-    let (outcome, severity) = if finding.severity == Severity::Error { ("fail", "high") } else { ("warn", "medium") };
+    let (outcome, severity) = grade(scanned);
     let properties = [("address", finding.address.as_deref().map(logging::shortened)), ("remedy", scanned.remedy())];
     let properties: BTreeMap<_, _> = properties.into_iter().filter_map(|(name, value)| Some((name, value?))).collect();
     json!({
@@ -138,8 +148,8 @@ mod tests {
     use crate::serve::publish::scan_result::tests::scanned;
     use crate::serve::tracker::tests::finding;
 
-    fn stored(found: &[&Scanned]) -> Value {
-        let Content { summary, results } = revise(&Value::Null, found, &ScanResult::default()).unwrap();
+    fn stored(found: &[&ScannedFinding]) -> Value {
+        let ReportContent { summary, results } = revise(&Value::Null, found, &ScanResult::default()).unwrap();
         json!({"summary": summary, "results": results})
     }
 
@@ -161,7 +171,7 @@ mod tests {
     #[test]
     fn a_full_report_keeps_the_errors_and_counts_everything() {
         let warning = |n| scanned(Finding { severity: Severity::Warning, ..finding("key", &format!("a-{n}")) });
-        let found: Vec<_> = (0..MOST_RESULTS).map(warning).chain([scanned(finding("key", "z"))]).collect();
+        let found: Vec<_> = [scanned(finding("key", "z"))].into_iter().chain((0..MOST_RESULTS).map(warning)).collect();
         let report = stored(&found.iter().collect::<Vec<_>>());
         assert_eq!(report["results"].as_array().unwrap().len(), MOST_RESULTS);
         let seen = json!([report["results"][0]["result"], report["summary"]["fail"], report["summary"]["warn"]]);

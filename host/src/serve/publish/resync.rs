@@ -11,7 +11,7 @@ use podsane_objects::object::ObjectKey;
 use serde_json::{Map, Value};
 use tracing::{info, warn};
 
-use super::scan_result::{ScanResult, Scanned};
+use super::scan_result::{ScanResult, ScannedFinding};
 use super::writer::{Publisher, Writer};
 use crate::serve::logging;
 use crate::serve::options::ResyncOptions;
@@ -51,7 +51,7 @@ struct Tried {
 /// One fix, for all the findings that offer it.
 struct Planned<'a> {
     fix: &'a Fix,
-    findings: Vec<&'a Scanned>,
+    findings: Vec<&'a ScannedFinding>,
     /// The fewest earlier tries of any of the findings.
     tries: u32,
 }
@@ -139,8 +139,8 @@ impl Schedule {
                 offers.entry(fix).or_default().push(scanned);
             }
         }
-        let plan = |(fix, findings): (&'a Fix, Vec<&'a Scanned>)| {
-            let tries_if_due = |scanned: &&Scanned| match self.tried.get(&id(scanned)) {
+        let plan = |(fix, findings): (&'a Fix, Vec<&'a ScannedFinding>)| {
+            let tries_if_due = |scanned: &&ScannedFinding| match self.tried.get(&id(scanned)) {
                 Some(tried) => (tried.due <= now).then_some(tried.count),
                 None => Some(0),
             };
@@ -162,7 +162,7 @@ impl Schedule {
     }
 }
 
-fn id(scanned: &Scanned) -> FindingId {
+fn id(scanned: &ScannedFinding) -> FindingId {
     (scanned.policy.clone(), scanned.finding().key.clone(), scanned.finding().object.clone())
 }
 
@@ -174,13 +174,13 @@ mod tests {
     use crate::serve::publish::scan_result::tests::scanned;
     use crate::serve::tracker::tests::finding;
 
-    fn fixable(key: &str, fixed: &str) -> Scanned {
+    fn fixable(key: &str, fixed: &str) -> ScannedFinding {
         let fix = Fix { object: finding("", fixed).object, patch: b"{}".to_vec() };
         scanned(Finding { fix: Some(fix), ..finding(key, "web-0") })
     }
 
     /// Scans each second, and returns when each object is patched.
-    fn replay(per_minute: usize, seconds: u64, findings: impl Fn(u64) -> Vec<Scanned>) -> Vec<(u64, String)> {
+    fn replay(per_minute: usize, seconds: u64, findings: impl Fn(u64) -> Vec<ScannedFinding>) -> Vec<(u64, String)> {
         let (mut schedule, start) = (Schedule::new(per_minute, Duration::from_secs(100)), Instant::now());
         let mut patches = Vec::new();
         for second in 0..seconds {
@@ -223,7 +223,7 @@ mod tests {
         let findings = |_| {
             let mut kept = fixable("2", "kept");
             kept.announced.is_current = false;
-            vec![Scanned { may_fix: false, ..fixable("1", "ungranted") }, kept]
+            vec![ScannedFinding { may_fix: false, ..fixable("1", "ungranted") }, kept]
         };
         assert_eq!(replay(10, 1, findings), []);
     }

@@ -16,12 +16,12 @@ const LONGEST_REMEDY: usize = 2048;
 
 #[derive(Default)]
 pub struct ScanResult {
-    pub(super) findings: Vec<Scanned>,
+    pub(super) findings: Vec<ScannedFinding>,
     /// By policy. None stands for all of its rules.
     pub(super) unsettled_rules: BTreeMap<Arc<str>, Option<BTreeSet<String>>>,
 }
 
-pub(super) struct Scanned {
+pub(super) struct ScannedFinding {
     pub policy: Arc<str>,
     pub announced: Announced,
     /// None when the store does not hold the object at fault.
@@ -43,7 +43,7 @@ impl ScanResult {
                 };
                 let fix = announced.finding.fix.as_ref();
                 let may_fix = fix.is_some_and(|fix| policy.entry.allowed_to_fix.contains(&fix.object.kind));
-                result.findings.push(Scanned {
+                result.findings.push(ScannedFinding {
                     policy: policy.name.clone(),
                     announced: announced.clone(),
                     object,
@@ -56,7 +56,7 @@ impl ScanResult {
     }
 
     /// The errors, and then the warnings.
-    pub(super) fn faults(&self) -> impl Iterator<Item = &Scanned> {
+    pub(super) fn faults(&self) -> impl Iterator<Item = &ScannedFinding> {
         self.findings.iter().filter(|scanned| scanned.finding().severity != Severity::Info)
     }
 
@@ -66,7 +66,7 @@ impl ScanResult {
     }
 }
 
-impl Scanned {
+impl ScannedFinding {
     pub fn finding(&self) -> &Finding {
         &self.announced.finding
     }
@@ -135,9 +135,9 @@ pub(super) mod tests {
     use super::*;
     use crate::serve::tracker::tests::finding;
 
-    pub fn scanned(finding: Finding) -> Scanned {
+    pub fn scanned(finding: Finding) -> ScannedFinding {
         let announced = Announced { finding: Arc::new(finding), first_seen: Timestamp::now(), is_current: true };
-        Scanned { policy: "podsane".into(), announced, object: None, may_fix: true }
+        ScannedFinding { policy: "podsane".into(), announced, object: None, may_fix: true }
     }
 
     #[test]
