@@ -182,7 +182,7 @@ fn a_real_cluster_gives_the_findings_of_its_dump() {
         lab.request("guest", "GET", "/api/v1/services", &Value::Null).is_ok()
     });
     let limited = live(&lab.kubeconfig("guest"), &[&now]);
-    let rule = limited.rule("overlapping-pod-cidrs");
+    let rule = limited.rule("host-network-ip-mismatch");
     assert!(rule["status"] == "skipped" && rule["reason"].to_string().contains("nodes is forbidden"), "{rule}");
     assert!(limited.findings().is_superset(&planted), "{limited:#?}");
 }

@@ -2,7 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use podsane_objects::kind::GroupKind;
+use podsane_engine::policy::Policies;
+use podsane_engine::sandbox::{Sandbox, SandboxLimits};
+use podsane_objects::kind::EVIDENCE_GROUP;
+use podsane_objects::mask::KindPattern;
 use tempfile::TempDir;
 
 use super::control_plane::{dry_run, serve};
@@ -60,6 +63,25 @@ fn a_scan_only_install_has_no_webhook_and_no_certificate() {
             .any(|word| text.contains(word)),
         "{text}"
     );
+}
+
+#[test]
+fn the_role_reads_exactly_the_kinds_that_the_built_in_policy_needs() {
+    let Some(program) = program("helm") else { return };
+    let mut sandbox = Sandbox::new(&SandboxLimits::default()).unwrap();
+    sandbox.cache = Some(Path::new(env!("CARGO_TARGET_TMPDIR")).join("podsane"));
+    let needs = Policies::load(&sandbox, None).unwrap().all_or_error().unwrap().context;
+    let needed = needs.0.iter().filter(|need| need.live).filter_map(|need| match &need.kinds {
+        KindPattern::One(kind) if kind.group != EVIDENCE_GROUP => Some((json!(kind.group).to_string(), kind.plural())),
+        _ => None,
+    });
+    let rules = items(Rendered::with(&program, &[]).at("ClusterRole", "/rules"));
+    let granted = rules.iter().flat_map(|rule| {
+        // Multus spells its resource with hyphens.
+        let plural = |name: Value| name.as_str().unwrap().replace('-', "");
+        items(&rule["resources"]).into_iter().map(move |name| (rule["apiGroups"][0].to_string(), plural(name)))
+    });
+    assert_eq!(granted.collect::<BTreeSet<_>>(), needed.collect());
 }
 
 #[test]
@@ -214,7 +236,7 @@ fn the_deployments_flags_and_certificate_serve() {
 }
 
 #[test]
-fn a_real_server_accepts_the_chart_and_its_rbac_is_exactly_enough() {
+fn a_real_server_accepts_the_chart_and_its_rbac_is_enough() {
     let Some(program) = program("helm") else { return };
     let Some(lab) = Lab::start(Release::New) else { return };
     let restricted = json!({"pod-security.kubernetes.io/warn": "restricted"});
@@ -242,18 +264,6 @@ fn a_real_server_accepts_the_chart_and_its_rbac_is_exactly_enough() {
 
     server.await_scan();
     assert_eq!(server.logged("kind is unavailable"), [] as [Value; 0]);
-    let metrics = server.probe("/metrics").1;
-    let watched = metrics.lines().filter_map(|line| line.strip_prefix("podsane_objects{kind=\"")?.split('"').next());
-    let watched: BTreeSet<_> = watched.map(|kind| GroupKind::new("", kind).plural()).collect();
-    // The role also names the kinds of add-ons, which this cluster does not serve.
-    let rules = items(chart.at("ClusterRole", "/rules"));
-    let is_served = |rule: &&Value| match rule["apiGroups"][0].as_str().unwrap() {
-        "" => true,
-        group => lab.request("admin", "GET", &format!("/apis/{group}"), &Value::Null).is_ok(),
-    };
-    let granted = rules.iter().filter(is_served).flat_map(|rule| items(&rule["resources"]));
-    let granted: BTreeSet<_> = granted.map(|name| name.as_str().unwrap().to_owned()).collect();
-    assert!(watched.is_subset(&granted), "{watched:?} {granted:?}");
     let can = |verb| {
         lab.kubectl(&["auth", "can-i", verb, "pods", "-A", "--as=system:serviceaccount:guard:podsane"], "").exit == 0
     };

@@ -93,6 +93,13 @@ fn on_1_23_repair_and_resync_remove_the_evicted_pods_that_the_controllers_go_on_
     lab.await_published("solo", &[]);
     lab.await_published("bare", &[(bare, false)]);
     assert_eq!([["denied"], ["failed"]].map(|outcome| server.metric("reviews_total", &outcome)), [Some(0.0); 2]);
+
+    // `bare` was last written before podsane started, so repair alone has no write to act on.
+    let flags = ["--scan-only", "--resync=apply", "--settle=1s", "--scan-interval=300ms"].map(String::from);
+    let resync =
+        Server::start(flags.into_iter().chain([format!("--kubeconfig={}", lab.kubeconfig("admin").display())]));
+    lab.await_published("bare", &[]);
+    assert!(resync.await_logged("fix applied", 1).iter().all(|line| line["name"] == "bare"));
 }
 
 #[test]

@@ -99,7 +99,9 @@ fn without_the_address_space_for_an_instance_pool_the_server_says_so_and_serves(
     let folder = TempDir::new().unwrap();
     let mut command = Command::new("sh");
     command.args(["-c", r#"ulimit -v 8388608; exec "$@""#, "sh"]);
-    let server = Server::of(then_serve(&mut command, &[&state_flag(folder.path())])).ready();
+    // A small policy, since nothing compiled under this limit is in the cache.
+    let policies = policies_flag(folder.path(), json!({"probe": probe("protect", None)}));
+    let server = Server::of(then_serve(&mut command, &[&policies, &state_flag(folder.path())])).ready();
     server.await_logged("no instance pool, so reviews will be slower", 1);
-    assert!(server.validate("podsane", &faulty_review())["warnings"].to_string().contains(TERMINAL_POD));
+    assert_eq!(server.validate("probe", &objects::review("alice", &live_pod(), None))["allowed"], false);
 }

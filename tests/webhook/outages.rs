@@ -21,11 +21,13 @@ fn a_frozen_server_is_noticed_a_restore_is_followed_and_fail_does_not_lock_the_c
     let Some(mut lab) = Lab::start(Release::New) else { return };
     lab.stop_controllers();
     let kubeconfig = format!("--kubeconfig={}", lab.kubeconfig("admin").display());
-    let server = Server::start(["--scan-only", "--settle=1s", "--scan-interval=500ms", &kubeconfig]).ready();
+    let server = Server::start(["--plain-http", "--settle=1s", "--scan-interval=500ms", &kubeconfig]).ready();
     follow_a_restore(&mut lab, &server, &kubeconfig);
 
     lab.signal_api_server(Signal::STOP);
+    let frozen = Instant::now();
     server.await_metric("watch_status", &["Pod", "down"], 1.0);
+    assert!(frozen.elapsed() < Duration::from_secs(40), "the timers allow 25 s");
     lab.signal_api_server(Signal::CONT);
     server.await_metric("watch_status", &["Pod", "up"], 1.0);
     drop(server);

@@ -1,11 +1,18 @@
 //! Events, reports and resync: two replicas on a real control plane, with the chart's flags and RBAC.
 
+use std::thread::sleep;
+use std::time::Instant;
+
+use tempfile::TempDir;
+
+use super::control_plane::QUIET;
 use super::helm::{Rendered, apply};
 use super::server::Server;
 use super::*;
+use crate::guests::policies_flag;
 use crate::harness::program;
-use crate::lab::objects::pod;
-use crate::lab::{Lab, Release, items, wait_for, wait_until};
+use crate::lab::objects::{pod, service};
+use crate::lab::{Lab, MockApi, Release, items, wait_for, wait_until};
 
 const DUPLICATE: &str = "duplicate-pod-ip";
 const REPORTS: &str = "/apis/openreports.io/v1alpha1/reports";
@@ -52,10 +59,22 @@ fn await_count(what: &str, count: usize, list: impl Fn() -> Vec<Value>) -> Vec<V
     wait_for(&format!("{count} {what}"), || Some(list()).filter(|found| found.len() == count))
 }
 
+/// The pod goes unready and then fails, which causes no write to its endpoints and so no review.
+fn fail_while_unready(lab: &mut Lab, service_name: &str, address: &str, first: impl FnOnce(&mut Lab)) {
+    let name = format!("{service_name}-0");
+    lab.create(&service(service_name));
+    lab.run_pod(&name, address);
+    lab.await_published(service_name, &[(address, true)]);
+    lab.report(&name, address, PodState::Unready);
+    lab.await_published(service_name, &[(address, false)]);
+    first(lab);
+    lab.report(&name, address, PodState::Evicted);
+}
+
 #[test]
 fn two_replicas_publish_each_finding_once_and_finish_the_repair() {
     let Some(helm) = program("helm") else { return };
-    let Some(lab) = Lab::start(Release::New) else { return };
+    let Some(mut lab) = Lab::start(Release::New) else { return };
     for name in ["guard", "bank"] {
         lab.create(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}));
     }
@@ -114,10 +133,50 @@ fn two_replicas_publish_each_finding_once_and_finish_the_repair() {
     await_count("cluster reports", 1, || items(&lab.get(&REPORTS.replace("1/reports", "1/clusterreports"))["items"]));
     wait_until("an Event on a Node", || !events(&lab, "OverlappingPodCidrs").is_empty());
     lab.request("admin", "DELETE", "/api/v1/nodes/node-b", &Value::Null).unwrap();
+
+    // The slice controller syncs once more a second after its own write, and would drop the pod by luck.
+    fail_while_unready(&mut lab, "web", "10.244.1.10", |_| sleep(QUIET));
+    lab.await_published("web", &[]);
+    let fixes =
+        |name: &str| leader.logged("fix applied").into_iter().filter(|line| line["name"] == name).collect::<Vec<_>>();
+    let fix = &await_count("fixes", 1, || fixes("web"))[0];
+    assert_eq!(json!([fix["rule"], fix["kind"], fix["attempt"]]), json!([TERMINAL_POD, "Service", 1]));
+    leader.await_metric("findings", &[TERMINAL_POD], 0.0);
+    assert!(!events(&lab, "TerminalPodInEndpoints").is_empty());
+    assert!(leader.await_logged("finding cleared", 1).iter().any(|line| line["rule"] == DUPLICATE));
+    lab.get("/api/v1/namespaces/shop/pods/web-0");
+
+    // With no controller to act on it, a fix is tried again after at least 3.75 s, and then 7.5 s.
+    let started = Instant::now();
+    fail_while_unready(&mut lab, "db", "10.244.1.20", Lab::stop_controllers);
+    let attempts = wait_for("a third try", || Some(fixes("db")).filter(|fixes| fixes.len() >= 3));
+    assert!(started.elapsed().as_secs() >= 11, "{attempts:?}");
     assert_eq!(leader.metric("writes_total", &["failed"]), Some(0.0));
     assert_eq!(leader.logged("writes are failing"), [] as [Value; 0]);
 
     leader.process.terminate();
     let lease = "/apis/coordination.k8s.io/v1/namespaces/guard/leases/podsane";
     wait_until("the Lease to be handed on", || lab.get(lease)["spec"]["holderIdentity"].is_null());
+}
+
+#[test]
+fn nothing_is_patched_in_a_dry_run_or_without_a_grant() {
+    let mut stale = objects::slice("web-abcde", &[(&evicted_pod(), false)]);
+    stale["metadata"]["labels"] = json!({
+        "kubernetes.io/service-name": "web", "endpointslice.kubernetes.io/managed-by": "endpointslice-controller.k8s.io",
+    });
+    let api = MockApi::start(&[objects::node(), service("web"), evicted_pod(), stale]);
+    for (mode, granted, message) in
+        [("dry-run", "Service", "fix would be applied"), ("apply", "Pod", "fix is not granted")]
+    {
+        let (folder, mut policy) = (TempDir::new().unwrap(), built_in("monitor"));
+        policy["allowedToFix"] = json!([{"apiVersion": "v1", "kind": granted}]);
+        let kubeconfig = format!("--kubeconfig={}", api.kubeconfig(folder.path()).display());
+        let policies = policies_flag(folder.path(), json!({"podsane": policy}));
+        let timing = ["--settle=0s", "--scan-interval=200ms"];
+        let server = Server::start(["--scan-only", "--resync", mode, &kubeconfig, &policies].into_iter().chain(timing));
+        assert_eq!(server.await_logged(message, 1)[0]["kind"], "Service");
+        server.await_scan();
+        assert!(api.state().requests.iter().all(|request| request.starts_with("GET ")));
+    }
 }

@@ -37,23 +37,24 @@ fn a_change_takes_effect_and_a_bad_file_keeps_the_last_good_one() {
 fn only_a_change_that_needs_more_fields_lists_again_and_it_waits_for_the_list() {
     let folder = TempDir::new().unwrap();
     let api = MockApi::start(&[objects::node(), evicted_pod(), live_pod()]);
-    let configure = |mode: &str, stuck: &str| {
+    let configure = |mode: &str, needs_more: bool| {
         let mut policy = built_in(mode);
-        policy["settings"] = json!({"rules": {"pod-stuck-not-ready": stuck}});
+        // The key is one more annotation to keep of each pod.
+        policy["settings"] = if needs_more { json!({"networkKey": "example.com/network"}) } else { json!({}) };
         policies_flag(folder.path(), json!({"podsane": policy}))
     };
     let kubeconfig = format!("--kubeconfig={}", api.kubeconfig(folder.path()).display());
-    let server = Server::plain(&[&configure("monitor", "off"), &kubeconfig]);
+    let server = Server::plain(&[&configure("monitor", false), &kubeconfig]);
     let allows = || server.validate("podsane", &faulty_review())["allowed"] == true;
     let lists = || api.state().count_requests("/pods?limit=500");
 
-    configure("protect", "off");
+    configure("protect", false);
     server.await_logged("policies reloaded", 1);
     wait_until("a denial", || !allows());
     assert_eq!(lists(), 1);
 
     api.state().failing.extend(["pods", "events"]);
-    configure("monitor", "warning");
+    configure("monitor", true);
     assert!(server.await_logged("reload is pending", 1)[0]["kinds"].as_str().unwrap().contains("Pod"));
     server.await_metric("watch_status", &["Pod", "down"], 1.0);
     assert_eq!((server.logged("policies reloaded").len(), server.metric("reload_failing", &[])), (1, Some(1.0)));
@@ -63,7 +64,7 @@ fn only_a_change_that_needs_more_fields_lists_again_and_it_waits_for_the_list() 
     let listed = lists();
     assert!(listed > 1);
 
-    configure("protect", "off");
+    configure("protect", false);
     server.await_logged("policies reloaded", 3);
     wait_until("a denial", || !allows());
     assert_eq!((lists(), server.logged("reload is pending").len()), (listed, 1));

@@ -102,6 +102,11 @@ fn an_outage_makes_look_ups_unknown_and_neither_clears_nor_announces() {
     server.await_metric("watch_status", &["Pod", "down"], 1.0);
     assert_eq!((denies(&server), server.probe("/readiness").0), (false, 200));
     assert_eq!(server.metric("findings", &[TERMINAL_POD]), Some(1.0));
+    assert_eq!(
+        ["unchecked", "allowed"].map(|outcome| server.metric("reviews_total", &[outcome])),
+        [Some(1.0), Some(0.0)]
+    );
+    assert!(server.await_logged("review allowed unchecked", 1)[0]["unchecked"].as_str().unwrap().contains("Pod"));
 
     // The deletion is forgotten before any watch could tell of it.
     api.state().delete(&live_pod());
@@ -148,7 +153,7 @@ fn the_index_follows_a_pod_to_its_new_address() {
 
 #[test]
 fn a_forbidden_kind_skips_its_rules_visibly_until_it_is_granted() {
-    const RULE: &str = "overlapping-pod-cidrs";
+    const RULE: &str = "host-network-ip-mismatch";
     let api = MockApi::start(&[node(), evicted_pod(), live_pod()]);
     api.state().forbidden.insert("nodes");
     let (server, _folder) = serve(&api, "protect", "0s");
@@ -182,9 +187,9 @@ fn a_lasting_fault_is_announced_although_its_endpoints_change_all_the_time() {
         api.state().put(&written);
         server.logged("finding appeared").into_iter().find(|line| line["rule"] == RULE)
     });
-    assert_eq!(line["address"], "10.244.1.10");
+    assert_eq!(json!([line["severity"], line["address"]]), json!(["error", "10.244.1.10"]));
     assert!(line["key"].as_str().unwrap().contains(RULE), "{line}");
-    server.await_metric("namespace_findings", &[RULE, "shop"], 1.0);
+    server.await_metric("namespace_findings", &[RULE, "error", "shop"], 1.0);
 }
 
 #[test]
@@ -212,7 +217,7 @@ fn a_plugin_runs_again_once_its_token_is_refused() {
     };
     let exec = json!({"apiVersion": version, "command": "cat", "args": [issue("revoked")], "interactiveMode": "Never"});
     let kubeconfig = api.kubeconfig_for(folder.path(), json!({"exec": exec}));
-    let server = Server::start(["--scan-only", &format!("--kubeconfig={}", kubeconfig.display())]);
+    let server = Server::start(["--plain-http", &format!("--kubeconfig={}", kubeconfig.display())]);
     assert!(server.await_logged("watch is down", 1)[0]["reason"].as_str().unwrap().contains("401"));
     issue(crate::lab::MOCK_TOKEN);
     server.ready();

@@ -59,6 +59,9 @@ rules:
   - apiGroups: [crd.projectcalico.org]
     resources: [ipamblocks]
     verbs: [list, watch]
+  - apiGroups: [k8s.cni.cncf.io]
+    resources: [network-attachment-definitions]
+    verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
