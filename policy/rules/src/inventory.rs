@@ -109,11 +109,12 @@ impl<'a> Inventory<'a> {
         // Node evidence that was collected later must not age the dump, so its times serve only where there is no other.
         let of_nodes = || self.objects.sandboxes.iter().filter_map(|sandbox| sandbox.created).max();
         let clock = Clock { now: clock.now.or(self.decoder.newest).or_else(of_nodes), ..clock };
+        let newest = self.decoder.newest;
         drop(self.decoder);
         self.scope.declare(scope);
         order::sort(&mut self.problems);
         // Never freed: the instance ends with the call, and freeing the cluster piece by piece takes long.
-        let cluster = ManuallyDrop::new(Cluster::new(self.objects, self.scope));
+        let cluster = ManuallyDrop::new(Cluster::new(self.objects, self.scope, newest));
         let context = Context { view: &*cluster, settings: self.settings, clock, kubectl, in_review: false };
         work(&cluster, &context, self.problems)
     }

@@ -77,7 +77,8 @@ impl Deref for Cluster {
 }
 
 impl Cluster {
-    pub(crate) fn new(mut objects: Objects, mut scope: Scope) -> Self {
+    /// `newest` is the newest time that the objects show.
+    pub(crate) fn new(mut objects: Objects, mut scope: Scope, newest: Option<Timestamp>) -> Self {
         let pod_rows: Vec<_> = objects.pods.extract_if(.., |pod| pod.is_table_row()).collect();
         let node_rows: Vec<_> = objects.nodes.extract_if(.., |node| node.table_row).collect();
         if objects.pods.is_empty() && !pod_rows.is_empty() {
@@ -88,7 +89,7 @@ impl Cluster {
         }
         sort(&mut objects);
         let groups = ServiceGroups::new(&mut objects.services, &mut objects.sets, &scope);
-        let write_order = WriteOrder::new(&objects);
+        let write_order = WriteOrder::new(&objects, newest);
         let mut cluster = Self { scope, pod_rows, node_rows, groups, write_order, ..Self::default() };
         for pod in &objects.pods {
             let namespace = cluster.pods_by_name.entry(pod.meta.namespace.clone()).or_default();

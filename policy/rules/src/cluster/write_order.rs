@@ -16,14 +16,16 @@ use crate::timestamp::Timestamp;
 pub(super) struct WriteOrder {
     /// The highest version of any Pod or Node.
     newest: Option<NonZeroU64>,
+    /// The newest time in the input, which is about when it was read.
+    read_at: Option<Timestamp>,
     /// Pods' versions in order, each with the latest creation up to there.
     creations: OnceCell<Vec<(NonZeroU64, Option<Timestamp>)>>,
 }
 
 impl WriteOrder {
-    pub(super) fn new(objects: &Objects) -> Self {
+    pub(super) fn new(objects: &Objects, read_at: Option<Timestamp>) -> Self {
         let metas = objects.pods.iter().map(|pod| &pod.meta).chain(objects.nodes.iter().map(|node| &node.meta));
-        Self { newest: metas.filter_map(|meta| meta.version).max(), creations: OnceCell::new() }
+        Self { newest: metas.filter_map(|meta| meta.version).max(), read_at, creations: OnceCell::new() }
     }
 
     /// Whether the object may have been written after the pods were read. `written` is the time of its last write,
@@ -37,7 +39,8 @@ impl WriteOrder {
     ) -> bool {
         match (meta.version, self.newest) {
             _ if written.is_some() && !clock.is_recent(written) => false,
-            (Some(own), Some(newest)) if own != newest => own > newest,
+            // Such a write is as old as the reading, and settles as any other change does.
+            (Some(own), Some(newest)) if own != newest => own > newest && clock.is_recent(self.read_at.or(clock.now)),
             _ => clock.is_recent(written_after),
         }
     }

@@ -56,7 +56,7 @@ cases! { endpoint_on_lost_node:
 cases! { endpoint_not_selected:
     fires: input([web().label("app", "old"), service(), slice()]) => ["Error EndpointSlice shop/web-x"];
     waits_for_a_service_that_has_just_changed:
-        input([web().label("app", "old").version(1), service().version(3), slice().version(2).with("/endpoints/0/conditions/ready", true)])
+        input([web().label("app", "old").version(1).turned(JUST_NOW), service().version(3), slice().version(2).with("/endpoints/0/conditions/ready", true)])
         => ["Info EndpointSlice shop/web-x"];
     spares_selected_pods: input([web(), service(), slice()]) => [];
     spares_hand_written_sets: input([web().label("app", "old"), selectorless(), endpoints()]) => [];

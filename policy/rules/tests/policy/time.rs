@@ -15,7 +15,12 @@ fn only(rule: &str, objects: impl IntoIterator<Item = Value>) -> Finding {
 }
 
 fn is_confirmed(slice: Value) -> bool {
-    only("endpoint-readiness-mismatch", [web().version(10), service().version(1), slice]).unconfirmed.is_none()
+    only(
+        "endpoint-readiness-mismatch",
+        [web().version(10), stranger().fresh().with("/status", ()), service().version(1), slice],
+    )
+    .unconfirmed
+    .is_none()
 }
 
 #[test]
@@ -25,6 +30,12 @@ fn a_set_that_may_be_newer_than_the_pods_proves_nothing() {
     let written = |time| unready_slice().version(11).with("/metadata/managedFields", json!([{"time": time}]));
     assert!(is_confirmed(written(AN_HOUR_AGO)));
     assert!(!is_confirmed(written(JUST_NOW)));
+}
+
+#[test]
+fn that_doubt_settles_once_now_is_long_after_the_reading() {
+    let objects = [web().version(10), service().version(1), unready_slice().version(11)];
+    assert_eq!(only("endpoint-readiness-mismatch", objects).unconfirmed, None);
 }
 
 #[test]
