@@ -58,6 +58,7 @@ fn live_reads_the_network_plugins_kinds_where_they_exist_and_is_silent_elsewhere
             "status": {"state": "ready", "networking": {"addressing": [{"ipv4": "10.244.1.93"}]}},
         }),
     );
+    lab.create(&json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "node-b"}}));
     for name in [NODE, "node-b"] {
         let spec = json!({"ipam": {"podCIDRs": ["10.244.1.0/24"]}});
         install(

@@ -43,7 +43,10 @@ fn a_list_whose_token_expires_starts_again_and_only_reads() {
 #[test]
 fn only_the_kinds_that_enabled_rules_need_are_listed() {
     let (api, folder) = cluster();
-    let rules = json!({"sandbox-churn": "off", "pod-stuck-not-ready": "off"});
+    let rules = json!({
+        "leaked-ipam-lease": "off", "leaked-sandbox": "off", "missing-ipam-lease": "off", "node-network-down": "off",
+        "node-out-of-addresses": "off", "pod-stuck-not-ready": "off", "sandbox-churn": "off", "sandbox-ip-mismatch": "off",
+    });
     let policy = json!({"podsane": {"module": "builtin://podsane", "settings": {"rules": rules}}});
     live(&api.kubeconfig(folder.path()), &[&crate::guests::policies_flag(folder.path(), policy)]);
     assert_eq!(api.state().count_requests("/events"), 0);
@@ -61,10 +64,11 @@ fn a_kind_that_is_forbidden_or_not_served_skips_its_rules_with_the_reason() {
     assert_eq!((run.exit, &rule["status"]), (0, &json!("skipped")));
     let reason = rule["reason"].as_str().unwrap();
     assert!(reason.contains("endpoints is forbidden"), "{reason}");
-    let reason = run.rule("orphaned-endpointslice")["reason"].to_string();
-    assert!(reason.contains("does not serve EndpointSlice"), "{reason}");
+    api.state().forbidden.clear();
+    let rules = live(&api.kubeconfig(folder.path()), &[]).json()["rules"].to_string();
+    assert!(rules.contains("does not serve EndpointSlice"), "{rules}");
 
-    api.state().forbidden.extend(["nodes", "pods", "services", "events"]);
+    api.state().forbidden.extend(["endpoints", "nodes", "pods", "services", "events"]);
     live(&api.kubeconfig(folder.path()), &[]).assert_refused(&["nothing could be read"]);
 }
 
@@ -167,7 +171,11 @@ fn a_real_cluster_gives_the_findings_of_its_dump() {
     let dump = lab.kubectl(&["get", "all,nodes,endpoints,endpointslices,events", "-A", "-o", "json"], "");
     let (dumped, read) =
         (check_stdin(["--complete", &now, "-"], dump.stdout.as_bytes()), live(&lab.kubeconfig("admin"), &[&now]));
-    assert_eq!(unlocated(&read.json()["findings"]), unlocated(&dumped.json()["findings"]));
+    // A live run's commands name the cluster.
+    let flag = format!(" --kubeconfig={}", lab.kubeconfig("admin").display());
+    let findings = |run: &Run| unlocated(&run.json()["findings"]).to_string();
+    assert!(findings(&read).contains(&flag));
+    assert_eq!(findings(&read).replace(&flag, ""), findings(&dumped));
     assert_eq!((read.exit, &read.json()["summary"]["objects"]["Pod"]), (1, &json!(503)));
     let planted = set(["endpoint-ip-reused Endpoints shop/web", "duplicate-pod-ip Pod shop/db-1"]);
     assert!(read.findings().is_superset(&planted), "{read:#?}");

@@ -4,7 +4,7 @@ kind: ServiceMonitor
 metadata:
   {{- include "podsane.metadata" . | nindent 2 }}
     {{- range $key, $value := .Values.serviceMonitor.labels }}
-    {{ $key }}: {{ quote $value }}
+    {{ $key }}: {{ include "podsane.text" $value | quote }}
     {{- end }}
 spec:
   selector:
@@ -21,7 +21,7 @@ kind: PrometheusRule
 metadata:
   {{- include "podsane.metadata" . | nindent 2 }}
     {{- range $key, $value := .Values.alerts.labels }}
-    {{ $key }}: {{ quote $value }}
+    {{ $key }}: {{ include "podsane.text" $value | quote }}
     {{- end }}
 spec:
   {{- .Files.Get "files/alerts.yaml" | nindent 2 }}
@@ -36,7 +36,7 @@ metadata:
   labels:
     {{- include "podsane.labels" . | nindent 4 }}
     {{- range $key, $value := .Values.dashboard.labels | default (dict "grafana_dashboard" "1") }}
-    {{ $key }}: {{ quote $value }}
+    {{ $key }}: {{ include "podsane.text" $value | quote }}
     {{- end }}
 data:
   podsane.json: {{ .Files.Get "files/dashboard.json" | quote }}

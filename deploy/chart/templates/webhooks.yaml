@@ -58,7 +58,9 @@ spec:
 
 {{- $excluded := prepend .Values.webhook.excludedNamespaces .Release.Namespace }}
 {{- if eq .Values.webhook.failurePolicy "Fail" }}
-{{- $excluded = concat $excluded (list "kube-system") (.Values.webhook.startupNamespaces | default list) }}
+{{- /* `helm upgrade --reuse-values` from a chart without this value leaves it unset. */}}
+{{- $startup := dig "startupNamespaces" (list "calico-system" "cert-manager" "kube-flannel" "tigera-operator") .Values.webhook }}
+{{- $excluded = concat $excluded (list "kube-system") ($startup | default list) }}
 {{- end }}
 {{- /*
 podsane reaches the API server through default/kubernetes, so the API server's writes to that Service and its

@@ -42,7 +42,7 @@ impl Publisher for Events {
         let mut due: Vec<_> = wanted.into_iter().filter(|(name, _)| due_at(name) <= Some(Instant::now())).collect();
         // New findings go first, and errors before warnings.
         due.sort_by_key(|(name, scanned)| (due_at(name), std::cmp::Reverse(scanned.finding().severity)));
-        for (name, scanned) in due.into_iter().take(MOST_WRITES_A_SCAN) {
+        for (name, scanned) in due.into_iter().take(MOST_WRITES_A_SCAN).take_while(|_| writer.is_leader()) {
             let failures = self.0.remove(&name).and_then(|next| next.failed).map_or(0, |(count, _)| count);
             let (wait, failed) = match record(&name, scanned, writer).await {
                 Ok(wait) => (wait, None),

@@ -35,7 +35,7 @@ pub fn start(api: &Api, options: &ServeOptions, metrics: &Arc<Metrics>) -> Optio
         return None;
     }
     let scans = watch::Sender::default();
-    let writer = Writer::start(api, lease.as_ref(), metrics.clone(), scans.subscribe());
+    let writer = Writer::start(api, lease.as_ref(), metrics.clone(), scans.subscribe(), options.scan_interval);
     if *events {
         tokio::spawn(run(events::Events::default(), writer.clone(), scans.subscribe()));
     }

@@ -21,6 +21,8 @@ const MOST_FAILURES_A_SCAN: usize = 10;
 
 pub struct Reports {
     name: String,
+    /// The first namespace that the last scan's writes did not reach, so that those that refuse cannot block the rest.
+    resume_at: Option<String>,
 }
 
 impl Publisher for Reports {
@@ -33,15 +35,18 @@ impl Publisher for Reports {
 
         let namespaces: BTreeSet<_> = stored.keys().map(Option::as_deref).chain(found.keys().copied()).collect();
         let (mut writes, mut failures) = (0, Vec::new());
-        for namespace in namespaces {
+        let resume_at = self.resume_at.take();
+        let (before, after): (Vec<_>, Vec<_>) = namespaces.into_iter().partition(|name| *name < resume_at.as_deref());
+        for namespace in after.into_iter().chain(before) {
+            if writes == MOST_WRITES_A_SCAN || failures.len() == MOST_FAILURES_A_SCAN || !writer.is_leader() {
+                self.resume_at = namespace.map(str::to_owned);
+                break;
+            }
             let old = stored.get(&namespace.map(str::to_owned)).unwrap_or(&Value::Null);
             let found = found.remove(&namespace).unwrap_or_default();
             let Some(content) = block_in_place(|| revise(old, &found, scan)) else { continue };
             failures.extend(self.write(namespace, content, writer).await.err());
             writes += 1;
-            if writes == MOST_WRITES_A_SCAN || failures.len() == MOST_FAILURES_A_SCAN {
-                break;
-            }
         }
         failures.into_iter().next().map_or(Ok(()), Err)
     }
@@ -49,7 +54,7 @@ impl Publisher for Reports {
 
 impl Reports {
     pub fn new(name: &str) -> Self {
-        Self { name: name.to_owned() }
+        Self { name: name.to_owned(), resume_at: None }
     }
 
     /// By namespace. The selector on the name lets RBAC grant this one name alone.
@@ -79,7 +84,10 @@ impl Reports {
         };
         let path = format!("/apis/{API_VERSION}/{collection}/{}", escaped(&self.name));
         if content.results.is_empty() {
-            return writer.write(Self::TYPE, &path, Write::Delete).await;
+            return match writer.write(Self::TYPE, &path, Write::Delete).await {
+                Err(Failure::NotFound(_)) => Ok(()),
+                result => result,
+            };
         }
         let report = json!({
             "apiVersion": API_VERSION, "kind": kind, "metadata": {"name": self.name, "labels": {MANAGED_BY: "podsane"}},

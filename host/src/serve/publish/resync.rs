@@ -89,7 +89,7 @@ impl Publisher for Resync {
 
     async fn publish(&mut self, scan: &ScanResult, writer: &Writer) -> Result<(), Failure> {
         self.log_ungranted(scan);
-        for planned in self.schedule.plan(scan, Instant::now()) {
+        for planned in self.schedule.plan(scan, Instant::now()).into_iter().take_while(|_| writer.is_leader()) {
             let result = self.apply(planned.fix, writer).await;
             let (first, object) = (planned.findings[0], &planned.fix.object);
             macro_rules! line {
@@ -128,9 +128,9 @@ impl Schedule {
 
     /// The fixes that are due and that the rate allows, those tried least often first.
     fn plan<'a>(&mut self, scan: &'a ScanResult, now: Instant) -> Vec<Planned<'a>> {
-        // A finding that has cleared is remembered until it is due, in case the fix only hid it for a moment.
+        // A finding that has cleared is remembered, in case the fix only hid it for a while.
         let announced: BTreeSet<_> = scan.findings.iter().map(id).collect();
-        self.tried.retain(|id, tried| announced.contains(id) || now < tried.due);
+        self.tried.retain(|id, tried| announced.contains(id) || now < tried.due + LONGEST_RETRY);
         self.recent.retain(|at| now.duration_since(*at) < RATE_PERIOD);
 
         let mut offers = BTreeMap::<_, Vec<_>>::new();
@@ -209,6 +209,13 @@ mod tests {
         let with_newcomer = |second| (0..=second / 50).map(|key: u64| fixable(&key.to_string(), "web")).collect();
         assert_eq!(replay(10, 60, with_newcomer), [(0, "web".into()), (50, "web".into())]);
         assert_eq!(replay(10, 70, |second| (0..second % 2).map(|_| fixable("1", "web")).collect()).len(), 1);
+    }
+
+    #[test]
+    fn a_fix_that_only_hides_a_fault_for_a_while_is_also_tried_ever_more_rarely() {
+        let every_four_minutes = |second| (second % 240 == 0).then(|| fixable("1", "web")).into_iter().collect();
+        let patches = replay(10, 3600, every_four_minutes);
+        assert!(patches.len() <= 7, "{patches:?}");
     }
 
     #[test]

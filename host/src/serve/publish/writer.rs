@@ -19,6 +19,8 @@ pub const MOST_WRITES_A_SCAN: usize = 100;
 const PAUSE_AFTER_WRITE: Duration = Duration::from_millis(100);
 
 const LEASE_POLL: Duration = Duration::from_secs(2);
+/// A replica whose scan is later than this lets the Lease expire.
+const LONGEST_SCAN: Duration = Duration::from_secs(300);
 const RELEASE_TIME: Duration = Duration::from_secs(2);
 
 pub trait Publisher: Send + 'static {
@@ -48,6 +50,7 @@ impl Writer {
         lease: Option<&LeaseName>,
         metrics: Arc<Metrics>,
         mut scans: watch::Receiver<Arc<ScanResult>>,
+        scan_interval: Duration,
     ) -> Arc<Self> {
         let election = lease.map(|LeaseName { namespace, name }| Election {
             lease: Some(Lease::new(api, namespace, name)).into(),
@@ -59,7 +62,7 @@ impl Writer {
         tokio::spawn(async move {
             // A replica that cannot scan must not keep the Lease from one that can.
             if let (Some(election), Ok(())) = (&candidate.election, scans.changed().await) {
-                election.run(&candidate.metrics).await;
+                election.run(&candidate.metrics, scans, scan_interval + LONGEST_SCAN).await;
             }
         });
         writer
@@ -75,10 +78,12 @@ impl Writer {
         }
         let result = match self.api.write(path, write).await {
             // The finding will go with its namespace.
-            Err(Failure::Forbidden(reason)) if reason.ends_with("because it is being terminated") => return Ok(()),
-            result => result,
+            Err(Failure::Forbidden(reason)) if reason.ends_with("because it is being terminated") => Ok(()),
+            result => {
+                self.metrics.count_write(r#type, if result.is_ok() { "written" } else { "failed" });
+                result
+            }
         };
-        self.metrics.count_write(r#type, if result.is_ok() { "written" } else { "failed" });
         sleep(PAUSE_AFTER_WRITE).await;
         result
     }
@@ -101,13 +106,16 @@ impl Election {
         Instant::now() < *self.held_until.lock()
     }
 
-    async fn run(&self, metrics: &Metrics) {
-        let (mut was_held, mut was_failing) = (false, false);
+    async fn run(&self, metrics: &Metrics, mut scans: watch::Receiver<Arc<ScanResult>>, patience: Duration) {
+        let (mut was_held, mut was_failing, mut scanned) = (false, false, Instant::now());
         loop {
+            if scans.borrow_and_update().has_changed() {
+                scanned = Instant::now();
+            }
             let mut guard = self.lease.lock().await;
             let Some(lease) = guard.as_mut() else { return };
             let started = Instant::now();
-            let result = lease.acquire().await;
+            let result = if scanned.elapsed() < patience { lease.acquire().await } else { Ok(false) };
             match &result {
                 Ok(true) => *self.held_until.lock() = started + Lease::TERM,
                 Ok(false) => *self.held_until.lock() = started,
