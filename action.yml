@@ -27,19 +27,28 @@ inputs:
 runs:
   using: composite
   steps:
+    - id: fetch
+      shell: bash
+      run: '"$GITHUB_ACTION_PATH/deploy/action/fetch.sh"'
+      env:
+        ACTION_REPOSITORY: ${{ github.action_repository }}
+        ACTION_REF: ${{ github.action_ref }}
     - id: source
+      if: steps.fetch.outputs.missing == 'true'
       shell: bash
       run: '"$GITHUB_ACTION_PATH/deploy/action/source-key.sh"'
     - id: restore
+      if: steps.fetch.outputs.missing == 'true'
       uses: actions/cache/restore@v5
       with:
         path: ${{ runner.temp }}/podsane
         key: podsane-${{ runner.os }}-${{ runner.arch }}-${{ steps.source.outputs.key }}
     - id: build
+      if: steps.fetch.outputs.missing == 'true' && steps.restore.outputs.cache-hit != 'true'
       shell: bash
       run: '"$GITHUB_ACTION_PATH/deploy/action/build.sh"'
     # actions/cache would save only after a job that passes, and a finding fails the job.
-    - if: steps.build.outputs.built == 'true'
+    - if: steps.build.outcome == 'success'
       uses: actions/cache/save@v5
       with:
         path: ${{ runner.temp }}/podsane

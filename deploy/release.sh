@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Builds dist/podsane-VERSION-TARGET.tar.gz for this machine, and its checksum beside it.
+# Builds dist/podsane-VERSION-TARGET.tar.gz for this machine, and its checksum beside it. DIST names another folder.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -7,7 +7,8 @@ cargo build --locked --release --package podsane
 podsane=${CARGO_TARGET_DIR:-target}/release/podsane
 version=$("$podsane" --version)
 name=podsane-${version#podsane }-$(rustc --print host-tuple)
-stage=dist/$name
+dist=${DIST:-dist}
+stage=$dist/$name
 
 rm -rf "$stage"
 mkdir -p "$stage"/{completions,policies}
@@ -23,8 +24,8 @@ done
 checksums=$(cd "$stage" && find . -type f -exec shasum -a 256 {} + | sort -k 2)
 echo "$checksums" >"$stage/SHA256SUMS"
 
-cd dist
+cd "$dist"
 tar -czf "$name.tar.gz" "$name"
 shasum -a 256 "$name.tar.gz" >"$name.tar.gz.sha256"
 rm -r "$name"
-echo "dist/$name.tar.gz"
+echo "$dist/$name.tar.gz"

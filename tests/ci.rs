@@ -47,7 +47,7 @@ fn check_in(folder: &Path, args: &[&str]) -> Run {
     Run::of(command().current_dir(folder).args(["check", "--format=json", "."]).args(args), b"")
 }
 
-fn succeed(command: &mut Command) -> String {
+pub fn succeed(command: &mut Command) -> String {
     let run = Run::of(command, b"");
     assert_eq!(run.exit, 0, "{run:#?}");
     run.stdout
@@ -322,26 +322,4 @@ fn the_action_annotates_writes_sarif_and_fails() {
         write_broken_chart(folder.path());
         assert_eq!(run_action(json!({"paths": "chart", "render": "true"})).exit, 1);
     }
-}
-
-#[test]
-fn the_action_saves_its_build_before_a_finding_can_fail_the_job() {
-    let action: Value = serde_saphyr::from_str(&fs::read_to_string(repository().join("action.yml")).unwrap()).unwrap();
-    let steps = action["runs"]["steps"].as_array().unwrap();
-    let position = |text| steps.iter().position(|step| step.to_string().contains(text)).unwrap();
-    assert!(["actions/cache/restore@", "build.sh", "actions/cache/save@", "check.sh"].map(position).is_sorted());
-
-    // Stand-ins for the toolchain, which would take minutes.
-    let folder = tempdir().unwrap();
-    let install = r#"cargo() { mkdir -p "$6/bin" && ln -s /bin/sh "$6/bin/podsane"; }; rustup() { :; }; . "$0""#;
-    let outputs_of_build = || {
-        let outputs = write(folder.path(), "outputs", "");
-        let mut bash = Command::new("bash");
-        bash.args(["-c", install]).arg(repository().join("deploy/action/build.sh")).env("PATH", "/usr/bin:/bin");
-        bash.env("RUNNER_TEMP", folder.path()).env("GITHUB_OUTPUT", &outputs).env("GITHUB_ACTION_PATH", repository());
-        succeed(&mut bash);
-        fs::read_to_string(outputs).unwrap()
-    };
-    assert_eq!([outputs_of_build(), outputs_of_build()], ["built=true\n", ""]);
-    assert_eq!(steps[position("actions/cache/save@")]["if"], "steps.build.outputs.built == 'true'");
 }

@@ -123,3 +123,10 @@ pub fn left_out<T>(prerequisite: &str) -> Option<T> {
     std::io::stderr().write_all(format!("LEFT OUT {test}: it needs {prerequisite}\n").as_bytes()).unwrap();
     None
 }
+
+/// The block of YAML on a page of the docs that holds this text.
+pub fn documented_yaml(page: &str, text: &str) -> String {
+    let page = std::fs::read_to_string(repository().join(page)).unwrap();
+    let mut blocks = page.split("```yaml\n").skip(1).filter_map(|rest| rest.split("```").next());
+    blocks.find(|block| block.contains(text)).unwrap().to_owned()
+}

@@ -15,6 +15,7 @@ mod kubewarden;
 mod lab;
 mod live;
 mod policies;
+mod release;
 mod reports;
 mod sandbox;
 mod webhook;

@@ -1,11 +1,7 @@
 #!/usr/bin/env bash
-# Builds podsane for the GitHub Action, unless one is on PATH or came from the cache.
+# Builds podsane for the GitHub Action, when neither a release nor the cache has it.
 set -euo pipefail
 
-root=$RUNNER_TEMP/podsane
-if ! command -v podsane >/dev/null && [[ ! -x $root/bin/podsane ]]; then
-  cd "$GITHUB_ACTION_PATH"
-  rustup toolchain install
-  cargo install --locked --path host --root "$root"
-  echo "built=true" >>"$GITHUB_OUTPUT"
-fi
+cd "$GITHUB_ACTION_PATH"
+rustup toolchain install
+cargo install --locked --force --path host --root "$RUNNER_TEMP/podsane"

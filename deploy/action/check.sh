@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The GitHub Action's last step. It runs the podsane on PATH, or else the one of build.sh.
+# The GitHub Action's last step. It runs the podsane on PATH, or else the one that was fetched or built.
 set -euo pipefail
 
 PATH=$PATH:$RUNNER_TEMP/podsane/bin

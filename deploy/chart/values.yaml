@@ -6,7 +6,7 @@ mode: monitor
 # The built-in policy's settings, as in policies.yaml.
 settings: {}
 
-# No image is published: build deploy/Dockerfile and push it where the cluster can pull it.
+# A released chart names its release's image. From a checkout, build deploy/Dockerfile and set the repository.
 image:
   repository: podsane
   # Empty is the chart's appVersion.

@@ -1,4 +1,4 @@
-# Set the image to where the module is published.
+# A release's copy names its version and its module.
 version: 0.1.0
 name: podsane
 displayName: podsane

@@ -6,7 +6,7 @@ metadata:
     io.kubewarden.policy.category: Networking
     io.kubewarden.policy.severity: high
 spec:
-  # Where you pushed the output of `podsane export kubewarden`.
+  # A release's module, or where you pushed the output of `podsane export kubewarden`.
   module: registry://registry.example/podsane:v0.1.0
   # Kubewarden can move a policy from monitor to protect, but never back.
   mode: monitor
