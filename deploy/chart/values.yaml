@@ -18,6 +18,9 @@ imagePullSecrets: []
 
 replicas: 2
 
+# Log a line when a pod takes or releases an address, so that your log store can tell who had one at any time.
+logAddresses: false
+
 # More flags for `podsane serve`, such as --settle=2m.
 extraArgs: []
 

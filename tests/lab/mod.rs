@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 pub use control_plane::{Lab, Release};
 pub use kubelet::items;
 pub use mock::{MockApi, TOKEN as MOCK_TOKEN};
-pub use process::Process;
+pub use process::{Ended, Process};
 use serde_json::{Value, json};
 
 /// Far more than anything takes, since the machine may be busy.

@@ -217,7 +217,7 @@ fn cert_manager_replaces_the_charts_own_certificate() {
 #[test]
 fn the_deployments_flags_and_certificate_serve() {
     let Some(program) = program("helm") else { return };
-    let chart = Rendered::with(&program, &["certificate.extraIPs={127.0.0.1}"]);
+    let chart = Rendered::with(&program, &["certificate.extraIPs={127.0.0.1}", "logAddresses=true"]);
     let (folder, api) = (TempDir::new().unwrap(), MockApi::start(&[objects::node(), live_pod()]));
     let identity = Identity {
         certificate: chart.decoded("Secret", "/data/tls.crt"),
@@ -225,6 +225,7 @@ fn the_deployments_flags_and_certificate_serve() {
     };
     mount_secret(folder.path(), &identity);
     let server = Server::start(chart.args(folder.path(), &api.kubeconfig(folder.path()))).ready();
+    assert_eq!(server.await_logged("address held", 1)[0]["pod"], "web-1");
 
     let registered = |pointer| format!("/webhooks/0/clientConfig/{pointer}");
     let client = client_trusting(Some(&chart.decoded("ValidatingWebhookConfiguration", &registered("caBundle"))), None);

@@ -2,7 +2,7 @@
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 
 use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
@@ -13,7 +13,7 @@ use super::*;
 use crate::guests::policies_flag;
 use crate::harness::command;
 use crate::lab::pki::client;
-use crate::lab::{PATIENCE, wait_for};
+use crate::lab::{Ended, PATIENCE, wait_for};
 
 /// It has had one answer, and stays open.
 fn idle_connection(address: &str) -> TcpStream {
@@ -46,12 +46,6 @@ fn idle_connections_take_no_thread_each_and_make_way_on_a_full_port() {
 
 #[test]
 fn reviews_and_the_shutdown_go_on_while_nobody_reads_the_log() {
-    struct Ended(Child);
-    impl Drop for Ended {
-        fn drop(&mut self) {
-            let _ = (self.0.kill(), self.0.wait());
-        }
-    }
     let folder = TempDir::new().unwrap();
     let mut command = command();
     command.args(["serve", "--plain-http", "--port=0", "--probe-port=0", &state_flag(folder.path())]);

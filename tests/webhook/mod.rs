@@ -1,5 +1,6 @@
 //! `podsane admit`, `podsane serve` and the chart.
 
+mod addresses;
 mod admit;
 mod chart;
 pub mod control_plane;

@@ -60,6 +60,9 @@ spec:
             {{- else }}
             - --scan-only
             {{- end }}
+            {{- if .Values.logAddresses }}
+            - --log-addresses
+            {{- end }}
             {{- if (.Values.events).enabled }}
             - --events
             {{- end }}

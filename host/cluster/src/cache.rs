@@ -18,6 +18,7 @@ use crate::api::Api;
 use crate::discovery::{self, Discovery};
 use crate::failure::Failure;
 use crate::pages;
+use crate::subscription::Subscription;
 use crate::watch::Watch;
 
 // What one review may spend on fresh reads. The time is half of a review's default limit.
@@ -57,6 +58,7 @@ impl ClusterCache {
                 discovery: discovery.clone(),
                 restores: restores.clone(),
                 resource: Default::default(),
+                subscriber: Default::default(),
             });
             running.spawn_on(watch.clone().run(seed), runtime);
             watches.insert(kind, watch);
@@ -87,6 +89,12 @@ impl ClusterCache {
     /// Whether the kind is an optional one that the cluster does not serve.
     pub fn lacks(&self, kind: &GroupKind) -> bool {
         self.watches.get(kind).is_some_and(|watch| watch.is_absent())
+    }
+
+    /// Blocks. A kind has one subscriber at a time. The error says why its objects are not all known.
+    pub fn subscribe(&self, kind: &GroupKind) -> Result<Subscription, String> {
+        let watch = self.watches.get(kind).ok_or_else(|| format!("no policy reads {kind} objects"))?;
+        watch.subscriber.subscribe(&watch.cache)
     }
 
     /// The look-ups of one review, with its own allowance of fresh reads.

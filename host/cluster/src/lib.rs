@@ -13,6 +13,7 @@ mod live;
 mod pages;
 mod plugin;
 mod proxy;
+mod subscription;
 mod watch;
 
 pub use api::{Api, Write, escaped};
@@ -24,3 +25,4 @@ pub use failure::Failure;
 pub use kubeconfig::ClusterOptions;
 pub use lease::Lease;
 pub use live::Live;
+pub use subscription::{Subscription, Update};

@@ -27,6 +27,7 @@ use crate::backoff::backoff;
 use crate::discovery::{Discovery, Resource, not_served};
 use crate::failure::Failure;
 use crate::pages;
+use crate::subscription::{Subscriber, Update};
 
 /// The server ends each watch after this many seconds. A quiet kind has no other sign of life, so they are few.
 const WATCH_SECONDS: Range<u64> = 10..15;
@@ -62,6 +63,7 @@ pub struct Watch {
     pub restores: Arc<AtomicUsize>,
     /// None unless discovery has found the kind.
     pub resource: Mutex<Option<Arc<Resource>>>,
+    pub subscriber: Subscriber,
 }
 
 #[derive(Default)]
@@ -229,6 +231,7 @@ impl Watch {
         let take = |page: pages::Page| {
             if page.first {
                 self.cache.clear(format!("{} objects are being listed", self.cache.kind));
+                self.subscriber.end();
             }
             self.cache.put(&page.objects);
         };
@@ -257,7 +260,7 @@ impl Watch {
         }
         let Some(last) = last else { return Ok((None, error)) };
         let Bookmark { metadata } = serde_json::from_str(last.get()).map_err(Failure::malformed)?;
-        self.cache.apply(changes);
+        self.subscriber.apply(&self.cache, changes);
         self.cache.set_version(&metadata.resource_version);
         Ok((Some(metadata.resource_version), error))
     }
@@ -268,6 +271,7 @@ impl Watch {
             self.cache.set_sync_state(SYNCED);
             info!(%kind, objects = self.cache.count(), "watch is up");
         }
+        self.subscriber.tell(Update::Up);
         (progress.failures, progress.ever_synced) = (0, true);
         (progress.refused_since, progress.last_failure) = (None, None);
 
@@ -307,6 +311,7 @@ impl Watch {
             (stale, "watch is down", LONGEST_RETRY)
         };
         self.cache.set_sync_state(sync_state);
+        self.subscriber.tell(Update::Down(format!("{message}: {failure}")));
         if matches!(failure, Failure::NotFound(_)) {
             *self.resource.lock() = None;
         }

@@ -15,7 +15,7 @@ use super::output::Exit;
 use crate::serve::{self, LeaseName, PublishOptions, ResyncOptions, ServeOptions, ServerLimits};
 
 #[derive(clap::Args)]
-#[command(group = clap::ArgGroup::new("dump").args(["paths"]).conflicts_with_all(["kubeconfig", "context", "writes"]))]
+#[command(group = clap::ArgGroup::new("dump").args(["paths"]).conflicts_with_all(["kubeconfig", "context", "writes", "log_addresses"]))]
 pub struct ServeArgs {
     /// The address to listen on. :: is every address
     #[arg(long, default_value = "127.0.0.1")]
@@ -56,6 +56,10 @@ pub struct ServeArgs {
     /// The pause between scans of the cluster
     #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = parse_duration)]
     scan_interval: Duration,
+
+    /// Log a line when a pod takes or releases an address, for `podsane ip --at` to read back
+    #[arg(long)]
+    log_addresses: bool,
 
     /// How long to go on serving after SIGTERM, while the pod leaves its Service
     #[arg(long, value_name = "DURATION", default_value = "0s", value_parser = parse_duration)]
@@ -164,6 +168,7 @@ pub fn run(args: ServeArgs) -> Result<Exit> {
         client_ca_file: args.client_ca_file,
         settle: args.settle,
         scan_interval: args.scan_interval,
+        log_addresses: args.log_addresses,
         shutdown_delay: args.shutdown_delay,
         cluster: args.cluster.resolve(),
         kubectl_flags: args.cluster.kubectl_flags(),

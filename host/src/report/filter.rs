@@ -83,7 +83,7 @@ fn namespace_of(object: &Object) -> Option<String> {
 }
 
 /// A Node's name, or that of the node that a Pod is on.
-fn node_of(object: &Object) -> Option<String> {
+pub fn node_of(object: &Object) -> Option<String> {
     #[derive(Deserialize)]
     struct Pod {
         spec: PodSpec,

@@ -26,7 +26,7 @@ use std::io::{self, Write};
 
 pub use self::answer::AnswerReport;
 pub use self::build::ReportBuilder;
-pub use self::filter::{Filter, FilterKey};
+pub use self::filter::{Filter, FilterKey, node_of};
 pub use self::json::write_json;
 pub use self::model::{Finding, ObjectName, Report, SCHEMA_VERSION, qualified};
 pub use self::printer::Layout;

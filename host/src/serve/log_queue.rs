@@ -15,27 +15,36 @@ use tracing::warn;
 /// Holds the lines of a scan that announces some ten thousand findings at once.
 const MOST_BYTES: usize = 8 << 20;
 
+/// The part of it that lines which can wait may take.
+const MOST_BYTES_TO_WAIT_FOR: usize = MOST_BYTES / 8;
+
+const POLL: Duration = Duration::from_millis(5);
 const FLUSH_TIME: Duration = Duration::from_secs(2);
 
 pub struct LogQueue {
     lines: Sender<Vec<u8>>,
     queued_bytes: Arc<AtomicUsize>,
     dropped: Counter,
+    failed_writes: Arc<AtomicUsize>,
 }
 
 impl LogQueue {
     pub fn start(mut out: impl Write + Send + 'static, dropped: Counter) -> io::Result<Self> {
         let (lines, queued) = crossbeam_channel::unbounded::<Vec<u8>>();
-        let queue = Self { lines, queued_bytes: Arc::default(), dropped: dropped.clone() };
-        let queued_bytes = queue.queued_bytes.clone();
+        let queue =
+            Self { lines, queued_bytes: Arc::default(), dropped: dropped.clone(), failed_writes: Arc::default() };
+        let (queued_bytes, failed_writes) = (queue.queued_bytes.clone(), queue.failed_writes.clone());
         thread::Builder::new().name("log".into()).spawn(move || {
             let mut reported = 0;
             for line in &queued {
-                // There is nowhere to tell of a log that cannot be written.
-                let _ = out.write_all(&line);
-                queued_bytes.fetch_sub(line.len(), Ordering::Relaxed);
+                let is_written = out.write_all(&line).is_ok();
+                if !is_written {
+                    dropped.inc();
+                    failed_writes.fetch_add(1, Ordering::Relaxed);
+                }
+                queued_bytes.fetch_sub(line.len(), Ordering::Release);
                 let count = dropped.get() - reported;
-                if count > 0 && queued.is_empty() {
+                if count > 0 && is_written && queued.is_empty() {
                     reported += count;
                     warn!(count, "log lines were dropped");
                 }
@@ -44,11 +53,29 @@ impl LogQueue {
         Ok(queue)
     }
 
+    /// For a line that must not be dropped. Blocks while the log is not read.
+    pub fn push_when_room(&self, line: Vec<u8>) {
+        while self.queued_bytes.load(Ordering::Relaxed) > MOST_BYTES_TO_WAIT_FOR {
+            thread::sleep(POLL);
+        }
+        self.queued_bytes.fetch_add(line.len(), Ordering::Relaxed);
+        // The thread that receives outlives the queue.
+        let _ = self.lines.send(line);
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.queued_bytes.load(Ordering::Acquire) == 0
+    }
+
+    pub fn failed_writes(&self) -> usize {
+        self.failed_writes.load(Ordering::Relaxed)
+    }
+
     /// Waits a moment for the queued lines to be written.
     pub fn finish(&self) {
         let started = Instant::now();
-        while self.queued_bytes.load(Ordering::Relaxed) > 0 && started.elapsed() < FLUSH_TIME {
-            thread::sleep(Duration::from_millis(5));
+        while !self.is_empty() && started.elapsed() < FLUSH_TIME {
+            thread::sleep(POLL);
         }
     }
 }

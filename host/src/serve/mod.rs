@@ -2,9 +2,11 @@
 //!
 //! ```text
 //! reload ─> server (policies and store) ─> reviews ─> listener
-//!                                       └> scanner ─> tracker ─> logging, metrics, publish
+//!                                       ├> scanner ─> tracker ─> logging, metrics, publish
+//!                                       └> addresses
 //! ```
 
+mod addresses;
 mod bodies;
 mod changes;
 mod connections;
@@ -35,7 +37,9 @@ use tokio::task::block_in_place;
 use tokio::time::{sleep, timeout};
 use tracing::{info, warn};
 
+use self::addresses::AddressLog;
 use self::listener::Listener;
+use self::log_queue::LogQueue;
 use self::metrics::Metrics;
 use self::reload::Loader;
 use self::server::Server;
@@ -55,7 +59,7 @@ pub fn run(options: ServeOptions) -> Result<()> {
     let log = logging::start(metrics.dropped_log_lines.clone())?;
     // No policy runs on these two threads.
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
-    let result = runtime.block_on(serve(options, metrics));
+    let result = runtime.block_on(serve(options, metrics, log.clone()));
     // A policy that is indexing or compiling need not finish.
     runtime.shutdown_background();
     log.finish();
@@ -72,7 +76,7 @@ fn disable_huge_pages() {
     }
 }
 
-async fn serve(options: ServeOptions, metrics: Arc<Metrics>) -> Result<()> {
+async fn serve(options: ServeOptions, metrics: Arc<Metrics>, log: Arc<LogQueue>) -> Result<()> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let tls = Tls::from_options(&options)?;
     let api = if options.state.paths.is_empty() { Some(Api::new(&options.cluster).await?) } else { None };
@@ -84,6 +88,7 @@ async fn serve(options: ServeOptions, metrics: Arc<Metrics>) -> Result<()> {
         synced: AtomicBool::new(false),
         stopping: AtomicBool::new(false),
     });
+    let addresses = options.log_addresses.then(|| AddressLog::start(server.clone(), log)).transpose()?;
 
     let listen =
         |port, routes, tls, threads| Listener::start((options.addr, port).into(), routes, tls, options.limits, threads);
@@ -122,6 +127,7 @@ async fn serve(options: ServeOptions, metrics: Arc<Metrics>) -> Result<()> {
     {
         warn!("some reviews were cut off");
     }
+    block_in_place(|| addresses.map(AddressLog::finish));
     info!("stopped");
     Ok(())
 }

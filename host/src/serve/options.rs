@@ -21,6 +21,7 @@ pub struct ServeOptions {
     pub client_ca_file: Option<PathBuf>,
     pub settle: Duration,
     pub scan_interval: Duration,
+    pub log_addresses: bool,
     pub shutdown_delay: Duration,
     pub cluster: ClusterOptions,
     /// For the commands in remedies.
