@@ -67,7 +67,7 @@ pub fn run(options: &CheckOptions, policies: &Policies) -> Result<Report> {
     if let Some(baseline) = baseline {
         baseline.apply(&mut report);
     }
-    report.remove_filtered();
+    options.filter.apply(&mut report);
     Ok(report)
 }
 

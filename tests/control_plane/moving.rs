@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::churn::Churn;
 use crate::guests::policies_flag;
-use crate::harness::{Run, check, check_stdin, set, write};
+use crate::harness::{Run, check, check_stdin, command, set, write};
 use crate::lab::objects::{self, PodState};
 use crate::lab::pki::Authority;
 use crate::lab::{Lab, Release, items, wait_until};
@@ -177,6 +177,10 @@ fn lasting_faults_are_errors_in_every_dump(lab: &Lab, churn: &mut Churn) {
         );
         assert!(rules_of(&symptoms).contains(&"ready-pod-not-in-endpoints"), "dump {n}");
     }
+    let dump = lab.kubectl(&["get", "nodes,pods,services,endpoints,endpointslices", "-A", "-o", "json"], "").stdout;
+    let args = ["check", "--complete", &settle_flag(), "--only=namespace=shop", "-"];
+    let report = Run::of(command().args(args), dump.as_bytes()).stdout;
+    assert!(report.contains("error[endpoint-controller-stalled]"), "{report}");
 }
 
 fn kubectls_own_tables_show_the_twins(lab: &Lab) {

@@ -5,6 +5,7 @@ use tempfile::tempdir;
 
 use super::{EXAMPLE, check_scripted, incident};
 use crate::harness::{check, set};
+use crate::lab::items;
 
 #[test]
 fn only_takes_any_value_of_a_key_and_needs_every_key() {
@@ -18,11 +19,29 @@ fn only_takes_any_value_of_a_key_and_needs_every_key() {
 }
 
 #[test]
-fn a_symptom_names_the_cause_that_only_leaves_out() {
-    let report = check_scripted(&incident(), "", &["--only=node=node-b"]).stdout;
-    assert!(
-        report.contains("cause: the endpoint controller has") && report.contains("4 left out by --only"),
-        "{report}"
+fn a_cause_outside_the_filter_keeps_its_block_and_its_remedy() {
+    for format in ["--format=text", "--format=markdown", "--format=html"] {
+        let report = check_scripted(&incident(), "", &["--only=node=node-b", format]).stdout;
+        assert!(report.contains("12 findings: 12 ") && report.contains("3 left out by --only"), "{report}");
+    }
+    let report = check_scripted(&incident(), "", &["--only=node=node-b", "--only=rule=stale"]).stdout;
+    assert!(report.contains("cause: the endpoint controller has") && report.contains("4 left out"), "{report}");
+}
+
+#[test]
+fn a_cause_outside_the_filter_does_not_fail_the_run() {
+    let findings = json!([
+        {"rule": "stalled", "name": "root", "message": "the root"},
+        {"rule": "reused", "name": "middle", "cause": "stalled/root", "message": "the middle"},
+        {"rule": "stale", "name": "web", "cause": "reused/middle", "warning": true, "node": "node-a", "message": "web"},
+    ]);
+    let run = check_scripted(&findings, "", &["--only=node=node-a"]);
+    assert!(run.exit == 0 && run.stdout.starts_with("warning[scripted/stalled]: the root"), "{run:#?}");
+    let run = check_scripted(&findings, "", &["--only=node=node-a", "--format=json"]);
+    let causes: Vec<_> = items(&run.json()["causes"]).iter().map(|cause| cause["key"].clone()).collect();
+    assert_eq!(
+        (run.findings(), json!(causes)),
+        (set(["stale Service shop/web"]), json!(["reused/middle", "stalled/root"]))
     );
 }
 

@@ -24,7 +24,7 @@ pub struct Fault<'a>(Vec<&'a Finding>);
 pub struct Block<'a> {
     pub fault: Fault<'a>,
     pub symptoms: Vec<Fault<'a>>,
-    /// The highest among all its findings, since that is what decides the exit status.
+    /// The highest among its findings that `--only` keeps, since that is what decides the exit status.
     pub severity: Severity,
     pub misroutes: bool,
 }
@@ -50,7 +50,7 @@ impl<T> Excerpt<T> {
     }
 }
 
-pub fn blocks(findings: &[Finding]) -> Vec<Block<'_>> {
+pub fn blocks<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> Vec<Block<'a>> {
     let faults = faults(findings);
     let roots = roots(&faults);
     let mut symptoms: Vec<Vec<Fault>> = faults.iter().map(|_| Vec::new()).collect();
@@ -59,14 +59,14 @@ pub fn blocks(findings: &[Finding]) -> Vec<Block<'_>> {
         if root == position { unexplained.push((position, fault)) } else { symptoms[root].push(fault) }
     }
     let block = |(position, fault)| Block::new(fault, std::mem::take(&mut symptoms[position]));
-    let mut blocks: Vec<Block> = unexplained.into_iter().map(block).collect();
+    let mut blocks: Vec<Block> = unexplained.into_iter().filter_map(block).collect();
     blocks.sort_by_key(|block| {
         (block.severity == Severity::Info, !block.misroutes, block.symptoms.is_empty(), Reverse(block.severity))
     });
     blocks
 }
 
-fn faults(findings: &[Finding]) -> Vec<Fault<'_>> {
+fn faults<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> Vec<Fault<'a>> {
     let mut faults: Vec<Fault> = Vec::new();
     let mut positions = HashMap::new();
     for finding in findings {
@@ -120,11 +120,13 @@ fn roots(faults: &[Fault]) -> Vec<usize> {
 }
 
 impl<'a> Block<'a> {
-    fn new(fault: Fault<'a>, mut symptoms: Vec<Fault<'a>>) -> Self {
+    /// None if it would hold only causes that `--only` leaves out.
+    fn new(fault: Fault<'a>, mut symptoms: Vec<Fault<'a>>) -> Option<Self> {
         symptoms.sort_by_key(|symptom| (!symptom.misroutes(), Reverse(symptom.severity())));
-        let severity = symptoms.iter().map(Fault::severity).fold(fault.severity(), Severity::max);
+        let findings = symptoms.iter().chain([&fault]).flat_map(Fault::findings);
+        let severity = findings.filter(|finding| !finding.is_filtered).map(|finding| finding.severity).max()?;
         let misroutes = fault.misroutes() || symptoms.iter().any(Fault::misroutes);
-        Self { fault, symptoms, severity, misroutes }
+        Some(Self { fault, symptoms, severity, misroutes })
     }
 
     /// As in "12 findings: 10 endpoint-target-missing, 2 endpoint-ip-reused".

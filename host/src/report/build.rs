@@ -142,6 +142,7 @@ impl ReportBuilder {
             schema_version: SCHEMA_VERSION,
             findings,
             suppressed,
+            causes: Vec::new(),
             rules: self.rules,
             missing: self.missing,
             problems: in_order(self.problems),

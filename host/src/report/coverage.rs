@@ -131,7 +131,7 @@ pub fn conclusion(report: &Report, blocks: &[Block]) -> String {
         (if report.findings.len() > blocks.len() { report.findings.len() } else { 0 }, "findings in all"),
         (summary.suppressed, "suppressed"),
         (summary.baselined, "in the baseline"),
-        (summary.filtered, "left out by --only"),
+        (summary.filtered - report.causes.len(), "left out by --only"),
     ];
     let asides: Vec<_> =
         asides.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("{count} {what}")).collect();

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeSet;
 
+use hashbrown::HashMap;
 use podsane_engine::contract::Finding;
 use podsane_objects::object::Object;
 use podsane_objects::store::Snapshot;
 use podsane_objects::suggestion::unknown;
 use serde::Deserialize;
 
-use super::model::{qualified, source_object};
+use super::model::{self, Report, qualified, source_object};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FilterKey {
@@ -34,6 +35,34 @@ impl Filter {
         };
         self.0.iter().all(|(key, _)| self.values(*key).any(|value| has(*key, value)))
     }
+
+    /// Takes out the findings that did not pass. A cause often lies outside the namespace or node that it harms, so
+    /// those are kept apart. Whoever names a rule wants its findings, and not another rule's block in their place.
+    pub fn apply(&self, report: &mut Report) {
+        let left_out: Vec<_> = report.findings.extract_if(.., |finding| finding.is_filtered).collect();
+        report.summary.filtered += left_out.len();
+        report.suppressed.retain(|finding| !finding.is_filtered);
+        if self.values(FilterKey::Rule).next().is_none() {
+            report.causes = causes_among(left_out, &report.findings);
+        }
+        report.count();
+    }
+}
+
+/// The candidates that explain one of `findings`, directly or through each other.
+fn causes_among(candidates: Vec<model::Finding>, findings: &[model::Finding]) -> Vec<model::Finding> {
+    let mut unused = HashMap::new();
+    for (position, candidate) in candidates.iter().enumerate() {
+        unused.entry((&candidate.policy, candidate.key.as_str())).or_insert(position);
+    }
+    let mut is_cause = vec![false; candidates.len()];
+    for mut finding in findings.iter().take_while(|_| !candidates.is_empty()) {
+        while let Some(position) = finding.cause.as_deref().and_then(|key| unused.remove(&(&finding.policy, key))) {
+            (is_cause[position], finding) = (true, &candidates[position]);
+        }
+    }
+    drop(unused);
+    candidates.into_iter().zip(is_cause).filter_map(|(candidate, is_cause)| is_cause.then_some(candidate)).collect()
 }
 
 /// The namespaces and nodes of an input. A misspelt one would match no finding, and pass for a healthy one.

@@ -11,7 +11,7 @@ use super::coverage::{SEE_VERBOSE, conclusion, coverage, notes};
 use super::model::Report;
 
 pub fn write(report: &Report, verbose: bool, out: &mut dyn Write) -> io::Result<()> {
-    let blocks = blocks(&report.findings);
+    let blocks = blocks(report.with_causes());
     writeln!(out, "# podsane report\n\n**{}**", text(conclusion(report, &blocks)))?;
     if !report.problems.is_empty() {
         writeln!(out, "\n## Problems\n")?;

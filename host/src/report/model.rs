@@ -20,6 +20,9 @@ pub struct Report {
     pub schema_version: u32,
     pub findings: Vec<Finding>,
     pub suppressed: Vec<Finding>,
+    /// What `--only` leaves out, and explains a finding that it keeps.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub causes: Vec<Finding>,
     pub rules: Vec<RuleRun>,
     pub missing: Vec<MissingInput>,
     pub problems: Vec<Notice>,
@@ -153,11 +156,9 @@ impl Report {
         self.count();
     }
 
-    /// Takes out the findings that `--only` did not ask for.
-    pub fn remove_filtered(&mut self) {
-        self.summary.filtered += self.findings.extract_if(.., |finding| finding.is_filtered).count();
-        self.suppressed.retain(|finding| !finding.is_filtered);
-        self.count();
+    /// The findings, and their causes that `--only` leaves out.
+    pub(super) fn with_causes(&self) -> impl Iterator<Item = &Finding> {
+        self.findings.iter().chain(&self.causes)
     }
 
     pub(super) fn count(&mut self) {

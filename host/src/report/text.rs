@@ -17,14 +17,14 @@ const MARGIN: Style = AnsiColor::Blue.on_default().bold();
 const DETAIL_COLUMN: usize = 5;
 
 pub fn write(report: &Report, layout: Layout, out: &mut dyn Write) -> io::Result<()> {
-    let (mut printer, blocks) = (Printer::new(layout, out), blocks(&report.findings));
+    let (mut printer, blocks) = (Printer::new(layout, out), blocks(report.with_causes()));
     print_blocks(&mut printer, &blocks)?;
     print_footer(&mut printer, report, &blocks)
 }
 
 /// All but the findings, for the formats that have no place for what was read and skipped.
 pub fn write_footer(report: &Report, verbose: bool, out: &mut dyn Write) -> io::Result<()> {
-    print_footer(&mut Printer::new(Layout { verbose, ..Layout::default() }, out), report, &blocks(&report.findings))
+    print_footer(&mut Printer::new(Layout { verbose, ..Layout::default() }, out), report, &blocks(report.with_causes()))
 }
 
 fn print_footer(printer: &mut Printer, report: &Report, blocks: &[Block]) -> io::Result<()> {

@@ -26,7 +26,7 @@ const SOUND_LINK: &str =
 const BROKEN_LINK: &str = r#"<svg viewBox="0 0 56 20" role="img" aria-label="broken link"><path d="M2 10h14m22 0h14m-7-6 7 6-7 6M21 4l12 12m0-12L21 16"/></svg>"#;
 
 pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
-    let blocks = blocks(&report.findings);
+    let blocks = blocks(report.with_causes());
     let hash = |source: &str| BASE64_STANDARD.encode(Sha256::digest(source));
     // Should any text ever get out of its element, this policy still lets it run and load nothing.
     let policy =
@@ -84,7 +84,7 @@ fn write_summary(report: &Report, blocks: &[Block], out: &mut dyn Write) -> io::
 
 /// It stays hidden where scripts do not run, as in a tracker's preview.
 fn write_filter(report: &Report, out: &mut dyn Write) -> io::Result<()> {
-    let rules: BTreeSet<String> = report.findings.iter().map(|found| found.rule_name()).collect();
+    let rules: BTreeSet<String> = report.with_causes().map(|found| found.rule_name()).collect();
     let rules: String = rules.iter().map(|rule| format!("<option>{}</option>", text(rule))).collect();
     writeln!(
         out,
