@@ -115,12 +115,31 @@ impl<'a> Statuses<'a> {
             let present = Kind::ALL.iter().copied().filter(|&kind| scope.has_objects(kind) && !is_node_evidence(kind));
             let command =
                 collect_command(&present.chain(served.iter().copied()).collect::<Vec<_>>(), None, self.kubectl);
-            missing.push(MissingInput { what: listed(&plurals(&served), "and"), command: Some(command) });
+            missing.push(MissingInput { what: what_is_missing(self.cluster, &served), command: Some(command) });
         }
         if !on_node.is_empty() {
             let command = Some(collect_command(&on_node, None, self.kubectl));
-            missing.push(MissingInput { what: "node evidence".into(), command });
+            let has_some = Kind::ALL.iter().any(|&kind| is_node_evidence(kind) && scope.has_objects(kind));
+            let what = if has_some { "more node evidence" } else { "node evidence" };
+            missing.push(MissingInput { what: what.into(), command });
         }
         (self.rules, missing)
     }
+}
+
+/// As in "Nodes and a full dump of Pods". A kind is in the second part when the input has some of its namespaces or
+/// fields, as in kubectl's table, and not enough.
+fn what_is_missing(cluster: &Cluster, kinds: &[Kind]) -> String {
+    let has_rows = |kind| match kind {
+        Kind::Pod => !cluster.pod_rows.is_empty(),
+        Kind::Node => !cluster.node_rows.is_empty(),
+        _ => false,
+    };
+    let (partial, absent): (Vec<_>, Vec<_>) =
+        kinds.iter().partition(|&&kind| cluster.scope.has(kind) || has_rows(kind));
+    let mut parts = plurals(&absent);
+    if !partial.is_empty() {
+        parts.push(format!("a full dump of {}", listed(&plurals(&partial), "and")));
+    }
+    listed(&parts, "and")
 }

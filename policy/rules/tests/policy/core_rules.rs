@@ -314,6 +314,18 @@ fn rules_that_compare_namespaces_run_in_part_when_only_one_was_read() {
 }
 
 #[test]
+fn a_kind_that_was_read_in_part_is_not_called_missing() {
+    let missing = |input: Input| input.scan().missing.remove(0).what;
+    let narrowed = input([web(), service(), slice()]).covering(Kind::Pod, Coverage::Namespaces(vec!["shop".into()]));
+    let redacted = input([pod("a", &["***HIDDEN***"])]);
+    for what in [narrowed, redacted, input([row("a", "Running", "node-a")])].map(missing) {
+        let (absent, partial) = what.split_once(" and a full dump of ").expect(&what);
+        assert!(absent.contains("Nodes") && !absent.contains("Pods") && partial.starts_with("Pods"), "{what}");
+    }
+    assert!(missing(input([service(), slice()])).starts_with("Pods"));
+}
+
+#[test]
 fn every_command_goes_to_the_cluster_that_was_read() {
     let kubectl = Kubectl::new(&["--context=my prod".into(), "--kubeconfig=/etc/k".into()]);
     let outcome = Input { kubectl, ..input([web().evicted(), stranger(), pod("a", &[IP]), service(), slice()]) }.scan();
