@@ -28,7 +28,7 @@ pub struct AdmitArgs {
     #[arg(long, value_name = "NAME")]
     policy: Option<String>,
 
-    /// Ruling as /audit does: the policy's own verdict, whatever its mode
+    /// Answer as /audit does: the policy's own verdict, whatever its mode
     #[arg(long)]
     audit: bool,
 

@@ -16,6 +16,7 @@ pub struct CompletionsArgs {
 
 #[derive(clap::Args)]
 pub struct ManArgs {
+    /// Where to write them
     folder: PathBuf,
 }
 
