@@ -39,6 +39,9 @@ pub struct Churn {
     changing: VecDeque<Pod>,
     /// Each step waits for the controllers, so that a busy machine cannot put them far behind.
     pub controllers_run: bool,
+    /// A new pod gets the address of the last one that ended.
+    pub reuses_addresses: bool,
+    freed_address: Option<String>,
 }
 
 impl Churn {
@@ -50,6 +53,8 @@ impl Churn {
             steady: Vec::new(),
             changing: VecDeque::new(),
             controllers_run: true,
+            reuses_addresses: false,
+            freed_address: None,
         };
         for service in 0..SERVICES {
             lab.create(&objects::service(&service_name(service)));
@@ -103,6 +108,7 @@ impl Churn {
         look();
         lab.delete_pod(&old.name, 0);
         self.keep_pace(lab, &old.service);
+        self.freed_address = self.reuses_addresses.then_some(old.address);
         look();
     }
 
@@ -115,7 +121,8 @@ impl Churn {
         self.started += 1;
         let service = service_name(service);
         let name = format!("{service}-{}", self.started);
-        let address = format!("10.244.{}.{}", self.started / 250, self.started % 250 + 2);
+        let unused = || format!("10.244.{}.{}", self.started / 250, self.started % 250 + 2);
+        let address = self.freed_address.take().unwrap_or_else(unused);
         lab.create(&objects::pod(&name, &address, PodState::Ready));
         lab.report_now(&name, &address, PodState::Ready);
         Pod { service, name, address }

@@ -2,6 +2,7 @@
 
 mod churn;
 mod cni;
+mod history;
 mod moving;
 mod remedies;
 mod service_validation;

@@ -51,6 +51,11 @@ pub struct Lab {
 impl Lab {
     /// None when the test is left out. Waits for any other lab to end.
     pub fn start(release: Release) -> Option<Self> {
+        Self::start_with(release, &[])
+    }
+
+    /// With more flags for the API server.
+    pub fn start_with(release: Release, flags: &[&str]) -> Option<Self> {
         let new = env::var_os("PODSANE_TEST_KUBERNETES_NEW").map(PathBuf::from);
         let programs = match release {
             Release::Old => env::var_os("PODSANE_TEST_KUBERNETES_OLD").map(PathBuf::from),
@@ -89,7 +94,7 @@ impl Lab {
             secret,
             agent: pki::client(Some(&authority), None),
         };
-        lab.start_api_server();
+        lab.start_api_server_with(flags);
         lab.start_controllers();
         lab.create(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "shop"}}));
         lab.create(&objects::node());
