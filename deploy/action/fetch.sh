@@ -20,6 +20,7 @@ url=$GITHUB_SERVER_URL/$ACTION_REPOSITORY/releases/download/$ACTION_REF/$name.ta
 # A branch's name may hold a slash, which no release's does.
 [[ $name != */* ]] || ask_for_build
 
+hash curl shasum || fail "the Action needs curl and shasum to download a release"
 cd "$(mktemp -d "$RUNNER_TEMP/podsane-download.XXXXXX")"
 download() { curl --silent --show-error --location --retry 3 --remote-name "$@"; }
 status=$(download --write-out '%{http_code}' "$url") || fail "cannot download $url"
