@@ -28,7 +28,10 @@ pub struct PolicyResult<T> {
 type Judged<T> = (Reading, Vec<PolicyResult<T>>);
 
 pub fn scan(source: &Source, policies: &Policies) -> Result<Judged<Outcome>> {
-    let Some(cluster) = &source.cluster else { return Ok(scan_while_reading(source, policies)) };
+    let Some(cluster) = &source.cluster else {
+        let (reading, scans) = scan_while_reading(source, policies);
+        return source.check_history(&reading).map(|()| (reading, scans));
+    };
     let live = LiveReading::start(source, cluster, &policies.selection, Extent::Namespace)?;
     read_twice(live, |reading| call_each(policies, reading, Policy::scan), |outcome| &mut outcome.findings)
 }
@@ -39,6 +42,7 @@ pub fn ask(source: &Source, policies: &Policies, question: Question) -> Result<J
         |reading: &Reading| call_each(policies, reading, |policy, snapshot, run| policy.ask(snapshot, question, run));
     let Some(cluster) = &source.cluster else {
         let reading = source.read_files(&policies.context, None);
+        source.check_history(&reading)?;
         let answers = ask_each(&reading);
         return Ok((reading, answers));
     };

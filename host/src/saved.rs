@@ -182,7 +182,8 @@ pub fn restore(input: &mut Input, selection: &Selection, is_vouched_for: bool) -
     let (wrappers, objects): (Vec<_>, Vec<_>) =
         input.snapshot.objects.iter().cloned().partition(|object| is_wrapper(&object.key.kind));
     let scope = input.snapshot.scope.iter().filter(|scope| !is_wrapper(&scope.kind)).cloned().collect();
-    let mut snapshot = Snapshot { objects, scope, units: input.snapshot.units.clone() };
+    let mut snapshot =
+        Snapshot { objects, scope, units: input.snapshot.units.clone(), history: input.snapshot.history.clone() };
     let location = wrappers.first().and_then(|wrapper| wrapper.location.clone());
     let notice = |message: String| Notice { message, location: location.clone() };
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use k8s_openapi::jiff::Timestamp;
 use podsane_cluster::{ClusterOptions, Live};
 use podsane_engine::contract::Run;
@@ -32,6 +32,10 @@ pub struct Source {
     /// The user vouches that the files hold every object of the kinds in them.
     pub complete: bool,
     pub allow_empty: bool,
+    /// The time at which to take a recording's state.
+    pub at: Option<Timestamp>,
+    /// An input that is no recording is an error.
+    pub needs_history: bool,
     pub limits: InputLimits,
     /// Name each skipped file on stderr.
     pub list_skipped: bool,
@@ -61,6 +65,7 @@ impl Source {
             complete: self.complete,
             namespace: self.namespace.as_deref(),
             allow_empty: self.allow_empty,
+            at: self.at,
             excludes: self.excludes.clone(),
             render: self.render,
             repository: self.repository.clone(),
@@ -74,9 +79,20 @@ impl Source {
         let name = |path: &PathBuf| if path.as_os_str() == "-" { "stdin".into() } else { path.display().to_string() };
         Reading {
             names: self.paths.iter().map(name).collect(),
+            run: Run { now: self.run.now.or(saved_now).or(input.now), ..self.run.clone() },
             input,
-            run: Run { now: self.run.now.or(saved_now), ..self.run.clone() },
         }
+    }
+
+    pub fn check_history(&self, Reading { names, input, .. }: &Reading) -> Result<()> {
+        // A problem may be why there is none, and says more.
+        ensure!(
+            !self.needs_history || input.snapshot.history.is_some() || !input.problems.is_empty(),
+            "--at needs a recording, and there is no history in {}; give an audit log at the level RequestResponse, \
+             the events of a watch or the log of `serve --log-addresses`, or judge a dump by another time with --now",
+            names.join(", ")
+        );
+        Ok(())
     }
 }
 

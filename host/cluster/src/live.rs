@@ -95,7 +95,7 @@ impl Live {
             let stale: BTreeSet<&str> = match coverage {
                 Coverage::Unavailable(_) => continue,
                 Coverage::Namespaces(read) => read.iter().filter(|n| namespaces.contains(*n)).map(|n| &**n).collect(),
-                Coverage::Complete | Coverage::Inferred => namespaces.iter().map(String::as_str).collect(),
+                _ => namespaces.iter().map(String::as_str).collect(),
             };
             let resource = match resources.get(kind) {
                 Some(Ok(Some(resource))) => resource,

@@ -279,6 +279,8 @@ pub struct Question<'a> {
     pub topic: &'a str,
     pub subject: &'a str,
     pub namespace: Option<&'a str>,
+    /// The time that the user asks about.
+    pub at: Option<UnixTime>,
 }
 
 #[derive(Clone, Debug, Default)]

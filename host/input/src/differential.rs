@@ -110,7 +110,7 @@ pub fn stream(bytes: &[u8], read_size: usize) {
     let (at_once, trickled) = (read(&mut &*bytes), read(&mut Trickle(bytes, read_size.max(1))));
     assert_eq!(at_once.problems.is_empty(), trickled.problems.is_empty());
     let objects = || at_once.snapshot.objects.iter();
-    assert!(objects().next().is_some() || !at_once.problems.is_empty());
+    assert!(objects().next().is_some() || at_once.snapshot.history.is_some() || !at_once.problems.is_empty());
     for object in objects() {
         assert_eq!(token::value(&object.json, 0, usize::MAX, &mut Vec::new()), Ok(object.json.len()));
         assert!(!object.json.contains(&b'\n'));

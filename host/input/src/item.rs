@@ -9,10 +9,15 @@ use serde_json::Value;
 
 use crate::failure::Failure;
 use crate::file::File;
+use crate::recording::{Log, Write};
 
 pub enum Item {
     /// An object that a cluster had.
-    Object(Object, Change),
+    Object(Object),
+    /// What a log or a watch saw happen to an object.
+    Write(Write),
+    /// Follows the writes of a log file.
+    Log(Box<Log>),
     Manifest(Box<Manifest>),
     /// The little that a row of kubectl's table tells of an object.
     TableRow(Object),
@@ -34,16 +39,6 @@ pub enum Item {
     Gap(Notice),
     /// Something is broken, and the run fails.
     Problem(Notice),
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Change {
-    /// A dump lists the object.
-    Observe,
-    /// A watch saw it come or change.
-    Update,
-    /// A watch saw it go.
-    Delete,
 }
 
 /// An object with no `uid` and no `resourceVersion`, which no cluster has had yet.

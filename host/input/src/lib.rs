@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! paths -> walk -> files -> unpack -> decode -> formats -> items -> merge -> snapshot
-//!                           '------- stream --------'                 '-> units
+//!                           '------- stream --------'                 '-> units, recording
 //! ```
 //!
 //! Each stage hands its bytes to the next, and everything else to a `Sink`, as `Item`s.
@@ -18,11 +18,13 @@ mod formats;
 mod item;
 mod limits;
 mod masks;
+mod members;
 mod merge;
 mod options;
 mod progress;
 #[cfg(test)]
 mod properties;
+mod recording;
 mod repository;
 mod stream;
 mod syntax;

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use k8s_openapi::jiff::Timestamp;
 use podsane_objects::mask::Selection;
 use podsane_objects::object::Object;
 
@@ -19,6 +20,8 @@ pub struct ReadOptions<'a> {
     /// The namespace of manifests that name none.
     pub namespace: Option<&'a str>,
     pub allow_empty: bool,
+    /// Of a recording, read the state at this time and not the last.
+    pub at: Option<Timestamp>,
     pub excludes: Excludes,
     /// Run Kustomize and Helm. Nothing else starts a program.
     pub render: bool,
@@ -37,6 +40,7 @@ impl<'a> ReadOptions<'a> {
             complete: false,
             namespace: None,
             allow_empty: false,
+            at: None,
             excludes: Excludes::default(),
             render: false,
             repository: Repository::holding(&[]),

@@ -1,6 +1,7 @@
 //! Masked Kubernetes objects and the stores that hold them: the types that the other host crates share.
 
 pub mod files;
+pub mod history;
 pub mod json;
 pub mod kind;
 pub mod mask;

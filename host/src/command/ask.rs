@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::{Error, Result, anyhow, ensure};
+use k8s_openapi::jiff::Timestamp;
 use podsane_engine::contract::Question;
 use podsane_engine::policy::{Policies, Policy};
 use podsane_objects::terminal::print_error;
@@ -16,6 +17,9 @@ use crate::source::Source;
 const ADDRESS_TOPIC: &str = "ip";
 
 #[derive(clap::Args)]
+#[command(
+    after_help = "Exit status: 0 answered, whatever the answer, 2 no address, an unreadable input or a failed policy."
+)]
 pub struct IpArgs {
     /// An IPv4 or IPv6 address, in any spelling
     address: String,
@@ -51,25 +55,29 @@ struct AskArgs {
 }
 
 pub fn ip(IpArgs { address, common }: &IpArgs) -> Result<Exit> {
-    let question = Question { topic: ADDRESS_TOPIC, subject: address, namespace: None };
+    let question = Question { topic: ADDRESS_TOPIC, subject: address, namespace: None, at: None };
     let policies = common.policies.load()?.all_or_error()?;
     // Asking with no objects refuses a mistyped address before a long read.
     for policy in &policies.loaded {
         policy.ask(&Arc::default(), question, &Default::default()).map_err(|error| refusal(policy, &error))?;
     }
-    answer(common, &common.source.resolve()?, &policies, question)
+    // Who holds an address depends on the time, so here --now too asks about the past.
+    let source = common.source.resolve()?;
+    let source = Source { at: source.at.or(common.source.now), ..source };
+    answer(common, &source, &policies, Question { at: source.run.now, ..question })
 }
 
 pub fn why(WhyArgs { object, common }: &WhyArgs) -> Result<Exit> {
     ensure!(object.contains('/'), "expected KIND/NAME, as in service/web, and not `{object}`");
     let source = common.source.resolve()?;
-    let question = Question { topic: "why", subject: object, namespace: source.namespace.as_deref() };
+    let at = source.at.map(Timestamp::as_second);
+    let question = Question { topic: "why", subject: object, namespace: source.namespace.as_deref(), at };
     answer(common, &source, &common.policies.load()?.all_or_error()?, question)
 }
 
 fn answer(args: &AskArgs, source: &Source, policies: &Policies, question: Question) -> Result<Exit> {
     let (reading, answers) = judge::ask(source, policies, question)?;
-    let (mut report, mut is_answered) = (AnswerReport::new(&reading), false);
+    let (mut report, mut is_answered) = (AnswerReport::new(&reading, source.at), false);
     for PolicyResult { policy, snapshot, result } in answers {
         // An input that could not be read may be why the object was not found.
         let result = result.inspect_err(|_| report.problems.iter().for_each(|problem| print_error("error", problem)));

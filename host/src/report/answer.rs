@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::io::{self, Write};
 
+use k8s_openapi::jiff::Timestamp;
 use podsane_engine::contract::{self, Answer, Severity};
 use podsane_engine::policy::Policy;
 use podsane_objects::object::{Location, Notice};
@@ -21,6 +22,8 @@ use crate::source::Reading;
 const MOST_FACTS: usize = 20;
 /// Labels come from a guest, and one long label must not push all the others aside.
 const WIDEST_LABEL: usize = 24;
+const NO_HISTORY: &str = "the input has no history, so a pod that had the address then and was deleted since is not \
+    shown; an audit log or the log of `podsane serve --log-addresses` would show it";
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -30,6 +33,9 @@ pub struct AnswerReport {
     #[serde(skip_serializing_if = "Option::is_none")]
     address: Option<String>,
     subject: String,
+    /// The time that was asked about.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    at: Option<String>,
     summary: String,
     inputs: Vec<String>,
     related: Vec<RelatedObject>,
@@ -69,11 +75,13 @@ struct Period {
 }
 
 impl AnswerReport {
-    pub fn new(reading: &Reading) -> Self {
+    pub fn new(reading: &Reading, at: Option<Timestamp>) -> Self {
+        let no_history = at.filter(|_| reading.input.snapshot.history.is_none()).map(|_| Notice::new(NO_HISTORY));
         Self {
             schema_version: SCHEMA_VERSION,
             inputs: reading.names.clone(),
-            notes: reading.input.notes.clone(),
+            at: at.map(|at| at.to_string()),
+            notes: reading.input.notes.iter().cloned().chain(no_history).collect(),
             problems: reading.input.problems.clone(),
             ..Self::default()
         }
@@ -119,7 +127,8 @@ impl AnswerReport {
         let printer = &mut Printer::new(layout, out);
         let subject = printer.paint(BOLD, &self.subject);
         let subject = if self.address.is_some() { format!("Address {subject}") } else { subject };
-        printer.wrapped(2, &format!("{subject} in {}", shown(self.inputs.join(", "))))?;
+        let at = self.at.as_ref().map(|at| format!(" at {at}")).unwrap_or_default();
+        printer.wrapped(2, &format!("{subject}{at} in {}", shown(self.inputs.join(", "))))?;
         if !self.summary.is_empty() {
             printer.wrapped(2, &shown(&self.summary))?;
         }

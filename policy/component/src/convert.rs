@@ -154,6 +154,9 @@ impl From<cluster::KindScope> for rules::KindScope {
             cluster::Coverage::Complete => rules::Coverage::Complete,
             cluster::Coverage::Namespaces(names) => rules::Coverage::Namespaces(names),
             cluster::Coverage::Unavailable(reason) => rules::Coverage::Unavailable(reason),
+            cluster::Coverage::Logged(cluster::Logged { dumped, complete_since, removed }) => {
+                rules::Coverage::Logged { dumped, complete_since, removed }
+            }
         };
         Self { group: scope.kind.group, kind: scope.kind.kind, coverage }
     }
@@ -201,12 +204,26 @@ impl From<rules::Answer> for query::Answer {
             summary: answer.summary,
             related: all(answer.related),
             sections: all(answer.sections),
-            history: Vec::new(),
+            history: all(answer.history),
             findings: all(answer.findings),
             notes: all(answer.notes),
             problems: all(answer.problems),
             extensions: Vec::new(),
         }
+    }
+}
+
+impl From<rules::Period> for query::Period {
+    fn from(period: rules::Period) -> Self {
+        let rules::Period { part, from, until, approximate, faulty } = period;
+        Self { part: part.into(), from, until, approximate, faulty }
+    }
+}
+
+impl From<cluster::Change> for rules::Change {
+    fn from(change: cluster::Change) -> Self {
+        let cluster::Change { kind, object, time, approximate, first, removed, .. } = change;
+        Self { kind: rules::Kind::of(&kind.group, &kind.kind), object, time, approximate, first, removed }
     }
 }
 

@@ -52,10 +52,12 @@ impl query::Guest for Podsane {
         topic: String,
         subject: String,
         namespace: Option<String>,
+        at: Option<i64>,
         run: types::Run,
     ) -> Result<Option<query::Answer>, String> {
-        let Some(question) = Question::parse(&topic, &subject, namespace)? else { return Ok(None) };
+        let Some(mut question) = Question::parse(&topic, &subject, namespace)? else { return Ok(None) };
         let settings = Settings::parse(&settings)?;
+        question.look_back(at, &settings, &mut |texts| all(cluster::next_changes(texts)));
         let inventory = read_objects(&settings);
         let answer =
             inventory.answer(question, cluster::scope().into(), (&run).into(), &Kubectl::new(&run.kubectl_flags))?;

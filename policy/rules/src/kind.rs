@@ -52,6 +52,7 @@ macro_rules! kind_table {
             proxy_services: ProxyService { ProxyService(ProxyServiceJson) = cluster_scoped(OWN_GROUP, "ProxyService").files_only(); }
             sandboxes: Sandbox { Sandbox(SandboxJson) = namespaced(OWN_GROUP, "Sandbox").files_only(); }
             leases: IpLease { IpLease(LeaseJson) = cluster_scoped(OWN_GROUP, "IPLease").files_only(); }
+            held_addresses: HeldAddress { HeldAddress(HeldAddressJson) = namespaced(OWN_GROUP, "HeldAddress").files_only(); }
         }
     };
 }

@@ -55,7 +55,7 @@ pub use describe::{Description, Need, RuleDescription, describe, fields};
 pub use finding::{Finding, Hop, Impact, Note, RelatedObject, Severity};
 pub use inventory::{Batch, Inventory};
 pub use kind::{Kind, ObjectRef};
-pub use query::{Answer, Fact, Question, Section};
+pub use query::{Answer, Change, Fact, Period, Question, Section};
 pub use remedy::{Fix, Kubectl, Step};
 pub use scan::Outcome;
 pub use scope::{Coverage, InputScope, KindScope, Unit};

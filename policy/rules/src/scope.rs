@@ -5,7 +5,7 @@ use std::rc::Rc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::kind::OWN_GROUP;
-use crate::{Kind, ObjectRef, Severity};
+use crate::{Kind, ObjectRef, Severity, order};
 
 /// How much of a kind the host can vouch for.
 #[derive(Clone, Debug)]
@@ -18,6 +18,15 @@ pub enum Coverage {
     Namespaces(Vec<String>),
     /// The host could not read the kind. Holds the reason.
     Unavailable(String),
+    /// A log shows only the objects that were written, so that absence alone proves nothing.
+    Logged {
+        /// The namespaces that a dump gave the log's start for. In these the kind counts as `Inferred`.
+        dumped: Vec<String>,
+        /// Every object that was created from then on is there, unless it was removed.
+        complete_since: Option<i64>,
+        /// The namespace and name of each object that was seen to go.
+        removed: Vec<(String, String)>,
+    },
 }
 
 #[derive(Clone, Debug)]
@@ -51,7 +60,7 @@ pub struct InputScope {
 pub(crate) enum Proof {
     /// The input has others of its kind from the same namespace.
     Inferred,
-    /// The input is known to be complete.
+    /// The input is known to be complete, or a log saw the object go.
     Complete,
 }
 
@@ -123,7 +132,11 @@ impl Scope {
 
     pub(crate) fn declare(&mut self, scope: InputScope) {
         self.units = scope.units;
-        for KindScope { group, kind, coverage } in scope.kinds {
+        for KindScope { group, kind, mut coverage } in scope.kinds {
+            if let Coverage::Logged { dumped, removed, .. } = &mut coverage {
+                order::sort(dumped);
+                order::sort(removed);
+            }
             // What a kind's second group lacks, its first may well have.
             if let Some(kind) = Kind::of(&group, &kind).filter(|kind| group == kind.group()) {
                 self.kinds[kind as usize].coverage = Some(coverage);
@@ -166,6 +179,12 @@ impl Scope {
         matches!(self.of(kind).coverage, Some(Coverage::Namespaces(_)))
     }
 
+    /// Whether the input is a log, which may lack objects of `kind` that were created at `time`.
+    pub(crate) fn log_may_lack(&self, kind: Kind, time: Option<i64>) -> bool {
+        matches!(self.of(kind).coverage, Some(Coverage::Logged { complete_since, .. })
+            if complete_since.is_none_or(|since| time < Some(since)))
+    }
+
     /// Whether some object of `kind` in `namespace` could not be decoded.
     pub(crate) fn has_undecodable(&self, kind: Kind, namespace: &str) -> bool {
         self.of(kind).has_nameless || self.of(kind).undecodable.contains_key(namespace)
@@ -178,6 +197,11 @@ impl Scope {
     /// Why an object by this name, not being in the model, is gone.
     pub(crate) fn proof_of_absence(&self, kind: Kind, namespace: &str, name: &str) -> Option<Proof> {
         let seen = self.of(kind);
+        if let Some(Coverage::Logged { removed, .. }) = &seen.coverage
+            && removed.binary_search_by(|(a, b)| (&**a, &**b).cmp(&(namespace, name))).is_ok()
+        {
+            return Some(Proof::Complete);
+        }
         let is_undecodable =
             seen.has_nameless || seen.undecodable.get(namespace).is_some_and(|names| names.contains(name));
         self.covers(kind, namespace).filter(|_| !is_undecodable)
@@ -193,6 +217,9 @@ impl Scope {
             Some(Coverage::Complete) => Some(Proof::Complete),
             Some(Coverage::Namespaces(names)) if includes(names) => Some(Proof::Complete),
             Some(Coverage::Unavailable(_)) => None,
+            Some(Coverage::Logged { dumped, .. }) => {
+                dumped.binary_search_by(|own| (**own).cmp(namespace)).is_ok().then_some(Proof::Inferred)
+            }
             _ => seen.namespaces.contains(namespace).then_some(Proof::Inferred),
         }
     }

@@ -5,9 +5,11 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use crossbeam_channel::Receiver;
+use podsane_objects::history::Change;
 use podsane_objects::object::Object;
 use podsane_objects::store::{KindScope, Snapshot, Unit};
 
+use super::changes::ChangeFeed;
 use super::grants::Grants;
 use crate::background;
 use crate::contract::Batch;
@@ -31,11 +33,20 @@ pub struct Feed {
     snapshot: Option<Arc<Snapshot>>,
     next: usize,
     waited: Duration,
+    changes: ChangeFeed,
 }
 
 impl Feed {
     pub fn new(grants: Arc<Grants>, arrivals: Receiver<Arrival>) -> Self {
-        Self { grants, arrivals, early: Vec::new(), snapshot: None, next: 0, waited: Duration::ZERO }
+        Self {
+            grants,
+            arrivals,
+            early: Vec::new(),
+            snapshot: None,
+            next: 0,
+            waited: Duration::ZERO,
+            changes: ChangeFeed::default(),
+        }
     }
 
     pub fn next_batch(&mut self) -> Result<Option<Batch>> {
@@ -49,6 +60,14 @@ impl Feed {
             }
             self.receive()?;
         }
+    }
+
+    /// Each comes with the JSON that the policy may see.
+    pub fn next_changes(&mut self, texts: Vec<String>) -> Result<Vec<(Change, Vec<u8>)>> {
+        let (snapshot, since) = (self.snapshot()?, Instant::now());
+        let changes = self.changes.next(&snapshot, texts, &self.grants);
+        self.waited += since.elapsed();
+        changes
     }
 
     /// Waits for the end of the input.

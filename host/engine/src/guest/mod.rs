@@ -1,5 +1,6 @@
 //! One interface over the two ABIs: podsane's WIT component and Kubewarden's waPC module.
 
+mod changes;
 mod component;
 mod feed;
 mod grants;

@@ -35,6 +35,7 @@ pub fn without_repeats(snapshot: &Arc<Snapshot>) -> Vec<Arc<Snapshot>> {
     let view = |own: Vec<_>| Snapshot {
         objects: [shared.clone(), own].concat(),
         scope: snapshot.scope.clone(),
+        history: snapshot.history.clone(),
         ..Snapshot::default()
     };
     views.into_iter().map(view).map(Arc::new).collect()

@@ -1,9 +1,12 @@
 //! Recognises a text's format, and reads it. A new format is one file here and one line in `FORMATS`.
 
+mod address_log;
+mod audit;
 pub mod chart;
 mod crictl;
 mod empty;
 mod format;
+mod json_lines;
 mod kube_proxy;
 pub mod kubernetes;
 mod lease;
@@ -23,6 +26,8 @@ const FORMATS: &[Format] = &[
     lease::FORMAT,
     crictl::EMPTY_LIST,
     chart::FORMAT,
+    audit::FORMAT,
+    address_log::FORMAT,
     kube_proxy::iptables::FORMAT,
     kube_proxy::nftables::FORMAT,
     kube_proxy::ipvs::FORMAT,

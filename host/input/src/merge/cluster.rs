@@ -1,4 +1,4 @@
-//! Keeps the newest version of each object that a cluster had.
+//! Keeps the newest version of each object that the dumps list.
 
 use std::hash::BuildHasher;
 use std::sync::Arc;
@@ -6,14 +6,13 @@ use std::sync::Arc;
 use hashbrown::HashTable;
 use podsane_objects::object::{Notice, Object, ObjectKey};
 
-use crate::item::Change;
 use crate::options::Preview;
 
 const PREVIEW_BATCH: usize = 256;
 
 struct Slot {
     object: Arc<Object>,
-    /// A removed object is remembered, so that an older copy in a later file does not bring it back.
+    /// False once a manifest has taken its place.
     is_present: bool,
 }
 
@@ -33,18 +32,17 @@ impl<'a> ClusterObjects<'a> {
         Self { slots, by_key, hasher, two_clusters, preview, unpreviewed }
     }
 
-    /// False even if every object was removed again.
     pub fn is_empty(&self) -> bool {
         self.slots.is_empty()
     }
 
-    pub fn apply(&mut self, object: Object, change: Change) {
-        let new = Slot { object: Arc::new(object), is_present: change != Change::Delete };
+    pub fn apply(&mut self, object: Arc<Object>) {
+        let new = Slot { object, is_present: true };
         let hash = self.hasher.hash_one(&new.object.key);
         if let Some(slot) = self.find(hash, &new.object.key) {
-            return self.repeat(slot, new, change);
+            return self.repeat(slot, new);
         }
-        if self.preview.is_some() && new.is_present {
+        if self.preview.is_some() {
             self.unpreviewed.push(new.object.clone());
             if self.unpreviewed.len() >= PREVIEW_BATCH {
                 self.flush_preview();
@@ -77,7 +75,7 @@ impl<'a> ClusterObjects<'a> {
         self.by_key.find(hash, |&slot| self.slots[slot].object.key == *key).copied()
     }
 
-    fn repeat(&mut self, slot: usize, new: Slot, change: Change) {
+    fn repeat(&mut self, slot: usize, new: Slot) {
         let old = &mut self.slots[slot];
         let (old_object, new_object) = (&old.object, &new.object);
         let has_other_uid = old_object.uid.is_some() && new_object.uid.is_some() && old_object.uid != new_object.uid;
@@ -89,12 +87,8 @@ impl<'a> ClusterObjects<'a> {
             self.two_clusters = Some(Notice { message, location: new_object.location.clone() });
         }
         let is_newer = match (old_object.resource_version, new_object.resource_version) {
-            (Some(before), Some(after)) if before != after => after > before,
-            (Some(_), Some(_)) => {
-                let [old_file, new_file] = [old_object, new_object].map(|one| one.location.as_ref().map(|at| &at.path));
-                change == Change::Delete || (change == Change::Update && old_file == new_file)
-            }
-            _ => new.is_present != old.is_present || new_object.json != old_object.json,
+            (Some(before), Some(after)) => after > before,
+            _ => new_object.json != old_object.json,
         };
         if is_newer {
             *old = new;

@@ -15,8 +15,9 @@ use podsane_objects::store::{Coverage, KindScope, Snapshot};
 use self::account::Account;
 use self::cluster::ClusterObjects;
 use self::evidence::Evidence;
-use crate::item::{Change, Item, Sink};
+use crate::item::{Item, Sink};
 use crate::options::ReadOptions;
+use crate::recording::{Recorder, Replayed};
 use crate::units::{self, Sources};
 
 #[derive(Debug, Default)]
@@ -29,11 +30,14 @@ pub struct Input {
     pub files_read: usize,
     /// Logs, templates and unrelated files, each with the reason.
     pub files_skipped: Vec<Notice>,
+    /// The Unix time at which an audit log ends, which stands for now.
+    pub now: Option<i64>,
 }
 
 pub struct Merger<'a> {
     options: &'a ReadOptions<'a>,
     cluster: ClusterObjects<'a>,
+    recorder: Recorder,
     table_rows: Vec<Object>,
     evidence: Evidence,
     sources: Sources,
@@ -44,7 +48,9 @@ pub struct Merger<'a> {
 impl Sink for Merger<'_> {
     fn put(&mut self, item: Item) {
         match item {
-            Item::Object(object, change) => self.add_object(object, change),
+            Item::Object(object) => self.add_object(object),
+            Item::Write(write) => self.recorder.add(&write),
+            Item::Log(log) => self.recorder.extent.logs.push(*log),
             Item::Manifest(manifest) => self.sources.manifests.push(*manifest),
             Item::TableRow(object) => self.table_rows.push(object),
             Item::Kind(kind) => self.add_kind(&kind),
@@ -63,13 +69,22 @@ impl Sink for Merger<'_> {
 
 impl<'a> Merger<'a> {
     pub fn new(options: &'a ReadOptions<'a>) -> Self {
-        let (table_rows, evidence, sources, kinds, account) = Default::default();
-        Self { options, cluster: ClusterObjects::new(options.preview), table_rows, evidence, sources, kinds, account }
+        let (recorder, table_rows, evidence, sources, kinds, account) = Default::default();
+        Self {
+            options,
+            cluster: ClusterObjects::new(options.preview),
+            recorder,
+            table_rows,
+            evidence,
+            sources,
+            kinds,
+            account,
+        }
     }
 
-    fn add_object(&mut self, object: Object, change: Change) {
+    fn add_object(&mut self, object: Object) {
         self.add_kind(&object.key.kind);
-        self.cluster.apply(object, change);
+        self.cluster.apply(Arc::new(object));
     }
 
     fn add_kind(&mut self, kind: &Arc<GroupKind>) {
@@ -87,14 +102,37 @@ impl<'a> Merger<'a> {
             self.account.notes.push(Notice { message, location });
         }
         let kinds = rows.iter().map(|row| row.key.kind.clone()).collect();
-        rows.into_iter().for_each(|row| self.add_object(row, Change::Observe));
+        rows.into_iter().for_each(|row| self.add_object(row));
         kinds
     }
 
+    /// If the input is a recording, the dumps are its start, and its state takes their place.
+    fn replay(&mut self) -> Option<Replayed> {
+        let recorder = std::mem::take(&mut self.recorder);
+        recorder.extent.tell_of_unseen_writes(self);
+        if recorder.is_empty() {
+            return None;
+        }
+        let mut dumps = std::mem::replace(&mut self.cluster, ClusterObjects::new(None));
+        self.cluster.two_clusters = dumps.two_clusters.take();
+        let replayed = recorder.replay(dumps.into_objects(), &self.kinds.clone(), self.options, self);
+        let mut replayed = replayed
+            .inspect_err(|error| {
+                self.account.add_problem(Notice::new(format!(
+                    "a long recording is sorted in a temporary file in TMPDIR, and that failed: {error}"
+                )))
+            })
+            .ok()?;
+        replayed.kinds().for_each(|kind| self.add_kind(kind));
+        replayed.objects.drain(..).for_each(|object| self.cluster.apply(object));
+        Some(replayed)
+    }
+
     pub fn finish(mut self, arguments: &[PathBuf]) -> Input {
+        let replayed = self.replay();
         let from_tables = self.add_table_rows();
         for object in std::mem::take(&mut self.evidence).into_objects() {
-            self.add_object(object, Change::Observe);
+            self.add_object(object);
         }
         self.cluster.flush_preview();
         let grouped = units::group(std::mem::take(&mut self.sources), self.account.unread(), self.options);
@@ -106,7 +144,7 @@ impl<'a> Merger<'a> {
         }
 
         let Self { options, mut cluster, kinds, account, .. } = self;
-        let has_objects = !cluster.is_empty() || !grouped.objects.is_empty();
+        let has_objects = !cluster.is_empty() || !grouped.objects.is_empty() || replayed.is_some();
         let is_complete = options.complete && !account.has_gaps() && grouped.problems.is_empty();
         let from_root = |mut notice: Notice| {
             if let Some(location) = &mut notice.location {
@@ -127,13 +165,19 @@ impl<'a> Merger<'a> {
 
         let scope = |kind: &Arc<GroupKind>| KindScope {
             kind: (**kind).clone(),
-            coverage: if is_complete && !from_tables.contains(kind) { Coverage::Complete } else { Coverage::Inferred },
+            coverage: match replayed.as_ref().and_then(|replayed| replayed.coverage(kind, is_complete)) {
+                Some(logged) => logged,
+                None if is_complete && !from_tables.contains(kind) => Coverage::Complete,
+                None => Coverage::Inferred,
+            },
         };
         let snapshot = Snapshot {
             objects: cluster.into_objects().chain(grouped.objects.into_iter().map(Arc::new)).collect(),
             scope: kinds.iter().map(scope).collect(),
             units: grouped.units,
+            history: replayed.as_ref().map(|replayed| replayed.history.clone()),
         };
-        Input { snapshot: Arc::new(snapshot), problems, notes, files_read: account.read.len(), files_skipped }
+        let now = replayed.and_then(|replayed| replayed.now).map(|time| time.as_second());
+        Input { snapshot: Arc::new(snapshot), problems, notes, files_read: account.read.len(), files_skipped, now }
     }
 }

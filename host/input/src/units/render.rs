@@ -103,7 +103,7 @@ fn render(job: &Job, options: &ReadOptions, locator: &mut Locator) -> Result<Ren
         match item {
             Item::Manifest(manifest) => rendered.manifests.push(*manifest),
             // It was copied from a cluster with its `uid`, and is deployed all the same.
-            Item::Object(object, _) => {
+            Item::Object(object) => {
                 rendered.manifests.push(Manifest { object, file: file.clone(), origin: None, is_generated: false })
             }
             Item::Problem(problem) => {

@@ -7,6 +7,7 @@ use std::sync::Arc;
 pub use indexed::{Change, IndexedStore, Indexer, KindCache, SyncState};
 use serde::{Deserialize, Serialize};
 
+use crate::history::History;
 use crate::kind::GroupKind;
 use crate::object::{Object, ObjectKey};
 
@@ -17,6 +18,8 @@ pub struct Snapshot {
     /// Every kind that the input has, or that could not be read.
     pub scope: Vec<KindScope>,
     pub units: Vec<Unit>,
+    /// The writes that led to it, if the input is a recording.
+    pub history: Option<Arc<dyn History>>,
 }
 
 /// How much of a kind the host can vouch for.
@@ -31,6 +34,20 @@ pub enum Coverage {
     Namespaces(Vec<String>),
     /// The kind could not be read. Holds the reason.
     Unavailable(String),
+    /// A log shows only the objects that were written, so that absence alone proves nothing.
+    Logged(Logged),
+}
+
+/// What a log tells of the objects of a kind that are not there.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Logged {
+    /// The namespaces that a dump gave the log's start for. In these the kind counts as `Inferred`.
+    pub dumped: Vec<String>,
+    /// Every object that was created from this Unix time on is there, unless it was removed.
+    pub complete_since: Option<i64>,
+    /// The namespace and name of each object that was seen to go, and that some other object still names.
+    pub removed: Vec<(String, String)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -48,7 +48,11 @@ pub struct SourceArgs {
 
     /// The time to judge by [default: the newest time in the input, or the clock with --live]
     #[arg(long, value_name = "RFC3339")]
-    now: Option<Timestamp>,
+    pub now: Option<Timestamp>,
+
+    /// Take the state that an audit log, a watch or an address log had at this time, with nothing later. It is also --now
+    #[arg(long, value_name = "RFC3339", conflicts_with = "now")]
+    at: Option<Timestamp>,
 
     /// How old a change must be before a disagreement between objects counts as a fault
     #[arg(long, value_name = "DURATION", default_value = "60s", value_parser = humantime::parse_duration)]
@@ -66,6 +70,7 @@ impl SourceArgs {
     pub fn resolve(&self) -> Result<Source> {
         let kubectl_flags = self.cluster.kubectl_flags();
         ensure!(self.live || kubectl_flags.is_empty(), "--kubeconfig and --context need --live");
+        ensure!(!self.live || self.at.is_none(), "--at needs a recording, and a live cluster has no history");
         let mut paths = self.paths.clone();
         if paths.is_empty() && !self.live {
             ensure!(
@@ -83,9 +88,15 @@ impl SourceArgs {
             namespace: self.namespace.clone(),
             complete: self.complete,
             allow_empty: self.allow_empty,
+            at: self.at,
+            needs_history: self.at.is_some(),
             limits: self.limits.resolve(),
             list_skipped: self.verbose,
-            run: Run { now: self.now.map(Timestamp::as_second), settle_seconds: self.settle.as_secs(), kubectl_flags },
+            run: Run {
+                now: self.at.or(self.now).map(Timestamp::as_second),
+                settle_seconds: self.settle.as_secs(),
+                kubectl_flags,
+            },
         })
     }
 }

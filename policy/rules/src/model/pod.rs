@@ -138,6 +138,10 @@ impl Pod {
         !(self.is_terminal() || self.meta.is_terminating() || self.host_network || self.sandbox_down)
     }
 
+    pub(crate) fn has_lost_sandbox(&self) -> bool {
+        self.sandbox_down
+    }
+
     /// It is on a node, which has yet to give it an address.
     pub(crate) fn awaits_address(&self) -> bool {
         self.is_active() && self.node.is_some() && !self.host_network && self.addresses.is_empty()

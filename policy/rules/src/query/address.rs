@@ -2,11 +2,16 @@
 
 use std::net::IpAddr;
 
+use rustc_hash::{FxHashMap, FxHashSet};
+
 use super::answer::Answer;
+use super::periods::periods;
+use super::timeline::Timeline;
 use crate::cluster::Cluster;
 use crate::context::Context;
 use crate::kind::KINDS;
 use crate::model::Pod;
+use crate::timestamp::Timestamp;
 use crate::view::View;
 use crate::wording::counted;
 use crate::{Kind, RelatedObject, order};
@@ -26,10 +31,20 @@ const ROLES: &[&str] = &[
     "proxy",
 ];
 
-pub(super) fn answer(ip: IpAddr, cluster: &Cluster, context: &Context<'_>) -> Answer {
-    let mut answer = Answer { subject: ip.to_string(), related: related(ip, cluster), ..Answer::default() };
+pub(super) fn answer(timeline: Timeline, cluster: &Cluster, context: &Context<'_>) -> Answer {
+    let Timeline { ip, at, undecodable, .. } = timeline;
+    let history = periods(timeline.finish(), at);
+    let mut answer = Answer { subject: ip.to_string(), related: related(ip, cluster), history, ..Answer::default() };
+    follow_history(&mut answer);
+    if let Some(at) = at {
+        leave_out_later_pods(&mut answer, at, cluster);
+    }
+    if undecodable > 0 {
+        answer.notes.push(format!("the history lacks {} that cannot be read", counted(undecodable, "write")).into());
+    }
+    let holders: &[Kind] = if cluster.scope.has(Kind::HeldAddress) { &[] } else { &[Kind::Pod] };
     let questions: [(&[Kind], &str); 5] = [
-        (&[Kind::Pod], "holders"),
+        (holders, "holders"),
         (&[Kind::Node], "node addresses and ranges"),
         (&[Kind::Service], "cluster IPs"),
         (KINDS.sets, "publishers"),
@@ -37,6 +52,37 @@ pub(super) fn answer(ip: IpAddr, cluster: &Cluster, context: &Context<'_>) -> An
     ];
     answer.note_blind_spots(&questions, cluster, context);
     answer
+}
+
+/// The history may know more than the objects: a holder from the address log or from a later write, and the end of one
+/// that a dump still shows.
+fn follow_history(Answer { related, history, .. }: &mut Answer) {
+    let mut holds = FxHashMap::default();
+    let periods = || history.iter().filter(|period| period.part.role == "holder");
+    for period in periods() {
+        *holds.entry(&period.part.object).or_insert(false) |= period.until.is_none();
+    }
+    related.retain(|part| part.role != "holder" || holds.get(&part.object) != Some(&false));
+    let named: FxHashSet<_> = related.iter().map(|part| &part.object).collect();
+    let unnamed = periods().filter(|period| period.until.is_none() && !named.contains(&period.part.object));
+    let unnamed: Vec<_> = unnamed.map(|period| period.part.clone()).collect();
+    related.splice(..0, unnamed);
+}
+
+/// A dump that was taken after `at` has pods that were not there yet.
+fn leave_out_later_pods(answer: &mut Answer, at: Timestamp, cluster: &Cluster) {
+    let later = cluster.pods.iter().filter(|pod| pod.meta.created > Some(at));
+    let later: FxHashSet<_> = later.map(|pod| format!("{}/{}", pod.meta.namespace, pod.meta.name)).collect();
+    let names_later_pod = |part: &RelatedObject| {
+        let is_named_as_pod = matches!(part.object.kind, Kind::Pod | Kind::Sandbox | Kind::CiliumEndpoint);
+        is_named_as_pod && later.contains(&format!("{}/{}", part.object.namespace(), part.object.name))
+            || part.detail.split([' ', ',']).any(|word| later.contains(word))
+    };
+    if answer.related.extract_if(.., |part| names_later_pod(part)).count() > 0 {
+        answer
+            .notes
+            .push(String::from("a pod that was created after that time has the address, and is left out").into());
+    }
 }
 
 /// Everything that has to do with `ip`.

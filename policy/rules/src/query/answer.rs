@@ -4,6 +4,7 @@ use std::net::IpAddr;
 
 use rustc_hash::FxHashSet;
 
+use super::periods::Period;
 use crate::cluster::Cluster;
 use crate::context::Context;
 use crate::model::Meta;
@@ -19,6 +20,8 @@ pub struct Answer {
     pub summary: String,
     pub related: Vec<RelatedObject>,
     pub sections: Vec<Section>,
+    /// From the earliest to the latest.
+    pub history: Vec<Period>,
     /// The findings that concern the subject, and their causes.
     pub findings: Vec<Finding>,
     /// What the answer could not see.

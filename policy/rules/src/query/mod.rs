@@ -3,14 +3,18 @@
 mod address;
 mod answer;
 mod node;
+mod periods;
 mod pod;
 mod publication;
 mod service;
+mod timeline;
 
-use std::net::IpAddr;
 use std::rc::Rc;
 
 pub use answer::{Answer, Fact, Section};
+pub use periods::Period;
+pub use timeline::Change;
+use timeline::Timeline;
 
 use crate::address::Address;
 use crate::cluster::Cluster;
@@ -20,11 +24,11 @@ use crate::model::Meta;
 use crate::model::Object;
 use crate::prerequisite::absence;
 use crate::wording::{distance, listed};
-use crate::{Kind, order};
+use crate::{Kind, Settings, order};
 
 #[derive(Clone, Debug)]
 pub enum Question {
-    Address(IpAddr),
+    Address(Timeline),
     Why { kind: Kind, namespace: Option<String>, name: String },
 }
 
@@ -35,7 +39,7 @@ impl Question {
             "ip" => {
                 let ip =
                     Address::parse(subject.trim()).ip().ok_or_else(|| format!("{subject:?} is not an IP address"))?;
-                Ok(Some(Self::Address(ip)))
+                Ok(Some(Self::Address(Timeline::new(ip))))
             }
             "why" => {
                 let usage = || format!("{subject:?} is not service/NAME, pod/NAME or node/NAME");
@@ -55,9 +59,27 @@ impl Question {
         }
     }
 
+    /// Takes in the time that is asked about, and the writes of a recording. `next_changes` gives the next writes of
+    /// the objects that mention one of the texts, until none are left.
+    pub fn look_back(
+        &mut self,
+        at: Option<i64>,
+        settings: &Settings,
+        next_changes: &mut dyn FnMut(&[String]) -> Vec<Change>,
+    ) {
+        let Self::Address(timeline) = self else { return };
+        timeline.at = at;
+        let texts = timeline.texts();
+        while let changes = next_changes(&texts)
+            && !changes.is_empty()
+        {
+            changes.iter().for_each(|change| timeline.add(change, settings));
+        }
+    }
+
     pub(crate) fn answer(self, cluster: &Cluster, context: &Context<'_>) -> Result<Answer, String> {
         let (kind, namespace, name) = match self {
-            Self::Address(ip) => return Ok(address::answer(ip, cluster, context)),
+            Self::Address(timeline) => return Ok(address::answer(timeline, cluster, context)),
             Self::Why { kind, namespace, name } => (kind, namespace, name),
         };
         let wanted = (kind, namespace.as_deref(), &*name);

@@ -51,8 +51,10 @@ fn check_leases(cluster: &Cluster, context: &Context<'_>, findings: &mut Finding
         let newest_waiting = node.and_then(|node| cluster.waiting_pods().get(node)?.last());
         let is_in_flux = newest_waiting.is_some_and(|pod| context.clock.is_recent(pod.sandbox_changed))
             || !has_sandboxes && node.is_some_and(|node| stopping.contains(node));
-        let sees_all_pods =
-            !scope.is_narrowed(Kind::Pod) && !scope.has_undecodable_anywhere(Kind::Pod) && scope.has(Kind::Pod);
+        let sees_all_pods = !scope.is_narrowed(Kind::Pod)
+            && !scope.has_undecodable_anywhere(Kind::Pod)
+            && scope.has(Kind::Pod)
+            && !scope.log_may_lack(Kind::Pod, None);
         for lease in evidence.pod_networks(cluster).flatten() {
             let user = evidence.user(lease);
             // A pod that has the address but no sandbox in the evidence shows that the evidence is incomplete.

@@ -155,6 +155,8 @@ impl<'a> Listing<'a> {
         }
         let severity = match cluster.scope.covers(kind, namespace) {
             _ if cluster.scope.has_undecodable(kind, namespace) => None,
+            // The pod may be in a slice that was last written before the log began.
+            None if kind == Kind::EndpointSlice && cluster.scope.log_may_lack(kind, service.meta.created) => None,
             _ if !sets.is_empty() => Some(Severity::Error),
             proof => proof.filter(|_| *from_cluster).map(Proof::max_severity),
         };

@@ -176,18 +176,6 @@ macro_rules! convert_common_records {
             }
         }
 
-        impl From<KindScope> for cluster::KindScope {
-            fn from(scope: KindScope) -> Self {
-                let coverage = match scope.coverage {
-                    Coverage::Inferred => cluster::Coverage::Inferred,
-                    Coverage::Complete => cluster::Coverage::Complete,
-                    Coverage::Namespaces(namespaces) => cluster::Coverage::Namespaces(namespaces),
-                    Coverage::Unavailable(reason) => cluster::Coverage::Unavailable(reason),
-                };
-                Self { kind: scope.kind.into(), coverage }
-            }
-        }
-
         impl From<super::common::Fetched> for cluster::Lookup {
             fn from(fetched: super::common::Fetched) -> Self {
                 match fetched {

@@ -176,3 +176,17 @@ impl From<query::Answer> for Answer {
         }
     }
 }
+
+impl From<KindScope> for cluster::KindScope {
+    fn from(scope: KindScope) -> Self {
+        let coverage = match scope.coverage {
+            Coverage::Inferred => cluster::Coverage::Inferred,
+            Coverage::Complete => cluster::Coverage::Complete,
+            Coverage::Namespaces(namespaces) => cluster::Coverage::Namespaces(namespaces),
+            Coverage::Unavailable(reason) => cluster::Coverage::Unavailable(reason),
+            // With any other coverage, the policy would take an object that was never written for gone.
+            Coverage::Logged(_) => cluster::Coverage::Unavailable("a log shows only some of them".into()),
+        };
+        Self { kind: scope.kind.into(), coverage }
+    }
+}

@@ -1,8 +1,9 @@
 //! Components built on the current contract, `podsane:policy@2.0.0` in `wit/v2/policy.wit`.
 
 use anyhow::{Context, Error, Result};
+use podsane_objects::history::Change;
 use podsane_objects::kind::GroupKind;
-use podsane_objects::store::{Coverage, KindScope, Unit};
+use podsane_objects::store::{Coverage, KindScope, Logged, Unit};
 use wasmtime::component::{Component, HasSelf};
 
 use self::bindings::exports::podsane::policy::{admission, judge, query};
@@ -88,9 +89,17 @@ impl Guest for ComponentV2 {
 
     fn ask(&self, feed: Feed, question: Question, run: &Run) -> Result<Option<Answer>> {
         let Some(query) = &self.query else { return Ok(None) };
-        let Question { topic, subject, namespace } = question;
+        let Question { topic, subject, namespace, at } = question;
         let answer = self.caller.call(self.caller.setup.scan, Imports::Scan(feed), |store, instance, settings| {
-            query.load(&mut *store, instance)?.call_ask(store, settings, topic, subject, namespace, &run.clone().into())
+            query.load(&mut *store, instance)?.call_ask(
+                store,
+                settings,
+                topic,
+                subject,
+                namespace,
+                at,
+                &run.clone().into(),
+            )
         })?;
         Ok(answer.map_err(Error::msg)?.map(Into::into))
     }
@@ -103,9 +112,8 @@ impl cluster::Host for CallState {
         Ok(self.read_feed(Feed::next_batch)?.map(Into::into))
     }
 
-    /// A snapshot holds a state, and not the writes that led to it.
-    fn next_changes(&mut self) -> wasmtime::Result<Option<cluster::Changes>> {
-        Ok(None)
+    fn next_changes(&mut self, texts: Vec<String>) -> wasmtime::Result<Vec<cluster::Change>> {
+        self.read_feed(|feed| feed.next_changes(texts)).map(convert)
     }
 
     fn scope(&mut self) -> wasmtime::Result<cluster::InputScope> {
@@ -140,6 +148,35 @@ impl From<Batch> for types::Batch {
     fn from(batch: Batch) -> Self {
         let Batch { kind, unit, ids, lines } = batch;
         Self { kind: kind.into(), unit, ids, lines, extensions: Vec::new() }
+    }
+}
+
+impl From<KindScope> for cluster::KindScope {
+    fn from(scope: KindScope) -> Self {
+        let coverage = match scope.coverage {
+            Coverage::Inferred => cluster::Coverage::Inferred,
+            Coverage::Complete => cluster::Coverage::Complete,
+            Coverage::Namespaces(namespaces) => cluster::Coverage::Namespaces(namespaces),
+            Coverage::Unavailable(reason) => cluster::Coverage::Unavailable(reason),
+            Coverage::Logged(Logged { dumped, complete_since, removed }) => {
+                cluster::Coverage::Logged(cluster::Logged { dumped, complete_since, removed })
+            }
+        };
+        Self { kind: scope.kind.into(), coverage }
+    }
+}
+
+impl From<(Change, Vec<u8>)> for cluster::Change {
+    fn from((change, object): (Change, Vec<u8>)) -> Self {
+        Self {
+            kind: change.object.key.kind.as_ref().clone().into(),
+            object,
+            time: change.time,
+            approximate: change.is_approximate,
+            first: change.is_first,
+            removed: change.is_removal,
+            extensions: Vec::new(),
+        }
     }
 }
 

@@ -14,10 +14,12 @@ use super::rancher;
 use crate::buffer::PeekBuffer;
 use crate::failure::Failure;
 use crate::file::File;
-use crate::item::{Change, Item, Sink};
+use crate::formats::audit::AuditLog;
+use crate::item::{Item, Sink};
 use crate::limits::InputLimits;
 use crate::masks::{KindMask, Masks};
 use crate::options::ReadOptions;
+use crate::recording::Action;
 use crate::syntax::json;
 
 /// What an empty YAML document becomes.
@@ -33,7 +35,7 @@ pub struct Context<'c> {
     pub item_type: Option<&'c Type>,
     pub namespace: Option<&'c str>,
     /// What a watch event says happened to it.
-    pub change: Option<Change>,
+    pub watched: Option<Action>,
 }
 
 impl Context<'_> {
@@ -83,6 +85,8 @@ pub struct Documents<'d, 'm> {
     /// The latest object. YAML that is cut short still parses, so the last item waits for the list's end.
     pub held: Option<Item>,
     pub untyped: Vec<Untyped>,
+    /// For audit events that do not come one on each line, or that follow a dump in one stream.
+    pub audit: Option<AuditLog<'d>>,
 }
 
 impl<'d, 'm> Documents<'d, 'm> {
@@ -103,6 +107,7 @@ impl<'d, 'm> Documents<'d, 'm> {
             masked_as: None,
             held: None,
             untyped: Vec::new(),
+            audit: None,
         }
     }
 

@@ -1,4 +1,4 @@
-//! The maps that are no object themselves: watch events, reviews, statuses and the headers of lists.
+//! The maps that are no object themselves: watch and audit events, reviews, statuses and the headers of lists.
 
 use podsane_objects::json::project::{IdentityField, Projection};
 use serde::Deserialize;
@@ -8,8 +8,11 @@ use super::documents::{Context, Documents, Raw};
 use super::kinds::Type;
 use crate::buffer::{PeekBuffer, count_lines};
 use crate::failure::Failure;
+use crate::formats::audit::{self, AuditLog};
 use crate::formats::crictl;
-use crate::item::{Change, Item};
+use crate::formats::sniff::contains;
+use crate::item::Item;
+use crate::recording::Action;
 
 #[derive(Deserialize)]
 struct WatchEvent<'j> {
@@ -47,6 +50,20 @@ struct PageMetadata {
 }
 
 impl Documents<'_, '_> {
+    /// Whether a map without a name was an audit event.
+    pub fn read_audit_event(&mut self, raw: &Raw) -> bool {
+        if !contains(raw.json, audit::MARK) || !audit::is_event(raw.json) {
+            return false;
+        }
+        self.is_relevant = true;
+        let audit =
+            self.audit.get_or_insert_with(|| AuditLog::new(self.file, self.options.selection, self.options.limits));
+        if let Err(fault) = audit.read_event(raw.json, raw.line, self.sink) {
+            self.sink.fail(self.file, Failure::from(fault).at(raw.line));
+        }
+        true
+    }
+
     /// Whether a map without a `kind` was a watch event or a sandbox.
     pub fn read_kindless(&mut self, raw: &Raw, context: Context) -> Result<bool, Failure> {
         if context.item_type.is_some() {
@@ -68,13 +85,13 @@ impl Documents<'_, '_> {
         let Some(event) = has_object.then(|| serde_json::from_slice::<WatchEvent>(raw.json).ok()).flatten() else {
             return Ok(false);
         };
-        let change = match event.r#type.as_str() {
-            "ADDED" | "MODIFIED" | "ERROR" => Change::Update,
-            "DELETED" => Change::Delete,
+        let action = match event.r#type.as_str() {
+            "ADDED" | "MODIFIED" | "ERROR" => Action::Put { is_delete: false },
+            "DELETED" => Action::Remove,
             "BOOKMARK" => return Ok(true),
             _ => return Ok(false),
         };
-        self.read_inner(raw, event.object, Context { change: Some(change), ..context }).map(|()| true)
+        self.read_inner(raw, event.object, Context { watched: Some(action), ..context }).map(|()| true)
     }
 
     pub fn read_nameless(

@@ -66,3 +66,7 @@ impl Type {
 pub fn usual_api_version(kind: &str) -> Option<&'static str> {
     WELL_KNOWN.iter().find(|(_, known)| *known == kind).map(|(api_version, _)| *api_version)
 }
+
+pub fn well_known_kinds() -> impl Iterator<Item = GroupKind> {
+    WELL_KNOWN.iter().map(|(api_version, kind)| GroupKind::of(api_version, kind))
+}

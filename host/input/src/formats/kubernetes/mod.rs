@@ -9,6 +9,7 @@ mod rancher;
 mod unjudged;
 
 use self::documents::Documents;
+pub use self::kinds::well_known_kinds;
 use super::crictl::resembles_sandboxes;
 use super::format::Text;
 use super::sniff::resembles_objects;
@@ -33,6 +34,9 @@ pub fn read(text: Text, sink: &mut dyn Sink) {
     let (is_relevant, kindless_line) = (documents.is_relevant, documents.kindless_line);
     // A whole value that is no object outweighs a resemblance, as a log's JSON lines often quote objects.
     let is_broken = is_relevant || file.is_named() || (resembles_objects && !documents.has_whole_json);
+    if let Some(audit) = documents.audit {
+        audit.finish(documents.sink);
+    }
 
     if is_relevant {
         sink.put(Item::FileRead(file.clone()));

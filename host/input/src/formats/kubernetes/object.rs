@@ -16,8 +16,9 @@ use super::{rancher, unjudged};
 use crate::buffer::count_lines;
 use crate::failure::Failure;
 use crate::file::{KUSTOMIZATION_NAMES, is_json_or_yaml_name};
-use crate::item::{Change, Item, Manifest, Origin};
+use crate::item::{Item, Manifest, Origin};
 use crate::masks::KindMask;
+use crate::recording::{Source, Write, lifecycle};
 
 const ORIGIN_ANNOTATION: &str = "config.kubernetes.io/origin";
 
@@ -53,7 +54,7 @@ impl Documents<'_, '_> {
             self.sink.put(Item::Kustomization(self.file.clone(), serde_json::from_slice(raw.json).unwrap_or_default()));
             return Ok(());
         }
-        if identity.kind.is_none() && self.read_kindless(&raw, context)? {
+        if !has_name && self.read_audit_event(&raw) || identity.kind.is_none() && self.read_kindless(&raw, context)? {
             return Ok(());
         }
         let stands_alone = identity.kind.is_none() && has_name && context.wrappers == 0;
@@ -136,13 +137,16 @@ impl Documents<'_, '_> {
         }
 
         let is_generated = identity.name.is_none();
-        let item = match context.change {
-            Some(change) => Item::Object(object, change),
+        let item = match context.watched {
+            Some(action) => {
+                let time = lifecycle::own_time(&kind.name, raw.json);
+                Item::Write(Write { object, action, source: Source::Watch, time })
+            }
             None if is_manifest || is_generated => {
                 let origin = self.template.clone().map(Origin::Helm).or_else(|| kustomize_origin(raw.json));
                 Item::Manifest(Box::new(Manifest { object, file: self.file.clone(), origin, is_generated }))
             }
-            None => Item::Object(object, Change::Observe),
+            None => Item::Object(object),
         };
         self.is_relevant = true;
         self.release();

@@ -222,6 +222,7 @@ impl Table {
             Coverage::Namespaces(read) if !read.iter().any(|read| Some(read.as_str()) == namespace) => {
                 Err(format!("{kind} objects were read only in {}", read.join(", ")))
             }
+            Coverage::Logged(_) => Err(format!("a log shows only some {kind} objects")),
             _ => Ok(()),
         }
     }

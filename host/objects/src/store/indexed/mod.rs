@@ -97,7 +97,7 @@ mod tests {
     fn store(coverage: Coverage) -> IndexedStore {
         let objects = vec![pod("shop", "b"), pod("shop-eu", "a"), pod("shop", "a"), pod("bank", "z")];
         let scope = vec![KindScope { kind: GroupKind::new("", "Pod"), coverage }];
-        IndexedStore::from_snapshot(&Snapshot { objects, scope, units: Vec::new() }, &[]).unwrap()
+        IndexedStore::from_snapshot(&Snapshot { objects, scope, ..Snapshot::default() }, &[]).unwrap()
     }
 
     fn answer(store: &IndexedStore, key: &ObjectKey) -> &'static str {

@@ -1,0 +1,113 @@
+//! The lines of `podsane serve --log-addresses`, among any others. Each holder becomes a `podsane/v1` HeldAddress.
+
+use std::sync::Arc;
+
+use k8s_openapi::jiff::Timestamp;
+use podsane_objects::json::token;
+use podsane_objects::kind::{EVIDENCE_GROUP, GroupKind};
+use podsane_objects::object::{Location, ObjectKey};
+use serde::Deserialize;
+use serde_json::json;
+
+use super::format::{Format, Text};
+use super::json_lines::{LineFault, for_each_entry, is_log_of};
+use super::sniff::{contains, first_content};
+use crate::item::{Item, Sink};
+use crate::members::{member, parse};
+use crate::recording::{Action, Log, Source, Write, only_named};
+
+const KIND: &str = "HeldAddress";
+const VERSION_KEY: &str = "addressLog";
+const MARK: &str = "\"addressLog\"";
+
+pub const FORMAT: Format = Format { recognises, read };
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Line {
+    timestamp: String,
+    message: String,
+    address: Option<String>,
+    namespace: Option<String>,
+    pod: Option<String>,
+    uid: Option<String>,
+    node: Option<String>,
+    resource_version: Option<String>,
+    since: Option<String>,
+    count: Option<u64>,
+    reason: Option<String>,
+}
+
+fn recognises(text: &Text) -> bool {
+    // A busy server's other lines may fill the whole head.
+    let first = first_content(text.head());
+    let starts_as_serve =
+        contains(first, "{\"timestamp\":") && contains(first, "\"level\":") && contains(first, "\"message\":");
+    text.file.is_named() && starts_as_serve
+        || is_log_of(text, MARK, "\"timestamp\"", |json| member(json, VERSION_KEY).is_some())
+}
+
+fn read(Text { file, buffer, options, .. }: Text, sink: &mut dyn Sink) {
+    let (kind, mut log) = (Arc::new(GroupKind::new(EVIDENCE_GROUP, KIND)), Log::new(file, Source::AddressLog));
+    let mut has_lines = false;
+    for_each_entry((file, buffer, options.limits), MARK, sink, |number, json, sink| {
+        let json = &json[..token::value(json, 0, usize::MAX, &mut Vec::new())?];
+        let Some(version) = member(json, VERSION_KEY) else { return Ok(()) };
+        has_lines = true;
+        if version != b"1" {
+            return Err(LineFault::Content(
+                "this line of the address log is of a format that needs a newer podsane".into(),
+            ));
+        }
+        let location = Location { path: file.path.clone(), line: Some(number) };
+        let write = parse(json).and_then(|line| read_line(line, &kind, location, &mut log));
+        let write = write
+            .ok_or_else(|| LineFault::Content("a field of this line of the address log is missing or wrong".into()))?;
+        write.into_iter().for_each(|write| sink.put(Item::Write(write)));
+        Ok(())
+    });
+    if !has_lines {
+        return sink
+            .refuse(file, "a log with no line of the address log, which `podsane serve --log-addresses` writes");
+    }
+    sink.put(Item::Log(Box::new(log)));
+    sink.put(Item::FileRead(file.clone()));
+}
+
+/// None if the line lacks a field that its message needs.
+fn read_line(line: Line, kind: &Arc<GroupKind>, location: Location, log: &mut Log) -> Option<Option<Write>> {
+    let time: Timestamp = line.timestamp.parse().ok()?;
+    let since = line.since.as_deref().map(str::parse).transpose().ok()?;
+    let key = ObjectKey { kind: kind.clone(), namespace: Box::default(), name: Box::default() };
+    let mut object = only_named(key, location);
+    let action = match &*line.message {
+        "address taken" | "address held" => Some(Action::Put { is_delete: false }),
+        "address released" => Some(Action::Remove),
+        "addresses listed" => Some(Action::Listed { since: since?, count: line.count? }),
+        "address log gap" => {
+            let reason = line.reason.clone().unwrap_or_else(|| "serve did not see every change".into());
+            log.gaps.push((since.or_else(|| log.spans.last_before(time)), time, reason));
+            None
+        }
+        _ => None,
+    };
+    if let Some(Action::Put { .. } | Action::Remove) = action {
+        let (address, namespace, pod) = (line.address?, line.namespace?, line.pod?);
+        let name = format!("{pod}/{}/{address}", line.uid.as_deref().unwrap_or_default());
+        let is_taken = line.message == "address taken";
+        let fields = json!({
+            "apiVersion": format!("{EVIDENCE_GROUP}/v1"),
+            "kind": KIND,
+            "metadata": {"namespace": namespace, "name": name, "creationTimestamp": is_taken.then(|| time.to_string())},
+            "address": address,
+            "pod": {"namespace": namespace, "name": pod, "uid": line.uid},
+            "node": line.node,
+            "justTaken": is_taken,
+        });
+        (object.key.namespace, object.key.name) = (namespace.into(), name.into());
+        object.resource_version = line.resource_version.and_then(|version| version.parse().ok());
+        object.json = fields.to_string().into();
+    }
+    log.spans.add(time);
+    Some(action.map(|action| Write { object, action, source: Source::AddressLog, time }))
+}

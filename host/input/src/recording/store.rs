@@ -1,0 +1,307 @@
+//! The objects of a cluster, as one write after another leaves them.
+
+use std::cmp::Ordering;
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
+use podsane_objects::history::Change;
+use podsane_objects::kind::GroupKind;
+use podsane_objects::object::{Object, ObjectKey};
+
+use super::lifecycle;
+use super::write::{Action, Source, Write};
+use crate::members::member;
+
+/// How long a removed object is remembered, so that an older write which was logged late does not bring it back. An API
+/// server ends a request after a minute, and the rest is for clocks that disagree.
+const LONGEST_DELAY: SignedDuration = SignedDuration::from_mins(5);
+const FEWEST_REMOVALS_TO_PRUNE: usize = 1024;
+
+/// A kind and a namespace.
+pub type Area = (Arc<GroupKind>, Box<str>);
+
+pub fn area(key: &ObjectKey) -> Area {
+    (key.kind.clone(), key.namespace.clone())
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum State {
+    Present,
+    /// It was written since, and the log does not tell how.
+    Outdated,
+    Removed,
+    /// It may be gone, but nothing proves that.
+    Lost,
+}
+
+struct Slot {
+    /// Its JSON is empty if only its removal was seen.
+    object: Arc<Object>,
+    state: State,
+    /// When a write last named it.
+    touched: Timestamp,
+    /// Its removal came with a uid and no version, so only the uid tells an older write from a new object.
+    is_uid_dead: bool,
+    is_in_dump: bool,
+}
+
+/// What a store holds at one time.
+#[derive(Default)]
+pub struct Contents {
+    pub objects: Vec<Arc<Object>>,
+    /// Those that were seen to go, and that some object still names.
+    pub removed: Vec<ObjectKey>,
+    /// Where objects may be missing, because a write did not show them.
+    pub doubted: BTreeSet<Area>,
+    /// How many objects are left out, because their last write did not show them.
+    pub outdated: usize,
+    /// How many listings had lost some of their lines.
+    pub short_listings: usize,
+}
+
+#[derive(Default)]
+pub struct Store {
+    slots: HashMap<ObjectKey, Slot>,
+    doubted: BTreeSet<Area>,
+    short_listings: usize,
+    removals_since_pruning: usize,
+    /// What the writes did, for the caller to take.
+    pub changes: Vec<Change>,
+}
+
+impl Store {
+    pub fn apply(&mut self, Write { mut object, action, source, time }: Write) {
+        match action {
+            Action::Put { is_delete } => {
+                let is_gone = source == Source::Audit && lifecycle::is_gone(&object.json, is_delete);
+                self.put(object, is_gone, source, time);
+            }
+            Action::Remove => self.put(object, true, source, time),
+            Action::PutMetadata { is_delete } => {
+                let is_gone = lifecycle::is_gone(&object.json, is_delete);
+                let metadata = member(&object.json, "metadata").unwrap_or(b"{}");
+                let json = self.current(&object).map(|old| lifecycle::with_member(&old.json, "metadata", metadata));
+                object.json = json.unwrap_or_default().into();
+                if is_gone || !object.json.is_empty() {
+                    self.put(object, is_gone, source, time);
+                }
+            }
+            Action::SetSpec => {
+                let is_newer = |old: &&Object| compare_versions(&object, old).is_none_or(Ordering::is_gt);
+                if let Some(old) = self.current(&object).filter(is_newer) {
+                    let json = lifecycle::with_fields(&old.json, "spec", &object.json);
+                    self.edit(object, Some(json), time);
+                }
+            }
+            Action::Delete { grace_seconds } => match self.current(&object) {
+                Some(old) => {
+                    let json = lifecycle::deleted(&old.key.kind, &old.json, grace_seconds, time);
+                    self.edit(object, json, time);
+                }
+                None if self.slots.get(&object.key).is_some_and(|slot| slot.state == State::Outdated) => {
+                    self.put_unseen(&object.key, true, time);
+                }
+                None => {}
+            },
+            Action::Unseen { is_delete } => self.put_unseen(&object.key, is_delete, time),
+            Action::Listed { since, count } => {
+                let listed =
+                    self.slots.iter().filter(|(key, slot)| key.kind == object.key.kind && slot.touched >= since);
+                if listed.count() as u64 >= count {
+                    self.lose(time, |key, slot| key.kind == object.key.kind && slot.touched < since);
+                } else {
+                    self.short_listings += 1;
+                }
+            }
+        }
+        if self.removals_since_pruning > FEWEST_REMOVALS_TO_PRUNE.max(self.slots.len() / 2) {
+            self.prune(time);
+        }
+    }
+
+    /// For a dump that is newer than the log. What it does not list went at some time after the log's end.
+    pub fn keep_only_dumped(&mut self, dumped: &BTreeSet<Area>, time: Timestamp) {
+        self.doubted.retain(|area| !dumped.contains(area));
+        self.lose(time, |key, slot| !slot.is_in_dump && dumped.contains(&area(key)));
+    }
+
+    pub fn contents(&self) -> Contents {
+        let in_state = |state| self.slots.values().filter(move |slot| slot.state == state).map(|slot| &slot.object);
+        let (named, mut doubted) = (self.still_named(), self.doubted.clone());
+        doubted.extend(in_state(State::Outdated).map(|object| area(&object.key)));
+        let mut objects: Vec<_> = in_state(State::Present).cloned().collect();
+        let removed = in_state(State::Removed).filter(|object| named.contains(&object.key.name));
+        let mut removed: Vec<_> = removed.map(|object| object.key.clone()).collect();
+        objects.sort_unstable_by(|a, b| a.key.cmp(&b.key));
+        removed.sort_unstable();
+        let outdated = in_state(State::Outdated).count();
+        Contents { objects, removed, doubted, outdated, short_listings: self.short_listings }
+    }
+
+    /// The stored object that a write means, if its state is known.
+    fn current(&self, written: &Object) -> Option<&Object> {
+        let slot = self.slots.get(&written.key)?;
+        (slot.state == State::Present && is_same_uid(&slot.object, written) != Some(false)).then_some(&slot.object)
+    }
+
+    fn put(&mut self, mut object: Object, is_removal: bool, source: Source, time: Timestamp) {
+        let is_uid_dead = is_removal && source == Source::Audit && object.resource_version.is_none();
+        let (mut is_first, mut is_in_dump, mut old) = (true, source == Source::Dump, None);
+        if let Some(slot) = self.slots.get_mut(&object.key) {
+            let is_same = is_same_uid(&slot.object, &object);
+            (slot.touched, slot.is_in_dump) = (time, slot.is_in_dump || is_in_dump);
+            if !slot.is_superseded_by(&object, is_removal, source) {
+                return;
+            }
+            let was_removed = slot.state == State::Removed;
+            is_first = slot.object.json.is_empty() || !is_same.unwrap_or(!was_removed);
+            is_in_dump = slot.is_in_dump;
+            if is_removal {
+                object.resource_version = object.resource_version.max(slot.object.resource_version);
+            }
+            if object.json.is_empty() && !is_first {
+                object.json = slot.object.json.clone();
+            }
+            old = Some(slot);
+        }
+        let (object, state) = (Arc::new(object), if is_removal { State::Removed } else { State::Present });
+        if !object.json.is_empty() {
+            let (time, is_approximate) = (time.as_second(), !source.is_dated());
+            self.changes.push(Change { object: object.clone(), time, is_approximate, is_first, is_removal });
+        }
+        self.removals_since_pruning += usize::from(is_removal);
+        let slot = Slot { object, state, touched: time, is_uid_dead, is_in_dump };
+        match old {
+            Some(old) => *old = slot,
+            None => drop(self.slots.insert(slot.object.key.clone(), slot)),
+        }
+    }
+
+    /// For a write whose outcome was worked out here. Without JSON, it removed the object.
+    fn edit(&mut self, write: Object, json: Option<Vec<u8>>, time: Timestamp) {
+        let Some(slot) = self.slots.get_mut(&write.key) else { return };
+        let is_removal = json.is_none();
+        let object = Arc::make_mut(&mut slot.object);
+        object.json = json.map_or_else(|| object.json.clone(), Into::into);
+        object.resource_version = object.resource_version.max(write.resource_version);
+        (slot.state, slot.touched) = (if is_removal { State::Removed } else { State::Present }, time);
+        self.removals_since_pruning += usize::from(is_removal);
+        let (object, time) = (slot.object.clone(), time.as_second());
+        self.changes.push(Change { object, time, is_approximate: false, is_first: false, is_removal });
+    }
+
+    fn put_unseen(&mut self, key: &ObjectKey, is_delete: bool, time: Timestamp) {
+        match self.slots.get_mut(key) {
+            Some(slot) if slot.is_there() && !is_delete => return slot.state = State::Outdated,
+            Some(slot) if slot.is_there() => {
+                self.changes.push(slot.lose(time));
+                self.removals_since_pruning += 1;
+            }
+            Some(slot) if !is_delete => slot.state = State::Lost,
+            None if is_delete && key.name.is_empty() => {
+                let is_beside = |other: &ObjectKey| other.kind == key.kind && other.namespace == key.namespace;
+                let beside = self.slots.iter_mut().filter(|(other, slot)| is_beside(other) && slot.is_there());
+                return beside.for_each(|(_, slot)| slot.state = State::Outdated);
+            }
+            None if !is_delete => {}
+            _ => return,
+        }
+        self.doubted.insert(area(key));
+    }
+
+    /// Forgets the objects that went at an unknown time before this one.
+    fn lose(&mut self, time: Timestamp, is_lost: impl Fn(&ObjectKey, &Slot) -> bool) {
+        let mut lost: Vec<_> = self.slots.extract_if(|key, slot| slot.is_there() && is_lost(key, slot)).collect();
+        lost.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+        self.changes.extend(lost.into_iter().map(|(_, mut slot)| slot.lose(time)));
+    }
+
+    /// Keeps memory to the size of the cluster, however many objects have come and gone.
+    fn prune(&mut self, now: Timestamp) {
+        let named = self.still_named();
+        let is_recent = |slot: &Slot| now.duration_since(slot.touched) < LONGEST_DELAY;
+        self.slots.retain(|key, slot| slot.is_there() || is_recent(slot) || named.contains(&key.name));
+        self.removals_since_pruning = 0;
+    }
+
+    /// The names of removed objects that some other object holds as a string, as a stale endpoint does.
+    fn still_named(&self) -> HashSet<Box<str>> {
+        let removed = self.slots.iter().filter(|(_, slot)| slot.state == State::Removed);
+        let removed: HashMap<_, _> = removed.map(|(key, _)| (key.name.as_bytes(), &key.name)).collect();
+        let present = self.slots.values().filter(|slot| slot.is_there() && !removed.is_empty());
+        let texts = present.flat_map(|slot| slot.object.json.split(|&byte| byte == b'"'));
+        texts.filter_map(|text| removed.get(text)).map(|&name| name.clone()).collect()
+    }
+}
+
+impl Slot {
+    fn is_there(&self) -> bool {
+        matches!(self.state, State::Present | State::Outdated)
+    }
+
+    /// An event is logged when its request ends, so a write may come after one that it preceded.
+    fn is_superseded_by(&self, new: &Object, is_removal: bool, source: Source) -> bool {
+        let is_same_file =
+            || new.location.as_ref().map(|at| &at.path) == self.object.location.as_ref().map(|at| &at.path);
+        match (is_same_uid(&self.object, new), compare_versions(new, &self.object)) {
+            (Some(true) | None, _) if is_removal && self.state == State::Removed => false,
+            (Some(true), _) if self.is_uid_dead => false,
+            (Some(true), _) if is_removal && source == Source::Audit => true,
+            (Some(false), None) if is_removal => !self.is_there(),
+            (_, Some(Ordering::Equal)) => {
+                is_removal
+                    || matches!(self.state, State::Outdated | State::Lost)
+                    || source == Source::Watch && is_same_file()
+            }
+            (_, order) => order != Some(Ordering::Less),
+        }
+    }
+
+    fn lose(&mut self, time: Timestamp) -> Change {
+        (self.state, self.touched) = (State::Lost, time);
+        let (object, time) = (self.object.clone(), time.as_second());
+        Change { object, time, is_approximate: true, is_first: false, is_removal: true }
+    }
+}
+
+/// None if either has none.
+fn is_same_uid(a: &Object, b: &Object) -> Option<bool> {
+    Some(a.uid.as_ref()? == b.uid.as_ref()?)
+}
+
+fn compare_versions(a: &Object, b: &Object) -> Option<Ordering> {
+    Some(a.resource_version?.cmp(&b.resource_version?))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn of_the_objects_that_came_and_went_only_those_still_named_are_kept() {
+        let kind = Arc::new(GroupKind::new("", "Pod"));
+        let write = |name: String, json: &'static str, action, second| Write {
+            object: Object {
+                key: ObjectKey { kind: kind.clone(), namespace: "shop".into(), name: name.into() },
+                uid: None,
+                resource_version: None,
+                json: json.into(),
+                location: None,
+                field_lines: Box::default(),
+                unit: None,
+            },
+            action,
+            source: Source::Audit,
+            time: Timestamp::from_second(second).unwrap(),
+        };
+        let mut store = Store::default();
+        store.apply(write("web".into(), r#"{"target":"web-7"}"#, Action::Put { is_delete: false }, 0));
+        for second in 0..10_000 {
+            store.apply(write(format!("web-{second}"), "", Action::Remove, second));
+            assert!(store.slots.len() < 1500);
+        }
+        assert_eq!(store.contents().removed.iter().map(|key| &*key.name).collect::<Vec<_>>(), ["web-7"]);
+    }
+}
