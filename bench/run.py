@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import comparison
+import history
 import reviews
 import scans
 import stress
@@ -18,6 +19,7 @@ PARTS = {
     "worst": scans.worst_cases,
     "repository": scans.large_repository,
     "proxy": scans.proxy_rules,
+    "history": history.against_jq,
     "policy-server": reviews.against_policy_server,
     "large": reviews.in_a_large_cluster,
     "soak": reviews.soak,

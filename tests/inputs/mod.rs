@@ -3,6 +3,7 @@
 mod archives;
 mod failures;
 mod folders;
+mod history;
 mod kustomize;
 mod limits;
 mod manifests;

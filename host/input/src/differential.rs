@@ -119,3 +119,18 @@ pub fn stream(bytes: &[u8], read_size: usize) {
         assert_eq!(format!("{:?}", at_once.snapshot), format!("{:?}", trickled.snapshot));
     }
 }
+
+/// The last change that a recording tells of each object is that object in the snapshot.
+pub fn recording(bytes: &[u8]) {
+    let snapshot = read(&mut &*bytes).snapshot;
+    let Some(history) = snapshot.history.clone() else { return };
+    let mut last = std::collections::BTreeMap::new();
+    for change in history.changes(&[String::new()]) {
+        let change = change.unwrap_or_else(|error| panic!("{error}"));
+        assert!(last.insert(change.object.key.clone(), change.clone()).is_some() || change.is_first);
+    }
+    for object in snapshot.objects.iter().filter(|object| object.unit.is_none()) {
+        assert!(last.get(&object.key).is_none_or(|change| !change.is_removal && change.object.json == object.json));
+    }
+    stream(bytes, 1 + bytes.len() % 61);
+}

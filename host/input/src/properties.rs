@@ -263,3 +263,10 @@ fn objects_keep_their_lines_across_many_refills() {
         assert_eq!((expected.len(), lines.collect::<Vec<_>>()), (2000, expected));
     }
 }
+
+#[test]
+fn the_changes_of_a_recording_lead_to_its_snapshot() {
+    differential::recording(include_bytes!("../../../tests/fixtures/history/1.34.3-deletions.log"));
+    differential::recording(include_bytes!("../../../tests/fixtures/history/address.log"));
+    differential::recording(include_bytes!("../../../tests/fixtures/history/watch-reuse.json"));
+}

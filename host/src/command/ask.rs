@@ -9,9 +9,9 @@ use podsane_engine::policy::{Policies, Policy};
 use podsane_objects::terminal::print_error;
 
 use super::flags::{PolicyArgs, SourceArgs};
-use super::output::{Exit, PlainFormat, print};
+use super::output::{Exit, print};
 use crate::judge::{self, PolicyResult};
-use crate::report::{AnswerReport, Layout, write_json};
+use crate::report::{AnswerReport, Layout, write_answer_as_html, write_answer_as_markdown, write_json};
 use crate::source::Source;
 
 const ADDRESS_TOPIC: &str = "ip";
@@ -45,13 +45,23 @@ pub struct WhyArgs {
 struct AskArgs {
     /// The form of the answer
     #[arg(long, value_enum, default_value = "text")]
-    format: PlainFormat,
+    format: AnswerFormat,
 
     #[command(flatten)]
     source: SourceArgs,
 
     #[command(flatten)]
     policies: PolicyArgs,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum AnswerFormat {
+    Text,
+    Json,
+    /// For a ticket
+    Markdown,
+    /// One file for a browser, which draws an address's history
+    Html,
 }
 
 pub fn ip(IpArgs { address, common }: &IpArgs) -> Result<Exit> {
@@ -90,8 +100,10 @@ fn answer(args: &AskArgs, source: &Source, policies: &Policies, question: Questi
 
     let report = report.finish(question.topic == ADDRESS_TOPIC);
     print(|out, layout| match args.format {
-        PlainFormat::Text => report.write_text(Layout { verbose: args.source.verbose, ..layout }, out),
-        PlainFormat::Json => write_json(&report, out),
+        AnswerFormat::Text => report.write_text(Layout { verbose: args.source.verbose, ..layout }, out),
+        AnswerFormat::Json => write_json(&report, out),
+        AnswerFormat::Markdown => write_answer_as_markdown(&report, args.source.verbose, out),
+        AnswerFormat::Html => write_answer_as_html(&report, out),
     })?;
     report.problems.iter().for_each(|problem| print_error("error", problem));
     Ok(if report.problems.is_empty() { Exit::Clean } else { Exit::Failure })

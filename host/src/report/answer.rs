@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 use std::io::{self, Write};
 
 use k8s_openapi::jiff::Timestamp;
-use podsane_engine::contract::{self, Answer, Severity};
+use podsane_engine::contract::{self, Answer, Severity, UnixTime};
 use podsane_engine::policy::Policy;
 use podsane_objects::object::{Location, Notice};
 use podsane_objects::store::Snapshot;
-use podsane_objects::terminal::shown;
-use serde::Serialize;
+use podsane_objects::terminal::{counted, shown};
+use serde::{Serialize, Serializer};
 
 use super::blocks::blocks;
 use super::consolidate::consolidate;
@@ -20,6 +20,8 @@ use crate::source::Reading;
 
 /// A longer section shows its faulty facts first, and counts those that do not fit.
 const MOST_FACTS: usize = 20;
+/// Of a longer history, the text shows the latest periods and the faulty ones.
+const MOST_PERIODS: usize = 40;
 /// Labels come from a guest, and one long label must not push all the others aside.
 const WIDEST_LABEL: usize = 24;
 const NO_HISTORY: &str = "the input has no history, so a pod that had the address then and was deleted since is not \
@@ -32,46 +34,68 @@ pub struct AnswerReport {
     /// The subject again, when it is an address.
     #[serde(skip_serializing_if = "Option::is_none")]
     address: Option<String>,
-    subject: String,
+    pub(super) subject: String,
     /// The time that was asked about.
     #[serde(skip_serializing_if = "Option::is_none")]
-    at: Option<String>,
-    summary: String,
-    inputs: Vec<String>,
-    related: Vec<RelatedObject>,
-    sections: Vec<Section>,
-    history: Vec<Period>,
-    findings: Vec<Finding>,
-    notes: Vec<Notice>,
+    pub(super) at: Option<String>,
+    pub(super) summary: String,
+    pub(super) inputs: Vec<String>,
+    pub(super) related: Vec<RelatedObject>,
+    pub(super) sections: Vec<Section>,
+    pub(super) history: Vec<Period>,
+    pub(super) findings: Vec<Finding>,
+    pub(super) notes: Vec<Notice>,
     pub problems: Vec<Notice>,
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
-struct Section {
+pub(super) struct Section {
     name: String,
-    title: String,
-    facts: Vec<Fact>,
+    pub(super) title: String,
+    pub(super) facts: Vec<Fact>,
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
-struct Fact {
-    text: String,
+pub(super) struct Fact {
+    pub(super) text: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     object: Option<ObjectName>,
     #[serde(skip_serializing_if = "Option::is_none")]
     location: Option<Location>,
-    faulty: bool,
+    pub(super) faulty: bool,
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
-struct Period {
+pub(super) struct Period {
     #[serde(flatten)]
-    part: RelatedObject,
-    from: Option<String>,
-    until: Option<String>,
+    pub(super) part: RelatedObject,
+    #[serde(serialize_with = "as_rfc3339")]
+    pub(super) from: Option<UnixTime>,
+    #[serde(serialize_with = "as_rfc3339")]
+    pub(super) until: Option<UnixTime>,
     #[serde(skip_serializing_if = "is_default")]
     approximate: bool,
-    faulty: bool,
+    pub(super) faulty: bool,
+}
+
+fn as_rfc3339<S: Serializer>(time: &Option<UnixTime>, serializer: S) -> Result<S::Ok, S::Error> {
+    time.and_then(rfc3339).serialize(serializer)
+}
+
+impl Period {
+    pub(super) fn when(&self) -> String {
+        let time = match (self.from.and_then(rfc3339), self.until.and_then(rfc3339)) {
+            (Some(from), Some(until)) => format!("{from} to {until}"),
+            (Some(from), None) => format!("since {from}"),
+            (None, Some(until)) => format!("until {until}"),
+            (None, None) => "throughout".to_owned(),
+        };
+        if self.approximate { time + " (approximate)" } else { time }
+    }
+
+    pub(super) fn what(&self) -> String {
+        format!("{} {}", self.part.label, self.part)
+    }
 }
 
 impl AnswerReport {
@@ -101,8 +125,8 @@ impl AnswerReport {
         };
         let period = |contract::Period { part, from, until, approximate, faulty }| Period {
             part: RelatedObject::new(snapshot, part),
-            from: from.and_then(rfc3339),
-            until: until.and_then(rfc3339),
+            from,
+            until,
             approximate,
             faulty,
         };
@@ -123,12 +147,25 @@ impl AnswerReport {
         Self { address: is_address.then(|| self.subject.clone()), findings: consolidate(self.findings), ..self }
     }
 
+    /// As in "Address 10.244.1.10 in cluster.json", where `subject` is the subject as it is to be shown.
+    pub(super) fn heading(&self, subject: &str) -> String {
+        let kind = if self.address.is_some() { "Address " } else { "" };
+        let at = self.at.as_ref().map(|at| format!(" at {at}")).unwrap_or_default();
+        format!("{kind}{subject}{at} in {}", shown(self.inputs.join(", ")))
+    }
+
+    /// What to say in place of an empty answer.
+    pub(super) fn nothing_found(&self) -> Option<&'static str> {
+        let is_empty = self.related.is_empty() && self.sections.is_empty() && self.address.is_some();
+        is_empty.then_some(match self.history.is_empty() {
+            true => "nothing that was read has, had, covers or publishes it",
+            false => "nothing that was read still has, covers or publishes it",
+        })
+    }
+
     pub fn write_text(&self, layout: Layout, out: &mut dyn Write) -> io::Result<()> {
         let printer = &mut Printer::new(layout, out);
-        let subject = printer.paint(BOLD, &self.subject);
-        let subject = if self.address.is_some() { format!("Address {subject}") } else { subject };
-        let at = self.at.as_ref().map(|at| format!(" at {at}")).unwrap_or_default();
-        printer.wrapped(2, &format!("{subject}{at} in {}", shown(self.inputs.join(", "))))?;
+        printer.wrapped(2, &self.heading(&printer.paint(BOLD, &self.subject)))?;
         if !self.summary.is_empty() {
             printer.wrapped(2, &shown(&self.summary))?;
         }
@@ -138,7 +175,8 @@ impl AnswerReport {
         }
         self.print_history(printer)?;
 
-        if !self.findings.is_empty() || !(self.notes.is_empty() || self.sections.is_empty()) {
+        if !self.findings.is_empty() || !(self.notes.is_empty() || self.sections.is_empty() && self.history.is_empty())
+        {
             printer.line("")?;
         }
         print_blocks(printer, &blocks(&self.findings))?;
@@ -146,9 +184,8 @@ impl AnswerReport {
     }
 
     fn print_related(&self, printer: &mut Printer) -> io::Result<()> {
-        let is_empty = self.related.is_empty() && self.sections.is_empty() && self.history.is_empty();
-        if is_empty && self.address.is_some() {
-            return printer.wrapped(4, "  = nothing that was read has, had, covers or publishes it");
+        if let Some(nothing) = self.nothing_found() {
+            return printer.wrapped(4, &format!("  = {nothing}"));
         }
         let labels = self.related.iter().map(|related| display_width(&related.label));
         let width = labels.max().unwrap_or(0).min(WIDEST_LABEL);
@@ -163,17 +200,15 @@ impl AnswerReport {
         if !self.history.is_empty() {
             print_title(printer, "History")?;
         }
-        for Period { part, from, until, approximate, faulty } in &self.history {
-            let time = match (from, until) {
-                (Some(from), Some(until)) => format!("{from} to {until}"),
-                (Some(from), None) => format!("since {from}"),
-                (None, Some(until)) => format!("until {until}"),
-                (None, None) => "throughout".to_owned(),
-            };
-            let roughly = if *approximate { " (roughly)" } else { "" };
-            print_item(printer, *faulty, &format!("{time}{roughly}: {} {part}", part.label))?;
+        let first_shown = if printer.layout.verbose { 0 } else { self.history.len().saturating_sub(MOST_PERIODS) };
+        let (earlier, latest) = self.history.split_at(first_shown);
+        let faulty: Vec<_> = earlier.iter().filter(|period| period.faulty).take(MOST_PERIODS).collect();
+        if let left_out @ 1.. = earlier.len() - faulty.len() {
+            print_item(printer, false, &format!("{}, which -v lists", counted(left_out, "earlier period")))?;
         }
-        Ok(())
+        let mut periods = faulty.into_iter().chain(latest);
+        periods
+            .try_for_each(|period| print_item(printer, period.faulty, &format!("{}: {}", period.when(), period.what())))
     }
 }
 
@@ -242,8 +277,8 @@ mod tests {
                 detail: String::new(),
                 location: None,
             },
-            from: Option::and_then(from, rfc3339),
-            until: Option::and_then(until, rfc3339),
+            from,
+            until,
             approximate: faulty,
             faulty,
         };
@@ -251,8 +286,7 @@ mod tests {
             history: vec![period(None, Some(0), false), period(Some(0), None, true)],
             ..Default::default()
         };
-        let lines =
-            "  - until 1970-01-01T00:00:00Z: held by Pod a\n  ! since 1970-01-01T00:00:00Z (roughly): held by Pod a\n";
+        let lines = "  - until 1970-01-01T00:00:00Z: held by Pod a\n  ! since 1970-01-01T00:00:00Z (approximate): held by Pod a\n";
         assert!(text(&answer).ends_with(lines), "{}", text(&answer));
         let first = json!({"kind": "Pod", "name": "a", "role": "holder", "from": null, "until": "1970-01-01T00:00:00Z", "faulty": false});
         assert_eq!(json!(answer)["history"][0], first);

@@ -4,8 +4,10 @@ use std::fmt::Display;
 use std::io::{self, Write};
 
 use podsane_engine::contract::Severity;
+use podsane_objects::object::Notice;
 use podsane_objects::terminal::shown;
 
+use super::answer::AnswerReport;
 use super::blocks::{Block, Fault, Listed, blocks, listed};
 use super::coverage::{SEE_VERBOSE, conclusion, coverage, notes};
 use super::model::Report;
@@ -13,11 +15,50 @@ use super::model::Report;
 pub fn write(report: &Report, verbose: bool, out: &mut dyn Write) -> io::Result<()> {
     let blocks = blocks(report.with_causes());
     writeln!(out, "# podsane report\n\n**{}**", text(conclusion(report, &blocks)))?;
-    if !report.problems.is_empty() {
-        writeln!(out, "\n## Problems\n")?;
-        report.problems.iter().try_for_each(|problem| writeln!(out, "- {}", text(problem)))?;
+    write_problems(&report.problems, out)?;
+    write_blocks(&blocks, verbose, out)?;
+    writeln!(out, "\n## What was checked")?;
+    for paragraph in coverage(report, verbose, SEE_VERBOSE) {
+        writeln!(out, "\n{}", text(&paragraph.text))?;
+        paragraph.commands.iter().try_for_each(|command| write_command(command, out))?;
     }
-    for item in listed(&blocks, verbose) {
+    notes(report, verbose).iter().try_for_each(|note| writeln!(out, "\nNote: {}", text(note)))
+}
+
+pub fn write_answer(answer: &AnswerReport, verbose: bool, out: &mut dyn Write) -> io::Result<()> {
+    let marked = |faulty, line: String| if faulty { format!("**At fault:** {line}") } else { line };
+    writeln!(out, "# {}", text(answer.heading(&answer.subject)))?;
+    if let Some(summary) = answer.nothing_found().or(Some(&answer.summary)).filter(|summary| !summary.is_empty()) {
+        writeln!(out, "\n**{}**", text(summary))?;
+    }
+    if !answer.related.is_empty() {
+        writeln!(out)?;
+        answer.related.iter().try_for_each(|related| writeln!(out, "- {} {}", text(&related.label), text(related)))?;
+    }
+    write_problems(&answer.problems, out)?;
+    for section in answer.sections.iter().filter(|section| !section.facts.is_empty()) {
+        writeln!(out, "\n## {}\n", text(&section.title))?;
+        section.facts.iter().try_for_each(|fact| writeln!(out, "- {}", marked(fact.faulty, text(&fact.text))))?;
+    }
+    if !answer.history.is_empty() {
+        writeln!(out, "\n## History\n")?;
+    }
+    for period in &answer.history {
+        writeln!(out, "- {}: {}", text(period.when()), marked(period.faulty, text(period.what())))?;
+    }
+    write_blocks(&blocks(&answer.findings), verbose, out)?;
+    answer.notes.iter().try_for_each(|note| writeln!(out, "\nNote: {}", text(note)))
+}
+
+fn write_problems(problems: &[Notice], out: &mut dyn Write) -> io::Result<()> {
+    if !problems.is_empty() {
+        writeln!(out, "\n## Problems\n")?;
+    }
+    problems.iter().try_for_each(|problem| writeln!(out, "- {}", text(problem)))
+}
+
+fn write_blocks(blocks: &[Block], verbose: bool, out: &mut dyn Write) -> io::Result<()> {
+    for item in listed(blocks, verbose) {
         match item {
             Listed::Block(block) => write_block(block, verbose, out)?,
             Listed::More { like, count } => {
@@ -26,12 +67,7 @@ pub fn write(report: &Report, verbose: bool, out: &mut dyn Write) -> io::Result<
             }
         }
     }
-    writeln!(out, "\n## What was checked")?;
-    for paragraph in coverage(report, verbose, SEE_VERBOSE) {
-        writeln!(out, "\n{}", text(&paragraph.text))?;
-        paragraph.commands.iter().try_for_each(|command| write_command(command, out))?;
-    }
-    notes(report, verbose).iter().try_for_each(|note| writeln!(out, "\nNote: {}", text(note)))
+    Ok(())
 }
 
 fn write_block(block: &Block, verbose: bool, out: &mut dyn Write) -> io::Result<()> {

@@ -1,5 +1,8 @@
 //! The report for a browser: one file that loads nothing.
 
+mod answer;
+mod timeline;
+
 use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::io::{self, Write};
@@ -9,6 +12,7 @@ use podsane_engine::contract::{Hop, Severity};
 use podsane_objects::terminal::shown;
 use sha2::{Digest, Sha256};
 
+pub use self::answer::write_answer;
 use super::blocks::{Block, Fault, blocks};
 use super::coverage::{Paragraph, conclusion, coverage, notes};
 use super::model::Report;
@@ -27,23 +31,7 @@ const BROKEN_LINK: &str = r#"<svg viewBox="0 0 56 20" role="img" aria-label="bro
 
 pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let blocks = blocks(report.with_causes());
-    let hash = |source: &str| BASE64_STANDARD.encode(Sha256::digest(source));
-    // Should any text ever get out of its element, this policy still lets it run and load nothing.
-    let policy =
-        format!("default-src 'none'; style-src 'sha256-{}'; script-src 'sha256-{}'", hash(STYLE), hash(SCRIPT));
-    writeln!(
-        out,
-        r#"<!DOCTYPE html>
-<html lang="en">
-<head>
-<meta charset="utf-8">
-<meta http-equiv="Content-Security-Policy" content="{policy}">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<title>podsane report</title>
-<style>{STYLE}</style>
-</head>
-<body>"#
-    )?;
+    write_head("podsane report", out)?;
     write_summary(report, &blocks, out)?;
     if !blocks.is_empty() {
         write_filter(report, out)?;
@@ -56,6 +44,27 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     write_paragraphs(&coverage(report, true, SEE_END), out)?;
     writeln!(out, "</details>\n<p>podsane {}</p>\n</footer>", env!("CARGO_PKG_VERSION"))?;
     writeln!(out, "<script>{SCRIPT}</script>\n</body>\n</html>")
+}
+
+fn write_head(title: &str, out: &mut dyn Write) -> io::Result<()> {
+    let title = text(title);
+    let hash = |source: &str| BASE64_STANDARD.encode(Sha256::digest(source));
+    // Should any text ever get out of its element, this policy still lets it run and load nothing.
+    let policy =
+        format!("default-src 'none'; style-src 'sha256-{}'; script-src 'sha256-{}'", hash(STYLE), hash(SCRIPT));
+    writeln!(
+        out,
+        r#"<!DOCTYPE html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="{policy}">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>{title}</title>
+<style>{STYLE}</style>
+</head>
+<body>"#
+    )
 }
 
 fn write_summary(report: &Report, blocks: &[Block], out: &mut dyn Write) -> io::Result<()> {

@@ -1,0 +1,5 @@
+//! The changes that a recording tells of lead to its snapshot. Seed it with audit logs, watches and address logs.
+
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|file: &[u8]| podsane_input::differential::recording(file));
