@@ -116,7 +116,7 @@ fn match_objects(entries: &BTreeSet<ObjectEntry>, findings: &[Finding]) -> (Vec<
     let is_known = |finding: &Finding| {
         let entry = |object: &ObjectName| {
             let ObjectName { kind, namespace, name } = object.clone();
-            ObjectEntry { policy: finding.policy.to_string(), rule: finding.rule.clone(), kind, namespace, name }
+            ObjectEntry { policy: finding.policy.to_string(), rule: finding.rule.to_string(), kind, namespace, name }
         };
         let objects = [&finding.object].into_iter().chain(finding.aliases.iter().map(|(_, object)| object));
         let matching: Vec<_> = objects.filter_map(|object| entries.get(&entry(object))).collect();

@@ -115,7 +115,7 @@ impl Saving<'_> {
 
         let mut maskers = Maskers::new(self.selection);
         for (position, object) in snapshot.objects.iter().enumerate().filter(|(_, object)| is_kept(&object.key.kind)) {
-            let masked = maskers.apply(&object.key.kind, &object.json).map_err(io::Error::other)?;
+            let masked = maskers.apply(&object.key.kind, &object.json.bytes()).map_err(io::Error::other)?;
             let mut item: Value = serde_json::from_slice(&masked)?;
             remove_secrets(&mut item);
             let is_from_cluster = object.uid.is_some() || object.resource_version.is_some();
@@ -231,7 +231,7 @@ fn unwrap_objects(wrappers: &[Arc<Object>], selection: &Selection, snapshot: &mu
 }
 
 fn content<T: DeserializeOwned>(wrapper: &Object) -> Result<T> {
-    let mut whole: Value = serde_json::from_slice(&wrapper.json)?;
+    let mut whole: Value = serde_json::from_slice(&wrapper.json.bytes())?;
     serde_path_to_error::deserialize(whole[CONTENT].take())
         .with_context(|| format!("a {} is damaged", wrapper.key.kind))
 }
@@ -282,7 +282,7 @@ impl SavedObject {
             |field: &str| self.object[field].as_str().with_context(|| format!("a saved object has no `{field}`"));
         let kind = GroupKind::of(text("apiVersion")?, text("kind")?);
         Ok(Object {
-            json: maskers.apply(&kind, self.object.to_string().as_bytes())?.into(),
+            json: maskers.apply(&kind, self.object.to_string().as_bytes())?.as_slice().into(),
             key: ObjectKey { kind: Arc::new(kind), namespace: self.namespace, name: self.name },
             uid: None,
             resource_version: None,

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ListMeta;
 use podsane_objects::json::masker::Masker;
+use podsane_objects::json::packed::Packer;
 use podsane_objects::object::Object;
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -58,7 +59,12 @@ pub async fn list(
         };
         let metadata = block_in_place(|| {
             let List { metadata, items } = serde_json::from_slice(&body).map_err(Failure::malformed)?;
-            let objects = items.iter().flatten().map(|item| masked(resource, masker, item.get().as_bytes()));
+            let mut packer = Packer::default();
+            let objects = items.iter().flatten().map(|item| {
+                let object = masker.object(item.get().as_bytes(), &resource.api_version, &resource.kind);
+                let object = object.map_err(Failure::malformed)?;
+                Ok::<_, Failure>(Arc::new(Object { json: packer.pack(&object.json.bytes()), ..object }))
+            });
             take(Page { objects: objects.collect::<Result<_, _>>()?, first: token.is_none() });
             Ok::<_, Failure>(metadata)
         })?;

@@ -127,7 +127,7 @@ impl Watch {
         if seed.mask != self.mask {
             // A policy must not see fields that it no longer asks for.
             for object in &mut objects {
-                *object = pages::masked(&resource, &self.masker, &object.json).ok()?;
+                *object = pages::masked(&resource, &self.masker, &object.json.bytes()).ok()?;
             }
         }
         *self.resource.lock() = Some(resource);

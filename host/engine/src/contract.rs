@@ -3,6 +3,7 @@
 //! They follow `wit/v2/policy.wit`, which documents each field. Every kind of guest is converted to them, so the
 //! rest of the host knows neither the ABI nor the version of the contract.
 
+pub use arcstr::ArcStr;
 use podsane_objects::kind::GroupKind;
 use podsane_objects::object::ObjectKey;
 use serde::Serialize;
@@ -71,31 +72,31 @@ impl Severity {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Finding {
-    pub rule: String,
+    pub rule: ArcStr,
     /// Names the fault for as long as it lasts. Findings that share a key are counted.
     pub key: String,
     pub severity: Severity,
     /// Set while the fault is too new to be certain. Holds the severity that it has once it is confirmed.
     pub unconfirmed: Option<Severity>,
     pub since: Option<UnixTime>,
-    pub message: String,
+    pub message: ArcStr,
     pub remedy: Vec<Step>,
     pub object: ObjectRef,
     pub source: Option<ObjectId>,
     /// The field at fault, as a JSON pointer.
-    pub pointer: Option<String>,
-    pub address: Option<String>,
+    pub pointer: Option<ArcStr>,
+    pub address: Option<ArcStr>,
     pub related: Vec<RelatedObject>,
     pub related_omitted: u32,
     /// The names of the nodes that the fault concerns.
-    pub nodes: Vec<String>,
+    pub nodes: Vec<ArcStr>,
     /// Findings that share a group are one fault.
-    pub group: Option<String>,
+    pub group: Option<ArcStr>,
     /// The key of the finding that explains this one.
     pub cause: Option<String>,
     pub impact: Option<Impact>,
     pub path: Vec<Hop>,
-    pub fix: Option<Fix>,
+    pub fix: Option<Box<Fix>>,
     /// The user's reason for silencing the finding.
     pub suppressed: Option<String>,
 }
@@ -104,9 +105,9 @@ impl Finding {
     /// The remedy as one line.
     pub fn help(&self) -> String {
         let step = |step: &Step| match &step.command {
-            Some(command) if step.text.is_empty() => command.clone(),
+            Some(command) if step.text.is_empty() => command.to_string(),
             Some(command) => format!("{}: {command}", step.text),
-            None => step.text.clone(),
+            None => step.text.to_string(),
         };
         self.remedy.iter().map(step).collect::<Vec<_>>().join("; ")
     }
@@ -126,24 +127,24 @@ pub struct RelatedObject {
     pub object: ObjectRef,
     pub source: Option<ObjectId>,
     /// For programs, as in "holder".
-    pub role: String,
+    pub role: ArcStr,
     /// For people, as in "now held by".
-    pub label: String,
-    pub detail: String,
+    pub label: ArcStr,
+    pub detail: ArcStr,
 }
 
 /// One step of a remedy.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 pub struct Step {
-    pub text: String,
+    pub text: ArcStr,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub command: Option<String>,
+    pub command: Option<ArcStr>,
 }
 
 impl Step {
     /// The remedy of a guest that gives only one text.
     pub(crate) fn from_help(text: String) -> Vec<Self> {
-        if text.is_empty() { Vec::new() } else { vec![Self { text, command: None }] }
+        if text.is_empty() { Vec::new() } else { vec![Self { text: text.into(), command: None }] }
     }
 }
 
@@ -151,16 +152,16 @@ impl Step {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Impact {
     pub misroutes: bool,
-    pub summary: String,
+    pub summary: ArcStr,
 }
 
 /// One stop on the way that a request takes.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Hop {
-    pub title: String,
-    pub name: String,
+    pub title: ArcStr,
+    pub name: ArcStr,
     /// Why the link that leads here is broken.
-    pub fault: Option<String>,
+    pub fault: Option<ArcStr>,
 }
 
 /// A write that should end the fault.
@@ -249,6 +250,8 @@ pub struct Outcome {
     pub suppressions: Vec<Suppression>,
     /// The time that stood for now.
     pub now: Option<UnixTime>,
+    /// Before this time the same objects give the same findings.
+    pub valid_until: Option<UnixTime>,
 }
 
 pub struct Review {

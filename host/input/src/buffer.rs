@@ -90,7 +90,12 @@ impl<'a> PeekBuffer<'a> {
     }
 
     pub fn advance(&mut self, length: usize) {
-        self.line = self.line_at(length);
+        self.advance_counted(length, None);
+    }
+
+    /// For a caller that may know how many line breaks it passes.
+    pub fn advance_counted(&mut self, length: usize, line_breaks: Option<usize>) {
+        self.line = line_breaks.map_or_else(|| self.line_at(length), |count| self.line + count as u64);
         self.start += length;
     }
 

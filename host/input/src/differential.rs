@@ -4,7 +4,9 @@
 use std::io::{self, Read};
 
 use podsane_objects::json::masker::Masker;
-use podsane_objects::json::project::{CompiledMask, Pass};
+use podsane_objects::json::packed::Packer;
+use podsane_objects::json::pattern::Pattern;
+use podsane_objects::json::project::{CompiledMask, IdentityField, Pass, Projection};
 use podsane_objects::json::token;
 use podsane_objects::mask::{KindPattern, Mask, Selected, Selection};
 use serde_json::Value;
@@ -37,11 +39,35 @@ fn cut(value: Value, mask: &Mask) -> Value {
     }
 }
 
-/// The mask accepts what serde_json accepts, and keeps what cutting its tree keeps. `paths` has one path
-/// on each line, with dots between the keys.
-pub fn mask(paths: &str, json: &[u8]) {
+/// `paths` has one path on each line, with dots between the keys.
+fn mask_of(paths: &str) -> Mask {
     let path = |line: &str| line.split_terminator('.').take(16).map(String::from).collect();
-    let mask = Mask::of(&paths.lines().map(path).collect::<Vec<Vec<_>>>());
+    Mask::of(&paths.lines().map(path).collect::<Vec<Vec<_>>>())
+}
+
+/// An object is masked and stored the same way, whatever object came before it.
+pub fn neighbours(paths: &str, earlier: &[u8], json: &[u8]) {
+    let (mask, pass) = (CompiledMask::new(&mask_of(paths)), || Pass::whole(64));
+    let (mut pattern, mut packer) = (Pattern::default(), Packer::default());
+    let (mut followed, mut alone) = (Vec::new(), Vec::new());
+    let _ = pattern.project(&mask, earlier, &mut followed, pass());
+    let summary = |projection: Projection, masked: &[u8]| {
+        let lines = count_lines(&json[..projection.end]);
+        assert!(projection.line_breaks.is_none_or(|counted| counted as u64 == lines));
+        let fields = [IdentityField::Kind, IdentityField::Metadata, IdentityField::Name, IdentityField::Uid];
+        (projection.end, fields.map(|field| projection.offset(field)), masked.escape_ascii().to_string())
+    };
+    assert_eq!(
+        pattern.project(&mask, json, &mut followed, pass()).map(|projection| summary(projection, &followed)),
+        mask.project(json, &mut alone, pass()).map(|projection| summary(projection, &alone)),
+    );
+    packer.pack(earlier);
+    assert_eq!(packer.pack(json).bytes(), json);
+}
+
+/// The mask accepts what serde_json accepts, and keeps what cutting its tree keeps.
+pub fn mask(paths: &str, json: &[u8]) {
+    let mask = mask_of(paths);
     // A number is known to have ended only when something follows it.
     let json = [json, b"\n"].concat();
     let mut masked = Vec::new();
@@ -112,8 +138,9 @@ pub fn stream(bytes: &[u8], read_size: usize) {
     let objects = || at_once.snapshot.objects.iter();
     assert!(objects().next().is_some() || at_once.snapshot.history.is_some() || !at_once.problems.is_empty());
     for object in objects() {
-        assert_eq!(token::value(&object.json, 0, usize::MAX, &mut Vec::new()), Ok(object.json.len()));
-        assert!(!object.json.contains(&b'\n'));
+        let json = object.json.bytes();
+        assert_eq!(token::value(&json, 0, usize::MAX, &mut Vec::new()), Ok(json.len()));
+        assert!(!json.contains(&b'\n'));
     }
     if at_once.problems.is_empty() {
         assert_eq!(format!("{:?}", at_once.snapshot), format!("{:?}", trickled.snapshot));

@@ -1,16 +1,15 @@
-//! The compiled mask of each kind, and the memory that masked objects are stored in.
+//! The compiled mask of each kind, and the earlier objects that the next one is compared with.
 
 use std::rc::Rc;
 use std::sync::Arc;
 
-use bytes::{Bytes, BytesMut};
 use foldhash::HashMap;
-use podsane_objects::json::project::CompiledMask;
+use podsane_objects::json::packed::{Packed, Packer};
+use podsane_objects::json::pattern::Pattern;
+use podsane_objects::json::project::{CompiledMask, Pass, Projection};
+use podsane_objects::json::token::Scan;
 use podsane_objects::kind::{GroupKind, split_api_version};
 use podsane_objects::mask::{KindPattern, Selection};
-
-/// Blocks grow with the input, up to a size at which the allocator's own header no longer counts.
-const LARGEST_BLOCK: usize = 8 << 20;
 
 pub struct KindMask {
     pub name: Arc<GroupKind>,
@@ -25,14 +24,16 @@ pub struct Masks<'a> {
     /// Objects come in runs of one kind, so its mask is tried first and most are read once.
     pub latest: Option<Rc<KindMask>>,
     pub for_any_kind: Rc<CompiledMask>,
-    block: BytesMut,
-    stored: usize,
+    pattern: Pattern,
+    pattern_kind: Option<Rc<KindMask>>,
+    packer: Packer,
 }
 
 impl<'a> Masks<'a> {
     pub fn new(selection: &'a Selection) -> Self {
         let for_any_kind = Rc::new(CompiledMask::new(&selection.mask_for_any_kind()));
-        Self { selection, by_kind: HashMap::default(), latest: None, for_any_kind, block: BytesMut::new(), stored: 0 }
+        let (by_kind, latest, pattern, pattern_kind, packer) = Default::default();
+        Self { selection, by_kind, latest, for_any_kind, pattern, pattern_kind, packer }
     }
 
     pub fn get(&mut self, api_version: &str, kind: &str) -> Rc<KindMask> {
@@ -57,14 +58,25 @@ impl<'a> Masks<'a> {
         })
     }
 
-    /// Stores objects back to back. On its own, each would be rounded up to one of the allocator's sizes, which wastes
-    /// an eighth of the memory. A block lives as long as any object in it.
-    pub fn store(&mut self, json: &[u8]) -> Bytes {
-        if json.len() > self.block.capacity() {
-            self.block = BytesMut::with_capacity(self.stored.min(LARGEST_BLOCK).max(json.len()));
+    /// Masks a map as `kind`, or else for any kind.
+    pub fn project(
+        &mut self,
+        kind: Option<&Rc<KindMask>>,
+        json: &[u8],
+        masked: &mut Vec<u8>,
+        pass: Pass,
+    ) -> Scan<Projection> {
+        let Some(kind) = kind else {
+            masked.clear();
+            return self.for_any_kind.project(json, masked, pass);
+        };
+        if self.pattern_kind.replace(kind.clone()).is_none_or(|earlier| !Rc::ptr_eq(&earlier, kind)) {
+            self.pattern.forget();
         }
-        self.stored += json.len();
-        self.block.extend_from_slice(json);
-        self.block.split().freeze()
+        self.pattern.project(&kind.compiled, json, masked, pass)
+    }
+
+    pub fn store(&mut self, json: &[u8]) -> Packed {
+        self.packer.pack(json)
     }
 }

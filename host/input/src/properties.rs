@@ -179,6 +179,19 @@ proptest! {
     }
 
     #[test]
+    fn an_object_is_masked_and_stored_alike_after_any_other(
+        tree in json_tree(),
+        paths in prop::collection::vec(prop::collection::vec(select(KEYS), 1..4), 0..6),
+        (from, to) in select(vec![("1", "12"), ("a\"", "é\""), ("null", "\"\""), ("true", "[]"), ("\"n\"", "7")]),
+        damage in damage(),
+    ) {
+        let earlier = format!("{:#}", json!({"a": tree, "kind": "n", "metadata": {"name": "n", "uid": 1}}));
+        let earlier = earlier.replace("\"b\":", "\"\\u0061\":");
+        let paths: Vec<_> = paths.iter().map(|path| path.join(".")).chain(["a.a".into()]).collect();
+        differential::neighbours(&paths.join("\n"), earlier.as_bytes(), &damaged(earlier.replace(from, to), damage));
+    }
+
+    #[test]
     fn the_yaml_fast_path_agrees_with_the_general_parser(yaml in yaml_list(), damage in damage(), read_size in 1..99usize) {
         differential::yaml(&damaged(yaml, damage), read_size);
     }
@@ -187,7 +200,7 @@ proptest! {
     fn a_list_gives_its_items_however_it_arrives(specs in prop::collection::vec(json_tree(), 1..4), read_size in 1..9usize) {
         let (items, text) = list_of(specs);
         let input = differential::read(&mut Trickle(text.as_bytes(), read_size));
-        let objects = input.snapshot.objects.iter().map(|object| serde_json::from_slice(&object.json).unwrap());
+        let objects = input.snapshot.objects.iter().map(|object| serde_json::from_slice(&object.json.bytes()).unwrap());
         prop_assert_eq!(objects.collect::<Vec<Value>>(), items);
         prop_assert_eq!(input.problems, []);
     }
@@ -226,7 +239,7 @@ fn a_lone_carriage_return_is_read_and_counted_alike() {
 fn yaml_is_read_as_kubectl_reads_it() {
     let input = differential::read(&mut &include_bytes!("../../../tests/fixtures/inputs/yaml-1.1/input.yaml")[..]);
     let kubectl = include_str!("../../../tests/fixtures/inputs/yaml-1.1/kubectl-reads-t-as.json");
-    let object: Value = serde_json::from_slice(&input.snapshot.objects[0].json).unwrap();
+    let object: Value = serde_json::from_slice(&input.snapshot.objects[0].json.bytes()).unwrap();
     assert_eq!(object["t"], serde_json::from_str::<Value>(kubectl).unwrap());
 }
 

@@ -3,9 +3,9 @@
 use std::fmt;
 use std::sync::Arc;
 
-use bytes::Bytes;
 use serde::Serialize;
 
+use crate::json::packed::Packed;
 use crate::kind::GroupKind;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -29,7 +29,7 @@ pub struct Object {
     pub uid: Option<Box<str>>,
     pub resource_version: Option<u64>,
     /// Masked, on one line, and always with `apiVersion` and `kind`.
-    pub json: Bytes,
+    pub json: Packed,
     /// None for an object read from a live cluster.
     pub location: Option<Location>,
     /// The line of each kept field, in the order of the file. For manifests only.

@@ -274,7 +274,7 @@ mod tests {
                 object: ObjectName { kind: "Pod".into(), namespace: None, name: "a".into() },
                 role: "holder".into(),
                 label: "held by".into(),
-                detail: String::new(),
+                detail: "".into(),
                 location: None,
             },
             from,

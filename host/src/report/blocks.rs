@@ -211,7 +211,7 @@ impl<'a> Fault<'a> {
             add("also", format!("{} more, which -v shows", others.more));
         }
         if let Some(impact) = self.findings().filter_map(|one| one.impact.as_ref()).min_by_key(|one| !one.misroutes) {
-            add("impact", impact.summary.clone());
+            add("impact", impact.summary.to_string());
         }
         if let Some(since) = self.findings().filter_map(|finding| finding.since.as_ref()).min() {
             add("since", since.clone());
@@ -308,7 +308,7 @@ mod tests {
 
     #[test]
     fn what_misroutes_comes_first_and_then_causes() {
-        let impact = Some(Impact { misroutes: true, summary: String::new() });
+        let impact = Some(Impact { misroutes: true, summary: "".into() });
         let findings = [
             found("plain", Error, None),
             found("cause", Warning, None),

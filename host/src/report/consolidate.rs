@@ -8,7 +8,7 @@ use hashbrown::HashMap;
 use super::model::Finding;
 
 pub fn consolidate(mut findings: Vec<Finding>) -> Vec<Finding> {
-    findings.sort_by(|a, b| (Reverse(a.severity), a).cmp(&(Reverse(b.severity), b)));
+    findings.sort_unstable_by(|a, b| (Reverse(a.severity), a).cmp(&(Reverse(b.severity), b)));
     // A policy that knows no units is shown some objects more than once.
     findings.dedup();
     let mut findings = merge_units(findings);
@@ -19,6 +19,9 @@ pub fn consolidate(mut findings: Vec<Finding>) -> Vec<Finding> {
 /// A base that several overlays list has its fault in each of them, and is mended in one place. The first finding,
 /// which is the most severe, stands for the others.
 fn merge_units(findings: Vec<Finding>) -> Vec<Finding> {
+    if findings.iter().all(|finding| finding.units.is_empty()) {
+        return findings;
+    }
     let targets = merged_positions(&findings);
     let mut merged: Vec<Finding> = Vec::with_capacity(findings.len());
     for (finding, target) in findings.into_iter().zip(targets) {

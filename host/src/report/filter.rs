@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use hashbrown::HashMap;
-use podsane_engine::contract::Finding;
+use podsane_engine::contract::{ArcStr, Finding};
 use podsane_objects::object::Object;
 use podsane_objects::store::Snapshot;
 use podsane_objects::suggestion::unknown;
@@ -81,8 +81,8 @@ impl KnownNames {
     }
 
     /// A finding may name a node that the input has no object of.
-    pub fn add_nodes(&mut self, nodes: &[String]) {
-        self.nodes.extend(nodes.iter().cloned());
+    pub fn add_nodes(&mut self, nodes: &[ArcStr]) {
+        self.nodes.extend(nodes.iter().map(ArcStr::to_string));
     }
 
     /// A message for each value of the filter that the input lacks.
@@ -124,7 +124,7 @@ pub fn node_of(object: &Object) -> Option<String> {
     }
     match (object.key.kind.group.as_str(), object.key.kind.kind.as_str()) {
         ("", "Node") => Some(object.key.name.to_string()),
-        ("", "Pod") => serde_json::from_slice::<Pod>(&object.json).ok().map(|pod| pod.spec.node_name),
+        ("", "Pod") => serde_json::from_slice::<Pod>(&object.json.bytes()).ok().map(|pod| pod.spec.node_name),
         _ => None,
     }
 }

@@ -13,13 +13,13 @@ use super::text::write_footer;
 pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let mut by_rule = HashMap::<_, Vec<&Finding>>::new();
     for finding in &report.findings {
-        by_rule.entry((&finding.policy, &finding.rule)).or_default().push(finding);
+        by_rule.entry((&finding.policy, finding.rule.as_str())).or_default().push(finding);
     }
     let mut junit = quick_junit::Report::new("podsane");
     junit.add_test_suite(input_suite(report)?);
     for run in &report.rules {
         let name = shown(run.name());
-        let findings = by_rule.remove(&(&run.policy, &run.rule)).unwrap_or_default();
+        let findings = by_rule.remove(&(&run.policy, run.rule.as_str())).unwrap_or_default();
         let status = (findings.is_empty() || run.status != Status::Evaluated).then(|| rule_case(run));
         let mut suite = TestSuite::new(&name);
         for mut case in findings.into_iter().map(finding_case).chain(status) {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
 use podsane_engine::contract::{
-    self, Hop, Impact, MissingInput, ObjectId, ObjectRef, Severity, Status, Step, UnixTime,
+    self, ArcStr, Hop, Impact, MissingInput, ObjectId, ObjectRef, Severity, Status, Step, UnixTime,
 };
 use podsane_objects::object::{Location, Notice, Object};
 use podsane_objects::store::Snapshot;
@@ -38,19 +38,19 @@ pub struct Report {
 #[serde(rename_all = "camelCase")]
 pub struct Finding {
     pub policy: Arc<str>,
-    pub rule: String,
+    pub rule: ArcStr,
     pub object: ObjectName,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub address: Option<String>,
+    pub address: Option<ArcStr>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub location: Option<Location>,
     pub key: String,
     pub severity: Severity,
-    pub message: String,
+    pub message: ArcStr,
     pub help: String,
     pub remedy: Vec<Step>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub pointer: Option<String>,
+    pub pointer: Option<ArcStr>,
     /// When the fault began.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub since: Option<String>,
@@ -74,7 +74,7 @@ pub struct Finding {
     #[serde(skip)]
     pub confirmed_severity: Severity,
     #[serde(skip)]
-    pub group: Option<String>,
+    pub group: Option<ArcStr>,
     #[serde(skip)]
     pub path: Vec<Hop>,
     /// The message of the cause, for a report that leaves the cause out.
@@ -100,13 +100,13 @@ pub struct ObjectName {
 pub struct RelatedObject {
     #[serde(flatten)]
     pub object: ObjectName,
-    pub role: String,
+    pub role: ArcStr,
     #[serde(skip_serializing_if = "is_default")]
-    pub detail: String,
+    pub detail: ArcStr,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub location: Option<Location>,
     #[serde(skip)]
-    pub label: String,
+    pub label: ArcStr,
 }
 
 /// How far one rule could run.
@@ -228,7 +228,7 @@ impl Finding {
 
     /// The whole finding as prose, for formats that have one text field.
     pub(super) fn paragraphs(&self) -> Vec<String> {
-        let mut paragraphs = vec![self.message.clone(), format!("At fault: {}", self.object)];
+        let mut paragraphs = vec![self.message.to_string(), format!("At fault: {}", self.object)];
         let units = self.distant_units();
         paragraphs.extend((!units.is_empty()).then(|| format!("In: {}", units.join(", "))));
         paragraphs.extend(self.impact.iter().map(|impact| format!("Impact: {}", impact.summary)));

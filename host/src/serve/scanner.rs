@@ -1,14 +1,14 @@
 //! Scans the store again and again, since some faults reach no webhook.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 use std::{mem, thread};
 
 use anyhow::Result;
 use crossbeam_channel::{RecvTimeoutError, Sender};
 use podsane_engine::background;
-use podsane_engine::contract::{Outcome, Status};
+use podsane_engine::contract::{Outcome, Status, UnixTime};
 use podsane_engine::policy::Policy;
 use podsane_objects::store::Snapshot;
 use tokio::sync::watch;
@@ -31,7 +31,7 @@ pub fn start(
 ) -> Result<Sender<()>> {
     let (scan_now, told) = crossbeam_channel::bounded(1);
     thread::Builder::new().name("scanner".into()).spawn(move || {
-        let mut scanner = Scanner { trackers: BTreeMap::new(), is_paused: false, results };
+        let mut scanner = Scanner { trackers: BTreeMap::new(), judged: BTreeMap::new(), is_paused: false, results };
         let mut pause = interval;
         while told.recv_timeout(pause) != Err(RecvTimeoutError::Disconnected) {
             let scanned = scanner.scan(&server.config(), &server.metrics);
@@ -41,8 +41,17 @@ pub fn start(
     Ok(scan_now)
 }
 
+/// What a policy's last scan was of. Another would find the same until one of these changes.
+struct Judged {
+    config: Weak<LoadedConfig>,
+    generation: u64,
+    valid_until: Option<UnixTime>,
+    took: Duration,
+}
+
 struct Scanner {
     trackers: BTreeMap<Arc<str>, FindingTracker>,
+    judged: BTreeMap<Arc<str>, Judged>,
     is_paused: bool,
     /// None when nothing is written to the cluster.
     results: Option<watch::Sender<Arc<ScanResult>>>,
@@ -50,22 +59,33 @@ struct Scanner {
 
 impl Scanner {
     /// Does nothing while any kind is stale: rules compare kinds, and a stale one would make faults up.
-    fn scan(&mut self, config: &LoadedConfig, metrics: &Metrics) -> bool {
-        let (seen_at, run) = (Instant::now(), config.run());
+    fn scan(&mut self, config: &Arc<LoadedConfig>, metrics: &Metrics) -> bool {
+        let (seen_at, run, generation) = (Instant::now(), config.run(), config.store.generation());
         let stale = config.store.stale_kinds();
         match (mem::replace(&mut self.is_paused, !stale.is_empty()), self.is_paused) {
             (false, true) => warn!(kinds = stale.join(","), "scan is paused"),
             (true, false) => info!("scan resumed"),
             _ => {}
         }
-        let snapshot = stale.is_empty().then(|| config.store.snapshot());
-        let Some(snapshot) = snapshot.and_then(Result::ok).map(Arc::new) else {
-            self.trackers.values_mut().for_each(FindingTracker::interrupt);
-            return false;
-        };
         // A Kubewarden policy scans whole objects, which the store does not keep.
         let policies = config.policies.values().map(|served| &*served.policy);
         let policies: Vec<&Policy> = policies.filter(|policy| policy.audited.0.is_empty()).collect();
+        let is_valid = |judged: &Judged| judged.valid_until.is_some_and(|until| run.now.is_none_or(|now| now < until));
+        self.judged.retain(|name, judged| {
+            judged.config.as_ptr() == Arc::as_ptr(config)
+                && judged.generation == generation
+                && is_valid(judged)
+                && self.trackers.get(name).is_some_and(FindingTracker::is_at_rest)
+        });
+        let snapshot = stale.is_empty().then(|| match self.judged.len() == policies.len() {
+            true => Ok(Snapshot::default()),
+            false => config.store.snapshot(),
+        });
+        let Some(snapshot) = snapshot.and_then(Result::ok).map(Arc::new) else {
+            self.trackers.values_mut().for_each(FindingTracker::interrupt);
+            self.judged.clear();
+            return false;
+        };
 
         self.trackers.retain(|name, tracker| {
             let is_kept = policies.iter().any(|policy| policy.name == *name);
@@ -75,14 +95,17 @@ impl Scanner {
             }
             is_kept
         });
-        let mut times = Vec::new();
         for policy in &policies {
+            if self.judged.contains_key(&policy.name) {
+                continue;
+            }
             let tracker = self.trackers.entry(policy.name.clone()).or_default();
             let started = Instant::now();
-            let outcome = background::run(|| policy.scan(&snapshot, &run));
-            times.push(outcome.is_ok().then(|| started.elapsed()));
-            match outcome {
+            match background::run(|| policy.scan(&snapshot, &run)) {
                 Ok(outcome) => {
+                    let (valid_until, took) = (outcome.valid_until, started.elapsed());
+                    let judged = Judged { config: Arc::downgrade(config), generation, valid_until, took };
+                    self.judged.insert(policy.name.clone(), judged);
                     report_problems(policy, &outcome, tracker, &snapshot);
                     tracker
                         .update(outcome, &snapshot.scope, seen_at, config.settle)
@@ -100,7 +123,9 @@ impl Scanner {
         if let Some(results) = &self.results {
             results.send_replace(Arc::new(ScanResult::new(trackers(), &config.store)));
         }
-        policies.iter().zip(times).for_each(|(policy, took)| metrics.record_scan(&policy.name, took));
+        for Policy { name, .. } in policies {
+            metrics.record_scan(name, self.judged.get(name).map(|judged| judged.took));
+        }
         true
     }
 }

@@ -63,6 +63,13 @@ impl FindingTracker {
         Some(self.rules.as_ref()?.iter().filter(|(_, state)| !state.is_settled).map(|(rule, _)| rule))
     }
 
+    /// Whether nothing waits for the settle time, so that the last outcome again would change nothing.
+    pub fn is_at_rest(&self) -> bool {
+        let is_at_rest =
+            |state: &RuleState| state.status == Status::Skipped || state.is_settled && state.running_since.is_some();
+        self.pending.is_empty() && self.rules.as_ref().is_some_and(|rules| rules.values().all(is_at_rest))
+    }
+
     /// Nothing is known of the time since the last scan, so it must not count towards the settle time.
     pub fn interrupt(&mut self) {
         self.pending.clear();
@@ -225,6 +232,12 @@ pub mod tests {
             if tracker.unsettled_rules().is_some_and(|rules| rules.count() == 0) { 'S' } else { ' ' }
         };
         assert_eq!(replay("!..!...!.-...", settled), "      SSS   S");
+    }
+
+    #[test]
+    fn it_is_at_rest_only_while_nothing_waits_for_the_settle_time() {
+        let at_rest = |tracker: &FindingTracker, _: Option<&Transition>| if tracker.is_at_rest() { 'R' } else { ' ' };
+        assert_eq!(replay("....xxxx!x.", at_rest), "  RR  RR RR");
     }
 
     #[test]

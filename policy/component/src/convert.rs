@@ -142,6 +142,7 @@ impl From<rules::Outcome> for judge::Outcome {
             suppressions: all(outcome.suppressions),
             missing: all(outcome.missing),
             now: outcome.now,
+            valid_until: Some(outcome.valid_until),
             extensions: Vec::new(),
         }
     }
@@ -241,7 +242,7 @@ impl From<rules::Fact> for query::Fact {
 
 impl From<&types::Run> for rules::Clock {
     fn from(run: &types::Run) -> Self {
-        Self { now: run.now, settle_seconds: run.settle_seconds }
+        Self::new(run.now, run.settle_seconds)
     }
 }
 

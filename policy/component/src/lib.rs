@@ -4,7 +4,7 @@
 mod convert;
 
 use exports::podsane::policy::{admission, judge, query};
-use podsane::policy::{cluster, types};
+use podsane::policy::{cluster, output, types};
 use podsane_rules::{Inventory, Kind, Kubectl, Lookups, ObjectRef, Question, Reply, Review, Settings};
 
 use crate::convert::all;
@@ -14,6 +14,9 @@ wit_bindgen::generate!({ world: "full-policy", path: "../../wit/v2" });
 // A scan makes and frees millions of small lists, which the default allocator does slowly.
 #[global_allocator]
 static ALLOCATOR: talc::wasm::WasmDynamicTalc = talc::wasm::new_wasm_dynamic_allocator();
+
+/// On its way across, a finding is several times its size.
+const FINDINGS_PER_CALL: usize = 256;
 
 struct Podsane;
 
@@ -28,7 +31,12 @@ impl judge::Guest for Podsane {
     fn scan(settings: types::Json, run: types::Run) -> Result<judge::Outcome, String> {
         let settings = Settings::parse(&settings)?;
         let inventory = read_objects(&settings);
-        Ok(inventory.scan(cluster::scope().into(), (&run).into(), &Kubectl::new(&run.kubectl_flags)).into())
+        let mut outcome = inventory.scan(cluster::scope().into(), (&run).into(), &Kubectl::new(&run.kubectl_flags));
+        let mut findings = std::mem::take(&mut outcome.findings).into_iter();
+        while findings.len() > 0 {
+            output::report(&findings.by_ref().take(FINDINGS_PER_CALL).map(Into::into).collect::<Vec<_>>());
+        }
+        Ok(outcome.into())
     }
 }
 

@@ -2,26 +2,43 @@
 //!
 //! A rule states an [`Onset`] from the facts that make the fault one. The [`Clock`] alone decides what that means.
 
+use std::cell::Cell;
+
 use crate::timestamp::Timestamp;
 
 /// What stands for the present.
-#[derive(Clone, Copy, Debug)]
+#[derive(Debug)]
 pub struct Clock {
     /// Seconds since the Unix epoch. With none, the input's own newest time serves.
-    pub now: Option<i64>,
+    pub(crate) now: Option<i64>,
     /// How long a disagreement between objects must last before it counts as a fault.
-    pub settle_seconds: u64,
+    pub(crate) settle_seconds: u64,
+    /// The first time at which it would answer one of the questions so far differently.
+    due: Cell<Timestamp>,
 }
 
 impl Clock {
-    /// Seconds since `then`. A time in the future has just happened.
-    pub(crate) fn age(&self, then: Timestamp) -> u64 {
-        self.now.map_or(0, |now| u64::try_from(now.saturating_sub(then)).unwrap_or(0))
+    pub fn new(now: Option<i64>, settle_seconds: u64) -> Self {
+        Self { now, settle_seconds, due: Cell::new(Timestamp::MAX) }
+    }
+
+    /// Whether `then` is at least `seconds` ago. A time in the future has just happened.
+    pub(crate) fn has_lasted(&self, then: Timestamp, seconds: u64) -> bool {
+        let due = then.saturating_add_unsigned(seconds);
+        let has_lasted = seconds == 0 || self.now.is_some_and(|now| now >= due);
+        if !has_lasted {
+            self.due.set(self.due.get().min(due));
+        }
+        has_lasted
+    }
+
+    pub(crate) fn due(&self) -> Timestamp {
+        self.due.get()
     }
 
     /// Whether `time` is known, and less than the settle time ago.
     pub(crate) fn is_recent(&self, time: Option<Timestamp>) -> bool {
-        time.is_some_and(|time| self.age(time) < self.settle_seconds)
+        time.is_some_and(|time| !self.has_lasted(time, self.settle_seconds))
     }
 
     /// A settle time of zero confirms everything.

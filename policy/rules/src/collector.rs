@@ -20,14 +20,14 @@ pub(crate) struct Gaps {
 pub(crate) struct Findings<'a> {
     rule: &'static str,
     level: Severity,
-    clock: Clock,
+    clock: &'a Clock,
     units: &'a [Unit],
     pub found: Vec<Finding>,
     pub gaps: Gaps,
 }
 
 impl<'a> Findings<'a> {
-    pub(crate) fn new(rule: &'static str, level: Severity, clock: Clock, units: &'a [Unit]) -> Self {
+    pub(crate) fn new(rule: &'static str, level: Severity, clock: &'a Clock, units: &'a [Unit]) -> Self {
         Self { rule, level, clock, units, found: Vec::new(), gaps: Gaps::default() }
     }
 

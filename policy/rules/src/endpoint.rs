@@ -82,7 +82,7 @@ pub(crate) fn is_ordinary_ending(set: &EndpointSet, endpoint: &Endpoint, pod: &P
 
 /// The controllers ignore a change of phase alone. They do act on a pod that has just turned unready.
 fn is_about_to_change(set: &EndpointSet, endpoint: &Endpoint, pod: &Pod, context: &Context<'_>) -> bool {
-    let is_just_now = |time| context.clock.now.is_some() && context.clock.age(time) < REACTION_SECONDS;
+    let is_just_now = |time| context.clock.now.is_some() && !context.clock.has_lasted(time, REACTION_SECONDS);
     let follows_readiness = || matches!(context.management(set), Management::Managed(it) if !it.publishes_unready);
     endpoint.ready && !pod.ready && pod.ready_changed.is_some_and(is_just_now) && follows_readiness()
 }

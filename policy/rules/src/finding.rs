@@ -11,6 +11,8 @@ use crate::remedy::{Fix, Step};
 
 /// Beyond this many, related objects are only counted, so that 10,000 pods on one address stay linear.
 pub(crate) const MAX_RELATED: usize = 10;
+/// Of more related objects than this, any ten are as arbitrary as one, and so many findings may each list them.
+const CROWD: usize = 100;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Severity {
@@ -221,7 +223,9 @@ impl Finding {
     /// Adds as many of `total` objects as fit, and counts the rest without making them.
     pub(crate) fn all_related(mut self, related: impl Iterator<Item = RelatedObject>, total: usize) -> Self {
         let before = self.related.len();
-        self.related.extend(related.take(MAX_RELATED.saturating_sub(before).min(total)));
+        let room = MAX_RELATED.saturating_sub(before).min(if total > CROWD { 1 } else { total });
+        self.related.reserve_exact(room);
+        self.related.extend(related.take(room));
         self.related_omitted += total - (self.related.len() - before);
         self
     }

@@ -1,5 +1,6 @@
 //! Takes in a cluster batch by batch, keeping only the lean model.
 
+use std::borrow::Cow;
 use std::mem::ManuallyDrop;
 
 use crate::clock::Clock;
@@ -35,15 +36,15 @@ pub struct Batch<'a> {
 }
 
 impl Batch<'_> {
-    /// Gives `visit` the id and the JSON of each object.
-    pub(crate) fn for_each(&self, mut visit: impl FnMut(u32, &str)) {
-        let lines =
-            simdutf8::basic::from_utf8(self.lines).map_or_else(|_| String::from_utf8_lossy(self.lines), Into::into);
-        let mut start = 0;
-        for (&id, end) in self.ids.iter().zip(memchr::memchr_iter(b'\n', lines.as_bytes()).chain([lines.len()])) {
-            visit(id, lines.get(start..end).unwrap_or_default());
-            start = end + 1;
-        }
+    pub(crate) fn text(&self) -> Cow<'_, str> {
+        simdutf8::basic::from_utf8(self.lines).map_or_else(|_| String::from_utf8_lossy(self.lines), Into::into)
+    }
+
+    /// The id and the JSON of each object, given the batch's text.
+    pub(crate) fn objects<'t>(&self, text: &'t str) -> impl Iterator<Item = (u32, &'t str)> {
+        let (ends, mut start) = (memchr::memchr_iter(b'\n', text.as_bytes()).chain([text.len()]), 0);
+        let line = move |end| text.get(std::mem::replace(&mut start, end + 1)..end).unwrap_or_default();
+        self.ids.iter().copied().zip(ends.map(line))
     }
 }
 
@@ -66,16 +67,19 @@ impl<'a> Inventory<'a> {
     pub fn add(&mut self, batch: &Batch<'_>) {
         let Some(kind) = Kind::of(batch.group, batch.kind) else { return };
         self.decoder.unit = batch.unit;
-        batch.for_each(|id, json| {
+        let text = batch.text();
+        let mut add = self.objects.adder(kind);
+        for (id, json) in batch.objects(&text) {
             self.decoder.source = Some(id);
             self.scope.note_object(kind);
-            if let Err(cause) = self.objects.add(kind, json, &mut self.decoder) {
-                self.note_problem(kind, json, &cause);
+            if let Err(cause) = add(json, &mut self.decoder) {
+                let message = format!("{} was not judged: {cause}", note_undecodable(kind, json, &mut self.scope));
+                self.problems.push(Note { message, source: Some(id) });
             }
             if let Some(namespace) = self.decoder.cluster_namespace.take() {
                 self.scope.infer(kind, &namespace);
             }
-        });
+        }
     }
 
     /// Runs every enabled rule.
@@ -108,7 +112,7 @@ impl<'a> Inventory<'a> {
     ) -> T {
         // Node evidence that was collected later must not age the dump, so its times serve only where there is no other.
         let of_nodes = || self.objects.sandboxes.iter().filter_map(|sandbox| sandbox.created).max();
-        let clock = Clock { now: clock.now.or(self.decoder.newest).or_else(of_nodes), ..clock };
+        let clock = Clock::new(clock.now.or(self.decoder.newest).or_else(of_nodes), clock.settle_seconds);
         let newest = self.decoder.newest;
         drop(self.decoder);
         self.scope.declare(scope);
@@ -118,16 +122,15 @@ impl<'a> Inventory<'a> {
         let context = Context { view: &*cluster, settings: self.settings, clock, kubectl, in_review: false };
         work(&cluster, &context, self.problems)
     }
+}
 
-    fn note_problem(&mut self, kind: Kind, json: &str, cause: &str) {
-        let named = from_json::<NamedJson<'_>>(json).ok().filter(|json| !json.metadata.name.is_empty());
-        let object = named.map(|NamedJson { metadata, .. }| {
-            let namespace = if metadata.namespace.is_empty() { "default" } else { &metadata.namespace };
-            ObjectRef::new(kind, namespace.into(), (*metadata.name).into())
-        });
-        self.scope.note_undecodable(kind, object.as_ref());
-        let subject = object.map_or_else(|| format!("one {}", kind.name()), |object| object.to_string());
-        let message = format!("{subject} was not judged: {cause}");
-        self.problems.push(Note { message, source: self.decoder.source });
-    }
+/// Tells the scope of an object that could not be decoded, and names it as far as that can be done.
+fn note_undecodable(kind: Kind, json: &str, scope: &mut Scope) -> String {
+    let named = from_json::<NamedJson<'_>>(json).ok().filter(|json| !json.metadata.name.is_empty());
+    let object = named.map(|NamedJson { metadata, .. }| {
+        let namespace = if metadata.namespace.is_empty() { "default" } else { &metadata.namespace };
+        ObjectRef::new(kind, namespace.into(), (*metadata.name).into())
+    });
+    scope.note_undecodable(kind, object.as_ref());
+    object.map_or_else(|| format!("one {}", kind.name()), |object| object.to_string())
 }

@@ -29,13 +29,15 @@ pub struct Outcome {
     pub suppressions: Vec<Suppression>,
     /// The time that stood for now.
     pub now: Option<i64>,
+    /// Before this time, the same input gives the same findings.
+    pub valid_until: i64,
 }
 
 pub(crate) fn run(cluster: &Cluster, context: &Context<'_>) -> Outcome {
     let mut statuses = Statuses::new(cluster, context.kubectl);
     let start = |rule: &'static Rule| {
         let level = statuses.start(rule, context.settings)?;
-        Some((rule, Findings::new(rule.name, level, context.clock, &cluster.scope.units)))
+        Some((rule, Findings::new(rule.name, level, &context.clock, &cluster.scope.units)))
     };
     let mut running: Vec<_> = RULES.iter().filter_map(start).collect();
     check_objects(&mut running, cluster, context);
@@ -54,7 +56,8 @@ pub(crate) fn run(cluster: &Cluster, context: &Context<'_>) -> Outcome {
     let mut notes = notes(cluster);
     let suppressions = suppression::apply(cluster, context.settings, &rules, &mut findings, &mut notes);
     forget_suppressed_causes(&mut findings);
-    Outcome { findings, rules, missing, notes, problems: Vec::new(), suppressions, now: context.clock.now }
+    let (now, valid_until) = (context.clock.now, context.clock.due());
+    Outcome { findings, rules, missing, notes, problems: Vec::new(), suppressions, now, valid_until }
 }
 
 /// Each object meets all rules in turn, while it and what it refers to are in the processor's cache.

@@ -49,9 +49,9 @@ impl Grants {
     pub fn writer(&self, kind: &GroupKind) -> impl Fn(&Object, &mut Vec<u8>) -> Result<()> + use<> {
         let masker = self.masker(kind);
         move |object, json| match &masker {
-            Some(masker) => masker.apply(&object.json, json),
+            Some(masker) => masker.apply(&object.json.bytes(), json),
             None => {
-                json.extend_from_slice(&object.json);
+                object.json.append_to(json);
                 Ok(())
             }
         }

@@ -193,7 +193,7 @@ fn invariants(findings: &[Finding]) -> BTreeSet<String> {
             finding.rule,
             finding.object.kind,
             finding.object.name,
-            address.map_or("", String::as_str)
+            address.map_or("", |address| address.as_str())
         );
         label.trim_end().to_owned()
     };

@@ -10,11 +10,8 @@ use std::time::Duration;
 use std::{env, io};
 
 use rayon::{ThreadBuilder, ThreadPoolBuilder};
-use sha2::{Digest, Sha256};
 use wasmtime::component::Component;
 use wasmtime::{Engine, Module};
-
-const CHECKSUM_BYTES: usize = 32;
 
 /// Every upgrade leaves an entry behind.
 const KEPT_FOR: Duration = Duration::from_secs(30 * 24 * 60 * 60);
@@ -34,14 +31,14 @@ pub trait Compiled: Sized {
         };
         let entry = folder.join(entry_name(engine, wasm));
         // SAFETY: only this user can have written the entry, and its checksum shows it whole.
-        let cached = read_entry(&entry).and_then(|code| unsafe { Self::from_native_code(engine, &code) }.ok());
+        let cached = read_entry(&entry, wasm).and_then(|code| unsafe { Self::from_native_code(engine, &code) }.ok());
         if let Some(cached) = cached {
             return Ok(cached);
         }
         let compiled = Self::compile(engine, wasm)?;
         if let Ok(code) = compiled.native_code() {
             // A full or read-only disk only costs the next run its head start.
-            let _ = write_entry(folder, &entry, &code).and_then(|()| remove_old_entries(folder));
+            let _ = write_entry(folder, &entry, &code, wasm).and_then(|()| remove_old_entries(folder));
         }
         Ok(compiled)
     }
@@ -91,22 +88,27 @@ fn is_private(metadata: &Metadata) -> bool {
 fn entry_name(engine: &Engine, wasm: &[u8]) -> String {
     let mut compiler = DefaultHasher::new();
     engine.precompile_compatibility_hash().hash(&mut compiler);
-    format!("{:x}-{:016x}", Sha256::digest(wasm), compiler.finish())
+    format!("{:08x}-{:016x}", crc32fast::hash(wasm), compiler.finish())
 }
 
-fn read_entry(path: &Path) -> Option<Vec<u8>> {
+/// An entry holds the native code, the WASM that it was made from, and the code's checksum. Comparing the WASM itself
+/// is as sure as a cryptographic hash of it, which would be most of a small run's time.
+fn read_entry(path: &Path, wasm: &[u8]) -> Option<Vec<u8>> {
     // The open file is checked too, since the folder could have been swapped after its own check.
     let mut file = File::open(path).ok().filter(|file| file.metadata().is_ok_and(|metadata| is_private(&metadata)))?;
-    let mut code = Vec::new();
-    file.read_to_end(&mut code).ok()?;
-    let checksum = code.split_off(code.len().checked_sub(CHECKSUM_BYTES)?);
-    (Sha256::digest(&code)[..] == checksum).then_some(code)
+    let mut entry = Vec::new();
+    file.read_to_end(&mut entry).ok()?;
+    let (rest, checksum) = entry.split_last_chunk()?;
+    let code = rest.strip_suffix(wasm).filter(|code| crc32fast::hash(code).to_le_bytes() == *checksum)?;
+    entry.truncate(code.len());
+    Some(entry)
 }
 
-fn write_entry(folder: &Path, path: &Path, code: &[u8]) -> io::Result<()> {
+fn write_entry(folder: &Path, path: &Path, code: &[u8], wasm: &[u8]) -> io::Result<()> {
     let mut file = tempfile::NamedTempFile::new_in(folder)?;
     file.write_all(code)?;
-    file.write_all(&Sha256::digest(code))?;
+    file.write_all(wasm)?;
+    file.write_all(&crc32fast::hash(code).to_le_bytes())?;
     file.persist(path)?;
     Ok(())
 }

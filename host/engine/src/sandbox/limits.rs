@@ -126,8 +126,7 @@ impl Meter {
         Ok(())
     }
 
-    /// For bytes that the host copies out itself. wasmtime checks what a component returns.
-    #[cfg(feature = "kubewarden")]
+    /// For bytes that the host copies out itself, or gathers over many calls. wasmtime checks what a component returns.
     pub fn check_output(&self, bytes: usize) -> wasmtime::Result<()> {
         if bytes as u64 > self.budget.output.as_u64() {
             bail!("{TOO_MUCH_OUTPUT}");

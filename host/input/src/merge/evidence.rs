@@ -150,7 +150,7 @@ fn object(kind: &Arc<GroupKind>, name: &str, mut fields: Value, location: Locati
         key: ObjectKey { kind: kind.clone(), namespace: Box::default(), name: name.into() },
         uid: None,
         resource_version: None,
-        json: fields.to_string().into_bytes().into(),
+        json: fields.to_string().as_bytes().into(),
         location: Some(location),
         field_lines: Box::default(),
         unit: None,
@@ -169,7 +169,7 @@ mod tests {
         let input = differential::read_files(
             files.iter().map(|(path, text)| (File::new(*path, Reached::Found), text.as_bytes())),
         );
-        input.snapshot.objects.iter().map(|object| serde_json::from_slice(&object.json).unwrap()).collect()
+        input.snapshot.objects.iter().map(|object| serde_json::from_slice(&object.json.bytes()).unwrap()).collect()
     }
 
     fn listed(id: &str) -> Value {

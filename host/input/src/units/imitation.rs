@@ -201,7 +201,7 @@ impl<'k> Imitation<'k> {
         self.budget = self.budget.checked_sub(manifests.len())?;
         self.build.files.insert(path);
         resources.extend(manifests.iter().map(|manifest| Resource {
-            value: serde_json::from_slice(&manifest.object.json).unwrap_or_default(),
+            value: serde_json::from_slice(&manifest.object.json.bytes()).unwrap_or_default(),
             manifest: manifest.clone(),
             earlier: Vec::new(),
             labels_given: BTreeMap::new(),

@@ -252,6 +252,6 @@ fn alternatives(files: &[(PathBuf, SourceFile)]) -> HashSet<usize> {
 
 /// The order of keys means nothing.
 fn differ(left: &Object, right: &Object) -> bool {
-    let tree = |object: &Object| serde_json::from_slice::<Value>(&object.json).ok();
+    let tree = |object: &Object| serde_json::from_slice::<Value>(&object.json.bytes()).ok();
     left.json != right.json && tree(left).is_none_or(|left| Some(left) != tree(right))
 }

@@ -175,7 +175,7 @@ fn source_of<'m>(rendered: &Object, manifests: &'m [Object]) -> Option<&'m Objec
 /// A patch may add to a list or reorder it, and then a position no longer names the same element.
 fn lines_that_still_hold(source: &Object, rendered: &Object) -> Box<[FieldLine]> {
     let [before, after] =
-        [source, rendered].map(|object| serde_json::from_slice::<Value>(&object.json).unwrap_or_default());
+        [source, rendered].map(|object| serde_json::from_slice::<Value>(&object.json.bytes()).unwrap_or_default());
     let mut above = vec![Some((&before, &after))];
     let holds = |field: &&FieldLine| {
         above.truncate(field.depth + 1);

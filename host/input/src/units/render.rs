@@ -119,7 +119,7 @@ fn render(job: &Job, options: &ReadOptions, locator: &mut Locator) -> Result<Ren
     }
     // Flux and others fill in `${VARIABLE}` after Kustomize has run.
     let has_placeholder = |manifest: &mut Manifest| {
-        let json = &manifest.object.json;
+        let json = &manifest.object.json.bytes();
         memchr::memchr(b'$', json).is_some()
             && serde_json::from_slice(json).is_ok_and(|object: Value| is_unfilled(&object))
     };

@@ -4,8 +4,8 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow, ensure};
-use bytes::Bytes;
 
+use super::packed::Packed;
 use super::project::{CompiledMask, IdentityField, Pass, Projection};
 use super::{token, write_string};
 use crate::kind::GroupKind;
@@ -39,7 +39,7 @@ impl Masker {
         if (identity.api_version.as_deref(), identity.kind.as_deref()) != (Some(api_version), Some(&kind.kind)) {
             set_type(&mut masked, &projection, api_version, &kind.kind);
         }
-        Ok(identity.object(key, Bytes::copy_from_slice(&masked)))
+        Ok(identity.object(key, masked.as_slice().into()))
     }
 
     fn project(&self, json: &[u8], masked: &mut Vec<u8>) -> Result<Projection> {
@@ -83,7 +83,7 @@ impl<'j> Identity<'j> {
         self.uid.is_some() || self.resource_version.is_some()
     }
 
-    pub fn object(&self, key: ObjectKey, masked: Bytes) -> Object {
+    pub fn object(&self, key: ObjectKey, masked: Packed) -> Object {
         Object {
             key,
             uid: self.uid.as_deref().map(Into::into),

@@ -1,6 +1,8 @@
 //! Applies a mask to JSON text in one pass, without building a tree.
 
 pub mod masker;
+pub mod packed;
+pub mod pattern;
 pub mod project;
 pub mod token;
 

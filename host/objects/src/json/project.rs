@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use super::pattern::Scalar;
 use super::token::{self, Fault, Scan};
 use super::write_string;
 use crate::mask::Mask;
@@ -36,11 +37,15 @@ const IN_METADATA: &[(&str, IdentityField)] = &[
 ];
 
 /// What a pass learned, in offsets into its input.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Projection {
     pub end: usize,
     /// The pass stopped at an `items` list, which may be too large to hold.
     pub is_list: bool,
+    /// How many there are up to `end`, if the pass has counted them.
+    pub line_breaks: Option<usize>,
+    /// A key came twice, so the output is not in the order of the input.
+    pub(super) is_rewritten: bool,
     identity_fields: [Option<usize>; IN_ROOT.len() + IN_METADATA.len()],
     repeated: [bool; IN_ROOT.len() + IN_METADATA.len()],
 }
@@ -57,6 +62,18 @@ impl Projection {
 
     pub fn is_repeated(&self, identity_field: IdentityField) -> bool {
         self.repeated[identity_field as usize]
+    }
+
+    /// Whether a pass stops at `items` depends on the pass.
+    pub(super) fn has_items(&self) -> bool {
+        self.offset(IdentityField::Items).is_some()
+    }
+
+    /// Moves the fields that lie past `offset`.
+    pub(super) fn shift(&mut self, offset: usize, by: isize) {
+        for later in self.identity_fields.iter_mut().flatten().filter(|at| **at > offset) {
+            *later = later.wrapping_add_signed(by);
+        }
     }
 
     fn mark(&mut self, identity_field: IdentityField, offset: usize) {
@@ -138,9 +155,18 @@ impl CompiledMask {
     }
 
     /// Appends what is kept of the first value, on one line. Of two equal keys the last wins.
-    ///
+    pub fn project(&self, json: &[u8], out: &mut Vec<u8>, pass: Pass) -> Scan<Projection> {
+        self.project_noting(json, out, pass, &mut |_| {})
+    }
+
     /// It keeps its own stack, so that no depth of input can overflow the thread's.
-    pub fn project(&self, json: &[u8], out: &mut Vec<u8>, mut pass: Pass) -> Scan<Projection> {
+    pub(super) fn project_noting(
+        &self,
+        json: &[u8],
+        out: &mut Vec<u8>,
+        mut pass: Pass,
+        note: &mut impl FnMut(Scalar),
+    ) -> Scan<Projection> {
         let mut projection = Projection::default();
         let mut frames: Vec<Frame> = Vec::with_capacity(16);
         let mut members: Vec<Member> = Vec::with_capacity(32);
@@ -157,6 +183,7 @@ impl CompiledMask {
                 at += 1;
             } else {
                 let end = token::scalar(json, at, first)?;
+                note(Scalar { start: at, end, kept_at: Some(out.len()) });
                 out.extend_from_slice(&json[at..end]);
                 at = end;
             }
@@ -171,7 +198,7 @@ impl CompiledMask {
                 };
                 (at, first) = token::next(json, at)?;
                 if first == frame.closer {
-                    drop_repeated_keys(out, &members[frame.first_member..]);
+                    projection.is_rewritten |= drop_repeated_keys(out, &members[frame.first_member..]);
                     members.truncate(frame.first_member);
                     out.push(first);
                     frames.pop();
@@ -220,9 +247,10 @@ impl CompiledMask {
                 let kept =
                     field.map_or(frame.compiled.keeps_others.then_some(Self::WHOLE), |field| field.compiled.as_ref());
                 let Some(kept) = kept else {
+                    let mut note = |start, end| note(Scalar { start, end, kept_at: None });
                     at = match first {
-                        b'{' | b'[' => token::value(json, at, pass.max_nesting - depth, &mut closers)?,
-                        _ => token::scalar(json, at, first)?,
+                        b'{' | b'[' => token::value_noting(json, at, pass.max_nesting - depth, &mut closers, note)?,
+                        _ => token::scalar(json, at, first).inspect(|&end| note(at, end))?,
                     };
                     continue;
                 };
@@ -254,18 +282,18 @@ fn is_same(left: &[u8], right: &[u8]) -> bool {
     left.len() == right.len() && left.get(1) == right.get(1) && left == right
 }
 
-/// Rewrites the open map at the end of `out`, if it holds a key twice.
+/// Rewrites the open map at the end of `out`, if it holds a key twice. Tells whether it did.
 #[inline]
-fn drop_repeated_keys(out: &mut Vec<u8>, members: &[Member]) {
+fn drop_repeated_keys(out: &mut Vec<u8>, members: &[Member]) -> bool {
     let key = |&(start, end): &Member| &out[start..end];
     let differs_from_earlier =
         |index: usize| members[..index].iter().all(|other| !is_same(key(other), key(&members[index])));
     if members.len() <= 16 && (1..members.len()).all(differs_from_earlier) {
-        return;
+        return false;
     }
     let last: foldhash::HashMap<&[u8], usize> = members.iter().map(|member| (key(member), member.0)).collect();
     if last.len() == members.len() {
-        return;
+        return false;
     }
     let ends = members.iter().skip(1).map(|next| next.0 - 1).chain([out.len()]);
     let winners = members.iter().zip(ends).filter(|(member, _)| last[key(member)] == member.0);
@@ -273,4 +301,5 @@ fn drop_repeated_keys(out: &mut Vec<u8>, members: &[Member]) {
     drop(last);
     out.truncate(members[0].0);
     out.extend(kept);
+    true
 }

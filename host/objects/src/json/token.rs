@@ -64,6 +64,22 @@ pub fn equal(lanes: u8x16, byte: u8) -> u8x16 {
     lanes.simd_eq(u8x16::splat(byte))
 }
 
+/// How many bytes both start with.
+#[inline]
+pub fn common_prefix(left: &[u8], right: &[u8]) -> usize {
+    let mut length = 0;
+    for (left, right) in left.as_chunks::<32>().0.iter().zip(right.as_chunks::<32>().0) {
+        let half =
+            |at| lanes(left, at).zip(lanes(right, at)).map_or(0, |(left, right)| left.simd_eq(right).to_bitmask());
+        let same = half(0) | half(16) << 16;
+        if same != u32::MAX {
+            return length + same.trailing_ones() as usize;
+        }
+        length += 32;
+    }
+    length + left[length..].iter().zip(&right[length..]).take_while(|(left, right)| left == right).count()
+}
+
 /// Skips white space, and gives the next byte with its offset. Indentation is most of a dump.
 #[inline(always)]
 pub fn next(json: &[u8], mut at: usize) -> Scan<(usize, u8)> {
@@ -190,6 +206,17 @@ pub const fn closer(opener: u8) -> u8 {
 
 /// Steps over one value that may hold `depth` levels. `closers` is scratch space.
 pub fn value(json: &[u8], at: usize, depth: usize, closers: &mut Vec<u8>) -> Scan {
+    value_noting(json, at, depth, closers, |_, _| {})
+}
+
+/// Also tells `note` the start and the end of each scalar that is not a key.
+pub(super) fn value_noting(
+    json: &[u8],
+    at: usize,
+    depth: usize,
+    closers: &mut Vec<u8>,
+    mut note: impl FnMut(usize, usize),
+) -> Scan {
     closers.clear();
     let (mut at, mut first) = next(json, at)?;
     loop {
@@ -205,7 +232,9 @@ pub fn value(json: &[u8], at: usize, depth: usize, closers: &mut Vec<u8>) -> Sca
             }
             at = inside.0 + 1;
         } else {
+            let start = at;
             at = scalar(json, at, first)?;
+            note(start, at);
         }
         (at, first) = loop {
             let Some(&closer) = closers.last() else { return Ok(at) };

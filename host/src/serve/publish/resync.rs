@@ -135,7 +135,7 @@ impl Schedule {
 
         let mut offers = BTreeMap::<_, Vec<_>>::new();
         for scanned in scan.findings.iter().filter(|scanned| scanned.may_fix && scanned.announced.is_current) {
-            if let Some(fix) = &scanned.finding().fix {
+            if let Some(fix) = scanned.finding().fix.as_deref() {
                 offers.entry(fix).or_default().push(scanned);
             }
         }
@@ -176,7 +176,7 @@ mod tests {
 
     fn fixable(key: &str, fixed: &str) -> ScannedFinding {
         let fix = Fix { object: finding("", fixed).object, patch: b"{}".to_vec() };
-        scanned(Finding { fix: Some(fix), ..finding(key, "web-0") })
+        scanned(Finding { fix: Some(fix.into()), ..finding(key, "web-0") })
     }
 
     /// Scans each second, and returns when each object is patched.

@@ -84,7 +84,7 @@ impl ScannedFinding {
             reference["namespace"] = namespace.into();
         }
         if let Some(stored) = &self.object {
-            let mut json: Value = serde_json::from_slice(&stored.json).unwrap_or_default();
+            let mut json: Value = serde_json::from_slice(&stored.json.bytes()).unwrap_or_default();
             reference["apiVersion"] = json["apiVersion"].take();
             reference["uid"] = stored.uid.as_deref().unwrap_or_default().into();
         }

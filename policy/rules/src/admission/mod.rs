@@ -59,7 +59,7 @@ pub fn admit(settings: &Settings, review: &Review<'_>, lookups: &dyn Lookups) ->
     let kind = subject.meta().kind;
     let view = ReviewView::new(lookups, decoder, subject.meta().reference());
     // A write is as new as anything can be, so waiting for it to settle would excuse them all.
-    let clock = Clock { now: review.now, settle_seconds: 0 };
+    let clock = Clock::new(review.now, 0);
     let context = Context { view: &view, settings, clock, kubectl: &Kubectl::default(), in_review: true };
     // Pods are by far the most frequent subjects, and nearly all are sound.
     if matches!(subject, Subject::Pod(_)) && judge(&subject, &context).is_empty() {
@@ -73,8 +73,7 @@ pub fn admit(settings: &Settings, review: &Review<'_>, lookups: &dyn Lookups) ->
     let deniable = review.audit || !circumstances.is_beyond_denial(kind, review.may_mutate, settings);
     let mut decoder = Decoder::new(settings);
     decoder.namespace = Some(subject.meta().namespace.clone());
-    let old =
-        circumstances.old_object.filter(|_| !review.audit).map(|old| Subject::decode(kind, old.get(), &mut decoder));
+    let old = circumstances.old_object.filter(|_| !review.audit).map(|old| Subject::decode(kind, old.0, &mut decoder));
     let old = old.transpose().map_err(|cause| unreadable(format!("oldObject: {cause}")))?.flatten();
 
     match (&mut subject, &old) {
@@ -119,7 +118,7 @@ fn judge(subject: &Subject, context: &Context<'_>) -> Vec<Finding> {
     let mut all = Vec::new();
     for rule in RULES.iter().filter(|rule| rule.in_review) {
         let Some(level) = rule.level(context.settings) else { continue };
-        let mut findings = Findings::new(rule.name, level, context.clock, &[]);
+        let mut findings = Findings::new(rule.name, level, &context.clock, &[]);
         rule.check(subject.checked(), context, &mut findings);
         all.append(&mut findings.found);
     }

@@ -1,13 +1,7 @@
 //! Reads an AdmissionRequest in two steps. Nearly every review has no finding, and for those the text is read only
 //! as far as the end of `object`, which is half of it.
 
-use std::fmt;
-
-use serde::Deserializer;
-use serde::de::{IgnoredAny, MapAccess, Visitor};
-use serde_json::value::RawValue;
-
-use crate::json::{Key, List, Text, explain, from_json, json_objects};
+use crate::json::{List, Raw, Read, Reader, Shape, Text, from_json, json_objects};
 use crate::model::{Decode, Decoder, EndpointSet, EndpointsJson, Meta, Pod, PodJson, Service, ServiceJson, SliceJson};
 use crate::rule::Checked;
 use crate::{Kind, Settings};
@@ -18,7 +12,7 @@ json_objects! {
         "subResource" => subresource: Text<'a>,
         "userInfo" => user: UserJson<'a>,
         "object" => object: FinalizedJson<'a>,
-        "oldObject" => old_object: Option<&'a RawValue>,
+        "oldObject" => old_object: Option<Raw<'a>>,
     }
 
     pub(super) struct UserJson {
@@ -50,7 +44,7 @@ impl Circumstances<'_> {
     }
 
     fn removes_finalizer(&self) -> bool {
-        let old = self.old_object.and_then(|old| from_json::<FinalizedJson<'_>>(old.get()).ok()).unwrap_or_default();
+        let old = self.old_object.and_then(|old| from_json::<FinalizedJson<'_>>(old.0).ok()).unwrap_or_default();
         let kept = &self.object.metadata.finalizers;
         old.metadata.finalizers.iter().any(|finalizer| !kept.iter().any(|kept| **kept == **finalizer))
     }
@@ -66,16 +60,8 @@ pub(super) enum Subject {
 impl Subject {
     /// None if the request has no object, or one of another kind.
     pub(super) fn of_request(json: &str, decoder: &mut Decoder) -> Result<Option<Self>, String> {
-        let mut head = Head::default();
-        // Leaving the request before its end is an error to the parser.
-        if let Err(error) = serde_json::Deserializer::from_str(json).deserialize_map(&mut head)
-            && !head.is_read
-        {
-            // Tracking the path is slow, so only a request that has failed is read that way.
-            let (mut text, mut track) = (serde_json::Deserializer::from_str(json), serde_path_to_error::Track::new());
-            let _ = serde_path_to_error::Deserializer::new(&mut text, &mut track).deserialize_map(&mut Head::default());
-            return Err(explain(&track.path(), &error));
-        }
+        let (mut head, mut reader) = (Head::default(), Reader::new(json));
+        head.read(&mut reader).map_err(|_| reader.error())?;
         let Some(kind) = head.kind.ok_or("it has no kind")? else { return Ok(None) };
         decoder.namespace = head.namespace.as_ref().and_then(Text::present).map(Into::into);
         Ok(match head.object {
@@ -83,7 +69,7 @@ impl Subject {
             Some(ObjectJson::Endpoints(json)) => json.decode(kind, decoder).map(Self::EndpointSet),
             Some(ObjectJson::Slice(json)) => json.decode(kind, decoder).map(Self::EndpointSet),
             Some(ObjectJson::Service(json)) => json.decode(kind, decoder).map(Self::Service),
-            Some(ObjectJson::Unread(json)) => Self::decode(kind, json.get(), decoder)?,
+            Some(ObjectJson::Unread(json)) => Self::decode(kind, json.0, decoder)?,
             None => None,
         })
     }
@@ -128,7 +114,7 @@ enum ObjectJson<'a> {
     Slice(Box<SliceJson<'a>>),
     Service(Box<ServiceJson<'a>>),
     /// It came before the request's `kind`, or is of a kind that no rule judges.
-    Unread(&'a RawValue),
+    Unread(Raw<'a>),
 }
 
 #[derive(Default)]
@@ -137,38 +123,45 @@ struct Head<'a> {
     kind: Option<Option<Kind>>,
     namespace: Option<Text<'a>>,
     object: Option<ObjectJson<'a>>,
-    is_read: bool,
 }
 
-impl<'a> Visitor<'a> for &mut Head<'a> {
-    type Value = ();
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an AdmissionRequest")
+impl<'a> Head<'a> {
+    /// Stops as soon as it has all its fields.
+    fn read(&mut self, reader: &mut Reader<'a>) -> Read {
+        if reader.peek() != b'{' {
+            return reader.null("an AdmissionRequest");
+        }
+        let mut is_first = true;
+        while !(self.kind.is_some() && self.namespace.is_some() && self.object.is_some())
+            && let Some(key) = reader.key(std::mem::take(&mut is_first))?
+        {
+            self.read_field(&key, reader).map_err(|_| reader.failed_in_field(&key))?;
+        }
+        Ok(())
     }
 
-    fn visit_map<M: MapAccess<'a>>(self, mut map: M) -> Result<(), M::Error> {
-        while !self.is_read
-            && let Some(key) = map.next_key::<Key<'a>>()?
-        {
-            match &*key.0 {
-                "kind" => {
-                    let KindJson { group, kind, .. } = map.next_value()?;
-                    self.kind = Some(Kind::of(&group, &kind));
-                }
-                "namespace" => self.namespace = Some(map.next_value()?),
-                "object" => {
-                    self.object = match self.kind.flatten() {
-                        Some(Kind::Pod) => map.next_value::<Option<_>>()?.map(ObjectJson::Pod),
-                        Some(Kind::Endpoints) => map.next_value::<Option<_>>()?.map(ObjectJson::Endpoints),
-                        Some(Kind::EndpointSlice) => map.next_value::<Option<_>>()?.map(ObjectJson::Slice),
-                        Some(Kind::Service) => map.next_value::<Option<_>>()?.map(ObjectJson::Service),
-                        _ => map.next_value::<Option<_>>()?.map(ObjectJson::Unread),
-                    }
-                }
-                _ => drop(map.next_value::<IgnoredAny>()?),
+    fn read_field(&mut self, key: &str, reader: &mut Reader<'a>) -> Read {
+        fn next<'a, T: Shape<'a>>(reader: &mut Reader<'a>) -> Read<T> {
+            let mut value = T::default();
+            value.read(reader).map(|()| value)
+        }
+
+        match key {
+            "kind" => {
+                let KindJson { group, kind, .. } = next(reader)?;
+                self.kind = Some(Kind::of(&group, &kind));
             }
-            self.is_read = self.kind.is_some() && self.namespace.is_some() && self.object.is_some();
+            "namespace" => self.namespace = Some(next(reader)?),
+            "object" => {
+                self.object = match self.kind.flatten() {
+                    Some(Kind::Pod) => next::<Option<_>>(reader)?.map(ObjectJson::Pod),
+                    Some(Kind::Endpoints) => next::<Option<_>>(reader)?.map(ObjectJson::Endpoints),
+                    Some(Kind::EndpointSlice) => next::<Option<_>>(reader)?.map(ObjectJson::Slice),
+                    Some(Kind::Service) => next::<Option<_>>(reader)?.map(ObjectJson::Service),
+                    _ => next::<Option<_>>(reader)?.map(ObjectJson::Unread),
+                }
+            }
+            _ => reader.skip()?,
         }
         Ok(())
     }

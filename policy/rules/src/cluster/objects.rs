@@ -3,9 +3,20 @@
 use std::rc::Rc;
 
 use crate::Kind;
-use crate::json::{Path, Shape};
+use crate::json::{Path, Shape, read_over};
 use crate::kind::kind_table;
-use crate::model::{self, Decoder};
+use crate::model::{self, Decode, Decoder};
+
+pub(crate) type Adder<'a> = Box<dyn FnMut(&'a str, &mut Decoder) -> Result<(), String> + 'a>;
+
+fn adder<'a, J: Decode<'a> + 'a>(kind: Kind, list: &'a mut Vec<Rc<J::Model>>) -> Adder<'a> {
+    let mut latest = J::default();
+    Box::new(move |json, decoder| {
+        read_over(&mut latest, json)?;
+        list.extend(latest.decode(kind, decoder).map(Rc::new));
+        Ok(())
+    })
+}
 
 macro_rules! declare_objects {
     ($($list:ident: $model:ident { $($kind:ident($json:ident) = $resource:expr;)* })*) => {
@@ -15,12 +26,11 @@ macro_rules! declare_objects {
         }
 
         impl Objects {
-            /// Decodes one object and keeps it. The error names the field at fault.
-            pub(crate) fn add(&mut self, kind: Kind, json: &str, decoder: &mut Decoder) -> Result<(), String> {
+            /// Gives a function that decodes an object of `kind` and keeps it. Its error names the field at fault.
+            pub(crate) fn adder<'a>(&'a mut self, kind: Kind) -> Adder<'a> {
                 match kind {
-                    $($(Kind::$kind => self.$list.extend(decoder.read::<model::$json<'_>>(kind, json)?.map(Rc::new)),)*)*
+                    $($(Kind::$kind => adder::<model::$json<'a>>(kind, &mut self.$list),)*)*
                 }
-                Ok(())
             }
 
             /// The metadata of every object that has any.

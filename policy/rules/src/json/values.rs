@@ -3,55 +3,49 @@
 use std::borrow::Cow;
 use std::ops::Deref;
 
-use serde::de::{Deserialize, Error, MapAccess, SeqAccess, Unexpected};
+use serde_json::Number;
 
-use super::shape::{Key, Path, Shape};
+use super::reader::{Read, Reader};
+use super::shape::{Path, Shape};
 use crate::timestamp::{self, Timestamp};
 
-/// Implements `Deserialize`, and the part of its visitor that turns null into the default value.
-macro_rules! nullable {
-    ([$($generics:tt)*] $type:ty, $expected:literal, $method:ident, $($visits:tt)*) => {
-        impl<$($generics)*> serde::Deserialize<'a> for $type {
-            fn deserialize<D: serde::Deserializer<'a>>(deserializer: D) -> Result<Self, D::Error> {
-                struct Reader<V>(std::marker::PhantomData<V>);
-
-                impl<$($generics)*> serde::de::Visitor<'a> for Reader<$type> {
-                    type Value = $type;
-
-                    fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                        f.write_str($expected)
-                    }
-
-                    fn visit_none<E>(self) -> Result<Self::Value, E> {
-                        Ok(Default::default())
-                    }
-
-                    fn visit_some<D: serde::Deserializer<'a>>(self, deserializer: D) -> Result<Self::Value, D::Error> {
-                        deserializer.$method(self)
-                    }
-
-                    $($visits)*
-                }
-
-                deserializer.deserialize_option(Reader::<Self>(std::marker::PhantomData))
-            }
-        }
-    };
+impl<'a> Shape<'a> for bool {
+    fn read(&mut self, reader: &mut Reader<'a>) -> Read {
+        *self = reader.peek() == b't' && reader.eat("true");
+        if *self || reader.eat("false") { Ok(()) } else { reader.null("a boolean") }
+    }
 }
 
-pub(crate) use nullable;
+impl<'a> Shape<'a> for i64 {
+    fn read(&mut self, reader: &mut Reader<'a>) -> Read {
+        reader.peek();
+        *self = reader.small_integer().map_or_else(|| reader.parse(), Ok)?;
+        Ok(())
+    }
+}
+
+/// The text of any value, to be decoded later.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Raw<'a>(pub &'a str);
+
+impl<'a> Shape<'a> for Raw<'a> {
+    fn read(&mut self, reader: &mut Reader<'a>) -> Read {
+        let start = reader.position();
+        reader.skip()?;
+        self.0 = reader.text_from(start);
+        Ok(())
+    }
+}
 
 /// A string. Absent is empty, as in Go.
 #[derive(Default)]
 pub(crate) struct Text<'a>(Cow<'a, str>);
 
-nullable! {
-    ['a] Text<'a>, "a string", deserialize_str,
-    fn visit_borrowed_str<E>(self, text: &'a str) -> Result<Self::Value, E> {
-        Ok(Text(Cow::Borrowed(text)))
-    }
-    fn visit_str<E>(self, text: &str) -> Result<Self::Value, E> {
-        Ok(Text(Cow::Owned(text.into())))
+impl<'a> Shape<'a> for Text<'a> {
+    #[inline(never)]
+    fn read(&mut self, reader: &mut Reader<'a>) -> Read {
+        self.0 = if reader.peek() == b'"' { reader.string()? } else { reader.null("a string").map(|()| "".into())? };
+        Ok(())
     }
 }
 
@@ -73,25 +67,19 @@ impl Deref for Text<'_> {
 #[derive(Default)]
 pub(crate) struct Scalar<'a>(Option<Cow<'a, str>>);
 
-nullable! {
-    ['a] Scalar<'a>, "a string or a number", deserialize_any,
-    fn visit_borrowed_str<E>(self, text: &'a str) -> Result<Self::Value, E> {
-        Ok(Scalar(Some(Cow::Borrowed(text))))
-    }
-    fn visit_str<E>(self, text: &str) -> Result<Self::Value, E> {
-        Ok(Scalar(Some(Cow::Owned(text.into()))))
-    }
-    fn visit_bool<E>(self, value: bool) -> Result<Self::Value, E> {
-        Ok(Scalar(Some(Cow::Borrowed(if value { "true" } else { "false" }))))
-    }
-    fn visit_u64<E>(self, value: u64) -> Result<Self::Value, E> {
-        Ok(Scalar(Some(Cow::Owned(value.to_string()))))
-    }
-    fn visit_i64<E>(self, value: i64) -> Result<Self::Value, E> {
-        Ok(Scalar(Some(Cow::Owned(value.to_string()))))
-    }
-    fn visit_f64<E>(self, value: f64) -> Result<Self::Value, E> {
-        Ok(Scalar(Some(Cow::Owned(serde_json::Value::from(value).to_string()))))
+impl<'a> Shape<'a> for Scalar<'a> {
+    #[inline(never)]
+    fn read(&mut self, reader: &mut Reader<'a>) -> Read {
+        let (first, start) = (reader.peek(), reader.position());
+        self.0 = match first {
+            b'"' => Some(reader.string()?),
+            _ if reader.small_integer().is_some() || reader.eat("true") || reader.eat("false") => {
+                Some(reader.text_from(start).into())
+            }
+            b'-' | b'0'..=b'9' => Some(reader.parse::<Number>()?.to_string().into()),
+            _ => reader.null("a string or a number").map(|()| None)?,
+        };
+        Ok(())
     }
 }
 
@@ -119,23 +107,20 @@ pub(crate) enum IntOrString<'a> {
     String(Cow<'a, str>),
 }
 
-nullable! {
-    ['a] IntOrString<'a>, "a port's name or number", deserialize_any,
-    fn visit_borrowed_str<E>(self, text: &'a str) -> Result<Self::Value, E> {
-        Ok(IntOrString::String(Cow::Borrowed(text)))
-    }
-    fn visit_str<E>(self, text: &str) -> Result<Self::Value, E> {
-        Ok(IntOrString::String(Cow::Owned(text.into())))
-    }
-    fn visit_u64<E>(self, value: u64) -> Result<Self::Value, E> {
-        Ok(IntOrString::Int(value.try_into().unwrap_or(i64::MAX)))
-    }
-    fn visit_i64<E>(self, value: i64) -> Result<Self::Value, E> {
-        Ok(IntOrString::Int(value))
-    }
-    // Tools that hold all numbers as floats write 8080.0.
-    fn visit_f64<E>(self, value: f64) -> Result<Self::Value, E> {
-        Ok(IntOrString::Int(value as i64))
+impl<'a> Shape<'a> for IntOrString<'a> {
+    #[inline(never)]
+    fn read(&mut self, reader: &mut Reader<'a>) -> Read {
+        *self = match (reader.peek(), reader.small_integer()) {
+            (_, Some(number)) => Self::Int(number),
+            (b'"', _) => Self::String(reader.string()?),
+            (b'-' | b'0'..=b'9', _) => {
+                // Tools that hold all numbers as floats write 8080.0.
+                let number = reader.parse::<Number>()?;
+                Self::Int(number.as_i64().unwrap_or(number.as_f64().unwrap_or_default() as i64))
+            }
+            _ => reader.null("a port's name or number").map(|()| Self::Absent)?,
+        };
+        Ok(())
     }
 }
 
@@ -154,34 +139,47 @@ impl IntOrString<'_> {
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Time(pub Option<Timestamp>);
 
-nullable! {
-    ['a] Time, "an RFC 3339 time", deserialize_str,
-    fn visit_str<E: Error>(self, text: &str) -> Result<Self::Value, E> {
-        match timestamp::parse(text) {
-            None if !text.is_empty() => Err(E::invalid_value(Unexpected::Str(text), &self)),
+impl<'a> Shape<'a> for Time {
+    #[inline(never)]
+    fn read(&mut self, reader: &mut Reader<'a>) -> Read {
+        const EXPECTED: &str = "an RFC 3339 time";
+        let text = if reader.peek() == b'"' { reader.string()? } else { reader.null(EXPECTED).map(|()| "".into())? };
+        self.0 = match timestamp::parse(&text) {
+            None if !text.is_empty() => {
+                return Err(reader.fail(&format_args!("invalid value: string {text:?}, expected {EXPECTED}")));
+            }
             // Go writes a time that was never set as the year 1.
-            time => Ok(Time(time.filter(|&time| time > 0))),
-        }
+            time => time.filter(|&time| time > 0),
+        };
+        Ok(())
     }
 }
 
 /// An array.
+#[derive(Default)]
 pub(crate) struct List<T>(Vec<T>);
 
-impl<T> Default for List<T> {
-    fn default() -> Self {
-        Self(Vec::new())
+impl<'a, T: Shape<'a>> Shape<'a> for List<T> {
+    fn paths(prefix: &mut Path, found: &mut Vec<Path>) {
+        T::paths(prefix, found);
     }
-}
 
-nullable! {
-    ['a, T: Deserialize<'a>] List<T>, "a list", deserialize_seq,
-    fn visit_seq<S: SeqAccess<'a>>(self, mut sequence: S) -> Result<Self::Value, S::Error> {
-        let mut items = Vec::new();
-        while let Some(item) = sequence.next_element()? {
-            items.push(item);
+    #[inline(never)]
+    fn read(&mut self, reader: &mut Reader<'a>) -> Read {
+        if reader.peek() != b'[' {
+            self.reset();
+            return reader.null("a list");
         }
-        Ok(List(items))
+        let mut count = 0;
+        while reader.has_entry(b']', count == 0)? {
+            if count == self.0.len() {
+                self.0.push(T::default());
+            }
+            self.0[count].read(reader).map_err(|_| reader.failed_in_item(count))?;
+            count += 1;
+        }
+        self.0.truncate(count);
+        Ok(())
     }
 }
 
@@ -195,31 +193,47 @@ impl<T> Deref for List<T> {
 
 /// Labels, annotations or a selector.
 #[derive(Default)]
-pub(crate) struct Pairs<'a>(Vec<(Cow<'a, str>, Cow<'a, str>)>);
-
-nullable! {
-    ['a] Pairs<'a>, "a map of strings", deserialize_map,
-    fn visit_map<M: MapAccess<'a>>(self, mut map: M) -> Result<Self::Value, M::Error> {
-        let mut pairs = Pairs::default();
-        while let Some(key) = map.next_key()? {
-            pairs.read_field(key, &mut map)?;
-        }
-        Ok(pairs)
-    }
+pub(crate) struct Pairs<'a> {
+    pairs: Vec<(Cow<'a, str>, Cow<'a, str>)>,
+    /// While a map is read, how many of the pairs are its own. The others are of the map before it.
+    own: usize,
+    text: &'a str,
 }
 
 impl<'a> Shape<'a> for Pairs<'a> {
-    fn read_field<M: MapAccess<'a>>(&mut self, Key(key): Key<'a>, map: &mut M) -> Result<(), M::Error> {
-        let Scalar(value) = map.next_value()?;
-        self.0.extend(value.map(|value| (key, value)));
+    #[inline(never)]
+    fn read(&mut self, reader: &mut Reader<'a>) -> Read {
+        if reader.peek() != b'{' {
+            self.reset();
+            return reader.null("a map of strings");
+        }
+        if !reader.eat_again(self.text) {
+            let start = reader.position();
+            self.read_fields(reader)?;
+            self.text = reader.text_from(start);
+        }
         Ok(())
+    }
+
+    #[inline(never)]
+    fn read_field(&mut self, key: &Cow<'a, str>, reader: &mut Reader<'a>) -> Read {
+        let mut value = Scalar::default();
+        value.read(reader)?;
+        self.pairs.truncate(self.own);
+        self.pairs.extend(value.0.map(|value| (key.clone(), value)));
+        self.own = self.pairs.len();
+        Ok(())
+    }
+
+    fn end_fields(&mut self) {
+        self.pairs.truncate(std::mem::take(&mut self.own));
     }
 }
 
 impl Pairs<'_> {
     /// These, with those of `other` on top.
     pub(crate) fn overridden_by(&self, other: &Self) -> Self {
-        Self([&self.0[..], &other.0].concat())
+        Self { pairs: [&self.pairs[..], &other.pairs].concat(), ..Self::default() }
     }
 
     pub(crate) fn get(&self, key: &str) -> Option<&str> {
@@ -227,17 +241,6 @@ impl Pairs<'_> {
     }
 
     pub(crate) fn iter(&self) -> impl DoubleEndedIterator<Item = (&str, &str)> {
-        self.0.iter().map(|(key, value)| (&**key, &**value))
-    }
-}
-
-impl<'a> Shape<'a> for Text<'a> {}
-impl<'a> Shape<'a> for Scalar<'a> {}
-impl<'a> Shape<'a> for IntOrString<'a> {}
-impl Shape<'_> for Time {}
-
-impl<'a, T: Shape<'a>> Shape<'a> for List<T> {
-    fn paths(prefix: &mut Path, found: &mut Vec<Path>) {
-        T::paths(prefix, found);
+        self.pairs.iter().map(|(key, value)| (&**key, &**value))
     }
 }

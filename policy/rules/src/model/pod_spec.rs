@@ -1,13 +1,11 @@
 //! The `spec` that pods and pod templates share, and the labels and annotations that ask for a sidecar.
 
+use std::borrow::Cow;
 use std::rc::Rc;
-
-use serde::de::MapAccess;
-use serde::{Deserialize, Deserializer};
 
 use super::decoder::Decoder;
 use super::template::{BrokenProbe, PodTemplate, Port};
-use crate::json::{IntOrString, Key, List, Pairs, Path, Shape, Text, json_objects};
+use crate::json::{IntOrString, List, Pairs, Path, Read, Reader, Shape, Text, json_objects};
 use crate::wording::is_placeholder;
 
 /// Labels and annotations, of a pod or of its Namespace, that ask a well-known injector for a sidecar.
@@ -28,19 +26,21 @@ const SIDECAR_KEYS: &[&str] = &[
 #[derive(Default)]
 pub(crate) struct SidecarPairs<'a>(pub Pairs<'a>);
 
-impl<'a> Deserialize<'a> for SidecarPairs<'a> {
-    fn deserialize<D: Deserializer<'a>>(deserializer: D) -> Result<Self, D::Error> {
-        Pairs::deserialize(deserializer).map(Self)
-    }
-}
-
 impl<'a> Shape<'a> for SidecarPairs<'a> {
     fn paths(prefix: &mut Path, found: &mut Vec<Path>) {
         found.extend(SIDECAR_KEYS.iter().map(|&key| [prefix.as_slice(), &[key]].concat()));
     }
 
-    fn read_field<M: MapAccess<'a>>(&mut self, key: Key<'a>, map: &mut M) -> Result<(), M::Error> {
-        self.0.read_field(key, map)
+    fn read(&mut self, reader: &mut Reader<'a>) -> Read {
+        self.0.read(reader)
+    }
+
+    fn read_field(&mut self, key: &Cow<'a, str>, reader: &mut Reader<'a>) -> Read {
+        self.0.read_field(key, reader)
+    }
+
+    fn end_fields(&mut self) {
+        self.0.end_fields();
     }
 }
 

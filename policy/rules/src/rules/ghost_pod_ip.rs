@@ -41,7 +41,7 @@ fn check(pod: &Pod, context: &Context<'_>, findings: &mut Findings<'_>) {
             "bring the node back, or delete the Node once it is known to be off",
             node.ready_changed,
         ),
-        _ if deadline.is_some_and(|deadline| context.clock.age(deadline) >= OVERDUE_SECONDS) => {
+        _ if deadline.is_some_and(|deadline| context.clock.has_lasted(deadline, OVERDUE_SECONDS)) => {
             ("is stuck terminating", "find what keeps the pod: a finalizer, or its kubelet", deadline)
         }
         _ => return,

@@ -44,8 +44,9 @@ fn check(cluster: &Cluster, context: &Context<'_>, others: &mut [Finding], findi
     let by_condition = cluster.nodes.iter().filter(|node| node.network_fault.is_some()).map(|node| &node.meta.name);
     for name in by_condition.chain(cluster.waiting_pods().keys()).collect::<FxHashSet<_>>() {
         let node = cluster.node(name).found();
-        let is_starting =
-            |node: &Node| node.ready_changed.is_some_and(|changed| context.clock.age(changed) < STARTING_SECONDS);
+        let is_starting = |node: &Node| {
+            node.ready_changed.is_some_and(|changed| !context.clock.has_lasted(changed, STARTING_SECONDS))
+        };
         if node.as_ref().is_some_and(|node| !node.is_sound() || is_starting(node)) {
             continue;
         }

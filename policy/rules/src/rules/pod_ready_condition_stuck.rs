@@ -32,7 +32,8 @@ fn check(pod: &Pod, context: &Context<'_>, findings: &mut Findings<'_>) {
     let Some((extras, since)) = pod.extras().and_then(|extras| Some((extras, extras.only_containers_ready?))) else {
         return;
     };
-    let Some(name) = pod.node.as_deref().filter(|_| pod.is_active() && context.clock.age(since) >= PATIENCE_SECONDS)
+    let Some(name) =
+        pod.node.as_deref().filter(|_| pod.is_active() && context.clock.has_lasted(since, PATIENCE_SECONDS))
     else {
         return;
     };

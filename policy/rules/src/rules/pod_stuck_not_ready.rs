@@ -35,7 +35,8 @@ const PATIENCE_SECONDS: u64 = 600;
 fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) {
     for pod in cluster.pods.iter().filter(|pod| pod.is_active()) {
         let unready = pod.extras().into_iter().flat_map(|extras| &extras.unready);
-        let stuck = unready.filter(|it| context.clock.age(it.since) > it.probe_budget.max(PATIENCE_SECONDS));
+        let stuck = unready
+            .filter(|it| context.clock.has_lasted(it.since, it.probe_budget.max(PATIENCE_SECONDS).saturating_add(1)));
         let Some(container) = stuck.min_by_key(|container| container.since) else { continue };
         if cluster.node_of(pod).is_some_and(|node| node.lost) {
             continue;

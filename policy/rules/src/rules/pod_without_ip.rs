@@ -42,7 +42,7 @@ fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) 
         let (state, onset) = match pod.phase {
             _ if cluster.node_of(pod).is_some_and(|node| !node.is_sound()) => continue,
             Phase::Running => ("is Running, but has no address", Onset::at(context.addressed(pod))),
-            _ if pod.sandbox_changed.is_some_and(|since| context.clock.age(since) >= PATIENCE_SECONDS) => {
+            _ if pod.sandbox_changed.is_some_and(|since| context.clock.has_lasted(since, PATIENCE_SECONDS)) => {
                 ("is on a node, but still waits for an address", Onset::certain(pod.sandbox_changed))
             }
             _ => continue,

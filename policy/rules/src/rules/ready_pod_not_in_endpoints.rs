@@ -1,3 +1,5 @@
+use std::cell::OnceCell;
+use std::cmp::Reverse;
 use std::net::IpAddr;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -13,7 +15,7 @@ use crate::model::{AddressType, Endpoint, EndpointSet, Fingerprint, Meta, Pod, S
 use crate::prerequisite::Prerequisite;
 use crate::rule::{Check, HEALTH, Rule};
 use crate::scope::Proof;
-use crate::view::{Lookup, View};
+use crate::view::Lookup;
 use crate::wording::listed;
 use crate::{Finding, Kind, Severity, endpoint};
 
@@ -23,7 +25,8 @@ pub(crate) const RULE: Rule = Rule {
     summary: "A ready pod is missing from the Service that selects it",
     finds: "A selected, Ready pod that is not terminating and has an address of the Service's family, but is missing \
         from the Service's Endpoints or from all its slices: neither the pod nor its address is listed. It is a \
-        warning if the set itself is absent from an input that nobody vouched for.",
+        warning if the set itself is absent from an input that nobody vouched for. Past 20 such pods of one Service \
+        and family, one more finding counts the rest.",
     example: "A rollout replaced every pod of `web`, and its Endpoints list none of the new ones.",
     hurts: "The pod gets no traffic. After a rollout, the Service may have no working backend at all.",
     remedy: "Label the Service so that the controllers write its endpoints again. If nothing changes, check that \
@@ -39,6 +42,9 @@ pub(crate) const RULE: Rule = Rule {
     checks: &[Check::Cluster(check)],
 };
 
+/// Any number of Services may select the same pods, so findings on each would grow as their product.
+const MOST_LISTED: usize = 20;
+
 /// What a Service's sets of one kind list in one family.
 struct Listing<'a> {
     kind: Kind,
@@ -50,6 +56,7 @@ struct Listing<'a> {
     severity: Severity,
     /// There is no such set, nor any sign that the cluster's controllers write that kind.
     doubtful: bool,
+    is_racing: OnceCell<bool>,
 }
 
 fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) {
@@ -58,11 +65,7 @@ fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) 
     let written: Vec<_> = KINDS.sets.iter().copied().filter(is_written).collect();
     for service in cluster.services.iter().filter(|service| service.selects_pods() && !service.meta.is_terminating()) {
         let Meta { namespace, source, from_cluster, .. } = &service.meta;
-        // The controllers leave out a pod whose Node is gone.
-        let has_node =
-            |pod: &Pod| !matches!(pod.node.as_deref().map(|name| cluster.node(name)), Some(Lookup::Absent(_)));
-        let pods: Vec<_> =
-            cluster.selected_pods(service).filter(|pod| pod.ready && pod.is_active() && has_node(pod)).collect();
+        let pods: Vec<_> = cluster.selected_pods(service).filter(|pod| pod.ready && pod.is_active()).collect();
         if pods.is_empty() {
             if *from_cluster && cluster.scope.covers(Kind::Pod, namespace).is_none() {
                 findings.unjudged(*source, Kind::Pod, namespace);
@@ -76,61 +79,97 @@ fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) 
             let kinds = if position == 0 { KINDS.sets } else { &[Kind::EndpointSlice] };
             let listing = |&kind| Listing::new(kind, family, service, cluster, written.contains(&kind), findings);
             let listings: Vec<_> = kinds.iter().filter_map(listing).collect();
-            for pod in &pods {
-                let ip = pod.ips().find(|&ip| family.is_none_or(|family| Family::of(ip) == family));
-                if let Some(finding) = ip.and_then(|ip| check_pod(pod, ip, service, &listings, context)) {
-                    findings.report(finding);
-                }
-            }
+            let ip = |pod: &Pod| pod.ips().find(|&ip| family.is_none_or(|family| Family::of(ip) == family));
+            let gap = Gap { service, family, listings: &listings, context };
+            gap.report(pods.iter().filter_map(|pod| gap.absence(pod, ip(pod)?)).collect(), findings);
         }
     }
 }
 
-fn check_pod(
-    pod: &Pod,
+/// What one Service lacks in one family.
+struct Gap<'a> {
+    service: &'a Service,
+    family: Option<Family>,
+    listings: &'a [Listing<'a>],
+    context: &'a Context<'a>,
+}
+
+struct Absence<'a> {
+    pod: &'a Pod,
     ip: IpAddr,
-    service: &Service,
-    listings: &[Listing<'_>],
-    context: &Context<'_>,
-) -> Option<Finding> {
-    let has_port =
-        || service.ports.is_empty() || service.ports.iter().any(|port| port.resolve(&pod.template).is_some());
-    let lacking: Vec<_> = (listings.iter())
-        .filter(|listing| !listing.lists(pod, ip))
-        .filter(|listing| !(listing.doubtful && listings.iter().any(|other| other.lists(pod, ip))))
-        .filter(|listing| listing.kind != Kind::Endpoints || has_port())
-        .collect();
-    let severity = lacking.iter().map(|listing| listing.severity).max()?;
-    let places = listed(&lacking.iter().map(|listing| listing.kind.plural()).collect::<Vec<_>>(), "and");
-    let is_racing = |listing: &&Listing<'_>| match &listing.sets[..] {
-        [] => context.has_just_changed(service, None),
-        sets => sets.iter().any(|set| context.is_racing(set, service)),
-    };
-    let since = pod.ready_changed.max(service.meta.created);
-    let finding =
-        (service.meta.finding(format!("{} selects a Ready pod, but {ip} is not in its {places}", service.meta)))
-            .address(&ip)
-            .keyed(&pod.meta.name)
-            .pointer("/spec/selector")
-            .related(pod.related("selected", "missing"))
-            .at_most(severity)
-            .onset(Onset::at(since).doubted_if(lacking.iter().all(is_racing)))
-            .path([
-                Hop::to(&service.meta.reference()),
+    severity: Severity,
+    onset: Onset,
+}
+
+impl<'a> Gap<'a> {
+    fn lacking(&self, pod: &Pod, ip: IpAddr) -> impl Iterator<Item = &Listing<'a>> {
+        let ports = &self.service.ports;
+        let has_port = || ports.is_empty() || ports.iter().any(|port| port.resolve(&pod.template).is_some());
+        (self.listings.iter())
+            .filter(move |listing| !listing.lists(pod, ip))
+            .filter(move |listing| !(listing.doubtful && self.listings.iter().any(|other| other.lists(pod, ip))))
+            .filter(move |listing| listing.kind != Kind::Endpoints || has_port())
+    }
+
+    fn absence(&self, pod: &'a Pod, ip: IpAddr) -> Option<Absence<'a>> {
+        let both = |(severity, racing): (Severity, bool), (other, also)| (severity.max(other), racing && also);
+        let (severity, is_racing) =
+            self.lacking(pod, ip).map(|listing| (listing.severity, self.is_racing(listing))).reduce(both)?;
+        // The controllers leave out a pod whose Node is gone.
+        if let Some(Lookup::Absent(_)) = pod.node.as_deref().map(|name| self.context.view.node(name)) {
+            return None;
+        }
+        let onset = Onset::at(pod.ready_changed.max(self.service.meta.created)).doubted_if(is_racing);
+        Some(Absence { pod, ip, severity, onset })
+    }
+
+    fn is_racing(&self, listing: &Listing<'_>) -> bool {
+        *listing.is_racing.get_or_init(|| match &listing.sets[..] {
+            [] => self.context.has_just_changed(self.service, None),
+            sets => sets.iter().any(|set| self.context.is_racing(set, self.service)),
+        })
+    }
+
+    /// The most certain and severe get a finding each, and the next stands for all the rest.
+    fn report(&self, mut absences: Vec<Absence<'_>>, findings: &mut Findings<'_>) {
+        if absences.len() > MOST_LISTED + 1 {
+            let rank = |it: &Absence<'_>| Reverse((self.context.clock.confirms(it.onset), it.severity));
+            let by_rank = |a: &Absence<'_>, b: &Absence<'_>| {
+                rank(a).cmp(&rank(b)).then_with(|| a.pod.meta.name.cmp(&b.pod.meta.name))
+            };
+            let (_, next, rest) = absences.select_nth_unstable_by(MOST_LISTED, by_rank);
+            let of_family = self.family.map(|family| format!(" {family}")).unwrap_or_default();
+            let count = rest.len() + 1;
+            let lack = format!("{count} more Ready pods whose{of_family} addresses are");
+            let finding = self.finding(next, &lack, "the pods get no traffic").keyed(&format_args!("more{of_family}"));
+            findings.report(Finding { related_omitted: rest.len(), ..finding });
+            absences.truncate(MOST_LISTED);
+        }
+        for absence @ &Absence { pod, ip, .. } in &absences {
+            let hops = [
+                Hop::to(&self.service.meta.reference()),
                 Hop::named("Endpoint", &ip).broken("is missing"),
                 Hop::to(&pod.meta.reference()),
-            ])
-            .hop_to_node(pod.node.as_ref());
-    let finding = match lacking.iter().all(|listing| listing.has_ready) {
-        true => finding.impact(false, "the pod gets no traffic"),
-        false => finding.impact(true, "no ready backend is listed"),
-    };
-    Some(endpoint::resync(
-        finding,
-        service.meta.reference(),
-        lacking.iter().map(|listing| listing.kind).collect(),
-        context,
-    ))
+            ];
+            let finding = self.finding(absence, &format!("a Ready pod, but {ip} is"), "the pod gets no traffic");
+            findings.report(finding.address(&ip).keyed(&pod.meta.name).path(hops).hop_to_node(pod.node.as_ref()));
+        }
+    }
+
+    fn finding(&self, absence: &Absence<'_>, lack: &str, impact: &str) -> Finding {
+        let (meta, lacking) = (&self.service.meta, || self.lacking(absence.pod, absence.ip));
+        let places = listed(&lacking().map(|listing| listing.kind.plural()).collect::<Vec<_>>(), "and");
+        let finding = (meta.finding(format!("{meta} selects {lack} not in its {places}")))
+            .pointer("/spec/selector")
+            .related(absence.pod.related("selected", "missing"))
+            .at_most(absence.severity)
+            .onset(absence.onset);
+        let finding = match lacking().all(|listing| listing.has_ready) {
+            true => finding.impact(false, impact),
+            false => finding.impact(true, "no ready backend is listed"),
+        };
+        endpoint::resync(finding, meta.reference(), lacking().map(|listing| listing.kind).collect(), self.context)
+    }
 }
 
 impl<'a> Listing<'a> {
@@ -169,7 +208,8 @@ impl<'a> Listing<'a> {
         let targets = endpoints().filter_map(Endpoint::target_pod).filter(|target| target.namespace == *namespace);
         let targets = targets.map(|target| (&*target.name, target.uid)).collect();
         let has_ready = endpoints().any(|endpoint| endpoint.ready);
-        Some(Self { kind, ips, targets, has_ready, severity, doubtful: sets.is_empty() && !is_written, sets })
+        let doubtful = sets.is_empty() && !is_written;
+        Some(Self { kind, sets, ips, targets, has_ready, severity, doubtful, is_racing: OnceCell::new() })
     }
 
     fn lists(&self, pod: &Pod, ip: IpAddr) -> bool {

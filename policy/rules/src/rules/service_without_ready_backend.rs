@@ -87,5 +87,5 @@ fn is_starting(pod: &Pod, context: &Context<'_>) -> bool {
         .and_then(|it| it.waiting.as_deref())
         .is_some_and(|it| !matches!(it, "ContainerCreating" | "PodInitializing"));
     let patience = extras.iter().flat_map(|it| &it.unready).map(|it| it.probe_budget).fold(STARTING_SECONDS, u64::max);
-    !has_failed && pod.sandbox_changed.is_some_and(|started| context.clock.age(started) < patience)
+    !has_failed && pod.sandbox_changed.is_some_and(|started| !context.clock.has_lasted(started, patience))
 }

@@ -1,7 +1,7 @@
 use k8s_openapi::api::{apps, batch, core, discovery};
 use k8s_openapi::jiff::Timestamp;
 use k8s_openapi::jiff::tz::Offset;
-use podsane_rules::{Settings, describe};
+use podsane_rules::{Batch, Clock, InputScope, Inventory, Kubectl, Settings, describe};
 use proptest::prelude::*;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -50,6 +50,25 @@ fn null_is_absent_wherever_it_stands() {
         pointers(&object, String::new(), &mut all);
         let spoiled = input(all.iter().map(|pointer| object.clone().with(pointer, ())));
         assert_eq!(spoiled.run(&json!({}), false).problems, []);
+    }
+}
+
+#[test]
+fn spacing_and_escapes_change_nothing() {
+    let scan = |write: fn(&Value) -> String| {
+        let settings = Settings::default();
+        let mut inventory = Inventory::new(&settings);
+        let odd = json!({"a": [1.5e3, "\"", null, {}], "b": -1});
+        let lines = [web(), stranger().with("/status/other", odd)].map(|pod| write(&pod) + "\n").concat();
+        inventory.add(&Batch { group: "", kind: "Pod", unit: None, ids: &[0, 1], lines: lines.as_bytes() });
+        inventory.scan(InputScope::default(), Clock::new(Some(NOW), 0), &Kubectl::default())
+    };
+    let compact = scan(Value::to_string);
+    assert!(compact.problems.is_empty() && compact.findings.iter().any(|finding| finding.rule == "duplicate-pod-ip"));
+    assert_eq!(scan(|pod| format!(" {pod:#} ").replace('\n', "\r\t").replace("\":", "\" :")), compact);
+    assert_eq!(scan(|pod| pod.to_string().replace('o', "\\u006f")), compact);
+    for broken in [|pod: &Value| format!("{pod}}}"), |pod: &Value| pod.to_string().replace("},", "}")] {
+        assert_eq!(scan(broken).problems.len(), 2);
     }
 }
 

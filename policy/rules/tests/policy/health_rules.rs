@@ -190,3 +190,28 @@ fn a_note_tells_of_endpoints_that_a_manifest_keeps_from_being_judged() {
     assert!(has_note(service().manifest()));
     assert!(!has_note(service()));
 }
+
+#[test]
+fn past_twenty_missing_pods_one_finding_counts_the_rest_and_hides_no_error() {
+    let missing = |settled: u8| {
+        let replica = |number: u8| {
+            let pod = pod(&format!("web-{number:02}"), &[&format!("10.244.1.{}", number + 100)]).label("app", "web");
+            if number >= 30 - settled { pod } else { pod.fresh() }
+        };
+        input((0..30).map(replica).chain([service(), empty_endpoints()])).findings("ready-pod-not-in-endpoints")
+    };
+    let findings = missing(30);
+    let rest = findings.iter().find(|finding| finding.address.is_none()).unwrap();
+    assert_eq!((findings.len(), rest.related.len() + rest.related_omitted), (21, 10));
+    let message = "Service shop/web selects 10 more Ready pods whose IPv4 addresses are not in its Endpoints";
+    assert_eq!((&*rest.message, rest.severity), (message, podsane_rules::Severity::Error));
+    let confirmed: Vec<_> = missing(1).into_iter().filter(|finding| finding.unconfirmed.is_none()).collect();
+    assert_eq!(confirmed.iter().map(|finding| &*finding.related[0].object.name).collect::<Vec<_>>(), ["web-29"]);
+}
+
+#[test]
+fn every_pod_of_a_crowd_on_one_address_has_a_finding_that_names_one_other() {
+    let findings = input((0..102).map(|number| pod(&format!("web-{number}"), &[IP]))).findings("duplicate-pod-ip");
+    assert_eq!(findings.len(), 102);
+    assert!(findings.iter().all(|finding| finding.related.len() == 1 && finding.related_omitted == 100));
+}

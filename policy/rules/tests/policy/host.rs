@@ -118,12 +118,13 @@ impl Input {
             objects.reverse();
         }
         let mut inventory = Inventory::new(settings);
-        for (id, object) in objects {
-            let (group, kind) = group_kind(object);
-            if let Some(json) = if mask { masked(object, needs) } else { Some(object.clone()) } {
-                let unit = object["unit"].as_u64().map(|unit| unit as u32);
-                inventory.add(&Batch { group, kind, unit, ids: &[id], lines: format!("{json}\n").as_bytes() });
-            }
+        // Masked objects also share batches, where each is decoded over the one before it.
+        for run in objects.chunk_by(|(_, a), (_, b)| mask && group_kind(a) == group_kind(b) && a["unit"] == b["unit"]) {
+            let ((group, kind), unit) = (group_kind(run[0].1), run[0].1["unit"].as_u64().map(|unit| unit as u32));
+            let json = |object: &Value| if mask { masked(object, needs) } else { Some(object.clone()) };
+            let (ids, lines): (Vec<u32>, String) =
+                run.iter().filter_map(|(id, object)| Some((*id, format!("{}\n", json(object)?)))).unzip();
+            inventory.add(&Batch { group, kind, unit, ids: &ids, lines: lines.as_bytes() });
         }
         inventory
     }
@@ -133,7 +134,7 @@ impl Input {
     }
 
     fn clock(&self) -> Clock {
-        Clock { now: self.now, settle_seconds: self.settle_seconds }
+        Clock::new(self.now, self.settle_seconds)
     }
 
     pub fn ask(&self, topic: &str, subject: &str) -> Result<Answer, String> {

@@ -91,3 +91,15 @@ fn later_node_evidence_does_not_age_a_dump() {
     assert_eq!(outcome.now, Some(NOW - 3 * 3600));
     assert!(outcome.findings.iter().all(|finding| finding.unconfirmed.is_some()) && !outcome.findings.is_empty());
 }
+
+#[test]
+fn an_outcome_says_when_time_alone_would_change_it() {
+    let at = |now| {
+        Input { now: Some(now), ..input([node(), web().fresh(), service(), endpoints().with("/subsets", ())]) }.scan()
+    };
+    let verdicts = |now| at(now).findings.iter().map(|finding| (finding.rule, finding.severity)).collect::<Vec<_>>();
+    let due = at(NOW).valid_until;
+    assert_eq!(verdicts(due - 1), verdicts(NOW));
+    assert_ne!(verdicts(due), verdicts(NOW));
+    assert_eq!(at(NOW + 86_400).valid_until, i64::MAX);
+}

@@ -137,6 +137,7 @@ impl Guest for Scripted {
             problems: Vec::new(),
             suppressions: Vec::new(),
             now: None,
+            valid_until: None,
             extensions: Vec::new(),
         })
     }

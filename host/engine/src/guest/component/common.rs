@@ -8,7 +8,8 @@ use podsane_objects::store::Lookup;
 use wasmtime::component::{Component, Instance, InstancePre, Linker};
 use wasmtime::{Store, format_err};
 
-use crate::contract::{ObjectRef, Rule};
+use super::reported::Reported;
+use crate::contract::{Finding, ObjectRef, Rule};
 use crate::guest::feed::Feed;
 use crate::guest::grants::{Capabilities, ClusterView};
 use crate::guest::interface::{Abi, Guest, Loaded, Setup};
@@ -46,7 +47,8 @@ impl Caller {
         imports: Imports,
         call: impl FnOnce(&mut Store<CallState>, &Instance, &Vec<u8>) -> wasmtime::Result<R>,
     ) -> Result<R> {
-        let mut store = budget.store(self.pre.engine(), |meter| CallState { meter, imports });
+        let mut store =
+            budget.store(self.pre.engine(), |meter| CallState { meter, imports, reported: Reported::default() });
         let instance = self.pre.instantiate(&mut store);
         instance.and_then(|instance| call(&mut store, &instance, &self.setup.settings)).map_err(explain_failure)
     }
@@ -108,6 +110,7 @@ pub enum Imports {
 pub struct CallState {
     meter: Meter,
     imports: Imports,
+    reported: Reported,
 }
 
 impl Metered for CallState {
@@ -127,6 +130,15 @@ impl CallState {
         result.map_err(|error| format_err!("{error:#}"))
     }
 
+    pub fn add_reported(&mut self, findings: impl Iterator<Item = Finding>) -> wasmtime::Result<()> {
+        findings.for_each(|finding| self.reported.add(finding));
+        self.meter.check_output(self.reported.bytes)
+    }
+
+    pub fn take_reported(&mut self) -> Vec<Finding> {
+        std::mem::take(&mut self.reported).findings
+    }
+
     pub fn fetch(&self, keys: &[ObjectRef], fresh: bool) -> wasmtime::Result<Vec<Fetched>> {
         let Imports::Review(cluster) = &self.imports else { return Ok(vec![Err(NOT_IN_REVIEW.into()); keys.len()]) };
         let mut bytes = 0;
@@ -134,7 +146,7 @@ impl CallState {
             Ok(match lookup {
                 Lookup::Found(object) => {
                     // Else a short list of keys could make the host copy one large object without end.
-                    bytes += object.json.len();
+                    bytes += object.json.bytes().len();
                     self.meter.check_room(bytes)?;
                     masked(cluster, &object).map(Some)
                 }
@@ -207,9 +219,9 @@ macro_rules! convert_common_records {
                 Self {
                     object: related.object.into(),
                     source: related.source,
-                    role: related.role,
-                    label: related.label,
-                    detail: related.detail,
+                    role: related.role.into(),
+                    label: related.label.into(),
+                    detail: related.detail.into(),
                 }
             }
         }

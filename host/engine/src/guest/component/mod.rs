@@ -1,6 +1,7 @@
 //! Runs a WIT component. `v2` speaks the current contract, `v1` adapts the first, and `common` serves both.
 
 mod common;
+mod reported;
 mod v1;
 mod v2;
 

@@ -131,17 +131,17 @@ impl From<types::Finding> for Finding {
         let severity = contract::Severity::from(finding.severity);
         Self {
             // Here a group holds only within one rule.
-            group: finding.group.map(|group| format!("{}/{group}", finding.rule)),
-            rule: finding.rule,
+            group: finding.group.map(|group| format!("{}/{group}", finding.rule).into()),
+            rule: finding.rule.into(),
             severity,
             // This version does not say what the severity would become, so confirming does not raise it.
             unconfirmed: finding.unconfirmed.then_some(severity),
-            message: finding.message,
+            message: finding.message.into(),
             remedy: Step::from_help(finding.help),
             object: finding.object.into(),
             source: finding.source,
-            pointer: finding.pointer,
-            address: finding.address,
+            pointer: finding.pointer.map(Into::into),
+            address: finding.address.map(Into::into),
             related: convert(finding.related),
             related_omitted: finding.related_omitted,
             suppressed: finding.suppressed,
@@ -161,6 +161,7 @@ impl From<judge::Outcome> for Outcome {
             problems: convert(outcome.problems),
             suppressions: convert(outcome.suppressions),
             now: outcome.now,
+            valid_until: None,
         }
     }
 }

@@ -7,7 +7,7 @@ use podsane_objects::store::{Coverage, KindScope, Logged, Unit};
 use wasmtime::component::{Component, HasSelf};
 
 use self::bindings::exports::podsane::policy::{admission, judge, query};
-use self::bindings::podsane::policy::{cluster, types};
+use self::bindings::podsane::policy::{cluster, output, types};
 use super::common::{
     CallState, Caller, Imports, NOT_A_POLICY, Need, convert, convert_common_records, exports, invalid_settings, loaded,
 };
@@ -61,9 +61,13 @@ pub fn load(component: &Component, setup: Setup) -> Result<Loaded> {
 impl Guest for ComponentV2 {
     fn scan(&self, feed: Feed, run: &Run) -> Result<Outcome> {
         let outcome = self.caller.call(self.caller.setup.scan, Imports::Scan(feed), |store, instance, settings| {
-            self.judge.load(&mut *store, instance)?.call_scan(store, settings, &run.clone().into())
+            let outcome =
+                self.judge.load(&mut *store, instance)?.call_scan(&mut *store, settings, &run.clone().into())?;
+            Ok(outcome.map(|outcome| (store.data_mut().take_reported(), Outcome::from(outcome))))
         })?;
-        outcome.map(Into::into).map_err(Error::msg)
+        let (mut findings, outcome) = outcome.map_err(Error::msg)?;
+        findings.extend(outcome.findings);
+        Ok(Outcome { findings, ..outcome })
     }
 
     fn admit(&self, review: Review, cluster: ClusterView) -> Result<Decision> {
@@ -106,6 +110,12 @@ impl Guest for ComponentV2 {
 }
 
 impl types::Host for CallState {}
+
+impl output::Host for CallState {
+    fn report(&mut self, findings: Vec<types::Finding>) -> wasmtime::Result<()> {
+        self.add_reported(findings.into_iter().map(Into::into))
+    }
+}
 
 impl cluster::Host for CallState {
     fn next_batch(&mut self) -> wasmtime::Result<Option<types::Batch>> {
@@ -201,28 +211,34 @@ impl From<judge::Need> for Need {
 
 impl From<types::Finding> for Finding {
     fn from(finding: types::Finding) -> Self {
-        let step = |types::Step { text, command }| Step { text, command };
-        let hop = |types::Hop { title, name, fault }| Hop { title, name, fault };
+        let step = |types::Step { text, command }| Step { text: text.into(), command: command.map(Into::into) };
+        let hop = |types::Hop { title, name, fault }| Hop {
+            title: title.into(),
+            name: name.into(),
+            fault: fault.map(Into::into),
+        };
         Self {
-            rule: finding.rule,
+            rule: finding.rule.into(),
             key: finding.key,
             severity: finding.severity.into(),
             unconfirmed: finding.unconfirmed.map(Into::into),
             since: finding.since,
-            message: finding.message,
+            message: finding.message.into(),
             remedy: finding.remedy.into_iter().map(step).collect(),
             object: finding.object.into(),
             source: finding.source,
-            pointer: finding.pointer,
-            address: finding.address,
+            pointer: finding.pointer.map(Into::into),
+            address: finding.address.map(Into::into),
             related: convert(finding.related),
             related_omitted: finding.related_omitted,
-            nodes: finding.nodes,
-            group: finding.group,
+            nodes: convert(finding.nodes),
+            group: finding.group.map(Into::into),
             cause: finding.cause,
-            impact: finding.impact.map(|types::Impact { misroutes, summary }| Impact { misroutes, summary }),
+            impact: finding
+                .impact
+                .map(|types::Impact { misroutes, summary }| Impact { misroutes, summary: summary.into() }),
             path: finding.path.into_iter().map(hop).collect(),
-            fix: finding.fix.map(|types::Fix { object, patch }| Fix { object: object.into(), patch }),
+            fix: finding.fix.map(|types::Fix { object, patch }| Box::new(Fix { object: object.into(), patch })),
             suppressed: finding.suppressed,
         }
     }
@@ -239,6 +255,7 @@ impl From<judge::Outcome> for Outcome {
             problems: convert(outcome.problems),
             suppressions: convert(outcome.suppressions),
             now: outcome.now,
+            valid_until: outcome.valid_until,
         }
     }
 }

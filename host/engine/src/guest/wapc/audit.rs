@@ -64,7 +64,8 @@ fn audit(guest: &Validator, cluster: &ClusterView, id: u32, object: &Object) -> 
         object: &'a RawValue,
     }
 
-    let Versioned { api_version } = serde_json::from_slice(&object.json)?;
+    let json = object.json.bytes();
+    let Versioned { api_version } = serde_json::from_slice(&json)?;
     let (key, (group, version)) = (&object.key, split_api_version(&api_version));
     if !guest.metadata.matches(&key.kind, version) {
         return Ok(None);
@@ -77,7 +78,7 @@ fn audit(guest: &Validator, cluster: &ClusterView, id: u32, object: &Object) -> 
         "operation": "CREATE", "userInfo": {}, "dryRun": false,
     });
     let mut host_calls = HostCalls::before_creating(key, cluster.clone());
-    let reply = guest.validate(&Request { members, object: serde_json::from_slice(&object.json)? }, &mut host_calls)?;
+    let reply = guest.validate(&Request { members, object: serde_json::from_slice(&json)? }, &mut host_calls)?;
     Ok(Some(Audit { id, reply, unseen: host_calls.unseen, refused: host_calls.refused }))
 }
 

@@ -118,7 +118,8 @@ fn list(
     // SDK guests refuse a list whose kind is plain `List`.
     let (api_version, list_kind) = (json!(query.api_version), json!(format!("{}List", query.kind)));
     let mut json = format!(r#"{{"apiVersion":{api_version},"kind":{list_kind},"metadata":{{}},"items":["#).into_bytes();
-    let listed = objects.iter().filter(|object| Some(&object.key) != being_created && selector.matches(&object.json));
+    let listed =
+        objects.iter().filter(|object| Some(&object.key) != being_created && selector.matches(&object.json.bytes()));
     for (position, object) in listed.enumerate() {
         json.extend((position > 0).then_some(b','));
         append(object, masker.as_ref(), &mut json)?;
@@ -129,9 +130,9 @@ fn list(
 
 fn append(object: &Object, masker: Option<&Masker>, json: &mut Vec<u8>) -> Result<(), Failure> {
     match masker {
-        Some(masker) => masker.apply(&object.json, json).map_err(|error| Failure::Unseen(error.to_string())),
+        Some(masker) => masker.apply(&object.json.bytes(), json).map_err(|error| Failure::Unseen(error.to_string())),
         None => {
-            json.extend_from_slice(&object.json);
+            object.json.append_to(json);
             Ok(())
         }
     }

@@ -52,9 +52,9 @@ impl Validator {
     /// The policy is its own one rule.
     pub fn finding(&self, severity: Severity, message: String, object: ObjectRef, source: Option<u32>) -> Finding {
         Finding {
-            rule: self.name.to_string(),
+            rule: (*self.name).into(),
             severity,
-            message,
+            message: message.into(),
             remedy: Step::from_help(self.metadata.annotation("description").unwrap_or_default().to_owned()),
             object,
             source,

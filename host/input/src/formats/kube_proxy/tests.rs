@@ -21,7 +21,7 @@ fn read_as(reached: Reached, text: &str) -> Input {
 }
 
 fn objects(input: &Input) -> Vec<Value> {
-    input.snapshot.objects.iter().map(|object| serde_json::from_slice(&object.json).unwrap()).collect()
+    input.snapshot.objects.iter().map(|object| serde_json::from_slice(&object.json.bytes()).unwrap()).collect()
 }
 
 /// Sorted, each as "service address:port/protocol backend...".

@@ -157,7 +157,7 @@ impl<'d, 'm> Documents<'d, 'm> {
 
     pub fn read_value(&mut self, buffer: &mut PeekBuffer, context: Context) -> Result<(), Failure> {
         let (line, limits) = (buffer.line(), self.limits());
-        let length = match buffer.peek(1).first() {
+        let (length, line_breaks) = match buffer.peek(1).first() {
             Some(b'[') => return self.read_array(buffer, context.inside(line)?),
             Some(b'{') => {
                 let projection = json::scan(buffer, limits, |bytes| self.project(bytes, true))?;
@@ -176,23 +176,21 @@ impl<'d, 'm> Documents<'d, 'm> {
                     &projection,
                     context,
                 )?;
-                projection.end
+                (projection.end, projection.line_breaks)
             }
             _ => json::scan(buffer, limits, |bytes| {
                 let end = token::value(bytes, 0, 0, &mut Vec::new())?;
-                token::check_encoding(&bytes[..end]).map(|()| end)
+                token::check_encoding(&bytes[..end]).map(|()| (end, None))
             })?,
         };
-        buffer.advance(length);
+        buffer.advance_counted(length, line_breaks);
         Ok(())
     }
 
     /// Masks a map as the kind that it most likely is.
     pub fn project(&mut self, json: &[u8], stop_at_items: bool) -> token::Scan<Projection> {
         self.masked_as = self.masks.latest.clone().filter(|_| self.untyped.is_empty());
-        self.masked.clear();
-        let compiled = self.masked_as.as_ref().map_or(&*self.masks.for_any_kind, |kind| &kind.compiled);
         let pass = Pass { max_nesting: self.limits().max_nesting, stop_at_items, trace: None };
-        compiled.project(json, &mut self.masked, pass)
+        self.masks.project(self.masked_as.as_ref(), json, &mut self.masked, pass)
     }
 }

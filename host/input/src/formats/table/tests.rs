@@ -22,7 +22,7 @@ fn read(text: &str) -> Input {
 }
 
 fn objects(input: &Input) -> Vec<Value> {
-    input.snapshot.objects.iter().map(|object| serde_json::from_slice(&object.json).unwrap()).collect()
+    input.snapshot.objects.iter().map(|object| serde_json::from_slice(&object.json.bytes()).unwrap()).collect()
 }
 
 /// Each as "namespace/name address".

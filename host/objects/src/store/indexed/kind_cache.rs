@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::mem;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use parking_lot::{RwLock, RwLockUpgradableReadGuard, RwLockWriteGuard};
 
@@ -46,6 +47,7 @@ pub struct KindCache {
     pub kind: Arc<GroupKind>,
     indexers: Vec<Arc<dyn Indexer>>,
     table: RwLock<Table>,
+    generation: AtomicU64,
 }
 
 struct Table {
@@ -60,7 +62,7 @@ impl KindCache {
     pub fn new(kind: Arc<GroupKind>, policies: &[Arc<dyn Indexer>]) -> Self {
         let indexers: Vec<_> = policies.iter().filter(|policy| policy.indexes(&kind)).cloned().collect();
         let table = RwLock::new(Table::empty(format!("{kind} objects have not been listed yet"), indexers.len()));
-        Self { kind, indexers, table }
+        Self { kind, indexers, table, generation: AtomicU64::new(0) }
     }
 
     pub fn get(&self, key: &ObjectKey) -> Result<Option<Arc<Object>>, String> {
@@ -108,6 +110,11 @@ impl KindCache {
         matches!(self.table.read().sync_state, SyncState::Synced(_))
     }
 
+    /// Grows with every change to the objects or to the sync state, once that change can be seen.
+    pub fn generation(&self) -> u64 {
+        self.generation.load(Ordering::Acquire)
+    }
+
     pub fn count(&self) -> usize {
         self.table.read().objects.len()
     }
@@ -121,7 +128,11 @@ impl KindCache {
     }
 
     pub fn set_sync_state(&self, sync_state: SyncState) {
-        self.write().sync_state = sync_state;
+        let mut table = self.write();
+        if table.sync_state != sync_state {
+            table.sync_state = sync_state;
+            self.generation.fetch_add(1, Ordering::Release);
+        }
     }
 
     pub fn set_version(&self, version: &str) {
@@ -131,6 +142,7 @@ impl KindCache {
     /// Emptying before a new list, and not after it, keeps one copy of the kind in memory.
     pub fn clear(&self, reason: String) {
         let old = mem::replace(&mut *self.write(), Table::empty(reason, self.indexers.len()));
+        self.generation.fetch_add(1, Ordering::Release);
         // Freeing takes long, so it must come after the lock is released.
         drop(old);
     }
@@ -165,6 +177,8 @@ impl KindCache {
                 (Err(_), Ok(_)) => {}
             }
         }
+        // A reader that sees this waits for the lock before it sees the objects.
+        self.generation.fetch_add(changes.len() as u64, Ordering::Release);
         for change in changes {
             match change {
                 Change::Put(object) => drop(table.objects.replace(Named(object))),

@@ -45,6 +45,11 @@ impl IndexedStore {
         self.caches().filter(|cache| !cache.is_synced()).map(|cache| cache.kind.to_string()).collect()
     }
 
+    /// While this stays the same, so does the snapshot.
+    pub fn generation(&self) -> u64 {
+        self.caches().map(|cache| cache.generation()).sum()
+    }
+
     /// All that the store holds, unless some kind is behind.
     pub fn snapshot(&self) -> Result<Snapshot, String> {
         let mut snapshot = Snapshot::default();
