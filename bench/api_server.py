@@ -22,7 +22,6 @@ KINDS = {
     "discovery.k8s.io/v1": ["EndpointSlice"],
 }
 CHURN_BURST = 10
-CHURN_PAUSE = 0.1
 
 
 def plural(kind: str) -> str:
@@ -52,9 +51,10 @@ def discovery() -> dict[str, Json]:
 
 
 class ApiServer(ThreadingHTTPServer):
-    def __init__(self, objects_by_line: Path, churn: bool = False) -> None:
+    def __init__(self, objects_by_line: Path, churn_pause: float | None = None) -> None:
+        """While `churn_pause` is set, pods come and go in bursts that are that many seconds apart."""
         super().__init__(("127.0.0.1", 0), Handler)
-        self.churn, self.churned, self.pages, self.closed = churn, 0, discovery(), threading.Event()
+        self.churn_pause, self.churned, self.pages, self.closed = churn_pause, 0, discovery(), threading.Event()
         self.objects: dict[str, dict[str, bytes]] = {plural(kind): {} for kinds in KINDS.values() for kind in kinds}
         with objects_by_line.open("rb") as lines:
             for line in lines:
@@ -139,8 +139,7 @@ class Handler(BaseHTTPRequestHandler):
         self.send_response(200)
         self.send_header("Connection", "close")
         self.end_headers()
-        while self.server.churn and resource == "pods" and not self.server.closed.is_set() and time.monotonic() < end:
-            with self.server.churning:
-                self.wfile.write(b"".join(itertools.islice(self.server.events, CHURN_BURST)))
-            time.sleep(CHURN_PAUSE)
-        self.server.closed.wait(end - time.monotonic())
+        while time.monotonic() < end and not self.server.closed.wait(self.server.churn_pause or 1):
+            if resource == "pods" and self.server.churn_pause:
+                with self.server.churning:
+                    self.wfile.write(b"".join(itertools.islice(self.server.events, CHURN_BURST)))

@@ -332,6 +332,29 @@ class OneAddress(Cluster):
         return True
 
 
+class MissingPods(Cluster):
+    """A tenth as many Services as pods. Each selects every pod, and its sets list none."""
+
+    replicas = 10
+
+    def namespace(self, service: int) -> str:
+        return "team"
+
+    def pods(self, service: int) -> Iterator[Json]:
+        for name, node, ips in (self.member(service, replica) for replica in range(self.replicas)):
+            yield self.pod(name, "team", "app", node, ips, "Running")
+
+    def service(self, service: int) -> Json:
+        item = super().service(service)
+        item["spec"]["selector"] = {"app": "app"}
+        self.truth.append(["ready-pod-not-in-endpoints", "Service", "team", item["metadata"]["name"]])
+        return item
+
+    def endpoints(self, service: int) -> Iterator[Json]:
+        for item in super().endpoints(service):
+            yield item | {key: [] for key in ("subsets", "endpoints") if key in item}
+
+
 def yaml_lines(value: Any, indent: str) -> Iterator[str]:
     """Block YAML in kubectl's layout, for the plain values that this script produces."""
     if isinstance(value, dict):

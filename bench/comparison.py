@@ -1,14 +1,16 @@
 """One podsane binary against another, such as the last release, in the same run."""
 
+import itertools
 import shutil
 import statistics
 from pathlib import Path
 
 from api_server import ApiServer
 from dumps import dump
-from measure import Scoreboard, median_costs_in_turn, run_once
+from measure import Command, Scoreboard, median_costs_in_turn, run_once
 from reviews import serving
 from scans import SMALL_DUMP, check
+from webhooks import Webhook, started
 
 # Two runs of one binary differ by about this much.
 NOISE = 1.05
@@ -50,3 +52,30 @@ def reviews_no_slower(podsane: Path, other: Path, board: Scoreboard) -> None:
         TARGET,
         theirs / ours <= NOISE and not any(load.errors for load in loads),
     )
+
+
+def cheaper_scans(podsane: Path, other: Path, board: Scoreboard) -> None:
+    costs = []
+    with ApiServer(dump(150_000, "compact").path) as api:
+        for binary in (podsane, other):
+            command: Command = [binary, "serve", "--plain-http", "--scan-interval=2s", "--settle=0s"]
+            with started(command, {"podsane": {"module": "builtin://podsane"}}, api) as webhook:
+                costs.append([scan_seconds(webhook, api, churn_pause) for churn_pause in (1, None)])
+    for work, ours, theirs, most in zip(("that change", "at rest"), *costs, (0.5, 0.02), strict=True):
+        board.row(
+            f"A scan of 150,000 pods {work}",
+            f"{ours:.3f} s of processor time; the other {theirs:.3f} s",
+            f"{ours / theirs:.3f} times the time",
+            f"{most} times",
+            ours <= most * theirs,
+        )
+
+
+def scan_seconds(webhook: Webhook, api: ApiServer, churn_pause: float | None) -> float:
+    """The processor time of the whole server, from the end of one scan to the end of the next."""
+    api.churn_pause, ends = churn_pause, []
+    for _ in range(8):
+        webhook.await_scan()
+        ends.append(webhook.processor_seconds())
+    # The first two scans may be of what came before.
+    return statistics.median(end - start for start, end in itertools.pairwise(ends[2:]))

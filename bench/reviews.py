@@ -62,7 +62,8 @@ def in_a_large_cluster(podsane: Path, board: Scoreboard) -> None:
         return board.left_out("Reviews at 150,000 pods", "wrk")
     loads = []
     for pods in (1_500, 150_000):
-        with ApiServer(dump(pods, "compact").path) as api, serving(podsane, api) as webhook:
+        # A cluster at rest is not scanned again.
+        with ApiServer(dump(pods, "compact").path, churn_pause=5) as api, serving(podsane, api) as webhook:
             # Long enough for a whole scan to run meanwhile, at the default interval and slowed by the load.
             began = time.time()
             loads.append(webhook.load("podsane", seconds=150))
@@ -84,7 +85,7 @@ def soak(podsane: Path, board: Scoreboard) -> None:
     if not shutil.which("wrk"):
         return board.left_out("A million reviews", "wrk")
     reviews, errors, memory = 0, 0, list[float]()
-    with ApiServer(dump(10_000, "compact").path, churn=True) as api, serving(podsane, api) as webhook:
+    with ApiServer(dump(10_000, "compact").path, churn_pause=0.1) as api, serving(podsane, api) as webhook:
         while reviews < SOAK_REVIEWS and len(memory) < MOST_SOAK_ROUNDS:
             load = webhook.load("podsane", seconds=10)
             reviews, errors = reviews + load.requests, errors + load.errors

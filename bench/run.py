@@ -15,6 +15,8 @@ from measure import ROOT, WORK, Scoreboard
 
 PARTS = {
     "conftest": scans.against_conftest,
+    "reading": scans.against_reading,
+    "findings": scans.many_findings,
     "limit": scans.at_the_limit,
     "worst": scans.worst_cases,
     "repository": scans.large_repository,
@@ -44,6 +46,7 @@ def main() -> int:
     board = Scoreboard()
     if args.against:
         comparison.no_slower(podsane, args.against.resolve(), board)
+        comparison.cheaper_scans(podsane, args.against.resolve(), board)
     for part in args.parts or ([] if args.against else PARTS):
         PARTS[part](podsane, board)
     return int(board.missed > 0)

@@ -100,6 +100,17 @@ class Webhook:
             values = re.findall(rf"^podsane_{name}\S* (\S+)", reply.read().decode(), re.MULTILINE)
         return float(values[0]) if values else 0.0
 
+    def processor_seconds(self) -> float:
+        user, system = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+        return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+    def await_scan(self) -> None:
+        last, deadline = self.metric("last_scan_timestamp_seconds"), time.monotonic() + 300
+        while self.metric("last_scan_timestamp_seconds") == last:
+            if time.monotonic() > deadline:
+                sys.exit("no scan has ended for 5 minutes")
+            time.sleep(0.25)
+
     def mebibytes(self, field: str) -> float:
         """VmRSS is the memory now, and VmHWM its peak."""
         status = Path(f"/proc/{self.process.pid}/status").read_text()

@@ -91,6 +91,26 @@ fn fresh_reads_are_capped_and_stay_on_their_own_path() {
 }
 
 #[test]
+fn a_scan_stands_until_something_changes_or_comes_due() {
+    let api = MockApi::start(&[node(), live_pod()]);
+    let (server, _folder) = serve(&api, "monitor", "0s");
+    // No two scans take the same time to the nanosecond.
+    let last_scan = || server.metric("scan_duration_seconds", &[]);
+    server.await_scan();
+    let first = last_scan();
+    server.await_scan();
+    assert_eq!(last_scan(), first);
+
+    // A pod may wait ten minutes for its address, and this one has a few seconds left.
+    let (mut waiting, started) = (pod("late", "", PodState::Unready), Timestamp::now().as_second() - 595);
+    waiting["status"] = json!({"phase": "Pending", "startTime": Timestamp::from_second(started).unwrap().to_string()});
+    api.state().put(&waiting);
+    wait_until("a scan of the change", || last_scan() != first);
+    server.await_metric("findings", &["pod-without-ip"], 1.0);
+    assert!(Timestamp::now().as_second() >= started + 600);
+}
+
+#[test]
 fn an_outage_makes_look_ups_unknown_and_neither_clears_nor_announces() {
     let faulty = slice("web-by-hand", &[(&evicted_pod(), true)]);
     let api = MockApi::start(&[node(), evicted_pod(), live_pod(), faulty.clone()]);

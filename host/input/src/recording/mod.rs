@@ -108,7 +108,7 @@ impl Recorder {
                 evidence.push(object);
             } else {
                 let (time, action) =
-                    (lifecycle::own_time(&object.key.kind, &object.json), Action::Put { is_delete: false });
+                    (lifecycle::own_time(&object.key.kind, &object.json.bytes()), Action::Put { is_delete: false });
                 self.add(&Write { object: Arc::unwrap_or_clone(object), action, source: Source::Dump, time });
             }
         }

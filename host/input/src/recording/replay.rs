@@ -67,7 +67,8 @@ impl History for Recording {
             }
             let mut wanted: Vec<_> = (replay.store.changes.drain(..))
                 .filter(|Change { object, is_removal, .. }| {
-                    let mentions = finders.iter().any(|finder| finder.find(&object.json).is_some());
+                    let json = object.json.bytes();
+let mentions = finders.iter().any(|finder| finder.find(&json).is_some());
                     let was_followed = followed.remove(&object.key);
                     followed.extend((mentions && !is_removal).then(|| object.key.clone()));
                     mentions || was_followed
@@ -120,7 +121,7 @@ impl Replay {
         }
         self.store.apply(write);
         if self.at_the_time.is_some() {
-            let was_there = |object: &Object| match lifecycle::created(&object.json) {
+            let was_there = |object: &Object| match lifecycle::created(&object.json.bytes()) {
                 // The API server drops the fraction of a second.
                 Some(created) => at.duration_since(created) >= SignedDuration::from_secs(1),
                 None => time < unbroken_until,
@@ -137,8 +138,8 @@ impl Replay {
             .maskers
             .entry(object.key.kind.clone())
             .or_insert_with_key(|kind| Masker::new(&selection.mask_for(kind)));
-        let mut json = Vec::with_capacity(object.json.len());
-        masker.apply(&object.json, &mut json).map_err(io::Error::other)?;
+        let mut json = Vec::new();
+        masker.apply(&object.json.bytes(), &mut json).map_err(io::Error::other)?;
         Arc::make_mut(object).json = json.into();
         Ok(())
     }

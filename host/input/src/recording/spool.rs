@@ -101,7 +101,7 @@ impl Spool {
             out.put_u64(text.len() as u64);
             out.put_slice(text.as_bytes());
         }
-        out.put_slice(&object.json);
+        object.json.append_to(out);
     }
 }
 
@@ -165,7 +165,7 @@ impl Sorted {
             key: ObjectKey { kind: self.kinds[kind.unwrap_or(0) as usize].clone(), namespace, name },
             uid: Some(uid).filter(|uid| !uid.is_empty()),
             resource_version,
-            json: bytes,
+            json: bytes.into(),
             location: path.map(|path| Location { path: self.paths[path as usize].clone(), line }),
             field_lines: Box::default(),
             unit: None,

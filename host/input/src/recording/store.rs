@@ -75,14 +75,14 @@ impl Store {
     pub fn apply(&mut self, Write { mut object, action, source, time }: Write) {
         match action {
             Action::Put { is_delete } => {
-                let is_gone = source == Source::Audit && lifecycle::is_gone(&object.json, is_delete);
+                let is_gone = source == Source::Audit && lifecycle::is_gone(&object.json.bytes(), is_delete);
                 self.put(object, is_gone, source, time);
             }
             Action::Remove => self.put(object, true, source, time),
             Action::PutMetadata { is_delete } => {
-                let is_gone = lifecycle::is_gone(&object.json, is_delete);
-                let metadata = member(&object.json, "metadata").unwrap_or(b"{}");
-                let json = self.current(&object).map(|old| lifecycle::with_member(&old.json, "metadata", metadata));
+                let is_gone = lifecycle::is_gone(&object.json.bytes(), is_delete);
+                let metadata = member(&object.json.bytes(), "metadata").unwrap_or(b"{}").to_vec();
+                let json = self.current(&object).map(|old| lifecycle::with_member(&old.json.bytes(), "metadata", &metadata));
                 object.json = json.unwrap_or_default().into();
                 if is_gone || !object.json.is_empty() {
                     self.put(object, is_gone, source, time);
@@ -91,13 +91,13 @@ impl Store {
             Action::SetSpec => {
                 let is_newer = |old: &&Object| compare_versions(&object, old).is_none_or(Ordering::is_gt);
                 if let Some(old) = self.current(&object).filter(is_newer) {
-                    let json = lifecycle::with_fields(&old.json, "spec", &object.json);
+                    let json = lifecycle::with_fields(&old.json.bytes(), "spec", &object.json.bytes());
                     self.edit(object, Some(json), time);
                 }
             }
             Action::Delete { grace_seconds } => match self.current(&object) {
                 Some(old) => {
-                    let json = lifecycle::deleted(&old.key.kind, &old.json, grace_seconds, time);
+                    let json = lifecycle::deleted(&old.key.kind, &old.json.bytes(), grace_seconds, time);
                     self.edit(object, json, time);
                 }
                 None if self.slots.get(&object.key).is_some_and(|slot| slot.state == State::Outdated) => {
@@ -231,8 +231,12 @@ impl Store {
         let removed = self.slots.iter().filter(|(_, slot)| slot.state == State::Removed);
         let removed: HashMap<_, _> = removed.map(|(key, _)| (key.name.as_bytes(), &key.name)).collect();
         let present = self.slots.values().filter(|slot| slot.is_there() && !removed.is_empty());
-        let texts = present.flat_map(|slot| slot.object.json.split(|&byte| byte == b'"'));
-        texts.filter_map(|text| removed.get(text)).map(|&name| name.clone()).collect()
+        let mut named = HashSet::default();
+        for json in present.map(|slot| slot.object.json.bytes()) {
+            let texts = json.split(|&byte| byte == b'"');
+            named.extend(texts.filter_map(|text| removed.get(text)).map(|&name| name.clone()));
+        }
+        named
     }
 }
 

@@ -16,6 +16,10 @@ pub struct Packed {
 }
 
 impl Packed {
+    pub fn is_empty(&self) -> bool {
+        self.base.is_empty() && self.edits.is_empty()
+    }
+
     pub fn bytes(&self) -> Cow<'_, [u8]> {
         if self.edits.is_empty() {
             return Cow::Borrowed(&self.base);
@@ -37,9 +41,9 @@ impl Packed {
     }
 }
 
-impl From<&[u8]> for Packed {
-    fn from(json: &[u8]) -> Self {
-        Self { base: json.into(), edits: Box::default() }
+impl<T: AsRef<[u8]>> From<T> for Packed {
+    fn from(json: T) -> Self {
+        Self { base: json.as_ref().into(), edits: Box::default() }
     }
 }
 

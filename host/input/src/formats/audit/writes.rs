@@ -1,8 +1,8 @@
 //! What one request did to the objects of a cluster.
 
-use bytes::Bytes;
 use k8s_openapi::jiff::Timestamp;
 use podsane_objects::json::masker::{Identity, set_type};
+use podsane_objects::json::packed::Packed;
 use podsane_objects::json::project::{Pass, Projection};
 use podsane_objects::json::token::Scan;
 use podsane_objects::object::{Location, Object, ObjectKey};
@@ -94,7 +94,7 @@ pub fn for_each(
                 let Some((object, action)) = request.read(item.get().as_bytes(), None, masked, false)? else {
                     continue;
                 };
-                let deleted = Object { json: Bytes::new(), resource_version: None, ..object.clone() };
+                let deleted = Object { json: Packed::default(), resource_version: None, ..object.clone() };
                 put(object, action);
                 put(deleted, Action::Delete { grace_seconds });
             }
@@ -159,7 +159,7 @@ impl Request<'_> {
                 Action::Put { is_delete }
             }
         };
-        let object = identity.object(self.key(identity.namespace.as_deref(), name), Bytes::copy_from_slice(masked));
+        let object = identity.object(self.key(identity.namespace.as_deref(), name), masked.as_slice().into());
         Ok(Some((Object { location: Some(self.location.clone()), ..object }, action)))
     }
 }
