@@ -16,7 +16,7 @@ libfuzzer_sys::fuzz_target!(|file: &[u8]| {
     let input = differential::read(&mut &*file);
     // A service is named after its file, which is "input" unless it is in an archive.
     for object in input.snapshot.objects.iter().filter(|object| object.key.name.starts_with("input ")) {
-        let service: Value = serde_json::from_slice(&object.json).expect("an object is JSON");
+        let service: Value = serde_json::from_slice(&object.json.bytes()).expect("an object is JSON");
         assert!(input.problems.is_empty() && matches!(service["protocol"].as_str(), Some("TCP" | "UDP" | "SCTP")));
         assert_is_socket(&service);
         service["backends"].as_array().expect("a service has a list of backends").iter().for_each(assert_is_socket);

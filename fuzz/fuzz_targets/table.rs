@@ -13,7 +13,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     let input = differential::read(&mut text.as_bytes());
     let lines: Vec<_> = text.split('\n').collect();
     for object in &input.snapshot.objects {
-        let row: Value = serde_json::from_slice(&object.json).expect("an object is JSON");
+        let row: Value = serde_json::from_slice(&object.json.bytes()).expect("an object is JSON");
         if row["metadata"]["annotations"]["podsane/table"] != "true" {
             continue;
         }

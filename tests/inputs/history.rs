@@ -36,7 +36,9 @@ fn read_text(text: &str, at: Option<&str>) -> Input {
 /// By "Kind name".
 fn objects(input: &Input) -> BTreeMap<String, Value> {
     let objects = input.snapshot.objects.iter();
-    objects.map(|it| (format!("{} {}", it.key.kind, it.key.name), serde_json::from_slice(&it.json.bytes()).unwrap())).collect()
+    objects
+        .map(|it| (format!("{} {}", it.key.kind, it.key.name), serde_json::from_slice(&it.json.bytes()).unwrap()))
+        .collect()
 }
 
 #[track_caller]

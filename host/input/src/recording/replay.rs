@@ -68,7 +68,7 @@ impl History for Recording {
             let mut wanted: Vec<_> = (replay.store.changes.drain(..))
                 .filter(|Change { object, is_removal, .. }| {
                     let json = object.json.bytes();
-let mentions = finders.iter().any(|finder| finder.find(&json).is_some());
+                    let mentions = finders.iter().any(|finder| finder.find(&json).is_some());
                     let was_followed = followed.remove(&object.key);
                     followed.extend((mentions && !is_removal).then(|| object.key.clone()));
                     mentions || was_followed

@@ -82,7 +82,8 @@ impl Store {
             Action::PutMetadata { is_delete } => {
                 let is_gone = lifecycle::is_gone(&object.json.bytes(), is_delete);
                 let metadata = member(&object.json.bytes(), "metadata").unwrap_or(b"{}").to_vec();
-                let json = self.current(&object).map(|old| lifecycle::with_member(&old.json.bytes(), "metadata", &metadata));
+                let json =
+                    self.current(&object).map(|old| lifecycle::with_member(&old.json.bytes(), "metadata", &metadata));
                 object.json = json.unwrap_or_default().into();
                 if is_gone || !object.json.is_empty() {
                     self.put(object, is_gone, source, time);
