@@ -94,7 +94,7 @@ fn changes() -> impl Strategy<Value = Vec<(&'static str, Value)>> {
 fn by_name(input: &Input) -> BTreeMap<String, Value> {
     assert_eq!(input.problems, []);
     let objects = input.snapshot.objects.iter();
-    objects.map(|object| (object.key.to_string(), serde_json::from_slice(&object.json).unwrap())).collect()
+    objects.map(|object| (object.key.to_string(), serde_json::from_slice(&object.json.bytes()).unwrap())).collect()
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Which fields of which kinds are worth keeping.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use crate::kind::GroupKind;
 
@@ -19,13 +20,13 @@ const IDENTITY: &[&[&str]] = &[
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Mask {
     Whole,
-    Fields(BTreeMap<String, Mask>),
+    Fields(Arc<BTreeMap<String, Mask>>),
 }
 
 impl Mask {
     /// The given paths, and the fields that identify an object.
     pub fn of<'a>(paths: impl IntoIterator<Item = &'a Vec<String>>) -> Self {
-        let mut mask = Self::Fields(BTreeMap::new());
+        let mut mask = Self::Fields(Arc::default());
         IDENTITY.iter().for_each(|path| mask.keep(path));
         paths.into_iter().for_each(|path| mask.keep(path));
         mask
@@ -35,7 +36,7 @@ impl Mask {
         let mut node = self;
         for segment in path {
             let Self::Fields(fields) = node else { return };
-            node = fields.entry(segment.as_ref().to_owned()).or_insert_with(|| Self::Fields(BTreeMap::new()));
+            node = Arc::make_mut(fields).entry(segment.as_ref().into()).or_insert_with(|| Self::Fields(Arc::default()));
         }
         *node = Self::Whole;
     }
@@ -53,7 +54,8 @@ impl Mask {
             (Self::Whole, _) => {}
             (_, Self::Whole) => *self = Self::Whole,
             (Self::Fields(ours), Self::Fields(theirs)) => {
-                for (name, mask) in theirs {
+                let ours = Arc::make_mut(ours);
+                for (name, mask) in theirs.iter() {
                     ours.entry(name.clone()).and_modify(|kept| kept.merge(mask)).or_insert_with(|| mask.clone());
                 }
             }

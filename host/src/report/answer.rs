@@ -74,7 +74,7 @@ pub(super) struct Period {
     #[serde(serialize_with = "as_rfc3339")]
     pub(super) until: Option<UnixTime>,
     #[serde(skip_serializing_if = "is_default")]
-    approximate: bool,
+    pub approximate: bool,
     pub(super) faulty: bool,
 }
 

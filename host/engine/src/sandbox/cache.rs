@@ -3,7 +3,8 @@
 
 use std::fs::{self, DirBuilder, File, Metadata};
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::io::{Read, Write};
+use std::io::{Read, Seek, Write};
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -15,6 +16,7 @@ use wasmtime::{Engine, Module};
 
 /// Every upgrade leaves an entry behind.
 const KEPT_FOR: Duration = Duration::from_secs(30 * 24 * 60 * 60);
+const CHUNK_BYTES: usize = 64 << 10;
 
 pub trait Compiled: Sized {
     fn compile(engine: &Engine, wasm: &[u8]) -> wasmtime::Result<Self>;
@@ -22,16 +24,17 @@ pub trait Compiled: Sized {
     fn native_code(&self) -> wasmtime::Result<Vec<u8>>;
 
     /// # Safety
-    /// `code` must be what `native_code` returned, as it is run unchecked.
-    unsafe fn from_native_code(engine: &Engine, code: &[u8]) -> wasmtime::Result<Self>;
+    /// The file must start with what `native_code` returned, as it is run unchecked, and must never be changed.
+    unsafe fn from_native_code(engine: &Engine, file: File) -> wasmtime::Result<Self>;
 
     fn load(engine: &Engine, cache: Option<&Path>, wasm: &[u8]) -> wasmtime::Result<Self> {
         let Some(folder) = cache.filter(|folder| make_private(folder)) else {
             return Self::compile(engine, wasm);
         };
         let entry = folder.join(entry_name(engine, wasm));
-        // SAFETY: only this user can have written the entry, and its checksum shows it whole.
-        let cached = read_entry(&entry, wasm).and_then(|code| unsafe { Self::from_native_code(engine, &code) }.ok());
+        // SAFETY: only this user can have written the entry, and its checksum shows it whole. Entries are only
+        // ever replaced by a rename.
+        let cached = open_entry(&entry, wasm).and_then(|file| unsafe { Self::from_native_code(engine, file) }.ok());
         if let Some(cached) = cached {
             return Ok(cached);
         }
@@ -55,9 +58,15 @@ macro_rules! compiled {
                 self.serialize()
             }
 
-            unsafe fn from_native_code(engine: &Engine, code: &[u8]) -> wasmtime::Result<Self> {
+            // Mapping the file spares a fifth of a small run. A folder that is mounted `noexec` does not allow it.
+            unsafe fn from_native_code(engine: &Engine, mut file: File) -> wasmtime::Result<Self> {
                 // SAFETY: the caller's promise is the one that wasmtime asks for.
-                unsafe { Self::deserialize(engine, code) }
+                unsafe { Self::deserialize_file(engine, format!("/dev/fd/{}", file.as_raw_fd())) }.or_else(|_| {
+                    let mut code = Vec::new();
+                    file.rewind().and_then(|()| file.read_to_end(&mut code))?;
+                    // SAFETY: as above.
+                    unsafe { Self::deserialize(engine, code) }
+                })
             }
         }
     };
@@ -93,15 +102,23 @@ fn entry_name(engine: &Engine, wasm: &[u8]) -> String {
 
 /// An entry holds the native code, the WASM that it was made from, and the code's checksum. Comparing the WASM itself
 /// is as sure as a cryptographic hash of it, which would be most of a small run's time.
-fn read_entry(path: &Path, wasm: &[u8]) -> Option<Vec<u8>> {
+fn open_entry(path: &Path, wasm: &[u8]) -> Option<File> {
     // The open file is checked too, since the folder could have been swapped after its own check.
-    let mut file = File::open(path).ok().filter(|file| file.metadata().is_ok_and(|metadata| is_private(&metadata)))?;
-    let mut entry = Vec::new();
-    file.read_to_end(&mut entry).ok()?;
-    let (rest, checksum) = entry.split_last_chunk()?;
-    let code = rest.strip_suffix(wasm).filter(|code| crc32fast::hash(code).to_le_bytes() == *checksum)?;
-    entry.truncate(code.len());
-    Some(entry)
+    let mut file = File::open(path).ok()?;
+    let length = usize::try_from(file.metadata().ok().filter(is_private)?.len()).ok()?;
+    let mut code_left = length.checked_sub(wasm.len() + size_of::<u32>())?;
+    let (mut checksum, mut buffer) = (crc32fast::Hasher::new(), [0; CHUNK_BYTES]);
+    while code_left > 0 {
+        let chunk = &mut buffer[..code_left.min(CHUNK_BYTES)];
+        file.read_exact(chunk).ok()?;
+        checksum.update(chunk);
+        code_left -= chunk.len();
+    }
+    let is_next = |expected: &[u8]| {
+        let chunk = &mut buffer[..expected.len()];
+        file.read_exact(chunk).is_ok() && chunk == expected
+    };
+    wasm.chunks(CHUNK_BYTES).chain([&checksum.finalize().to_le_bytes()[..]]).all(is_next).then_some(file)
 }
 
 fn write_entry(folder: &Path, path: &Path, code: &[u8], wasm: &[u8]) -> io::Result<()> {
