@@ -113,7 +113,7 @@ fn a_format_given_to_output_is_a_file_name_and_gets_a_hint() {
 
 /// The copy of the OASIS schema that serde-sarif is generated from.
 fn sarif_schema() -> PathBuf {
-    let arguments = ["metadata", "--locked", "--format-version=1", "--filter-platform=host-tuple"];
+    let arguments = ["metadata", "--locked", "--format-version=1"];
     let output = Command::new(env!("CARGO")).current_dir(repository()).args(arguments).output().unwrap();
     let metadata: Value = serde_json::from_slice(&output.stdout).unwrap();
     let package =

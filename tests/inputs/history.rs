@@ -223,7 +223,7 @@ fn a_log_reads_alike_however_it_is_split_packed_ordered_or_printed() {
 
 #[test]
 fn prose_that_quotes_an_event_is_no_log() {
-    let readme = format!("# Auditing\n\n{}", recorded(REUSE));
+    let readme = format!("# Auditing\n\nA log looks like this:\n\n{}", recorded(REUSE));
     assert!(read_at(&[folder_with(&[("README.md", &readme)]).path()], None).snapshot.history.is_none());
 }
 
@@ -262,7 +262,7 @@ fn a_last_line_cut_short_is_a_note_and_any_other_a_problem() {
     }
     // As after a crash, with or without a line break, and whether or not the event would have counted.
     let read = log[last..].replace("\"update\"", "\"get\"");
-    for (cut, separator) in [(&log[last..last + 700], "\n"), (&log[last..last + 700], ""), (&read[..700], "")] {
+    for (cut, separator) in [(&log[last..last + 700], "\n"), (&log[last..last + 705], ""), (&read[..700], "")] {
         let input = read_text(&format!("{}{cut}{separator}{}", &log[..last], &log[last..]), None);
         assert!(input.problems[0].to_string().contains("log:26: invalid JSON"), "{:?}", input.problems);
     }

@@ -100,8 +100,8 @@ macro_rules! json_objects {
         $visibility struct $name<'a $($(, $parameter)*)?> {
             $($visibility $field: $type,)*
             $($visibility $rest: $rest_type,)?
-            /// What it was read from.
-            _text: &'a str,
+            /// What it was read from. It keeps its place in memory for as long as the next maps repeat it.
+            pub(crate) _text: &'a str,
             /// A bit for each field that it had, and for each that it has been given since.
             _fields: (u32, u32),
         }

@@ -197,7 +197,7 @@ pub(crate) struct Pairs<'a> {
     pairs: Vec<(Cow<'a, str>, Cow<'a, str>)>,
     /// While a map is read, how many of the pairs are its own. The others are of the map before it.
     own: usize,
-    text: &'a str,
+    pub text: &'a str,
 }
 
 impl<'a> Shape<'a> for Pairs<'a> {

@@ -1,20 +1,26 @@
 //! The JSON shape of a pod, and how its model is made from it.
 
+use std::cell::RefCell;
+use std::ptr;
+use std::rc::Rc;
+
 use super::cni::{calico_addresses, secondary_addresses};
 use super::decoder::{Decode, Decoder};
 use super::meta::{ConditionJson, Fingerprint, MetaJson};
 use super::pod::{Phase, Pod, PodExtras};
 use super::pod_spec::{PodSpecJson, SidecarPairs};
 use super::probe::UnreadyContainer;
+use super::template::PodTemplate;
 use crate::Kind;
 use crate::address::Address;
-use crate::json::{List, Pairs, Scalar, Text, Time, json_objects};
+use crate::json::{List, Pairs, Path, Read, Reader, Scalar, Shape, Text, Time, json_objects};
 
 json_objects! {
     pub(crate) struct PodJson {
         "metadata" => metadata: MetaJson<'a, Pairs<'a>, PodAnnotationsJson<'a>>,
         "spec" => spec: PlacedSpecJson<'a>,
         "status" => status: PodStatusJson<'a>,
+        ..last: LastTemplate<'a>,
     }
 
     pub(crate) struct PodAnnotationsJson {
@@ -84,6 +90,18 @@ json_objects! {
     }
 }
 
+/// No field of a pod: the template of the pod before, with the texts that it was made from.
+#[derive(Default)]
+pub(crate) struct LastTemplate<'a>(RefCell<Option<(Vec<&'a str>, Rc<PodTemplate>)>>);
+
+impl<'a> Shape<'a> for LastTemplate<'a> {
+    fn paths(_: &mut Path, _: &mut Vec<Path>) {}
+
+    fn read(&mut self, reader: &mut Reader<'a>) -> Read {
+        reader.skip()
+    }
+}
+
 /// Kube-OVN's router for pods that are in no VPC of their own.
 const DEFAULT_OVN_ROUTER: &str = "ovn-cluster";
 
@@ -112,7 +130,7 @@ impl<'a> Decode<'a> for PodJson<'a> {
         let sandbox = self.condition("PodReadyToStartContainers").or_else(|| self.condition("PodHasNetwork"));
         let started = status.started.0.or_else(|| self.condition("PodScheduled")?.changed.0);
         let mut pod = Pod {
-            template: spec.shared.template(&metadata.labels, &metadata.annotations.own.others, decoder),
+            template: self.template(decoder),
             node: spec.node_name.present().map(|name| decoder.share(name)),
             host_network: spec.host_network == Some(true),
             phase: match &*status.phase {
@@ -144,6 +162,24 @@ impl<'a> Decode<'a> for PodJson<'a> {
 }
 
 impl<'a> PodJson<'a> {
+    /// Replicas have the same one, which is then made only for the first.
+    fn template(&self, decoder: &mut Decoder) -> Rc<PodTemplate> {
+        let (MetaJson { labels, annotations, .. }, spec) = (&self.metadata, &self.spec.shared);
+        let texts = || {
+            let [ordinary, init] = [&spec.containers, &spec.init_containers].map(|all| all.iter().map(|it| it._text));
+            ordinary.chain([labels.text, annotations._text]).chain(init)
+        };
+        match &mut *self.last.0.borrow_mut() {
+            Some((earlier, template))
+                if texts().map(ptr::from_ref).eq(earlier.iter().copied().map(ptr::from_ref))
+                    && template.long_running == spec.is_long_running() =>
+            {
+                template.clone()
+            }
+            last => last.insert((texts().collect(), spec.template(labels, &annotations.own.others, decoder))).1.clone(),
+        }
+    }
+
     fn condition(&self, name: &str) -> Option<&ConditionJson<'a>> {
         self.status.conditions.iter().find(|condition| *condition.name == *name)
     }

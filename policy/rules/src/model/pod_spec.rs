@@ -116,6 +116,10 @@ impl<'a> PodSpecJson<'a> {
         ordinary.chain(sidecars.map(|(index, container)| (("initContainers", index), container)))
     }
 
+    pub(super) fn is_long_running(&self) -> bool {
+        !matches!(&*self.restart_policy, "Never" | "OnFailure")
+    }
+
     pub(super) fn template(
         &self,
         labels: &Pairs<'_>,
@@ -157,7 +161,7 @@ impl<'a> PodSpecJson<'a> {
             first_container_has_ports: self.containers.first().is_some_and(|first| !first.ports.is_empty()),
             all_containers_have_ports: self.containers.iter().all(|container| !container.ports.is_empty()),
             requests_sidecar: requests_sidecar(labels, annotations),
-            long_running: !matches!(&*self.restart_policy, "Never" | "OnFailure"),
+            long_running: self.is_long_running(),
         };
         decoder.share_template(template)
     }

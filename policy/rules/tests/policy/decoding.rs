@@ -73,6 +73,18 @@ fn spacing_and_escapes_change_nothing() {
 }
 
 #[test]
+fn a_pod_that_differs_from_its_neighbour_has_a_template_of_its_own() {
+    let broken =
+        json!([{"name": "proxy", "restartPolicy": "Always", "readinessProbe": {"tcpSocket": {"port": "none"}}}]);
+    for list in ["/spec/containers", "/spec/initContainers"] {
+        let replica = |name| web().with("/metadata/name", name);
+        let pods = [replica("web-0"), replica("web-1").with(list, broken.clone()), replica("web-2")];
+        let findings = input(pods).findings("probe-port-missing");
+        assert_eq!(findings.iter().map(|finding| &*finding.object.name).collect::<Vec<_>>(), ["web-1"], "{list}");
+    }
+}
+
+#[test]
 fn a_number_in_a_label_matches_its_text() {
     let objects = [service().manifest().with("/spec/selector/app", 7), web().label("app", "7")];
     assert_eq!(input(objects).scan().findings, []);
