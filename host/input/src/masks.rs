@@ -1,5 +1,6 @@
 //! The compiled mask of each kind, and the earlier objects that the next one is compared with.
 
+use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -15,39 +16,48 @@ pub struct KindMask {
     pub name: Arc<GroupKind>,
     pub compiled: CompiledMask,
     pub is_wanted: bool,
+    pattern: RefCell<Pattern>,
+    packer: RefCell<Packer>,
+}
+
+impl KindMask {
+    pub fn pack(&self, json: &[u8]) -> Packed {
+        self.packer.borrow_mut().pack(json)
+    }
 }
 
 /// A cache. What is read does not depend on what it holds.
 pub struct Masks<'a> {
     selection: &'a Selection,
     by_kind: HashMap<Arc<GroupKind>, Rc<KindMask>>,
-    /// Objects come in runs of one kind, so its mask is tried first and most are read once.
-    pub latest: Option<Rc<KindMask>>,
+    /// Those of the last two objects.
+    latest: [Option<Rc<KindMask>>; 2],
     pub for_any_kind: Rc<CompiledMask>,
-    pattern: Pattern,
-    pattern_kind: Option<Rc<KindMask>>,
-    packer: Packer,
 }
 
 impl<'a> Masks<'a> {
     pub fn new(selection: &'a Selection) -> Self {
         let for_any_kind = Rc::new(CompiledMask::new(&selection.mask_for_any_kind()));
-        let (by_kind, latest, pattern, pattern_kind, packer) = Default::default();
-        Self { selection, by_kind, latest, for_any_kind, pattern, pattern_kind, packer }
+        Self { selection, by_kind: HashMap::default(), latest: [None, None], for_any_kind }
+    }
+
+    /// The mask to try first, so that most objects are read once. Kinds come in runs, or two take turns.
+    pub fn likely(&self) -> Option<Rc<KindMask>> {
+        self.latest.iter().flatten().next().cloned()
     }
 
     pub fn get(&mut self, api_version: &str, kind: &str) -> Rc<KindMask> {
         let group = split_api_version(api_version).0;
-        if let Some(latest) =
-            self.latest.as_ref().filter(|latest| latest.name.kind == kind && latest.name.group == group)
-        {
-            return latest.clone();
+        self.latest.swap(0, 1);
+        if let Some(likely) = self.latest[1].as_ref().filter(|it| it.name.kind == kind && it.name.group == group) {
+            return likely.clone();
         }
         let found = self.by_kind.entry(Arc::new(GroupKind::new(group, kind))).or_insert_with_key(|name| {
             let compiled = CompiledMask::new(&self.selection.mask_for(name));
-            Rc::new(KindMask { name: name.clone(), compiled, is_wanted: self.selection.wants(name) })
+            let (pattern, packer) = Default::default();
+            Rc::new(KindMask { name: name.clone(), compiled, is_wanted: self.selection.wants(name), pattern, packer })
         });
-        self.latest.insert(found.clone()).clone()
+        self.latest[1].insert(found.clone()).clone()
     }
 
     /// The kinds that some policy asks for by name.
@@ -60,7 +70,7 @@ impl<'a> Masks<'a> {
 
     /// Masks a map as `kind`, or else for any kind.
     pub fn project(
-        &mut self,
+        &self,
         kind: Option<&Rc<KindMask>>,
         json: &[u8],
         masked: &mut Vec<u8>,
@@ -70,13 +80,6 @@ impl<'a> Masks<'a> {
             masked.clear();
             return self.for_any_kind.project(json, masked, pass);
         };
-        if self.pattern_kind.replace(kind.clone()).is_none_or(|earlier| !Rc::ptr_eq(&earlier, kind)) {
-            self.pattern.forget();
-        }
-        self.pattern.project(&kind.compiled, json, masked, pass)
-    }
-
-    pub fn store(&mut self, json: &[u8]) -> Packed {
-        self.packer.pack(json)
+        kind.pattern.borrow_mut().project(&kind.compiled, json, masked, pass)
     }
 }

@@ -230,6 +230,19 @@ fn every_scalar_style_is_read_alike_in_every_place() {
 }
 
 #[test]
+fn an_item_is_read_alike_whatever_scalars_its_neighbour_has() {
+    let item = |scalar: &str| json!({"a": scalar, "b": [scalar, {"a": "same"}], "c": scalar});
+    let odd = ["a: b", "- a", "a #b", "#b", " a", "a ", "'a' b", "\"a", "a\u{a0}", "a\r", "", "*shared", "---"];
+    for first in YAML_SCALARS {
+        for second in YAML_SCALARS.iter().chain(&odd) {
+            let mut yaml = String::from("first: &shared {b: 2}");
+            write_block(&json!({"items": [item(first), item(first), item(second), item(first)]}), 0, 2, &mut yaml);
+            differential::yaml(format!("{yaml}\n").as_bytes(), 50);
+        }
+    }
+}
+
+#[test]
 fn a_lone_carriage_return_is_read_and_counted_alike() {
     assert!(differential::yaml(b"items:\n- a: [one\r two]\n- b: 1\n- c: 2\n", 3));
     assert!(differential::yaml(b"a: one\r\r\n  two\r\r\nb: |\r\r\n  three\r\r\n  four\r\r\n", 3));

@@ -2,6 +2,7 @@
 #![cfg(target_family = "wasm")]
 
 mod convert;
+mod memcmp;
 
 use exports::podsane::policy::{admission, judge, query};
 use podsane::policy::{cluster, output, types};

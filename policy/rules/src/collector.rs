@@ -50,6 +50,9 @@ impl<'a> Findings<'a> {
             finding.unconfirmed = Some(finding.severity);
             finding.severity = finding.severity.min(early);
         }
+        let Finding { key, message, group, pointer, remedy, .. } = &mut finding;
+        let commands = remedy.iter_mut().map(|step| &mut step.command);
+        commands.chain([group, pointer]).flatten().chain([key, message]).for_each(String::shrink_to_fit);
         self.found.push(finding);
     }
 

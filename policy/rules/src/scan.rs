@@ -79,7 +79,13 @@ fn drain(running: &mut [(&Rule, Findings<'_>)], cluster: &Cluster) -> Vec<Findin
         let mut found = std::mem::take(&mut findings.found);
         consolidate(&mut found);
         found.iter_mut().for_each(|finding| add_nodes(finding, cluster));
-        if all.is_empty() { all = found } else { all.append(&mut found) }
+        // The longer list stays where it is, since a copy of it might be a fifth of the scan's memory.
+        if found.len() > all.len() {
+            found.splice(..0, all);
+            all = found;
+        } else {
+            all.append(&mut found);
+        }
     }
     all
 }

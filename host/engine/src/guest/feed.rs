@@ -1,5 +1,6 @@
 //! Hands a snapshot to a guest in batches, if need be while the snapshot is still being read.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -18,6 +19,8 @@ use crate::contract::Batch;
 const BATCH_BYTES: usize = 128 * 1024;
 /// Decoded in less time than one review takes.
 const BACKGROUND_BATCH_BYTES: usize = 32 * 1024;
+/// How many batches are filled side by side, where kinds take turns.
+const MOST_OPEN: usize = 8;
 
 pub enum Arrival {
     /// The next objects of the snapshot to come.
@@ -32,6 +35,7 @@ pub struct Feed {
     early: Vec<Arc<Object>>,
     snapshot: Option<Arc<Snapshot>>,
     next: usize,
+    batches: VecDeque<Batch>,
     waited: Duration,
     changes: ChangeFeed,
 }
@@ -44,6 +48,7 @@ impl Feed {
             early: Vec::new(),
             snapshot: None,
             next: 0,
+            batches: VecDeque::new(),
             waited: Duration::ZERO,
             changes: ChangeFeed::default(),
         }
@@ -52,7 +57,10 @@ impl Feed {
     pub fn next_batch(&mut self) -> Result<Option<Batch>> {
         background::give_way();
         loop {
-            if let Some(batch) = self.take_batch()? {
+            if self.batches.is_empty() {
+                self.make_batches()?;
+            }
+            if let Some(batch) = self.batches.pop_front() {
                 return Ok(Some(batch));
             }
             if self.snapshot.is_some() {
@@ -105,28 +113,31 @@ impl Feed {
         Ok(())
     }
 
-    /// The next run of one wanted kind and one unit, among the objects that are here.
-    fn take_batch(&mut self) -> Result<Option<Batch>> {
+    /// Sorts the next of the objects that are here into batches, one for each wanted kind and unit.
+    fn make_batches(&mut self) -> Result<()> {
         let objects = self.snapshot.as_ref().map_or(&self.early, |snapshot| &snapshot.objects);
-        let waiting = objects.get(self.next..).unwrap_or_default();
-        let unwanted = waiting.iter().take_while(|object| !self.grants.context.wants(&object.key.kind)).count();
-        self.next += unwanted;
-        let Some(first) = waiting.get(unwanted) else { return Ok(None) };
-
         let most_bytes = if background::is_current_thread() { BACKGROUND_BATCH_BYTES } else { BATCH_BYTES };
-        let write = self.grants.writer(&first.key.kind);
-        let kind = first.key.kind.as_ref().clone();
-        let mut batch = Batch { kind, unit: first.unit, ids: Vec::new(), lines: Vec::new() };
-        let belongs = |object: &&Arc<Object>| object.key.kind == first.key.kind && object.unit == first.unit;
-        for object in waiting[unwanted..].iter().take_while(belongs) {
+        let (mut open, mut bytes) = (Vec::<(Batch, _)>::new(), 0);
+        while let Some(object) = objects.get(self.next).filter(|_| bytes < most_bytes && open.len() < MOST_OPEN) {
+            let (id, kind, unit) = (u32::try_from(self.next)?, &*object.key.kind, object.unit);
+            self.next += 1;
+            let position = match open.iter().position(|(batch, _)| batch.kind == *kind && batch.unit == unit) {
+                Some(position) => position,
+                None if self.grants.context.wants(kind) => {
+                    let batch = Batch { kind: kind.clone(), unit, ids: Vec::new(), lines: Vec::new() };
+                    open.push((batch, self.grants.writer(kind)));
+                    open.len() - 1
+                }
+                None => continue,
+            };
+            let (batch, write) = &mut open[position];
+            let before = batch.lines.len();
             write(object, &mut batch.lines)?;
             batch.lines.push(b'\n');
-            batch.ids.push(u32::try_from(self.next)?);
-            self.next += 1;
-            if batch.lines.len() >= most_bytes {
-                break;
-            }
+            batch.ids.push(id);
+            bytes += batch.lines.len() - before;
         }
-        Ok(Some(batch))
+        self.batches.extend(open.into_iter().map(|(batch, _)| batch));
+        Ok(())
     }
 }

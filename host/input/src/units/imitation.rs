@@ -239,7 +239,7 @@ impl<'k> Imitation<'k> {
         if let (Some(api_version), Some(kind)) = (value["apiVersion"].as_str(), value["kind"].as_str()) {
             let (mask, mut json) = (self.masks.get(api_version, kind), Vec::new());
             if mask.compiled.project(value.to_string().as_bytes(), &mut json, Pass::whole(usize::MAX)).is_ok() {
-                manifest.object.json = self.masks.store(&json);
+                manifest.object.json = mask.pack(&json);
             }
         }
         manifest

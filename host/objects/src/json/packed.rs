@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
-use super::token::common_prefix;
+use super::token::{common_prefix, equal, lanes};
 
 #[derive(Clone, Default)]
 pub struct Packed {
@@ -75,10 +75,9 @@ impl Packer {
         Packed { base: self.base.clone(), edits: self.edits.as_slice().into() }
     }
 
-    /// After each difference, both texts go on from their next quote. None if the edits would save less than half.
+    /// After each difference, both texts go on from their next quote. None if the edits would save less than a third.
     fn find_edits(&mut self, mut json: &[u8]) -> Option<()> {
-        let (mut base, most) = (&*self.base, json.len() / 2);
-        let up_to_quote = |text: &[u8]| text.iter().position(|&byte| byte == b'"').unwrap_or(text.len());
+        let (mut base, most) = (&*self.base, json.len() / 3 * 2);
         self.edits.clear();
         loop {
             let mut kept = common_prefix(base, json);
@@ -100,6 +99,19 @@ impl Packer {
             }
         }
     }
+}
+
+/// The quote is seldom far, so this is quicker than a call of `memchr`.
+#[inline(always)]
+fn up_to_quote(text: &[u8]) -> usize {
+    let mut at = 0;
+    while let Some(chunk) = lanes(text, at) {
+        match equal(chunk, b'"').to_bitmask() {
+            0 => at += 16,
+            quotes => return at + quotes.trailing_zeros() as usize,
+        }
+    }
+    at + text[at..].iter().take_while(|&&byte| byte != b'"').count()
 }
 
 /// Takes as much off `count` as a byte holds.

@@ -27,10 +27,6 @@ pub struct Pattern {
 }
 
 impl Pattern {
-    pub fn forget(&mut self) {
-        self.text.clear();
-    }
-
     /// As [`CompiledMask::project`], but `out` is emptied first.
     pub fn project(&mut self, mask: &CompiledMask, json: &[u8], out: &mut Vec<u8>, pass: Pass) -> Scan<Projection> {
         out.clear();
@@ -38,7 +34,7 @@ impl Pattern {
             return Ok(projection);
         }
         out.clear();
-        self.forget();
+        self.text.clear();
         self.scalars.clear();
         let mut note = |scalar: Scalar| self.scalars.extend((scalar.end <= LARGEST).then_some(scalar));
         let mut projection = mask.project_noting(json, out, pass, &mut note)?;

@@ -60,14 +60,7 @@ impl<'a> Reader<'a> {
 
     /// Moves past `earlier`, the text of a map, if the same comes next.
     pub(crate) fn eat_again(&mut self, earlier: &str) -> bool {
-        let Some(next) = self.rest().get(..earlier.len()).filter(|_| !earlier.is_empty()) else { return false };
-        // WASM's memcmp goes byte by byte.
-        let ((words, tail), (other_words, other_tail)) = (next.as_chunks::<16>(), earlier.as_bytes().as_chunks::<16>());
-        let is_equal = |(a, b): (&[u8; 16], &[u8; 16])| u128::from_ne_bytes(*a) == u128::from_ne_bytes(*b);
-        let is_same = words.iter().zip(other_words).all(is_equal)
-            && next.last_chunk().zip(earlier.as_bytes().last_chunk()).map_or_else(|| tail == other_tail, is_equal);
-        self.at += if is_same { earlier.len() } else { 0 };
-        is_same
+        !earlier.is_empty() && self.eat(earlier)
     }
 
     pub(crate) fn position(&self) -> usize {
@@ -103,7 +96,29 @@ impl<'a> Reader<'a> {
     }
 
     /// The next key of a map, with the cursor at its value. None at the map's end.
+    #[inline(always)]
     pub(crate) fn key(&mut self, is_first: bool) -> Read<Option<Cow<'a, str>>> {
+        let start = self.at + 2;
+        let end = match self.rest() {
+            [b'}', ..] => {
+                self.at += 1;
+                return Ok(None);
+            }
+            [before, b'"', ..] if is_first || *before == b',' => self.plain_end(start),
+            _ => return self.unusual_key(is_first),
+        };
+        match (self.text.as_bytes().get(end..), self.text.get(start..end)) {
+            (Some([b'"', b':', ..]), Some(key)) => {
+                self.at = end + 2;
+                Ok(Some(key.into()))
+            }
+            _ => self.unusual_key(is_first),
+        }
+    }
+
+    /// For one with white space or escapes, or near the end of the text.
+    #[inline(never)]
+    fn unusual_key(&mut self, is_first: bool) -> Read<Option<Cow<'a, str>>> {
         if !self.has_entry(b'}', is_first)? {
             return Ok(None);
         }
@@ -118,17 +133,16 @@ impl<'a> Reader<'a> {
         Ok(Some(key))
     }
 
-    /// The string whose opening quote comes next.
+    /// The first quote or backslash from `start` on, or else some place in the last 8 bytes.
     #[inline(always)]
-    pub(crate) fn string(&mut self) -> Read<Cow<'a, str>> {
+    fn plain_end(&self, start: usize) -> usize {
         const ONES: u64 = u64::MAX / 0xff;
         // The top bit of the first byte that equals `byte`, and perhaps of later ones.
         let find = |word: u64, byte: u8| {
             let difference = word ^ (ONES * u64::from(byte));
             difference.wrapping_sub(ONES) & !difference & (ONES << 7)
         };
-        let (bytes, start) = (self.text.as_bytes(), self.at + 1);
-        let mut end = start;
+        let (bytes, mut end) = (self.text.as_bytes(), start);
         while let Some(word) = bytes.get(end..).and_then(<[u8]>::first_chunk).copied().map(u64::from_le_bytes) {
             let special = find(word, b'"') | find(word, b'\\');
             end += special.trailing_zeros() as usize / 8;
@@ -136,7 +150,14 @@ impl<'a> Reader<'a> {
                 break;
             }
         }
-        match self.text.get(start..end).filter(|_| bytes.get(end) == Some(&b'"')) {
+        end
+    }
+
+    /// The string whose opening quote comes next.
+    #[inline(always)]
+    pub(crate) fn string(&mut self) -> Read<Cow<'a, str>> {
+        let (start, end) = (self.at + 1, self.plain_end(self.at + 1));
+        match self.text.get(start..end).filter(|_| self.text.as_bytes().get(end) == Some(&b'"')) {
             Some(text) => {
                 self.at = end + 1;
                 Ok(Cow::Borrowed(text))

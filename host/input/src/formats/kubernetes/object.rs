@@ -130,7 +130,7 @@ impl Documents<'_, '_> {
         let namespace = self.resolve_namespace(&identity, &kind.name, context);
         let name = identity.name.as_deref().or(identity.generate_name.as_deref()).unwrap_or_default();
         let key = ObjectKey { kind: kind.name.clone(), namespace, name: name.into() };
-        let mut object = identity.object(key, self.masks.store(&self.masked));
+        let mut object = identity.object(key, kind.pack(&self.masked));
         object.location = Some(Location { path: self.file.path.clone(), line: Some(raw.line) });
         if is_manifest && kind.is_wanted {
             object.field_lines = raw.take_field_lines(&kind.compiled);

@@ -232,7 +232,7 @@ fn object(id: Id, row: Row, masks: &mut Masks, location: Location) -> Object {
         key: ObjectKey { kind: kind.name.clone(), namespace: namespace.into(), name: id.name.into() },
         uid: None,
         resource_version: None,
-        json: masks.store(&masked),
+        json: kind.pack(&masked),
         location: Some(location),
         field_lines: Box::default(),
         unit: None,

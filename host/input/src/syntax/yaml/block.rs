@@ -4,6 +4,7 @@
 //! general parser then reads the same text, and has the last word.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use podsane_objects::json::token::{equal, lanes};
 use podsane_objects::json::write_string;
@@ -16,12 +17,18 @@ const MAX_DEPTH: usize = 64;
 /// YAML allows no key of over 1,024 characters without a `?`.
 const MAX_KEY: usize = 1000;
 
+/// A value that fills the rest of one line, and no more.
+pub struct Scalar {
+    pub yaml: Range<usize>,
+    pub json: Range<usize>,
+}
+
 /// Appends the JSON of a map, with each key and list element on the line that it has in `text`.
-pub fn transcode(text: &str, json: &mut Vec<u8>) -> Option<()> {
+pub fn transcode(text: &str, json: &mut Vec<u8>, scalars: &mut Vec<Scalar>) -> Option<()> {
     if !text.ends_with('\n') || !is_ordinary(text) {
         return None;
     }
-    let mut block = Block { text, bytes: text.as_bytes(), at: 0, column: None, owed_lines: 0, json };
+    let mut block = Block { text, bytes: text.as_bytes(), at: 0, column: None, owed_lines: 0, json, scalars };
     block.find_content();
     if block.column != Some(0) {
         return None;
@@ -31,10 +38,23 @@ pub fn transcode(text: &str, json: &mut Vec<u8>) -> Option<()> {
     block.column.is_none().then_some(())
 }
 
-/// Without tabs, control characters, and the characters that some parsers take for line breaks or marks.
+/// Appends the JSON of a [`Scalar`], given with its line break.
+pub fn transcode_scalar(text: &str, json: &mut Vec<u8>) -> Option<()> {
+    if text.starts_with(' ') || !is_ordinary(text) {
+        return None;
+    }
+    let scalars = &mut Vec::new();
+    let mut block = Block { text, bytes: text.as_bytes(), at: 0, column: None, owed_lines: 0, json, scalars };
+    let token = block.token().filter(|token| !token.is_key && block.at + 1 == text.len())?;
+    block.write_value(&token);
+    Some(())
+}
+
+/// Without tabs, control characters, and the characters that some parsers take for line breaks or marks. Only the
+/// general parser refuses a no-break space that stands for indentation.
 fn is_ordinary(text: &str) -> bool {
     let is_plain_ascii = text.bytes().fold(true, |plain, byte| plain & (matches!(byte, b' '..=b'~') | (byte == b'\n')));
-    let is_special = |c: char| matches!(c, '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}');
+    let is_special = |c: char| matches!(c, '\u{a0}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}');
     is_plain_ascii || text.chars().all(|c| c == '\n' || !(c.is_control() || is_special(c)))
 }
 
@@ -47,6 +67,7 @@ struct Block<'a> {
     column: Option<usize>,
     owed_lines: u64,
     json: &'a mut Vec<u8>,
+    scalars: &'a mut Vec<Scalar>,
 }
 
 /// A scalar that has been stepped over, with its colon if it is a key.
@@ -191,11 +212,13 @@ impl<'a> Block<'a> {
             _ => {}
         }
         self.column = Some(parent);
+        let (start, owed_lines) = (self.at, self.owed_lines);
         let mut token = self.token()?;
         if token.is_key {
             return self.map(map_column?, token, depth);
         }
         let mut end = self.at;
+        let fills_line = (self.bytes[end] == b'\n' && self.owed_lines == owed_lines).then_some(end);
         self.finish_line()?;
         while token.is_plain && self.column > Some(parent) {
             // Only a bare line break folds into a space.
@@ -208,11 +231,20 @@ impl<'a> Block<'a> {
             end = self.at;
             self.finish_line()?;
         }
-        match token.is_plain.then(|| scalar::resolve(&token.text)).flatten() {
-            Some(literal) => self.json.extend_from_slice(literal.as_bytes()),
-            None => self.write_text(&token),
+        let json_start = self.json.len();
+        self.write_value(&token);
+        if fills_line == Some(end) {
+            self.scalars.push(Scalar { yaml: start..end, json: json_start..self.json.len() });
         }
         Some(())
+    }
+
+    #[inline(always)]
+    fn write_value(&mut self, token: &Token) {
+        match token.is_plain.then(|| scalar::resolve(&token.text)).flatten() {
+            Some(literal) => self.json.extend_from_slice(literal.as_bytes()),
+            None => self.write_text(token),
+        }
     }
 
     #[inline(always)]

@@ -74,17 +74,19 @@ impl Chunker {
         }
     }
 
+    /// Whether the text starts with another item of the list that it is in.
+    #[inline]
+    pub fn is_at_item(self, text: &[u8]) -> bool {
+        matches!(self, Self::InItems { indent } if has_dash_at(text, indent))
+    }
+
     #[inline]
     fn starts_later_item(&mut self, line: &[u8]) -> bool {
-        let has_dash_at = |indent: usize| {
-            matches!(line.get(indent..), Some([b'-', b' ' | b'\r' | b'\n', ..]))
-                && line[..indent].iter().all(|&byte| byte == b' ')
-        };
         match (*self, line[0]) {
-            (Self::InItems { indent }, _) if has_dash_at(indent) => return true,
+            _ if self.is_at_item(line) => return true,
             (Self::BeforeFirstItem, _) if !matches!(line.trim_ascii_start(), [] | [b'#', ..]) => {
                 let indent = line.len() - line.trim_ascii_start().len();
-                *self = if has_dash_at(indent) { Self::InItems { indent } } else { Self::OutsideItems };
+                *self = if has_dash_at(line, indent) { Self::InItems { indent } } else { Self::OutsideItems };
             }
             (_, b' ' | b'\t' | b'#' | b'\r' | b'\n') => {}
             _ if line.trim_ascii_end() == b"items:" => *self = Self::BeforeFirstItem,
@@ -92,6 +94,12 @@ impl Chunker {
         }
         false
     }
+}
+
+#[inline]
+fn has_dash_at(line: &[u8], indent: usize) -> bool {
+    matches!(line.get(indent..), Some([b'-', b' ' | b'\r' | b'\n', ..]))
+        && line[..indent].iter().all(|&byte| byte == b' ')
 }
 
 /// The characters up to the end of the document.

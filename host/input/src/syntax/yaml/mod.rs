@@ -1,12 +1,13 @@
 //! Turns one YAML document into a stream of JSON with the same line numbers.
 //!
-//! A list is cut into chunks between its items. Each chunk goes to the fast path, or else to the general
-//! parser. If that refuses it too, the cut may have been wrong, so the general parser streams the rest of
+//! A list is cut into chunks between its items. Each chunk follows the one before, or goes to the fast path, or else
+//! to the general parser. If that refuses it too, the cut may have been wrong, so the general parser streams the rest of
 //! the document, and its verdict stands.
 
 mod block;
 mod chunk;
 mod events;
+mod pattern;
 mod scalar;
 
 use std::cell::{Cell, RefCell};
@@ -20,6 +21,7 @@ use self::chunk::{Chunk, Chunker};
 pub use self::chunk::{ends_document, skip_document};
 pub use self::events::Anchors;
 use self::events::Writer;
+use self::pattern::Pattern;
 use super::stray;
 use crate::buffer::{PeekBuffer, count_lines};
 use crate::failure::Failure;
@@ -86,6 +88,8 @@ pub struct Document<'a, 'r> {
     limits: &'a InputLimits,
     anchors: &'a mut Anchors,
     chunker: Chunker,
+    pattern: Pattern,
+    scalars: Vec<block::Scalar>,
     is_resumed: bool,
     text: String,
     json: Vec<u8>,
@@ -95,8 +99,9 @@ pub struct Document<'a, 'r> {
 impl<'a, 'r> Document<'a, 'r> {
     pub fn new(buffer: &'a mut PeekBuffer<'r>, limits: &'a InputLimits, anchors: &'a mut Anchors) -> Self {
         anchors.end_document();
-        let (chunker, text, json) = Default::default();
-        Self { state: State::Chunks(buffer), limits, anchors, chunker, is_resumed: false, text, json, delivered: 0 }
+        let (chunker, pattern, scalars, text, json) = Default::default();
+        let state = State::Chunks(buffer);
+        Self { state, limits, anchors, chunker, pattern, scalars, is_resumed: false, text, json, delivered: 0 }
     }
 
     /// The same document by the general parser alone, to compare the fast path with.
@@ -117,13 +122,9 @@ impl<'a, 'r> Document<'a, 'r> {
         self.json.clear();
         self.delivered = 0;
         self.state = match std::mem::replace(&mut self.state, State::Ended(Ok(()))) {
-            State::Chunks(buffer) => match self.chunker.next(buffer) {
-                Some(chunk) if self.transcode(buffer, chunk).is_some() => {
-                    buffer.advance(chunk.length);
-                    self.is_resumed = true;
-                    if chunk.is_last { State::Ended(Ok(())) } else { State::Chunks(buffer) }
-                }
-                _ => self.start_stream(buffer),
+            State::Chunks(buffer) => match self.follow_pattern(buffer) {
+                Some(()) => State::Chunks(buffer),
+                None => self.read_chunk(buffer),
             },
             State::Streaming(mut stream) => match self.pump(&mut stream) {
                 Ok(true) => State::Streaming(stream),
@@ -134,6 +135,25 @@ impl<'a, 'r> Document<'a, 'r> {
             },
             ended @ State::Ended(_) => ended,
         };
+    }
+
+    fn follow_pattern(&mut self, buffer: &mut PeekBuffer) -> Option<()> {
+        let yaml = buffer.peek(self.pattern.reach());
+        let length = self.pattern.follow(yaml, &mut self.json).filter(|&end| self.chunker.is_at_item(&yaml[end..]))?;
+        buffer.advance_counted(length, Some(self.pattern.line_breaks));
+        Some(())
+    }
+
+    fn read_chunk(&mut self, buffer: &'a mut PeekBuffer<'r>) -> State<'a, 'r> {
+        self.json.clear();
+        match self.chunker.next(buffer) {
+            Some(chunk) if self.transcode(buffer, chunk).is_some() => {
+                buffer.advance(chunk.length);
+                self.is_resumed = true;
+                if chunk.is_last { State::Ended(Ok(())) } else { State::Chunks(buffer) }
+            }
+            _ => self.start_stream(buffer),
+        }
     }
 
     fn prefix(&self) -> &'static str {
@@ -154,8 +174,9 @@ impl<'a, 'r> Document<'a, 'r> {
             None => self.text.push_str(yaml),
         }
         let mut writer = self.writer(buffer);
-        // Only the general path refuses a no-break space that stands for indentation.
-        if has_no_break_space(&self.text) || block::transcode(&self.text, &mut self.json).is_none() {
+        self.scalars.clear();
+        let is_fast = block::transcode(&self.text, &mut self.json, &mut self.scalars).is_some();
+        if !is_fast {
             self.json.clear();
             for parsed in Parser::new_from_str_with_options(&self.text, events::parser_options(self.limits)) {
                 writer.write(parsed, self.anchors, &mut self.json).ok()?;
@@ -166,8 +187,12 @@ impl<'a, 'r> Document<'a, 'r> {
             let missing_lines = count_lines(self.text.as_bytes()).saturating_sub(count_lines(&self.json));
             self.json.extend((0..missing_lines).map(|_| b'\n'));
         }
+        let is_inner_item = self.is_resumed && !chunk.is_last;
         self.join()?;
         writer.commit(self.anchors);
+        if is_fast && is_inner_item {
+            self.pattern.set((&self.text, RESUME_YAML.len()), (&self.json, self.delivered), &self.scalars);
+        }
         Some(())
     }
 
@@ -237,10 +262,6 @@ impl<'a, 'r> Document<'a, 'r> {
         }
         has_more
     }
-}
-
-fn has_no_break_space(text: &str) -> bool {
-    memchr::memchr_iter(0xa0, text.as_bytes()).any(|at| text.as_bytes()[..at].ends_with(&[0xc2]))
 }
 
 impl Read for Document<'_, '_> {

@@ -1,0 +1,28 @@
+//! Replaces the standard library's `memcmp`, which in WASM goes byte by byte and was a tenth of a scan.
+
+/// # Safety
+/// Both pointers must be valid for `length` bytes, as C's `memcmp` requires.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn memcmp(left: *const u8, right: *const u8, length: usize) -> i32 {
+    // SAFETY: the caller vouches for `length` bytes at each, and no read below passes them.
+    let words = |at: usize| unsafe {
+        (left.add(at).cast::<u64>().read_unaligned(), right.add(at).cast::<u64>().read_unaligned())
+    };
+    // SAFETY: as above.
+    let bytes = |at: usize| unsafe { (left.add(at).read(), right.add(at).read()) };
+    let Some(last) = length.checked_sub(8) else {
+        return (0..length).map(bytes).find(|(a, b)| a != b).map_or(0, |(a, b)| i32::from(a) - i32::from(b));
+    };
+    let mut at = 0;
+    loop {
+        // The last word overlaps the one before it.
+        let (a, b) = words(at.min(last));
+        if a != b {
+            return if a.to_be() < b.to_be() { -1 } else { 1 };
+        }
+        if at >= last {
+            return 0;
+        }
+        at += 8;
+    }
+}
