@@ -49,7 +49,7 @@ impl<'a> Masks<'a> {
     pub fn get(&mut self, api_version: &str, kind: &str) -> Rc<KindMask> {
         let group = split_api_version(api_version).0;
         self.latest.swap(0, 1);
-        if let Some(likely) = self.latest[1].as_ref().filter(|it| it.name.kind == kind && it.name.group == group) {
+        if let Some(likely) = self.latest[1].as_ref().filter(|it| it.name.is(group, kind)) {
             return likely.clone();
         }
         let found = self.by_kind.entry(Arc::new(GroupKind::new(group, kind))).or_insert_with_key(|name| {

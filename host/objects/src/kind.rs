@@ -1,9 +1,11 @@
 //! What the host knows of Kubernetes' kinds: who defines them, their scope and their resource names.
 
+use std::cmp::Ordering;
 use std::fmt;
+use std::hash::{Hash, Hasher};
 
 /// A kind in any version. The core group is "".
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, Default, Eq)]
 pub struct GroupKind {
     pub group: String,
     pub kind: String,
@@ -87,8 +89,14 @@ impl GroupKind {
         Self::new(split_api_version(api_version).0, kind)
     }
 
+    /// It compares the groups byte by byte. The usual one is empty, and on AVX-512 `memcmp` of an empty string, whose
+    /// pointer dangles, is many times slower than that of any other.
+    pub fn is(&self, group: &str, kind: &str) -> bool {
+        self.kind == kind && self.group.bytes().eq(group.bytes())
+    }
+
     pub fn is_custom(&self) -> bool {
-        !BUILT_IN_GROUPS.contains(&self.group.as_str())
+        !self.group.is_empty() && !BUILT_IN_GROUPS.contains(&self.group.as_str())
     }
 
     /// False for custom resources too, whose scope only their cluster knows.
@@ -109,6 +117,30 @@ impl GroupKind {
             Some(stem) if !stem.ends_with(['a', 'e', 'o', 'u']) => format!("{stem}ies"),
             _ => singular + "s",
         }
+    }
+}
+
+impl PartialEq for GroupKind {
+    fn eq(&self, other: &Self) -> bool {
+        self.is(&other.group, &other.kind)
+    }
+}
+
+impl Hash for GroupKind {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (&self.group, &self.kind).hash(state);
+    }
+}
+
+impl Ord for GroupKind {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.group.bytes().cmp(other.group.bytes()).then_with(|| self.kind.cmp(&other.kind))
+    }
+}
+
+impl PartialOrd for GroupKind {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
     }
 }
 

@@ -46,8 +46,8 @@ impl From<rules::RelatedObject> for types::RelatedObject {
     }
 }
 
-impl From<rules::Finding> for types::Finding {
-    fn from(finding: rules::Finding) -> Self {
+impl From<Box<rules::Finding>> for types::Finding {
+    fn from(finding: Box<rules::Finding>) -> Self {
         Self {
             since: finding.since(),
             rule: finding.rule.into(),
@@ -61,7 +61,7 @@ impl From<rules::Finding> for types::Finding {
             address: finding.address,
             related: all(finding.related),
             related_omitted: finding.related_omitted.try_into().unwrap_or(u32::MAX),
-            group: finding.group,
+            group: finding.group.as_deref().map(Into::into),
             unconfirmed: finding.unconfirmed.map(Into::into),
             nodes: finding.nodes.iter().map(|node| (**node).into()).collect(),
             cause: finding.cause,
@@ -175,7 +175,7 @@ impl From<cluster::Lookup> for rules::Reply {
 
 impl From<rules::Step> for types::Step {
     fn from(step: rules::Step) -> Self {
-        Self { text: step.text.into(), command: step.command }
+        Self { text: (*step.text).into(), command: step.command }
     }
 }
 

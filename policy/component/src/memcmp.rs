@@ -14,6 +14,12 @@ unsafe extern "C" fn memcmp(left: *const u8, right: *const u8, length: usize) ->
         return (0..length).map(bytes).find(|(a, b)| a != b).map_or(0, |(a, b)| i32::from(a) - i32::from(b));
     };
     let mut at = 0;
+    // The engine checks for a deadline on each turn of a loop.
+    while at + 32 <= last
+        && [0, 8, 16, 24].map(|ahead| words(at + ahead)).iter().fold(0, |bits, (a, b)| bits | a ^ b) == 0
+    {
+        at += 32;
+    }
     loop {
         // The last word overlaps the one before it.
         let (a, b) = words(at.min(last));

@@ -22,7 +22,8 @@ pub(crate) struct Findings<'a> {
     level: Severity,
     clock: &'a Clock,
     units: &'a [Unit],
-    pub found: Vec<Finding>,
+    /// Boxed, since a WASM instance never gets back the room that a growing list leaves behind.
+    pub found: Vec<Box<Finding>>,
     pub gaps: Gaps,
 }
 
@@ -50,10 +51,8 @@ impl<'a> Findings<'a> {
             finding.unconfirmed = Some(finding.severity);
             finding.severity = finding.severity.min(early);
         }
-        let Finding { key, message, group, pointer, remedy, .. } = &mut finding;
-        let commands = remedy.iter_mut().map(|step| &mut step.command);
-        commands.chain([group, pointer]).flatten().chain([key, message]).for_each(String::shrink_to_fit);
-        self.found.push(finding);
+        self.found.iter().rev().take(2).for_each(|earlier| finding.share_text_with(earlier));
+        self.found.push(Box::new(finding));
     }
 
     /// Reports a cause and, once it is confirmed, marks the findings that it explains.

@@ -2,7 +2,7 @@
 
 use crate::cluster::Objects;
 use crate::rules::RULES;
-use crate::{Kind, Settings, Severity, order};
+use crate::{Kind, Settings, Severity};
 
 pub struct RuleDescription {
     pub name: &'static str,
@@ -75,7 +75,5 @@ pub fn fields(kind: Kind, settings: &Settings) -> Vec<Vec<String>> {
     if let (Kind::Pod, Some(key)) = (kind, &settings.network_key) {
         paths.push(owned(&["metadata", "annotations", key]));
     }
-    order::sort(&mut paths);
-    paths.dedup();
     paths
 }

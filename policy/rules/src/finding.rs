@@ -116,7 +116,7 @@ pub struct Finding {
     /// The nodes that the fault concerns.
     pub nodes: Vec<Rc<str>>,
     /// Findings that share a group are one fault.
-    pub group: Option<String>,
+    pub group: Option<Rc<str>>,
     /// The key of the finding that explains this one.
     pub cause: Option<String>,
     pub impact: Option<Impact>,
@@ -178,6 +178,16 @@ impl Finding {
         Self { address: Some(address.to_string()), ..self.keyed(address) }
     }
 
+    /// The findings of one fault repeat their longest texts, which are then kept once.
+    pub(crate) fn share_text_with(&mut self, other: &Self) {
+        let steps = self.remedy.iter_mut().zip(&other.remedy).map(|(own, others)| (&mut own.text, &others.text));
+        for (own, others) in steps.chain(self.group.as_mut().zip(other.group.as_ref())) {
+            if own == others {
+                own.clone_from(others);
+            }
+        }
+    }
+
     pub(crate) fn step(mut self, step: Step) -> Self {
         self.remedy.reserve_exact(1);
         self.remedy.push(step);
@@ -193,7 +203,7 @@ impl Finding {
     }
 
     pub(crate) fn group(self, group: String) -> Self {
-        Self { group: Some(group), ..self }
+        Self { group: Some(group.into()), ..self }
     }
 
     pub(crate) fn impact(self, misroutes: bool, summary: impl Into<String>) -> Self {
@@ -249,7 +259,7 @@ impl Finding {
 }
 
 /// Orders findings, and leaves one for each key and object: the most severe, with the others' related objects.
-pub(crate) fn consolidate(findings: &mut Vec<Finding>) {
+pub(crate) fn consolidate(findings: &mut Vec<Box<Finding>>) {
     fn rank(finding: &Finding) -> impl Ord {
         (finding.identity(), Reverse(finding.severity), &finding.message, &finding.pointer)
     }

@@ -14,11 +14,11 @@ use crate::{Finding, Kind, ObjectRef};
 pub(crate) struct NodeSymptoms<'a>(FxHashMap<Rc<str>, Vec<&'a mut Finding>>);
 
 impl<'a> NodeSymptoms<'a> {
-    pub(crate) fn new(findings: &'a mut [Finding], rules: &[&str]) -> Self {
+    pub(crate) fn new(findings: &'a mut [Box<Finding>], rules: &[&str]) -> Self {
         let mut by_node: FxHashMap<_, Vec<_>> = FxHashMap::default();
         for finding in findings.iter_mut().filter(|finding| rules.contains(&finding.rule)) {
             if let [node] = &finding.nodes[..] {
-                by_node.entry(node.clone()).or_default().push(finding);
+                by_node.entry(node.clone()).or_default().push(&mut **finding);
             }
         }
         Self(by_node)

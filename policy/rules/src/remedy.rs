@@ -1,6 +1,6 @@
 //! The steps of a remedy, and the commands in them.
 
-use std::borrow::Cow;
+use std::rc::Rc;
 
 use crate::kind::ObjectRef;
 
@@ -10,17 +10,17 @@ const RESYNC_LABEL: &str = "podsane/resync";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Step {
-    pub text: Cow<'static, str>,
+    pub text: Rc<str>,
     /// A shell command on one line.
     pub command: Option<String>,
 }
 
 impl Step {
-    pub(crate) fn advice(text: impl Into<Cow<'static, str>>) -> Self {
+    pub(crate) fn advice(text: impl Into<Rc<str>>) -> Self {
         Self { text: text.into(), command: None }
     }
 
-    pub(crate) fn command(text: impl Into<Cow<'static, str>>, command: String) -> Self {
+    pub(crate) fn command(text: impl Into<Rc<str>>, command: String) -> Self {
         Self { text: text.into(), command: Some(command) }
     }
 }

@@ -42,7 +42,7 @@ pub(crate) enum Check {
     /// Needs the whole input, and so never runs in a review.
     Cluster(fn(&Cluster, &Context<'_>, &mut Findings<'_>)),
     /// Runs last, with the findings of the other checks, and marks those that its own explain.
-    Cause(fn(&Cluster, &Context<'_>, &mut [Finding], &mut Findings<'_>)),
+    Cause(fn(&Cluster, &Context<'_>, &mut [Box<Finding>], &mut Findings<'_>)),
 }
 
 /// What a check is given.

@@ -20,7 +20,7 @@ use crate::{Finding, Kind, Note, order};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Outcome {
-    pub findings: Vec<Finding>,
+    pub findings: Vec<Box<Finding>>,
     pub rules: Vec<RuleStatus>,
     pub missing: Vec<MissingInput>,
     pub notes: Vec<Note>,
@@ -73,19 +73,13 @@ fn check_objects(running: &mut [(&Rule, Findings<'_>)], cluster: &Cluster, conte
 }
 
 /// Takes what the rules have found so far, in their order.
-fn drain(running: &mut [(&Rule, Findings<'_>)], cluster: &Cluster) -> Vec<Finding> {
+fn drain(running: &mut [(&Rule, Findings<'_>)], cluster: &Cluster) -> Vec<Box<Finding>> {
     let mut all = Vec::new();
     for (_, findings) in running {
         let mut found = std::mem::take(&mut findings.found);
         consolidate(&mut found);
         found.iter_mut().for_each(|finding| add_nodes(finding, cluster));
-        // The longer list stays where it is, since a copy of it might be a fifth of the scan's memory.
-        if found.len() > all.len() {
-            found.splice(..0, all);
-            all = found;
-        } else {
-            all.append(&mut found);
-        }
+        all.append(&mut found);
     }
     all
 }
@@ -103,7 +97,7 @@ fn add_nodes(finding: &mut Finding, cluster: &Cluster) {
 }
 
 /// Silencing a cause does not silence its symptoms, which then stand alone.
-fn forget_suppressed_causes(findings: &mut [Finding]) {
+fn forget_suppressed_causes(findings: &mut [Box<Finding>]) {
     let suppressed = findings.iter().filter(|finding| finding.suppressed.is_some());
     let suppressed: FxHashSet<_> = suppressed.map(|finding| finding.key.clone()).collect();
     for finding in findings {

@@ -42,7 +42,7 @@ pub(crate) fn apply(
     cluster: &Cluster,
     settings: &Settings,
     rules: &[RuleStatus],
-    findings: &mut [Finding],
+    findings: &mut [Box<Finding>],
     notes: &mut Vec<Note>,
 ) -> Vec<Suppression> {
     let mut annotations = Annotations::new(cluster, rules, notes);

@@ -18,7 +18,8 @@ struct Slot {
 
 pub struct ClusterObjects<'a> {
     slots: Vec<Slot>,
-    by_key: HashTable<usize>,
+    /// Each slot's position, with the hash of its key, so that growing reads no object.
+    by_key: HashTable<(u64, usize)>,
     hasher: foldhash::fast::RandomState,
     /// The first sign that the objects are of two clusters.
     pub two_clusters: Option<Notice>,
@@ -49,8 +50,7 @@ impl<'a> ClusterObjects<'a> {
             }
         }
         self.slots.push(new);
-        self.by_key
-            .insert_unique(hash, self.slots.len() - 1, |&slot| self.hasher.hash_one(&self.slots[slot].object.key));
+        self.by_key.insert_unique(hash, (hash, self.slots.len() - 1), |&(hash, _)| hash);
     }
 
     pub fn remove(&mut self, key: &ObjectKey) {
@@ -72,7 +72,7 @@ impl<'a> ClusterObjects<'a> {
     }
 
     fn find(&self, hash: u64, key: &ObjectKey) -> Option<usize> {
-        self.by_key.find(hash, |&slot| self.slots[slot].object.key == *key).copied()
+        Some(self.by_key.find(hash, |&(own, slot)| own == hash && self.slots[slot].object.key == *key)?.1)
     }
 
     fn repeat(&mut self, slot: usize, new: Slot) {

@@ -41,7 +41,7 @@ pub struct Verdict {
     /// For the requester.
     pub warnings: Vec<String>,
     /// For the operator. These may name objects in other namespaces.
-    pub findings: Vec<Finding>,
+    pub findings: Vec<Box<Finding>>,
     /// A JSON patch to the request's object.
     pub patch: Option<Vec<u8>>,
     /// Why the review could not look at all that it needed.
@@ -114,7 +114,7 @@ pub fn admit(settings: &Settings, review: &Review<'_>, lookups: &dyn Lookups) ->
     Ok(Verdict { unchecked: view.unchecked(), ..verdict })
 }
 
-fn judge(subject: &Subject, context: &Context<'_>) -> Vec<Finding> {
+fn judge(subject: &Subject, context: &Context<'_>) -> Vec<Box<Finding>> {
     let mut all = Vec::new();
     for rule in RULES.iter().filter(|rule| rule.in_review) {
         let Some(level) = rule.level(context.settings) else { continue };
@@ -147,13 +147,13 @@ struct Grounds<'a> {
     settings: &'a Settings,
     audit: bool,
     deniable: bool,
-    old_faults: Vec<Finding>,
+    old_faults: Vec<Box<Finding>>,
     /// The pointers of the endpoints that a repair takes out.
     stripped: Option<&'a FxHashSet<String>>,
 }
 
 impl Grounds<'_> {
-    fn verdict(&self, mut findings: Vec<Finding>) -> Verdict {
+    fn verdict(&self, mut findings: Vec<Box<Finding>>) -> Verdict {
         let is_error = |finding: &Finding| finding.severity == Severity::Error;
         let old_faults: FxHashSet<_> = self.old_faults.iter().filter(|old| is_error(old)).map(|old| &old.key).collect();
         let mut denying = Vec::new();
@@ -170,9 +170,13 @@ impl Grounds<'_> {
         }
         consolidate(&mut denying);
         consolidate(&mut findings);
-        let shown = findings.iter().filter(|finding| finding.suppressed.is_none() && finding.severity > Severity::Info);
+        let shown = findings
+            .iter()
+            .map(Box::as_ref)
+            .filter(|finding| finding.suppressed.is_none() && finding.severity > Severity::Info);
         Verdict {
-            denial: (!denying.is_empty()).then(|| reply::lines(&denying.iter().collect::<Vec<_>>()).join("; ")),
+            denial: (!denying.is_empty())
+                .then(|| reply::lines(&denying.iter().map(Box::as_ref).collect::<Vec<_>>()).join("; ")),
             warnings: reply::lines(&shown.collect::<Vec<_>>()),
             findings,
             ..Verdict::default()

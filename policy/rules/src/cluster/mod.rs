@@ -91,9 +91,9 @@ impl Cluster {
         let groups = ServiceGroups::new(&mut objects.services, &mut objects.sets, &scope);
         let write_order = WriteOrder::new(&objects, newest);
         let mut cluster = Self { scope, pod_rows, node_rows, groups, write_order, ..Self::default() };
-        for pod in &objects.pods {
-            let namespace = cluster.pods_by_name.entry(pod.meta.namespace.clone()).or_default();
-            namespace.insert(pod.meta.name.clone(), pod.clone());
+        for pods in objects.pods.chunk_by(|a, b| a.meta.namespace == b.meta.namespace) {
+            let namespace = cluster.pods_by_name.entry(pods[0].meta.namespace.clone()).or_default();
+            namespace.extend(pods.iter().map(|pod| (pod.meta.name.clone(), pod.clone())));
         }
         for service in &objects.services {
             for ip in service.addresses().filter_map(|address| address.ip()) {

@@ -9,7 +9,6 @@ use std::rc::Rc;
 use super::objects::Objects;
 use crate::clock::Clock;
 use crate::model::{Meta, Pod};
-use crate::order;
 use crate::timestamp::Timestamp;
 
 #[derive(Default)]
@@ -51,7 +50,7 @@ impl WriteOrder {
         let creations = self.creations.get_or_init(|| {
             let mut creations: Vec<_> =
                 pods.iter().filter_map(|pod| Some((pod.meta.version?, pod.meta.created))).collect();
-            order::sort(&mut creations);
+            creations.sort_unstable_by_key(|(version, _)| *version);
             let mut latest = None;
             for (_, created) in &mut creations {
                 latest = latest.max(*created);

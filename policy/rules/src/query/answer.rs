@@ -23,7 +23,7 @@ pub struct Answer {
     /// From the earliest to the latest.
     pub history: Vec<Period>,
     /// The findings that concern the subject, and their causes.
-    pub findings: Vec<Finding>,
+    pub findings: Vec<Box<Finding>>,
     /// What the answer could not see.
     pub notes: Vec<Note>,
     /// Objects that could not be decoded.

@@ -50,7 +50,7 @@ struct Stall {
     symptoms: Vec<usize>,
 }
 
-fn check(cluster: &Cluster, context: &Context<'_>, others: &mut [Finding], findings: &mut Findings<'_>) {
+fn check(cluster: &Cluster, context: &Context<'_>, others: &mut [Box<Finding>], findings: &mut Findings<'_>) {
     if others.iter().filter(|finding| !finding.stale_kinds.is_empty()).nth(LEAST_SERVICES - 1).is_none() {
         return;
     }
@@ -82,7 +82,7 @@ fn check(cluster: &Cluster, context: &Context<'_>, others: &mut [Finding], findi
             context.kubectl.command("get", "validatingwebhookconfigurations,mutatingwebhookconfigurations"),
         ));
     let symptoms = others.iter_mut().enumerate().filter(|(position, _)| explained.contains(position));
-    findings.report_cause(cause, symptoms.map(|(_, symptom)| symptom));
+    findings.report_cause(cause, symptoms.map(|(_, symptom)| &mut **symptom));
 }
 
 fn service_of(finding: &Finding) -> ObjectRef {
@@ -90,7 +90,7 @@ fn service_of(finding: &Finding) -> ObjectRef {
     ObjectRef { kind: Kind::Service, namespace: finding.object.namespace.clone(), name }
 }
 
-fn stall(kind: Kind, cluster: &Cluster, context: &Context<'_>, others: &[Finding]) -> Option<Stall> {
+fn stall(kind: Kind, cluster: &Cluster, context: &Context<'_>, others: &[Box<Finding>]) -> Option<Stall> {
     let is_own =
         |set: &&Rc<EndpointSet>| set.meta.kind == kind && matches!(context.management(set), Management::Managed(_));
     let writes: FxHashMap<_, _> =

@@ -39,7 +39,7 @@ const SYMPTOMS: &[&str] = &[
     super::service_without_ready_backend::RULE.name,
 ];
 
-fn check(cluster: &Cluster, context: &Context<'_>, others: &mut [Finding], findings: &mut Findings<'_>) {
+fn check(cluster: &Cluster, context: &Context<'_>, others: &mut [Box<Finding>], findings: &mut Findings<'_>) {
     let mut symptoms = NodeSymptoms::new(others, SYMPTOMS);
     let by_condition = cluster.nodes.iter().filter(|node| node.network_fault.is_some()).map(|node| &node.meta.name);
     for name in by_condition.chain(cluster.waiting_pods().keys()).collect::<FxHashSet<_>>() {

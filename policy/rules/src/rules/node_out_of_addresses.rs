@@ -45,7 +45,7 @@ const SYMPTOMS: &[&str] = &[
     super::leaked_sandbox::RULE.name,
 ];
 
-fn check(cluster: &Cluster, context: &Context<'_>, others: &mut [Finding], findings: &mut Findings<'_>) {
+fn check(cluster: &Cluster, context: &Context<'_>, others: &mut [Box<Finding>], findings: &mut Findings<'_>) {
     let with_leases = cluster.node_evidence().iter().filter(|evidence| !evidence.leases.is_empty());
     let evidence: FxHashMap<_, _> = with_leases.filter_map(|it| Some((it.node.as_ref()?, it))).collect();
     let mut symptoms = NodeSymptoms::new(others, SYMPTOMS);

@@ -50,7 +50,8 @@ struct Listing<'a> {
     kind: Kind,
     sets: Vec<&'a EndpointSet>,
     ips: FxHashSet<IpAddr>,
-    targets: FxHashMap<&'a str, Option<Fingerprint>>,
+    /// The pods by name. Few sets lack an address, and only then is it needed.
+    targets: OnceCell<FxHashMap<&'a str, Option<Fingerprint>>>,
     has_ready: bool,
     /// How severe a pod's absence from it is.
     severity: Severity,
@@ -204,16 +205,29 @@ impl<'a> Listing<'a> {
             return None;
         };
         let endpoints = || sets.iter().flat_map(|&set| set.all_endpoints());
-        let ips = endpoints().filter_map(|endpoint| endpoint.address.ip()).collect();
-        let targets = endpoints().filter_map(Endpoint::target_pod).filter(|target| target.namespace == *namespace);
-        let targets = targets.map(|target| (&*target.name, target.uid)).collect();
+        let mut ips = FxHashSet::default();
+        ips.reserve(endpoints().count());
+        ips.extend(endpoints().filter_map(|endpoint| endpoint.address.ip()));
         let has_ready = endpoints().any(|endpoint| endpoint.ready);
         let doubtful = sets.is_empty() && !is_written;
-        Some(Self { kind, sets, ips, targets, has_ready, severity, doubtful, is_racing: OnceCell::new() })
+        Some(Self {
+            kind,
+            sets,
+            ips,
+            targets: OnceCell::new(),
+            has_ready,
+            severity,
+            doubtful,
+            is_racing: OnceCell::new(),
+        })
     }
 
     fn lists(&self, pod: &Pod, ip: IpAddr) -> bool {
         let is_pod = |&uid| !Fingerprint::differ(uid, pod.meta.uid);
-        self.ips.contains(&ip) || self.targets.get(&*pod.meta.name).is_some_and(is_pod)
+        let by_name = || {
+            let targets = self.sets.iter().flat_map(|&set| set.all_endpoints()).filter_map(Endpoint::target_pod);
+            targets.filter(|it| it.namespace == pod.meta.namespace).map(|it| (&*it.name, it.uid)).collect()
+        };
+        self.ips.contains(&ip) || self.targets.get_or_init(by_name).get(&*pod.meta.name).is_some_and(is_pod)
     }
 }

@@ -171,13 +171,14 @@ impl Input {
         let findings: Vec<_> = outcome.findings.into_iter().filter(|finding| finding.rule == rule).collect();
         if !EXPLAINING.contains(&rule) {
             // Other rules give the cause, and the workloads that they read may carry a suppression.
-            let bare = |mut findings: Vec<Finding>| {
+            let bare = |mut findings: Vec<Box<Finding>>| {
                 findings.iter_mut().for_each(|finding| (finding.cause, finding.suppressed) = (None, None));
                 findings
             };
             let own = bare(self.run(&alone, true).findings);
             assert_eq!(own, bare(findings.clone()), "the rule reads a kind that it does not ask for");
         }
+        let findings: Vec<_> = findings.into_iter().map(|finding| *finding).collect();
         for Finding { source, pointer, .. } in &findings {
             let object = &self.objects[source.unwrap() as usize];
             assert!(pointer.as_ref().is_none_or(|pointer| object.pointer(pointer).is_some()), "{pointer:?}");
