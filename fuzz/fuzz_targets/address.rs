@@ -8,8 +8,9 @@ use podsane_rules::address::Address;
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let address = Address::parse(text);
-    if let Ok(strict) = text.parse::<IpAddr>() {
-        assert_eq!(address.ip(), Some(strict.to_canonical()));
+    match text.parse::<IpAddr>() {
+        Ok(strict) => assert_eq!(address.ip(), Some(strict.to_canonical())),
+        Err(_) => assert!(!matches!(address, Address::Plain(_))),
     }
     match address.ip() {
         Some(ip) => assert_eq!(Address::parse(&address.to_string()), Address::Plain(ip)),

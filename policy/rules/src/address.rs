@@ -1,7 +1,7 @@
 //! IP addresses as the API server stores them, which is more loosely than `std::net` reads them.
 
 use std::fmt;
-use std::net::{IpAddr, Ipv4Addr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use ipnet::IpNet;
 
@@ -50,7 +50,7 @@ impl Address {
         if let Some(ip) = plain_ipv4(text) {
             return Self::Plain(ip.into());
         }
-        if let Ok(ip) = text.parse().map(IpAddr::V6) {
+        if let Ok(ip) = plain_ipv6(text).map_or_else(|| text.parse(), Ok).map(IpAddr::V6) {
             let canonical = ip.to_canonical();
             return if canonical == ip { Self::Plain(ip) } else { Self::Ambiguous(canonical, text.into()) };
         }
@@ -117,6 +117,24 @@ fn plain_ipv4(text: &str) -> Option<Ipv4Addr> {
         rest = if is_last { &rest[after..] } else { rest[after..].strip_prefix(b".")? };
     }
     rest.is_empty().then(|| bits.into())
+}
+
+/// The usual spelling, which has a `::` inside it, or else None for `std::net` to decide.
+fn plain_ipv6(text: &str) -> Option<Ipv6Addr> {
+    let (mut groups, mut last, mut digits, mut gap) = ([0_u16; 8], 0, 0, None);
+    for &byte in text.as_bytes() {
+        match (char::from(byte).to_digit(16), digits) {
+            (Some(digit), ..4) => {
+                (*groups.get_mut(last)?, digits) = (groups.get(last)? << 4 | digit as u16, digits + 1)
+            }
+            (None, 1..) if byte == b':' => (last, digits) = (last + 1, 0),
+            (None, _) if byte == b':' && last > 0 && gap.is_none() => gap = Some(last),
+            _ => return None,
+        }
+    }
+    let gap = gap.filter(|_| digits > 0 && last < 7)?;
+    groups[gap..].rotate_right(7 - last);
+    Some(groups.into())
 }
 
 fn without_leading_zeros(text: &str) -> String {

@@ -51,6 +51,7 @@ impl<'a> Findings<'a> {
             finding.unconfirmed = Some(finding.severity);
             finding.severity = finding.severity.min(early);
         }
+        finding.copy_texts_to_size();
         self.found.iter().rev().take(2).for_each(|earlier| finding.share_text_with(earlier));
         self.found.push(Box::new(finding));
     }

@@ -178,6 +178,14 @@ impl Finding {
         Self { address: Some(address.to_string()), ..self.keyed(address) }
     }
 
+    /// Formatting leaves up to as much room again behind a text. Shrinking in place would leave that as a useless gap.
+    pub(crate) fn copy_texts_to_size(&mut self) {
+        let commands = self.remedy.iter_mut().map(|step| &mut step.command);
+        let optional = commands.chain([&mut self.pointer]).flatten();
+        let details = self.related.iter_mut().map(|related| &mut related.detail);
+        optional.chain(details).chain([&mut self.key, &mut self.message]).for_each(|text| *text = text.clone());
+    }
+
     /// The findings of one fault repeat their longest texts, which are then kept once.
     pub(crate) fn share_text_with(&mut self, other: &Self) {
         let steps = self.remedy.iter_mut().zip(&other.remedy).map(|(own, others)| (&mut own.text, &others.text));

@@ -34,6 +34,16 @@ proptest! {
     }
 
     #[test]
+    fn only_what_the_standard_library_reads_is_plain(
+        texts in prop::collection::vec("(([0-2]?[0-9]{1,2}\\.){2,4}[0-9]{0,4})|(:?([0-9a-gF]{1,5}::?){0,2}([0-9a]{1,4}:){0,7}[0-9a]{0,4})", 50),
+    ) {
+        for text in texts {
+            let plain = Some(Address::parse(&text)).filter(|address| matches!(address, Address::Plain(_)));
+            prop_assert_eq!(plain, text.parse().ok().map(Address::Plain), "{}", text);
+        }
+    }
+
+    #[test]
     fn what_is_printed_reads_back_the_same(text in "[0-9a-fx:.é]{0,20}") {
         let address = Address::parse(&text);
         prop_assert_eq!(Address::parse(&address.to_string()).ip(), address.ip());
