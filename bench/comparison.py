@@ -55,12 +55,16 @@ def reviews_no_slower(podsane: Path, other: Path, board: Scoreboard) -> None:
 
 
 def cheaper_scans(podsane: Path, other: Path, board: Scoreboard) -> None:
-    costs = []
+    costs, peaks = [], []
     with ApiServer(dump(150_000, "compact").path) as api:
         for binary in (podsane, other):
             command: Command = [binary, "serve", "--plain-http", "--scan-interval=2s", "--settle=0s"]
             with started(command, {"podsane": {"module": "builtin://podsane"}}, api) as webhook:
                 costs.append([scan_seconds(webhook, api, churn_pause) for churn_pause in (1, None)])
+                peaks.append(webhook.mebibytes("VmHWM"))
+    board.row(
+        "`serve` at 150,000 pods", f"{peaks[0]:.0f} MiB; the other {peaks[1]:.0f} MiB", "", "1 GiB", peaks[0] <= 1024
+    )
     for work, ours, theirs, most in zip(("that change", "at rest"), *costs, (0.5, 0.02), strict=True):
         board.row(
             f"A scan of 150,000 pods {work}",

@@ -337,6 +337,53 @@ fn in_a_log_only_a_removal_that_was_seen_proves_an_absence() {
 }
 
 #[test]
+fn a_kind_that_the_audit_policy_seems_to_leave_out_is_not_judged_as_it_was() {
+    let web = pod("web-0", 1, "00:00", ADDRESS);
+    let created =
+        |n| event("00:02", "create", &with(pod(&format!("job-{n}"), n, "00:02", ""), json!({"status": null})));
+    let jobs: Vec<_> = (10..20).map(created).collect();
+    let status = with(event("00:03", "patch", &web), json!({"objectRef": {"subresource": "status"}}));
+    let written = event("00:03", "update", &endpoints(3, "web-0", ADDRESS));
+    let start = lines(&[web.clone(), endpoints(2, "web-0", ADDRESS), removal("00:05", &web)]) + &lines(&jobs);
+    let judged = |more: &[Value], flags: &[&str]| {
+        check_stdin([&["-", "--settle=0s"], flags].concat(), (start.clone() + &lines(more)).as_bytes())
+    };
+    let stale = set(["endpoint-target-missing Endpoints shop/web"]);
+    assert_eq!(judged(&[status.clone(), written.clone()], &[]).findings(), stale);
+    for (only, lacking) in [(status, "endpoints"), (written, "pods/status")] {
+        let run = judged(std::slice::from_ref(&only), &[]);
+        assert_eq!((run.findings(), &run.rule("endpoint-target-missing")["status"]), (set([]), &json!("skipped")));
+        assert!(mentions(&run, &format!("has no write of {lacking}, so its policy may leave them out")), "{run:#?}");
+        assert_eq!(judged(&[only], &["--complete"]).findings(), stale);
+    }
+}
+
+#[test]
+fn a_log_of_another_cluster_or_in_another_wrapping_is_told() {
+    let service = |uid| {
+        let metadata = json!({"namespace": "default", "name": "kubernetes", "uid": uid, "resourceVersion": "1"});
+        json!({"apiVersion": "v1", "kind": "Service", "metadata": metadata})
+    };
+    let logged = event("00:01", "create", &service("b"));
+    assert_noted(&read_text(&lines(&[service("a"), logged.clone()]), None), "looks like two clusters");
+    for (wrapped, hint) in [
+        (json!({"events": [{"message": logged.to_string()}]}), "unwrap them with `jq"),
+        (json!([{"protoPayload": {"response": service("a")}}]), "Google Cloud's audit log"),
+    ] {
+        check_stdin(["-"], wrapped.to_string().as_bytes()).assert_refused(&[hint]);
+    }
+}
+
+#[test]
+fn the_history_marks_a_second_holder_but_no_handover() {
+    let (first, second) = (pod("web-0", 1, "00:00", ADDRESS), pod("ledger-0", 2, "00:10", ADDRESS));
+    for (removed, mark) in [("00:12", ""), ("01:00", "!")] {
+        let log = [event("00:00", "create", &first), event("00:10", "create", &second), removal(removed, &first)];
+        assert_eq!(history(&ip(&lines(&log), &[]))[1], format!("00:10- holder ledger-0{mark}"));
+    }
+}
+
+#[test]
 fn a_dump_is_whole_only_for_its_own_namespaces_and_up_to_a_gap() {
     let elsewhere = with(pod("other-0", 3, "00:03", "10.244.1.3"), json!({"metadata": {"namespace": "ops"}}));
     let later = event("30:00", "create", &pod("web-1", 4, "30:00", "10.244.1.4"));
@@ -378,6 +425,7 @@ fn a_time_that_the_input_cannot_show_is_said() {
     let (log, dump) = (fixture("history").join(REUSE), fixture("control-plane/1.23.6-evicted-ip-reuse.json"));
     let at = |path: &Path, at| check([argument(path), "--at", at]);
     at(&dump, "2026-12-25T18:14:30Z").assert_refused(&["--at needs a recording", "1.23.6-evicted-ip-reuse.json"]);
+    at(&log, "2026-12-25 18:14:30").assert_refused(&["a zone, as in"]);
     check(["--live", "--at", "2026-12-25T18:14:30Z"]).assert_refused(&["no history"]);
     at(&log, "2026-12-25T18:00:00Z")
         .assert_refused(&[REUSE, "before the recording, which starts at 2026-12-25T18:14:26"]);

@@ -15,6 +15,7 @@ mod exclude;
 mod failure;
 mod file;
 mod formats;
+mod identity;
 mod item;
 mod limits;
 mod masks;

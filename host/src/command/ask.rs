@@ -60,7 +60,7 @@ enum AnswerFormat {
     Json,
     /// For a ticket
     Markdown,
-    /// One file for a browser, which draws an address's history
+    /// One file for a browser. With `ip`, it draws the address's history
     Html,
 }
 
@@ -100,6 +100,8 @@ fn answer(args: &AskArgs, source: &Source, policies: &Policies, question: Questi
 
     let report = report.finish(question.topic == ADDRESS_TOPIC);
     print(|out, layout| match args.format {
+        // "Nothing has it" would be no answer.
+        AnswerFormat::Text if reading.input.snapshot.objects.is_empty() && !report.problems.is_empty() => Ok(()),
         AnswerFormat::Text => report.write_text(Layout { verbose: args.source.verbose, ..layout }, out),
         AnswerFormat::Json => write_json(&report, out),
         AnswerFormat::Markdown => write_answer_as_markdown(&report, args.source.verbose, out),

@@ -35,11 +35,12 @@ Examples:
   podsane check --live
   helm template ./chart | podsane check -
   podsane why service/web -n shop --live
-  podsane ip 10.244.1.10 cluster.json";
+  podsane ip 10.244.1.10 cluster.json
+  podsane check audit.log --at 2026-03-02T02:13:00Z";
 
 #[derive(Subcommand)]
 enum Command {
-    /// Judge dumps, bundles, manifests or a live cluster
+    /// Judge dumps, bundles, audit logs, manifests or a live cluster
     Check(check::CheckArgs),
     /// Tell how traffic reaches a Service, pod or node, and what is in its way
     Why(ask::WhyArgs),

@@ -11,6 +11,7 @@ pub const FORMAT: Format = Format {
 /// Why a text cannot hold objects, if its look alone tells.
 fn reason(head: &[u8]) -> Option<&'static str> {
     let first = first_content(head);
+    let is_json = first.starts_with(b"{") || first.starts_with(b"[");
     let is_heading = |start: &[u8]| first.starts_with(start) && !first.iter().any(u8::is_ascii_lowercase);
     if matches!(
         head,
@@ -23,6 +24,12 @@ fn reason(head: &[u8]) -> Option<&'static str> {
         Some("kubectl's table output; add `-o json` to the command")
     } else if first.starts_with(b"Name:  ") && contains(head, "\nLabels:  ") {
         Some("the output of `kubectl describe`; use `kubectl get -o json`")
+    } else if is_json && contains(head, r#"\"auditID\":"#) && !resembles_objects(head) {
+        Some(
+            "audit events in a log store's strings; unwrap them with `jq -r '.. | strings | select(test(\"auditID\"))'`",
+        )
+    } else if is_json && contains(&head[..head.len().min(4096)], "\"protoPayload\"") {
+        Some("Google Cloud's audit log, which is not in Kubernetes' format; use `serve --log-addresses` or a watch")
     } else {
         None
     }

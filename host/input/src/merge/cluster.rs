@@ -4,8 +4,9 @@ use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use hashbrown::HashTable;
-use podsane_objects::object::{Notice, Object, ObjectKey};
+use podsane_objects::object::{Object, ObjectKey};
 
+use crate::identity::ClusterIdentity;
 use crate::options::Preview;
 
 const PREVIEW_BATCH: usize = 256;
@@ -21,16 +22,15 @@ pub struct ClusterObjects<'a> {
     /// Each slot's position, with the hash of its key, so that growing reads no object.
     by_key: HashTable<(u64, usize)>,
     hasher: foldhash::fast::RandomState,
-    /// The first sign that the objects are of two clusters.
-    pub two_clusters: Option<Notice>,
+    pub identity: ClusterIdentity,
     preview: Option<Preview<'a>>,
     unpreviewed: Vec<Arc<Object>>,
 }
 
 impl<'a> ClusterObjects<'a> {
     pub fn new(preview: Option<Preview<'a>>) -> Self {
-        let (slots, by_key, hasher, two_clusters, unpreviewed) = Default::default();
-        Self { slots, by_key, hasher, two_clusters, preview, unpreviewed }
+        let (slots, by_key, hasher, identity, unpreviewed) = Default::default();
+        Self { slots, by_key, hasher, identity, preview, unpreviewed }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -38,6 +38,7 @@ impl<'a> ClusterObjects<'a> {
     }
 
     pub fn apply(&mut self, object: Arc<Object>) {
+        self.identity.see(&object);
         let new = Slot { object, is_present: true };
         let hash = self.hasher.hash_one(&new.object.key);
         if let Some(slot) = self.find(hash, &new.object.key) {
@@ -78,14 +79,6 @@ impl<'a> ClusterObjects<'a> {
     fn repeat(&mut self, slot: usize, new: Slot) {
         let old = &mut self.slots[slot];
         let (old_object, new_object) = (&old.object, &new.object);
-        let has_other_uid = old_object.uid.is_some() && new_object.uid.is_some() && old_object.uid != new_object.uid;
-        if has_other_uid && lasts_as_long_as_its_cluster(&new_object.key) && self.two_clusters.is_none() {
-            let message = format!(
-                "the input looks like two clusters, as {} has two uids; --each judges each argument on its own",
-                new_object.key
-            );
-            self.two_clusters = Some(Notice { message, location: new_object.location.clone() });
-        }
         let is_newer = match (old_object.resource_version, new_object.resource_version) {
             (Some(before), Some(after)) => after > before,
             _ => new_object.json != old_object.json,
@@ -94,11 +87,4 @@ impl<'a> ClusterObjects<'a> {
             *old = new;
         }
     }
-}
-
-fn lasts_as_long_as_its_cluster(key: &ObjectKey) -> bool {
-    matches!(
-        (key.kind.group.as_str(), key.kind.kind.as_str(), &*key.namespace, &*key.name),
-        ("", "Service", "default", "kubernetes") | ("", "Namespace", "", "kube-system")
-    )
 }

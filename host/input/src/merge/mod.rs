@@ -114,7 +114,7 @@ impl<'a> Merger<'a> {
             return None;
         }
         let mut dumps = std::mem::replace(&mut self.cluster, ClusterObjects::new(None));
-        self.cluster.two_clusters = dumps.two_clusters.take();
+        self.account.notes.extend(dumps.identity.two_clusters.take());
         let replayed = recorder.replay(dumps.into_objects(), &self.kinds.clone(), self.options, self);
         let mut replayed = replayed
             .inspect_err(|error| {
@@ -157,7 +157,8 @@ impl<'a> Merger<'a> {
             problems.push(account.nothing_found(arguments));
         }
         let (on_skipped, files_skipped) = (account.notes_on_skipped(), account.skipped_with_reasons());
-        let notes = account.notes.into_iter().chain(account.gaps).chain(cluster.two_clusters.take()).chain(on_skipped);
+        let notes =
+            account.notes.into_iter().chain(account.gaps).chain(cluster.identity.two_clusters.take()).chain(on_skipped);
         let mut notes: Vec<_> = notes.map(from_root).chain(grouped.notes).collect();
         if options.complete && !is_complete && has_objects {
             notes.push(Notice::new("--complete is set aside, as part of the input was not read"));

@@ -29,12 +29,16 @@ pub struct Log {
     pub below_level: usize,
     /// How many writes do not, because the API server cut the event.
     pub truncated: usize,
+    /// How many pods were created that had yet to get an address.
+    pub pods_without_address: usize,
+    pub has_pod_status: bool,
 }
 
 impl Log {
     pub fn new(file: &File, source: Source) -> Self {
-        let (spans, gaps) = Default::default();
-        Self { file: file.clone(), source, spans, gaps, shown: 0, below_level: 0, truncated: 0 }
+        let (spans, gaps, shown, below_level, truncated, pods_without_address, has_pod_status) = Default::default();
+        let file = file.clone();
+        Self { file, source, spans, gaps, shown, below_level, truncated, pods_without_address, has_pod_status }
     }
 
     fn is_unusable(&self) -> bool {
@@ -186,7 +190,10 @@ impl Times {
                 refuse(format!("{asked} before the recording, which starts at {start}"))
             }
             Some((_, end)) if self.at > end => {
-                notes.push(format!("{asked} after the recording, which ends at {end}; this is its last state"));
+                notes.push(format!(
+                    "{asked} after the recording, which ends at {end}; this is its last state, in which a change that \
+                     was under way looks like a lasting fault"
+                ));
             }
             None if self.is_asked => refuse("the recording's objects show no time to go by".into()),
             _ => {}

@@ -15,6 +15,7 @@ mod replay;
 mod spans;
 mod spool;
 mod store;
+mod unfollowed;
 mod write;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -32,7 +33,9 @@ pub use self::extent::Log;
 use self::replay::Recording;
 use self::spool::Spool;
 use self::store::{Area, Contents, area};
+use self::unfollowed::unfollowed;
 pub use self::write::{Action, Source, Write, only_named};
+use crate::identity::ClusterIdentity;
 use crate::item::{Item, Sink};
 use crate::options::ReadOptions;
 
@@ -44,8 +47,9 @@ pub struct Recorder {
     pub extent: Extent,
     /// What the dumps and watches cover.
     listed: BTreeSet<Area>,
-    /// The kinds that have writes, and whether a log has any of them.
-    kinds: BTreeMap<Arc<GroupKind>, bool>,
+    /// The kinds that have writes, and how many of those a log has.
+    kinds: BTreeMap<Arc<GroupKind>, usize>,
+    identity: ClusterIdentity,
 }
 
 /// A recording at the time that is asked about.
@@ -56,6 +60,8 @@ pub struct Replayed {
     pub now: Option<Timestamp>,
     /// For each kind, what a log tells, and whether the replay has kept it as whole as its dump was.
     coverage: BTreeMap<Arc<GroupKind>, (Logged, bool)>,
+    /// The kinds that are left out, and why.
+    unfollowed: BTreeMap<Arc<GroupKind>, String>,
     has_audit_log: bool,
 }
 
@@ -66,6 +72,9 @@ impl Replayed {
 
     /// None where it is as a dump's would be.
     pub fn coverage(&self, kind: &GroupKind, is_complete: bool) -> Option<Coverage> {
+        if let Some(reason) = self.unfollowed.get(kind) {
+            return Some(Coverage::Unavailable(reason.clone()));
+        }
         let (logged, is_whole) = self.coverage.get(kind)?;
         // A log adds objects of namespaces that the dump may have left out, so there those cannot be inferred.
         (!is_whole || self.has_audit_log && !is_complete).then(|| Coverage::Logged(logged.clone()))
@@ -77,11 +86,12 @@ impl Recorder {
         let Write { object, source, .. } = write;
         let is_shown = !matches!(write.action, Action::Unseen { .. });
         if is_shown {
-            *self.kinds.entry(object.key.kind.clone()).or_default() |= source.is_dated();
+            *self.kinds.entry(object.key.kind.clone()).or_default() += usize::from(source.is_dated());
         }
         if !source.is_dated() {
             self.listed.insert(area(&object.key));
         }
+        self.identity.see(object);
         self.extent.add_write(write);
         if self.failure.is_none() {
             let spool = if source.is_dated() { &mut self.dated } else { &mut self.undated };
@@ -112,7 +122,7 @@ impl Recorder {
                 self.add(&Write { object: Arc::unwrap_or_clone(object), action, source: Source::Dump, time });
             }
         }
-        let Self { dated, undated, failure, extent, listed, kinds } = self;
+        let Self { dated, undated, failure, extent, listed, kinds, identity } = self;
         failure.map_or(Ok(()), Err)?;
         let (dated, undated) = (dated.finish()?, undated.finish()?);
 
@@ -145,10 +155,15 @@ impl Recorder {
         times.tell(sink);
         let has_audit_log = times.audit.is_some();
         let mut notes = notes_on(&contents, if listed.is_empty() { 0 } else { only_later });
+        // A dump from after the log's end is the last word on every kind.
+        let is_in_doubt = has_audit_log && !options.complete && times.last_dump().is_none();
+        let unfollowed = if is_in_doubt { unfollowed(&kinds, &extent.logs) } else { BTreeMap::new() };
+        notes.extend(unfollowed.iter().map(|(kind, reason)| format!("{kind} objects are left out: {reason}")));
         if has_audit_log {
-            let served = || kinds.iter().filter(|(kind, _)| kind.group != EVIDENCE_GROUP);
+            let served =
+                || kinds.iter().filter(|(kind, _)| kind.group != EVIDENCE_GROUP && !unfollowed.contains_key(*kind));
             let only_logged = served().filter(|(kind, _)| !is_listed(kind)).map(|(kind, _)| kind);
-            let only_dumped = served().filter(|(kind, is_logged)| !**is_logged && options.selection.wants(kind));
+            let only_dumped = served().filter(|(kind, logged)| **logged == 0 && options.selection.wants(kind));
             notes.extend(notes_on_kinds(
                 only_logged.collect(),
                 only_dumped.map(|(kind, _)| kind).collect(),
@@ -156,8 +171,10 @@ impl Recorder {
             ));
         }
         notes.into_iter().for_each(|note| sink.put(Item::Note(Notice::new(note))));
-        let objects = contents.objects.into_iter().chain(evidence).collect();
-        Ok(Replayed { objects, history: recording, now: times.now(), coverage, has_audit_log })
+        identity.two_clusters.into_iter().for_each(|note| sink.put(Item::Note(note)));
+        let followed = contents.objects.into_iter().filter(|object| !unfollowed.contains_key(&object.key.kind));
+        let objects = followed.chain(evidence).collect();
+        Ok(Replayed { objects, history: recording, now: times.now(), coverage, unfollowed, has_audit_log })
     }
 }
 

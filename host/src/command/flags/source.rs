@@ -47,11 +47,11 @@ pub struct SourceArgs {
     exclude: Vec<String>,
 
     /// The time to judge by [default: the newest time in the input, or the clock with --live]
-    #[arg(long, value_name = "RFC3339")]
+    #[arg(long, value_name = "RFC3339", value_parser = parse_time)]
     pub now: Option<Timestamp>,
 
     /// Take the state that an audit log, a watch or an address log had at this time, with nothing later. It is also --now
-    #[arg(long, value_name = "RFC3339", conflicts_with = "now")]
+    #[arg(long, value_name = "RFC3339", conflicts_with = "now", value_parser = parse_time)]
     at: Option<Timestamp>,
 
     /// How old a change must be before a disagreement between objects counts as a fault
@@ -99,4 +99,9 @@ impl SourceArgs {
             },
         })
     }
+}
+
+fn parse_time(text: &str) -> Result<Timestamp, &'static str> {
+    text.parse()
+        .map_err(|_| "expected a date, a time and a zone, as in 2026-03-02T02:13:00Z or 2026-03-02T03:13:00+01:00")
 }

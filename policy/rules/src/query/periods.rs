@@ -7,6 +7,9 @@ use crate::model::Fingerprint;
 use crate::timestamp::Timestamp;
 use crate::{RelatedObject, order};
 
+/// A kubelet may report a pod's end a moment after it has given the address to the next.
+const LONGEST_HANDOVER_SECONDS: i64 = 5;
+
 /// A stretch of time in which an object played one part.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Period {
@@ -16,7 +19,7 @@ pub struct Period {
     /// None when it lasts to the recording's end, or to the time that is asked about.
     pub until: Option<Timestamp>,
     pub approximate: bool,
-    /// A Service pointed at a pod that it did not mean.
+    /// A Service pointed at a pod that it did not mean, or two pods had the address.
     pub faulty: bool,
 }
 
@@ -36,6 +39,7 @@ pub(super) fn periods(spans: Vec<Span<Part>>, at: Option<Timestamp>) -> Vec<Peri
     holdings.retain(|span| span.part.hold != Hold::Terminating || span.from.time < span.until.time);
 
     let mut all: Vec<_> = holdings.iter().map(|span| period(holder(&span.part), span.from, span.until)).collect();
+    mark_shared(&holdings, &mut all);
     // A Service's Endpoints and slices tell one story.
     fn story(span: &Span<Listing>) -> impl Ord {
         (&span.part.publisher, &span.part.target)
@@ -60,6 +64,25 @@ fn keep_better_witness(holdings: &mut Vec<Span<Holding>>) {
         let (is_logged, is_dated) = witnesses[&span.part.pod];
         span.part.from_address_log == (is_logged && !is_dated)
     });
+}
+
+/// Marks each holder that got the address while another pod kept it. `periods` has one for each holding.
+fn mark_shared(holdings: &[Span<Holding>], periods: &mut [Period]) {
+    let mut holders: Vec<_> = holdings.iter().zip(periods).filter(|(span, _)| span.part.hold == Hold::Holder).collect();
+    order::sort_by(&mut holders, |(a, _), (b, _)| (&a.part.network, a.from).cmp(&(&b.part.network, b.from)));
+    let mut longest: Option<&Span<Holding>> = None;
+    for (span, period) in holders {
+        longest.take_if(|other| other.part.network != span.part.network);
+        // An approximate end may be long after the true one.
+        if let Some(other) = longest.filter(|other| other.part.pod != span.part.pod && !other.until.approximate)
+            && other.until.time.min(span.until.time).saturating_sub(span.from.time) > LONGEST_HANDOVER_SECONDS
+        {
+            let comma = if period.part.detail.is_empty() { "" } else { ", " };
+            period.part.detail += &format!("{comma}while {} also had it", other.part.pod.name);
+            period.faulty = true;
+        }
+        longest = longest.filter(|other| other.until >= span.until).or(Some(span));
+    }
 }
 
 fn holder(holding: &Holding) -> RelatedObject {

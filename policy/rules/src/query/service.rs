@@ -38,9 +38,10 @@ pub(super) fn answer(service: &Rc<Service>, cluster: &Cluster, context: &Context
         _ if !service.meta.from_cluster => {
             format!("It is a manifest, and selects {}.", counted(workloads.len(), "workload"))
         }
-        _ if cluster.scope.covers(Kind::Pod, &service.meta.namespace).is_none() => {
-            "The input does not show its pods.".into()
-        }
+        _ if cluster.scope.covers(Kind::Pod, &service.meta.namespace).is_none() => match pods.len() {
+            0 => "The input does not show its pods.".into(),
+            count => format!("It selects {}, and perhaps more that the input does not show.", counted(count, "pod")),
+        },
         _ if !publications.is_shown() => {
             format!("It selects {}. The input does not show its endpoints.", counted(pods.len(), "pod"))
         }

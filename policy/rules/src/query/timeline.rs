@@ -162,7 +162,10 @@ impl Timeline {
                 time.filter(|&time| time < change.time - WRITE_DELAY_SECONDS).map_or(written, Moment::about)
             };
             let began = own(if pod.has_lost_sandbox() { pod.meta.created } else { pod.sandbox_changed });
-            let ended = hold.is_none().then(|| own(pod.finished().or(pod.sandbox_changed)));
+            let ended = hold.is_none().then(|| {
+                let time = pod.finished().or(pod.sandbox_changed).filter(|&time| time < change.time);
+                time.map_or(written, Moment::about)
+            });
             let deleted = pod.meta.deletion_requested().filter(|_| !pod.host_network).map(|time| own(Some(time)));
             let deleted = deleted.filter(|deleted| ended.is_none_or(|ended| deleted.time < ended.time));
             let steps = [

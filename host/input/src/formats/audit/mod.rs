@@ -12,6 +12,7 @@ use self::event::{Event, Scanned};
 use self::resources::Resources;
 use super::format::{Format, Text};
 use super::json_lines::{LineFault, for_each_entry, is_log_of};
+use super::sniff::contains;
 use crate::file::File;
 use crate::item::{Item, Sink};
 use crate::limits::InputLimits;
@@ -63,6 +64,12 @@ impl<'a> AuditLog<'a> {
             .ok_or_else(|| LineFault::Content("an audit event has no `stageTimestamp` that is a time".into()))?;
         self.log.spans.add(time);
         let (is_truncated, log) = (event.is_at_full_level(), &mut self.log);
+        if event.resource.is_some_and(|resource| resource.kind.is("", "Pod")) {
+            let is_creation = event.verb == "create" && event.target.subresource.is_empty();
+            log.has_pod_status |= event.target.subresource == "status";
+            log.pods_without_address +=
+                usize::from(is_creation && event.response.is_some_and(|pod| !contains(pod, "\"podIP\"")));
+        }
         let location = Location { path: log.file.path.clone(), line: Some(line) };
         writes::for_each(event, &mut self.masked, time, location, &mut |write| {
             match write.action {
