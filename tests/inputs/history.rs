@@ -478,7 +478,7 @@ fn an_ipv6_address_is_followed_in_any_spelling() {
     let log: Vec<_> =
         spellings.map(|(text, n)| event("00:01", "patch", &pod(&format!("p{n}"), n, "00:01", text))).collect();
     let run = Run::of(command().args(["ip", "fd00:0::1A", "--format=json", "-"]), lines(&log).as_bytes());
-    assert_eq!(history(&run), ["00:01- holder p1", "00:01- holder p2", "00:01- holder p3"]);
+    assert_eq!(history(&run), ["00:01- holder p1", "00:01- holder p2!", "00:01- holder p3!"]);
 }
 
 #[test]
