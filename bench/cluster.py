@@ -30,7 +30,7 @@ class Cluster:
         self.reversed = set(picked[faults : 2 * faults])
         self.copies = dict(zip(picked[2 * faults : 3 * faults], picked[3 * faults :], strict=True))
         self.copied = set(self.copies.values())
-        self.truth: list[list[str]] = []
+        self.truth: list[list[str | None]] = []
 
     def namespace(self, service: int) -> str:
         return f"team-{service // 20}"
@@ -343,6 +343,8 @@ class MissingPods(Cluster):
     def pods(self, service: int) -> Iterator[Json]:
         for name, node, ips in (self.member(service, replica) for replica in range(self.replicas)):
             yield self.pod(name, "team", "app", node, ips, "Running")
+        # Its end is the newest time in the dump, by which the faults have settled.
+        yield self.pod(f"report-{service}", "team", "report", *self.slot(service, 0), "Succeeded")
 
     def service(self, service: int) -> Json:
         item = super().service(service)
@@ -351,6 +353,8 @@ class MissingPods(Cluster):
         return item
 
     def endpoints(self, service: int) -> Iterator[Json]:
+        if service == 0:
+            self.truth.append(["endpoint-controller-stalled", "Namespace", None, "kube-system"])
         for item in super().endpoints(service):
             yield item | {key: [] for key in ("subsets", "endpoints") if key in item}
 

@@ -31,7 +31,7 @@ class Dump:
         }
         planted = {tuple(fault) for fault in json.loads(self.truth.read_text())}
         if found != planted or report["problems"]:
-            missed, extra = sorted(planted - found)[:5], sorted(found - planted)[:5]
+            missed, extra = list(planted - found)[:5], list(found - planted)[:5]
             sys.exit(f"{self.path}: missed {missed}, false alarms {extra}, problems {report['problems'][:5]}")
 
 

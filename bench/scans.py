@@ -35,7 +35,7 @@ def against_conftest(podsane: Path, board: Scoreboard) -> None:
     for form, factor in (("json", 60), ("yaml", 65)):
         cluster = dump(15_000, form)
         cluster.verify(podsane)
-        rounds = [(median_cost(check(podsane, cluster.path), 3), run_once(conftest(cluster.path))) for _ in range(3)]
+        rounds = [(median_cost(check(podsane, cluster.path), 9), run_once(conftest(cluster.path))) for _ in range(3)]
         ours, peer = map(median, zip(*rounds, strict=True))
         faster, leaner = peer.seconds / ours.seconds, peer.mebibytes / ours.mebibytes
         board.row(
