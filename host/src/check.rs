@@ -1,7 +1,6 @@
 //! One run of `podsane check`, from its source to the finished report.
 
 use std::path::{Path, PathBuf};
-use std::thread;
 
 use anyhow::{Result, bail};
 use podsane_engine::contract::Status;
@@ -53,9 +52,6 @@ pub fn run(options: &CheckOptions, policies: &Policies) -> Result<Report> {
         if let Some(path) = &options.save {
             save(path, source, &reading, policies, &mut builder);
         }
-        // Freeing a large cluster takes a while, and the report need not wait. Without a thread it is freed here.
-        let snapshot = reading.input.snapshot;
-        drop(thread::Builder::new().spawn(|| drop(snapshot)));
     }
     let mut report = builder.finish();
     require(&options.required, &mut report);
