@@ -1,4 +1,4 @@
-//! The least policy on the released contract 2.0.0: it only scans. It reports the findings that its settings list, so that
+//! The least policy on the current contract: it only scans. It reports the findings that its settings list, so that
 //! tests of the reports depend on no real rule, and it can tell what the host showed it.
 
 use exports::podsane::policy::judge::{
@@ -8,7 +8,7 @@ use podsane::policy::cluster;
 use podsane::policy::types::{Finding, GroupKind, Hop, Impact, Note, ObjectRef, Run, Severity, Step};
 use serde::Deserialize;
 
-wit_bindgen::generate!({ path: "../released-wit/2.0.0", world: "policy" });
+wit_bindgen::generate!({ path: "../../../wit/v2", world: "policy" });
 export!(Scripted);
 
 /// The last one is always skipped.
