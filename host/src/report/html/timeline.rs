@@ -19,7 +19,7 @@ const LEGEND: [(&str, &str); 5] = [
     ("holder", "holds the address"),
     ("other", "terminating, or on the host network"),
     ("publisher", "publishes it"),
-    ("faulty", "points at a pod that it does not mean"),
+    ("faulty", "points at a pod that it does not mean, or is a second holder"),
     ("holder approximate", "approximate"),
 ];
 
