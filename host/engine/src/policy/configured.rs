@@ -85,10 +85,8 @@ impl Indexer for Policy {
             ensure!(keys.len() == objects.len(), "it indexed {} of {} objects", keys.len(), objects.len());
             // The host keeps the keys after the guest has ended, outside its memory limit.
             for (object, keys) in objects.iter().zip(&keys) {
-                let (size, most) = (
-                    keys.iter().map(|key| key.len() + KEY_OVERHEAD).sum::<usize>(),
-                    1024 + 2 * object.json.bytes().len(),
-                );
+                let (size, most) =
+                    (keys.iter().map(|key| key.len() + KEY_OVERHEAD).sum::<usize>(), 1024 + 2 * object.json.len());
                 ensure!(size <= most, "its index keys for {} take {size} bytes, and may take {most}", object.key);
             }
             Ok(keys)

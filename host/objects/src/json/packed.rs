@@ -16,6 +16,16 @@ pub struct Packed {
 }
 
 impl Packed {
+    /// That of the JSON, without making it.
+    pub fn len(&self) -> usize {
+        let (mut length, mut edits) = (self.base.len(), &*self.edits);
+        while let [_, dropped, inserted, rest @ ..] = edits {
+            length = length + usize::from(*inserted) - usize::from(*dropped);
+            edits = &rest[usize::from(*inserted)..];
+        }
+        length
+    }
+
     pub fn is_empty(&self) -> bool {
         self.base.is_empty() && self.edits.is_empty()
     }
@@ -136,6 +146,7 @@ mod tests {
         {
             let packed = packer.pack(json.as_bytes());
             assert_eq!(packed.bytes(), json.as_bytes());
+            assert_eq!(packed.len(), json.len());
             assert!((1..=most).contains(&packed.edits.len()), "{}", packed.edits.len());
         }
         let other = packer.pack(b"{}");

@@ -146,7 +146,7 @@ impl CallState {
             Ok(match lookup {
                 Lookup::Found(object) => {
                     // Else a short list of keys could make the host copy one large object without end.
-                    bytes += object.json.bytes().len();
+                    bytes += object.json.len();
                     self.meter.check_room(bytes)?;
                     masked(cluster, &object).map(Some)
                 }

@@ -3,6 +3,7 @@
 use podsane_objects::json::token::common_prefix;
 
 use super::block::{self, Scalar};
+use crate::buffer::count_lines;
 
 /// The last item that the fast path read whole.
 #[derive(Default)]
@@ -24,7 +25,7 @@ impl Pattern {
     pub fn set(&mut self, (yaml, yaml_start): (&str, usize), (json, json_start): (&[u8], usize), scalars: &[Scalar]) {
         yaml.as_bytes()[yaml_start..].clone_into(&mut self.yaml);
         json[json_start..].clone_into(&mut self.json);
-        self.line_breaks = memchr::memchr_iter(b'\n', &self.yaml).count();
+        self.line_breaks = count_lines(&self.yaml) as usize;
         self.scalars.clear();
         self.scalars.extend(scalars.iter().map(|Scalar { yaml, json }| Scalar {
             yaml: yaml.start - yaml_start..yaml.end - yaml_start,
