@@ -40,7 +40,7 @@ pub fn probe_component() -> PathBuf {
     BUILT.get_or_init(|| component("probe")).clone()
 }
 
-/// Built on the current contract. It only scans, and reports the `findings` of its settings.
+/// Built on version 2.0.0 of the contract. It only scans, and reports the `findings` of its settings.
 pub fn scripted_component() -> PathBuf {
     static BUILT: OnceLock<PathBuf> = OnceLock::new();
     BUILT.get_or_init(|| component("scripted")).clone()

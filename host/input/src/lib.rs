@@ -22,6 +22,7 @@ mod masks;
 mod members;
 mod merge;
 mod options;
+mod parallel;
 mod progress;
 #[cfg(test)]
 mod properties;

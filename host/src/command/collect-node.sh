@@ -118,7 +118,7 @@ main() {
   collect_leases_and_sandboxes
   collect_proxy_rules
   say "The evidence is in $out. Dump the cluster now, and give podsane both:"
-  say "  kubectl get nodes,pods,services,endpoints,endpointslices,events -A -o json > cluster.json"
+  say "  kubectl get nodes,pods,services,endpoints,endpointslices,events -A -o json --show-managed-fields > cluster.json"
 }
 
 # Under `sh -s`, a program that read its input would eat the script.

@@ -1,6 +1,7 @@
 //! The lines of `podsane serve --log-addresses`, among any others. Each holder becomes a `podsane/v1` HeldAddress.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use k8s_openapi::jiff::Timestamp;
 use podsane_objects::json::token;
@@ -38,6 +39,14 @@ struct Line {
     reason: Option<String>,
 }
 
+/// What one line tells.
+struct Entry {
+    time: Timestamp,
+    write: Option<Write>,
+    /// Its start, if the line tells that, and its reason.
+    gap: Option<(Option<Timestamp>, String)>,
+}
+
 fn recognises(text: &Text) -> bool {
     // A busy server's other lines may fill the whole head.
     let first = first_content(text.head());
@@ -49,24 +58,29 @@ fn recognises(text: &Text) -> bool {
 
 fn read(Text { file, buffer, options, .. }: Text, sink: &mut dyn Sink) {
     let (kind, mut log) = (Arc::new(GroupKind::new(EVIDENCE_GROUP, KIND)), Log::new(file, Source::AddressLog));
-    let mut has_lines = false;
-    for_each_entry((file, buffer, options.limits), MARK, sink, |number, json, sink| {
+    let has_lines = AtomicBool::new(false);
+    let parse_line = |number, json: &[u8], entries: &mut Vec<Entry>| {
         let json = &json[..token::value(json, 0, usize::MAX, &mut Vec::new())?];
         let Some(version) = member(json, VERSION_KEY) else { return Ok(()) };
-        has_lines = true;
+        has_lines.store(true, Ordering::Relaxed);
         if version != b"1" {
             return Err(LineFault::Content(
                 "this line of the address log is of a format that needs a newer podsane".into(),
             ));
         }
         let location = Location { path: file.path.clone(), line: Some(number) };
-        let write = parse(json).and_then(|line| read_line(line, &kind, location, &mut log));
-        let write = write
+        let entry = parse(json)
+            .and_then(|line| read_line(line, &kind, location))
             .ok_or_else(|| LineFault::Content("a field of this line of the address log is missing or wrong".into()))?;
-        write.into_iter().for_each(|write| sink.put(Item::Write(write)));
+        entries.push(entry);
         Ok(())
+    };
+    for_each_entry((file, buffer, options.limits), MARK, sink, parse_line, |Entry { time, write, gap }, sink| {
+        log.gaps.extend(gap.map(|(since, reason)| (since.or_else(|| log.spans.last_before(time)), time, reason)));
+        log.spans.add(time);
+        write.into_iter().for_each(|write| sink.put(Item::Write(write)));
     });
-    if !has_lines {
+    if !has_lines.into_inner() {
         return sink
             .refuse(file, "a log with no line of the address log, which `podsane serve --log-addresses` writes");
     }
@@ -75,23 +89,18 @@ fn read(Text { file, buffer, options, .. }: Text, sink: &mut dyn Sink) {
 }
 
 /// None if the line lacks a field that its message needs.
-fn read_line(line: Line, kind: &Arc<GroupKind>, location: Location, log: &mut Log) -> Option<Option<Write>> {
+fn read_line(line: Line, kind: &Arc<GroupKind>, location: Location) -> Option<Entry> {
     let time: Timestamp = line.timestamp.parse().ok()?;
     let since = line.since.as_deref().map(str::parse).transpose().ok()?;
     let key = ObjectKey { kind: kind.clone(), namespace: Box::default(), name: Box::default() };
     let mut object = only_named(key, location);
     let action = match &*line.message {
-        "address taken" | "address held" => Some(Action::Put { is_delete: false }),
+        "address taken" | "address held" => Some(Action::Put),
         "address released" => Some(Action::Remove),
         "addresses listed" => Some(Action::Listed { since: since?, count: line.count? }),
-        "address log gap" => {
-            let reason = line.reason.clone().unwrap_or_else(|| "serve did not see every change".into());
-            log.gaps.push((since.or_else(|| log.spans.last_before(time)), time, reason));
-            None
-        }
         _ => None,
     };
-    if let Some(Action::Put { .. } | Action::Remove) = action {
+    if let Some(Action::Put | Action::Remove) = action {
         let (address, namespace, pod) = (line.address?, line.namespace?, line.pod?);
         let name = format!("{pod}/{}/{address}", line.uid.as_deref().unwrap_or_default());
         let is_taken = line.message == "address taken";
@@ -108,6 +117,7 @@ fn read_line(line: Line, kind: &Arc<GroupKind>, location: Location, log: &mut Lo
         object.resource_version = line.resource_version.and_then(|version| version.parse().ok());
         object.json = fields.to_string().into();
     }
-    log.spans.add(time);
-    Some(action.map(|action| Write { object, action, source: Source::AddressLog, time }))
+    let reason = || line.reason.unwrap_or_else(|| "serve did not see every change".into());
+    let gap = (line.message == "address log gap").then(|| (since, reason()));
+    Some(Entry { time, write: action.map(|action| Write { object, action, source: Source::AddressLog, time }), gap })
 }

@@ -117,9 +117,13 @@ impl Recorder {
             if object.key.kind.group == EVIDENCE_GROUP {
                 evidence.push(object);
             } else {
-                let (time, action) =
-                    (lifecycle::own_time(&object.key.kind, &object.json.bytes()), Action::Put { is_delete: false });
-                self.add(&Write { object: Arc::unwrap_or_clone(object), action, source: Source::Dump, time });
+                let time = lifecycle::own_time(&object.key.kind, &object.json.bytes());
+                self.add(&Write {
+                    object: Arc::unwrap_or_clone(object),
+                    action: Action::Put,
+                    source: Source::Dump,
+                    time,
+                });
             }
         }
         let Self { dated, undated, failure, extent, listed, kinds, identity } = self;

@@ -7,7 +7,7 @@ use std::io::{self, BufReader, BufWriter, Read, Seek, SeekFrom, Write as _};
 use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use bytes::{Buf, BufMut, Bytes};
+use bytes::{Buf, BufMut};
 use foldhash::HashMap;
 use k8s_openapi::jiff::Timestamp;
 use podsane_objects::kind::GroupKind;
@@ -78,8 +78,8 @@ impl Spool {
     fn encode(&mut self, Write { object, action, source, time }: &Write) {
         let out = &mut self.pending;
         let (tag, number, since) = match *action {
-            Action::Put { is_delete } => (0, Some(is_delete.into()), None),
-            Action::PutMetadata { is_delete } => (1, Some(is_delete.into()), None),
+            Action::Put => (0, None, None),
+            Action::PutMetadata { is_gone } => (1, Some(is_gone.into()), None),
             Action::SetSpec => (2, None, None),
             Action::Remove => (3, None, None),
             Action::Delete { grace_seconds } => (4, grace_seconds.map(i64::cast_unsigned), None),
@@ -136,29 +136,28 @@ pub struct Sorted {
 impl Sorted {
     pub fn read(self: &Arc<Self>) -> Reader {
         let next = self.runs.iter().enumerate().map(|(run, (key, _))| Reverse((*key, run))).collect();
-        Reader { sorted: self.clone(), next, open: HashMap::default() }
+        Reader { sorted: self.clone(), next, open: HashMap::default(), record: Vec::new() }
     }
 
     /// The bytes are those that `encode` wrote.
-    fn decode(&self, mut bytes: Bytes) -> Write {
+    fn decode(&self, mut bytes: &[u8]) -> Write {
         let (tag, source) = (bytes.get_u8(), Source::ALL[usize::from(bytes.get_u8())]);
         let [time, since] = [(); 2].map(|()| Timestamp::new(bytes.get_i64(), bytes.get_i32()).unwrap_or_default());
         let [number, resource_version, kind, path, line] =
             [(); 5].map(|()| (bytes.get_u8() == 1).then_some(bytes.get_u64()));
         let [namespace, name, uid] = [(); 3].map(|()| {
             let length = bytes.get_u64() as usize;
-            let text = Box::<str>::from(String::from_utf8_lossy(&bytes[..length]));
+            let text = Box::<str>::from(str::from_utf8(&bytes[..length]).unwrap_or_default());
             bytes.advance(length);
             text
         });
-        let is_delete = number == Some(1);
         let action = match tag {
-            0 => Action::Put { is_delete },
-            1 => Action::PutMetadata { is_delete },
+            0 => Action::Put,
+            1 => Action::PutMetadata { is_gone: number == Some(1) },
             2 => Action::SetSpec,
             3 => Action::Remove,
             4 => Action::Delete { grace_seconds: number.map(u64::cast_signed) },
-            5 => Action::Unseen { is_delete },
+            5 => Action::Unseen { is_delete: number == Some(1) },
             _ => Action::Listed { since, count: number.unwrap_or(0) },
         };
         let object = Object {
@@ -181,6 +180,7 @@ pub struct Reader {
     next: BinaryHeap<Reverse<(Key, usize)>>,
     /// Each stands just behind its next key.
     open: HashMap<usize, BufReader<Run>>,
+    record: Vec<u8>,
 }
 
 impl Reader {
@@ -191,14 +191,14 @@ impl Reader {
             let left = start + size_of::<Key>() as u64..end;
             BufReader::with_capacity(BUFFER_BYTES, Run { sorted: self.sorted.clone(), left })
         });
-        let mut record = vec![0; usize::from_be_bytes(read_array(run)?)];
-        run.read_exact(&mut record)?;
+        self.record.resize(usize::from_be_bytes(read_array(run)?), 0);
+        run.read_exact(&mut self.record)?;
         if run.buffer().is_empty() && run.get_ref().left.is_empty() {
             self.open.remove(&number);
         } else {
             self.next.push(Reverse((Key::from_be_bytes(read_array(run)?), number)));
         }
-        Ok(Some(self.sorted.decode(record.into())))
+        Ok(Some(self.sorted.decode(&self.record)))
     }
 }
 
@@ -229,8 +229,8 @@ mod tests {
     #[test]
     fn many_runs_on_disk_give_what_a_stable_sort_gives() {
         let actions = [
-            Action::Put { is_delete: true },
-            Action::PutMetadata { is_delete: false },
+            Action::Put,
+            Action::PutMetadata { is_gone: true },
             Action::SetSpec,
             Action::Remove,
             Action::Delete { grace_seconds: None },

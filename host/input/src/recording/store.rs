@@ -74,13 +74,9 @@ pub struct Store {
 impl Store {
     pub fn apply(&mut self, Write { mut object, action, source, time }: Write) {
         match action {
-            Action::Put { is_delete } => {
-                let is_gone = source == Source::Audit && lifecycle::is_gone(&object.json.bytes(), is_delete);
-                self.put(object, is_gone, source, time);
-            }
+            Action::Put => self.put(object, false, source, time),
             Action::Remove => self.put(object, true, source, time),
-            Action::PutMetadata { is_delete } => {
-                let is_gone = lifecycle::is_gone(&object.json.bytes(), is_delete);
+            Action::PutMetadata { is_gone } => {
                 let metadata = member(&object.json.bytes(), "metadata").unwrap_or(b"{}").to_vec();
                 let json =
                     self.current(&object).map(|old| lifecycle::with_member(&old.json.bytes(), "metadata", &metadata));
@@ -227,14 +223,16 @@ impl Store {
         self.removals_since_pruning = 0;
     }
 
-    /// The names of removed objects that some other object holds as a string, as a stale endpoint does.
+    /// The names of removed objects that some other object holds in a field, as a stale endpoint does.
     fn still_named(&self) -> HashSet<Box<str>> {
         let removed = self.slots.iter().filter(|(_, slot)| slot.state == State::Removed);
         let removed: HashMap<_, _> = removed.map(|(key, _)| (key.name.as_bytes(), &key.name)).collect();
         let present = self.slots.values().filter(|slot| slot.is_there() && !removed.is_empty());
-        let mut named = HashSet::default();
+        let (mut named, starts_value) = (HashSet::default(), memchr::memmem::Finder::new(":\""));
         for json in present.map(|slot| slot.object.json.bytes()) {
-            let texts = json.split(|&byte| byte == b'"');
+            // Keys are most of the strings, and hold no name.
+            let starts = starts_value.find_iter(&json).map(|at| &json[at + starts_value.needle().len()..]);
+            let texts = starts.filter_map(|rest| Some(&rest[..memchr::memchr(b'"', rest)?]));
             named.extend(texts.filter_map(|text| removed.get(text)).map(|&name| name.clone()));
         }
         named
@@ -302,7 +300,7 @@ mod tests {
             time: Timestamp::from_second(second).unwrap(),
         };
         let mut store = Store::default();
-        store.apply(write("web".into(), r#"{"target":"web-7"}"#, Action::Put { is_delete: false }, 0));
+        store.apply(write("web".into(), r#"{"target":"web-7"}"#, Action::Put, 0));
         for second in 0..10_000 {
             store.apply(write(format!("web-{second}"), "", Action::Remove, second));
             assert!(store.slots.len() < 1500);

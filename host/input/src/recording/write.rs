@@ -32,9 +32,9 @@ impl Source {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Action {
     /// The JSON is the object after the write.
-    Put { is_delete: bool },
+    Put,
     /// The JSON is only the object's metadata after the write, which is all that the garbage collector asks for.
-    PutMetadata { is_delete: bool },
+    PutMetadata { is_gone: bool },
     /// The JSON is a map of fields that were set in the object's `spec`.
     SetSpec,
     /// The object is gone. The JSON is its last state, or is empty.

@@ -107,16 +107,18 @@ impl Timeline {
 
     /// Texts of which the address holds one in JSON, with or without leading zeros, and few other addresses do.
     pub(super) fn texts(&self) -> Vec<String> {
+        // An annotation holds its JSON in a string, where the quote is escaped.
+        let ends = |text: String| [format!("{text}\""), format!("{text}\\")];
         match self.ip {
             IpAddr::V4(ip) => {
                 let [.., third, last] = ip.octets();
-                vec![format!(".{third}.{last}"), format!("0{third}.{last}\""), format!("0{last}\"")]
+                let with_zeros = [format!("0{third}.{last}\""), format!(".0{last}\""), format!("00{last}\"")];
+                ends(format!(".{third}.{last}")).into_iter().chain(with_zeros).collect()
             }
             IpAddr::V6(ip) => {
                 let last = format!("{:x}", ip.segments()[7]);
-                // An annotation holds its JSON in a string, where the quote is escaped.
-                let ends = |last: String| [format!(":{last}\""), format!(":{last}\\"), format!("0{last}\"")];
-                ends(last.to_ascii_uppercase()).into_iter().chain(ends(last)).chain(["::\"".into()]).collect()
+                let spellings = |last: String| ends(format!(":{last}")).into_iter().chain([format!("0{last}\"")]);
+                spellings(last.to_ascii_uppercase()).chain(spellings(last)).chain(ends("::".into())).collect()
             }
         }
     }

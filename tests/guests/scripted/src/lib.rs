@@ -8,7 +8,7 @@ use podsane::policy::cluster;
 use podsane::policy::types::{Finding, GroupKind, Hop, Impact, Note, ObjectRef, Run, Severity, Step};
 use serde::Deserialize;
 
-wit_bindgen::generate!({ path: "../../../wit/v2", world: "policy" });
+wit_bindgen::generate!({ path: "../released-wit/2.0.0", world: "policy" });
 export!(Scripted);
 
 /// The last one is always skipped.

@@ -13,8 +13,7 @@ use super::resources::{Resource, Resources};
 use crate::members::{Members, parse};
 
 /// The subresources that change their object. Others, such as `exec` and `proxy`, only use it.
-const SUBRESOURCES: &[&str] =
-    &["", "status", "binding", "eviction", "scale", "ephemeralcontainers", "resize", "finalize"];
+const SUBRESOURCES: &[&str] = &["status", "binding", "eviction", "scale", "ephemeralcontainers", "resize", "finalize"];
 
 /// An event's `objectRef`.
 #[derive(Default, Deserialize)]
@@ -140,7 +139,8 @@ impl<'j, 'r> Event<'j, 'r> {
             (target.resource, target.subresource) = ("pods".into(), "binding".into());
         }
         let resource = resources.find(&target.api_group, &target.resource);
-        self.resource = resource.filter(|_| SUBRESOURCES.contains(&&*target.subresource));
+        self.resource =
+            resource.filter(|_| target.subresource.is_empty() || SUBRESOURCES.contains(&&*target.subresource));
         self.target = target;
     }
 

@@ -1,7 +1,6 @@
 //! The kinds that policies read, by the resource names that audit events use.
 
-use std::cell::OnceCell;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use podsane_objects::json::project::CompiledMask;
 use podsane_objects::kind::{EVIDENCE_GROUP, GroupKind};
@@ -14,7 +13,7 @@ pub struct Resource {
     pub kind: Arc<GroupKind>,
     plural: String,
     mask: Mask,
-    compiled: OnceCell<CompiledMask>,
+    compiled: OnceLock<CompiledMask>,
 }
 
 impl Resource {
@@ -38,7 +37,7 @@ impl Resources {
         let resource = |kind: GroupKind| Resource {
             plural: kind.plural(),
             mask: wider.mask_for(&kind),
-            compiled: OnceCell::new(),
+            compiled: OnceLock::new(),
             kind: Arc::new(kind),
         };
         // An Event expires with no request, so a replay would keep every one for ever.
@@ -46,6 +45,6 @@ impl Resources {
     }
 
     pub fn find(&self, group: &str, plural: &str) -> Option<&Resource> {
-        self.0.iter().find(|resource| resource.plural == plural && resource.kind.group == group)
+        self.0.iter().find(|resource| resource.plural == plural && resource.kind.is(group, &resource.kind.kind))
     }
 }

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use super::event::Event;
 use super::resources::Resource;
 use crate::members::{member, parse};
-use crate::recording::{Action, Source, Write, only_named};
+use crate::recording::{Action, Source, Write, lifecycle, only_named};
 
 /// What a client gets that asks only for metadata.
 const METADATA_KIND: &str = "PartialObjectMetadata";
@@ -149,14 +149,16 @@ impl Request<'_> {
         };
         let identity = Identity::of(json, &projection);
         let Some(name) = identity.name.as_deref() else { return Ok(None) };
+        let is_gone = lifecycle::is_gone(masked, is_delete);
+        let put = if is_gone { Action::Remove } else { Action::Put };
         let action = match identity.kind.as_deref() {
-            Some(METADATA_KIND) => Action::PutMetadata { is_delete },
+            Some(METADATA_KIND) => Action::PutMetadata { is_gone },
             Some(other) if other != kind.kind => return Ok(None),
-            Some(_) if identity.api_version.is_some() => Action::Put { is_delete },
+            Some(_) if identity.api_version.is_some() => put,
             _ => {
                 let api_version = format!("{}/{}", kind.group, self.event.target.api_version);
                 set_type(masked, &projection, api_version.trim_start_matches('/'), &kind.kind);
-                Action::Put { is_delete }
+                put
             }
         };
         let object = identity.object(self.key(identity.namespace.as_deref(), name), masked.as_slice().into());

@@ -14,12 +14,13 @@ use super::rancher;
 use crate::buffer::PeekBuffer;
 use crate::failure::Failure;
 use crate::file::File;
-use crate::formats::audit::AuditLog;
+use crate::formats::audit;
 use crate::item::{Item, Sink};
 use crate::limits::InputLimits;
 use crate::masks::{KindMask, Masks};
 use crate::options::ReadOptions;
 use crate::recording::Action;
+use crate::recording::Log;
 use crate::syntax::json;
 
 /// What an empty YAML document becomes.
@@ -86,7 +87,7 @@ pub struct Documents<'d, 'm> {
     pub held: Option<Item>,
     pub untyped: Vec<Untyped>,
     /// For audit events that do not come one on each line, or that follow a dump in one stream.
-    pub audit: Option<AuditLog<'d>>,
+    pub audit: Option<(audit::Parser, Log)>,
 }
 
 impl<'d, 'm> Documents<'d, 'm> {

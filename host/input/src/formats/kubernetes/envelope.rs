@@ -8,11 +8,11 @@ use super::documents::{Context, Documents, Raw};
 use super::kinds::Type;
 use crate::buffer::{PeekBuffer, count_lines};
 use crate::failure::Failure;
-use crate::formats::audit::{self, AuditLog};
+use crate::formats::audit;
 use crate::formats::crictl;
 use crate::formats::sniff::contains;
 use crate::item::Item;
-use crate::recording::Action;
+use crate::recording::{Action, Log, Source};
 
 #[derive(Deserialize)]
 struct WatchEvent<'j> {
@@ -56,11 +56,14 @@ impl Documents<'_, '_> {
             return false;
         }
         self.is_relevant = true;
-        let audit =
-            self.audit.get_or_insert_with(|| AuditLog::new(self.file, self.options.selection, self.options.limits));
-        if let Err(fault) = audit.read_event(raw.json, raw.line, self.sink) {
-            self.sink.fail(self.file, Failure::from(fault).at(raw.line));
+        let (file, mut entries) = (self.file, Vec::new());
+        let (parser, log) = self.audit.get_or_insert_with(|| {
+            (audit::Parser::new(file, self.options.selection, self.options.limits), Log::new(file, Source::Audit))
+        });
+        if let Err(fault) = parser.parse(raw.json, raw.line, &mut entries) {
+            self.sink.fail(file, Failure::from(fault).at(raw.line));
         }
+        entries.into_iter().for_each(|entry| entry.record(log, self.sink));
         true
     }
 
@@ -86,7 +89,7 @@ impl Documents<'_, '_> {
             return Ok(false);
         };
         let action = match event.r#type.as_str() {
-            "ADDED" | "MODIFIED" | "ERROR" => Action::Put { is_delete: false },
+            "ADDED" | "MODIFIED" | "ERROR" => Action::Put,
             "DELETED" => Action::Remove,
             "BOOKMARK" => return Ok(true),
             _ => return Ok(false),

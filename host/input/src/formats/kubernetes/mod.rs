@@ -34,8 +34,8 @@ pub fn read(text: Text, sink: &mut dyn Sink) {
     let (is_relevant, kindless_line) = (documents.is_relevant, documents.kindless_line);
     // A whole value that is no object outweighs a resemblance, as a log's JSON lines often quote objects.
     let is_broken = is_relevant || file.is_named() || (resembles_objects && !documents.has_whole_json);
-    if let Some(audit) = documents.audit {
-        audit.finish(documents.sink);
+    if let Some((_, log)) = documents.audit {
+        sink.put(Item::Log(Box::new(log)));
     }
 
     if is_relevant {
