@@ -156,10 +156,12 @@ fn the_first_released_baseline_still_opens_however_it_is_saved() {
 }
 
 #[test]
-fn the_first_released_baseline_of_a_dump_hides_what_it_hid() {
-    let baseline = format!("--baseline={}", fixture("stored/baseline-1-dump.json").display());
-    let run = check([&baseline, "--complete", "examples/evicted-pod.yaml"]);
-    assert_eq!((run.exit, &run.json()["summary"]["baselined"]), (0, &json!(4)), "{run:#?}");
+fn each_released_baseline_of_a_dump_hides_what_it_hid() {
+    for stored in ["stored/baseline-1-dump.json", "stored/baseline-2-dump.json"] {
+        let baseline = format!("--baseline={}", fixture(stored).display());
+        let run = check([&baseline, "--complete", "examples/evicted-pod.yaml"]);
+        assert_eq!((run.exit, &run.json()["summary"]["baselined"]), (0, &json!(4)), "{run:#?}");
+    }
 }
 
 #[test]

@@ -18,7 +18,8 @@ use super::lifecycle;
 use super::order::Order;
 use super::spool::Sorted;
 use super::store::{Area, Contents, Store, area};
-use super::write::Source;
+use super::write::{Source, Write};
+use crate::parallel::made_ahead;
 
 pub struct Recording {
     pub dated: Arc<Sorted>,
@@ -86,7 +87,7 @@ impl History for Recording {
 
 struct Replay {
     recording: Arc<Recording>,
-    order: Order,
+    writes: Box<dyn Iterator<Item = Result<Write>> + Send>,
     store: Store,
     /// Set once the time that is asked about has passed.
     at_the_time: Option<Contents>,
@@ -96,15 +97,16 @@ struct Replay {
 
 impl Replay {
     fn new(recording: Arc<Recording>) -> Self {
-        let order = Order::new(recording.dated.read(), recording.undated.read());
+        let mut order = Order::new(recording.dated.read(), recording.undated.read());
+        let writes = made_ahead(std::iter::from_fn(move || order.next().transpose()));
         let (store, maskers) = Default::default();
-        Self { recording, order, store, at_the_time: None, has_ended: false, maskers }
+        Self { recording, writes, store, at_the_time: None, has_ended: false, maskers }
     }
 
     /// Applies the next write, and leaves what it did in the store's `changes`. False when there is none left.
     fn step(&mut self) -> Result<bool> {
         let Recording { at, unbroken_until, ref unusable, ref last_dump, .. } = *self.recording;
-        let Some(write) = self.order.next()? else {
+        let Some(write) = self.writes.next().transpose()? else {
             if let Some((time, dumped)) = last_dump.as_ref().filter(|_| !self.has_ended && self.at_the_time.is_none()) {
                 self.store.keep_only_dumped(dumped, *time);
             }
