@@ -195,6 +195,9 @@ pub fn restore(input: &mut Input, selection: &Selection, is_vouched_for: bool) -
             let problems = counted(run.problems, "problem");
             let incomplete = format!("the run that saved this file met {problems} with its input, so it is incomplete");
             input.problems.extend((run.problems > 0).then(|| notice(incomplete)));
+            // One that was left in a folder would otherwise bring mended faults back without a word.
+            let mixed = "this file was made by --save, and what it holds is judged together with the other files";
+            input.notes.extend((input.files_read > 1).then(|| notice(mixed.into())));
             input.notes.extend(lacking_fields(&run, selection).map(notice));
         }
         Err(error) => input.problems.push(notice(format!("{error:#}"))),

@@ -37,6 +37,14 @@ fn a_skipped_data_file_gets_a_note_and_sets_complete_aside() {
 }
 
 #[test]
+fn a_configuration_of_some_tool_is_no_doubt_on_the_dump() {
+    let version = "apiVersion: troubleshoot.sh/v1beta2\nkind: SupportBundle\nspec: {versionNumber: v0.50.0}\n";
+    let beside = |text: &str| beside_a_dump(&[("version.yaml", text.as_bytes())]);
+    assert_eq!(beside(version).json()["notes"], beside_a_dump(&[]).json()["notes"]);
+    assert!(mentions(&beside(&format!("{version}metadata: {{}}\n")), SET_ASIDE));
+}
+
+#[test]
 fn an_ignored_folder_gets_a_note_only_if_it_holds_data() {
     let ignoring = |name| beside_a_dump(&[(".gitignore", b"out/\n"), (name, b"")]);
     let run = ignoring("out/deep/pods.yaml");

@@ -8,7 +8,7 @@ use tempfile::tempdir;
 
 use super::EXAMPLE;
 use crate::guests::{policies_flag, probe_component};
-use crate::harness::{Run, check, check_stdin, write};
+use crate::harness::{Run, check, check_stdin, fixture, write};
 use crate::lab::MockApi;
 use crate::lab::objects::{PodState, node, pod, slice};
 
@@ -33,6 +33,20 @@ fn verdicts(run: &Run) -> Value {
 
 fn save_flag(file: &Path) -> String {
     format!("--save={}", file.display())
+}
+
+#[test]
+fn a_saved_file_among_others_is_named() {
+    let notes = |inputs: &[&Path]| check(inputs).json()["notes"].to_string();
+    let saved = fixture("stored/saved-1.json");
+    assert!(notes(&[&saved, Path::new(EXAMPLE)]).contains("made by --save") && !notes(&[&saved]).contains("--save"));
+}
+
+#[test]
+fn a_file_that_a_release_saved_still_gives_its_findings() {
+    let run = check([fixture("stored/saved-1.json")]);
+    assert_eq!((run.exit, run.findings()), (1, check([EXAMPLE]).findings()));
+    assert_eq!(run.rule("endpoint-target-missing")["status"], "evaluated");
 }
 
 #[test]

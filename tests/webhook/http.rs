@@ -279,7 +279,7 @@ fn a_start_that_would_guess_is_refused() {
     let folder = TempDir::new().unwrap();
     let state = state_flag(folder.path());
     let start = |args: &[&str]| podsane([&["serve", "--port=0", "--probe-port=0"], args].concat());
-    start(&[&state]).assert_refused(&["--cert-file"]);
+    start(&[&state]).assert_refused(&["--cert-file", "--plain-http", "--scan-only"]);
     start(&["--plain-http"]).assert_refused(&["no kubeconfig"]);
     start(&["--plain-http", &state, "--context=prod"]).assert_refused(&["--context", "--state"]);
     start(&["--plain-http", &state, "--events"]).assert_refused(&["--events", "--state"]);

@@ -21,7 +21,7 @@ const ADDRESS_TOPIC: &str = "ip";
     after_help = "Exit status: 0 answered, whatever the answer, 2 no address, an unreadable input or a failed policy."
 )]
 pub struct IpArgs {
-    /// An IPv4 or IPv6 address, in any spelling
+    /// An IPv4 or IPv6 address, in any spelling, with or without a port
     address: String,
 
     #[command(flatten)]
@@ -69,7 +69,9 @@ pub fn ip(IpArgs { address, common }: &IpArgs) -> Result<Exit> {
     let policies = common.policies.load()?.all_or_error()?;
     // Asking with no objects refuses a mistyped address before a long read.
     for policy in &policies.loaded {
-        policy.ask(&Arc::default(), question, &Default::default()).map_err(|error| refusal(policy, &error))?;
+        policy
+            .ask(&Arc::default(), question, &Default::default())
+            .map_err(|error| refusal(policy, &policies, &error))?;
     }
     // Who holds an address depends on the time, so here --now too asks about the past.
     let source = common.source.resolve()?;
@@ -91,7 +93,7 @@ fn answer(args: &AskArgs, source: &Source, policies: &Policies, question: Questi
     for PolicyResult { policy, snapshot, result } in answers {
         // An input that could not be read may be why the object was not found.
         let result = result.inspect_err(|_| report.problems.iter().for_each(|problem| print_error("error", problem)));
-        if let Some(answer) = result.map_err(|error| refusal(&policy, &error))? {
+        if let Some(answer) = result.map_err(|error| refusal(&policy, policies, &error))? {
             report.add(&policy, &snapshot, answer);
             is_answered = true;
         }
@@ -112,6 +114,9 @@ fn answer(args: &AskArgs, source: &Source, policies: &Policies, question: Questi
 }
 
 /// Mostly the user has mistyped, so the policy's reason comes first.
-fn refusal(policy: &Policy, error: &Error) -> Error {
-    anyhow!("{} (policy `{}`)", error.root_cause(), policy.name)
+fn refusal(policy: &Policy, policies: &Policies, error: &Error) -> Error {
+    match policies.loaded.len() {
+        1 => anyhow!("{}", error.root_cause()),
+        _ => anyhow!("{} (policy `{}`)", error.root_cause(), policy.name),
+    }
 }

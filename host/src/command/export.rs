@@ -14,7 +14,7 @@ pub struct ExportArgs {
     #[arg(value_enum)]
     what: Export,
 
-    /// Where to write it. Without this, the script is printed
+    /// Where to write it. Only the script can do without this, and is then printed
     #[arg(short, long, value_name = "FILE", required_if_eq_any = [("what", "component"), ("what", "kubewarden")])]
     output: Option<PathBuf>,
 }

@@ -16,6 +16,7 @@ use crate::serve::{self, LeaseName, PublishOptions, ResyncOptions, ServeOptions,
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("dump").args(["paths"]).conflicts_with_all(["kubeconfig", "context", "writes", "log_addresses"]))]
+#[command(group = clap::ArgGroup::new("transport").args(["cert_file", "plain_http", "scan_only"]).required(true))]
 pub struct ServeArgs {
     /// The address to listen on. :: is every address
     #[arg(long, default_value = "127.0.0.1")]
@@ -30,7 +31,7 @@ pub struct ServeArgs {
     probe_port: u16,
 
     /// The server's certificate chain, in PEM
-    #[arg(long, value_name = "FILE", requires = "key_file", required_unless_present_any = ["plain_http", "scan_only"])]
+    #[arg(long, value_name = "FILE", requires = "key_file")]
     cert_file: Option<PathBuf>,
 
     /// The server's private key, in PEM

@@ -213,7 +213,9 @@ impl<'a> Fault<'a> {
         if let Some(impact) = self.findings().filter_map(|one| one.impact.as_ref()).min_by_key(|one| !one.misroutes) {
             add("impact", impact.summary.to_string());
         }
-        if let Some(since) = self.findings().filter_map(|finding| finding.since.as_ref()).min() {
+        // What the lead's message tells may have begun long after the rest.
+        let dated = self.findings().filter_map(|one| Some((one.rule != self.lead().rule, one.since.as_ref()?)));
+        if let Some((_, since)) = dated.min() {
             add("since", since.clone());
         }
         if let Some(cause) = self.outside_cause().filter(|_| !is_under_cause) {

@@ -107,6 +107,9 @@ fn forget_suppressed_causes(findings: &mut [Box<Finding>]) {
 
 fn notes(cluster: &Cluster) -> Vec<Note> {
     let mut notes: Vec<_> = redaction_note(cluster).into_iter().chain(replacement_note(cluster)).collect();
+    if cluster.scope.has(Kind::HeldAddress) {
+        notes.push(String::from("no rule reads an address log, which only answers `podsane ip`").into());
+    }
     // One kind of set often freezes while the other is right, so seeing one says little about the other.
     if let Some(set) = cluster.sets.iter().find(|set| set.meta.from_cluster) {
         for &kind in KINDS.sets.iter().filter(|&&kind| !cluster.scope.has(kind)) {

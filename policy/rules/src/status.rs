@@ -119,7 +119,8 @@ impl<'a> Statuses<'a> {
         }
         if !on_node.is_empty() {
             let command = Some(collect_command(&on_node, None, self.kubectl));
-            let has_some = Kind::ALL.iter().any(|&kind| is_node_evidence(kind) && scope.has_objects(kind));
+            let mut evidence = Kind::ALL.iter().filter(|&&kind| is_node_evidence(kind) && kind != Kind::HeldAddress);
+            let has_some = evidence.any(|&kind| scope.has_objects(kind));
             let what = if has_some { "more node evidence" } else { "node evidence" };
             missing.push(MissingInput { what: what.into(), command });
         }

@@ -12,6 +12,17 @@ fn holding(clock: &str, what: &str, pod: &str, version: Option<&str>) -> Value {
 }
 
 #[test]
+fn check_says_that_an_address_log_gives_it_nothing_to_judge() {
+    let run = check_stdin(["-"], recorded(ADDRESS_LOG).as_bytes());
+    assert!(mentions(&run, "only answers `podsane ip`") && !mentions(&run, "more node evidence"), "{run:#?}");
+}
+
+#[test]
+fn an_address_log_that_a_release_wrote_still_gives_its_history() {
+    assert_eq!(history(&ip(&recorded(ADDRESS_LOG), &[])), ["~00:00-01:10 holder web-0", "01:12- holder ledger-0"]);
+}
+
+#[test]
 fn the_address_log_of_two_replicas_is_one_history() {
     let other = json!({"timestamp": time("00:00"), "level": "INFO", "message": "listening"});
     let first = [other, holding("00:10", "released", "old", None), holding("00:20", "taken", "job", Some("5"))];

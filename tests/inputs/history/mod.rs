@@ -20,6 +20,7 @@ use crate::harness::{Run, check, check_stdin, command, fixture, set, write};
 
 const ADDRESS: &str = "10.244.1.10";
 const REUSE: &str = "1.23.6-reuse.log";
+const ADDRESS_LOG: &str = "../stored/address-log-1.log";
 const DELETIONS: &str = "1.34.3-deletions.log";
 
 fn recorded(name: &str) -> String {

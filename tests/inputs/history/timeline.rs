@@ -76,7 +76,7 @@ fn a_dump_names_no_pod_that_was_not_there_yet_and_says_what_it_cannot_show() {
 
 #[test]
 fn markdown_and_html_show_the_history_and_keep_its_text_as_text() {
-    let log = recorded("address.log").replace("web-0", "<b>*web*");
+    let log = recorded(ADDRESS_LOG).replace("web-0", "<b>*web*");
     let shown = |log: &str, format| Run::of(command().args(["ip", ADDRESS, format, "-"]), log.as_bytes()).stdout;
     let markdown = shown(&log, "--format=markdown");
     assert!(

@@ -15,7 +15,7 @@ use crate::source::Source;
 
 #[derive(clap::Args)]
 pub struct SourceArgs {
-    /// Files, folders or archives, or - for stdin
+    /// Files, folders or archives, or - for stdin, which is the default
     #[arg(value_name = "PATH")]
     pub paths: Vec<PathBuf>,
 

@@ -9,6 +9,7 @@ mod publication;
 mod service;
 mod timeline;
 
+use std::net::SocketAddr;
 use std::rc::Rc;
 
 pub use answer::{Answer, Fact, Section};
@@ -37,8 +38,10 @@ impl Question {
     pub fn parse(topic: &str, subject: &str, namespace: Option<String>) -> Result<Option<Self>, String> {
         match topic {
             "ip" => {
-                let ip =
-                    Address::parse(subject.trim()).ip().ok_or_else(|| format!("{subject:?} is not an IP address"))?;
+                // Logs show an address with its port.
+                let with_port = || subject.trim().parse().ok().map(|socket: SocketAddr| socket.ip().to_canonical());
+                let ip = Address::parse(subject.trim()).ip().or_else(with_port);
+                let ip = ip.ok_or_else(|| format!("{subject:?} is not an IP address"))?;
                 Ok(Some(Self::Address(Timeline::new(ip))))
             }
             "why" => {

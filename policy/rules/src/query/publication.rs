@@ -1,6 +1,7 @@
 //! Whether a Service publishes a pod that it selects, and if not, why.
 
 use std::net::IpAddr;
+use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -53,14 +54,33 @@ impl<'a> Publications<'a> {
         !self.kinds.is_empty()
     }
 
+    /// How many ready addresses are listed for one of `pods` that has finished or has another address.
+    pub(super) fn stale_addresses(&self, pods: &[&Rc<Pod>], cluster: &Cluster) -> usize {
+        let mut stale = FxHashSet::default();
+        for pod in pods {
+            let ready = self.own(pod).into_iter().filter(|(_, endpoint)| endpoint.ready);
+            let ips = ready.filter_map(|(_, endpoint)| endpoint.address.ip());
+            stale.extend(ips.filter(|&ip| pod.is_terminal() || !pod.has(ip)));
+        }
+        // Another of them may have the address now, and is then counted as getting traffic.
+        for ip in pods.iter().filter(|pod| cluster.is_holder(pod)).flat_map(|pod| pod.ips()) {
+            stale.remove(&ip);
+        }
+        stale.len()
+    }
+
+    fn own(&self, pod: &Pod) -> Vec<&(Kind, &'a Endpoint)> {
+        let is_its =
+            |endpoint: &Endpoint| endpoint.target.as_ref().is_some_and(|it| !Fingerprint::differ(it.uid, pod.meta.uid));
+        self.by_pod.get(&*pod.meta.name).into_iter().flatten().filter(|(_, it)| is_its(it)).collect()
+    }
+
     pub(super) fn of(&self, pod: &Pod, cluster: &Cluster) -> Publication {
         let told = |text: String, gets_traffic, faulty| Publication { text, gets_traffic, faulty };
         if !self.is_shown() {
             return told("the input does not show whether it is published".into(), false, false);
         }
-        let is_its =
-            |endpoint: &Endpoint| endpoint.target.as_ref().is_some_and(|it| !Fingerprint::differ(it.uid, pod.meta.uid));
-        let own: Vec<_> = self.by_pod.get(&*pod.meta.name).into_iter().flatten().filter(|(_, it)| is_its(it)).collect();
+        let own = self.own(pod);
         let ready_in = |kind: &Kind| own.iter().any(|(own, endpoint)| own == kind && endpoint.ready);
         let is_ready = self.kinds.iter().any(ready_in);
         let stray = own.iter().find(|(_, endpoint)| endpoint.address.ip().is_some_and(|ip| !pod.has(ip)));

@@ -30,6 +30,10 @@ pub(super) fn answer(service: &Rc<Service>, cluster: &Cluster, context: &Context
         .collect();
 
     let serving = published.iter().filter(|(_, publication)| publication.gets_traffic).count();
+    let serving = match publications.stale_addresses(&pods, cluster) {
+        0 => serving.to_string(),
+        stale => format!("{serving} of them and to {}", counted(stale, "stale address")),
+    };
     answer.summary = match others.len() {
         _ if service.is_external_name() => "It is an ExternalName Service: a DNS name, with no backends.".into(),
         count if !service.has_selector() => {

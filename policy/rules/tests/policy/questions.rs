@@ -39,6 +39,13 @@ fn knows_nodes_and_services_and_says_what_it_could_not_see() {
 }
 
 #[test]
+fn takes_an_address_with_its_port() {
+    for (asked, address) in [("10.244.1.10:8080", IP), ("[::ffff:10.244.1.10]:80", IP), ("[FD00::1]:80", "fd00::1")] {
+        assert_eq!(trace([web()], asked).unwrap().subject, address);
+    }
+}
+
+#[test]
 fn refuses_what_is_no_address() {
     assert_eq!(trace([web()], "web-0").unwrap_err(), r#""web-0" is not an IP address"#);
 }

@@ -74,6 +74,8 @@ pub struct Documents<'d, 'm> {
     /// The file has turned out to be about Kubernetes.
     pub is_relevant: bool,
     pub has_whole_json: bool,
+    /// A tool's configuration, which has an `apiVersion` and is no object.
+    pub has_configuration: bool,
     pub is_yaml: bool,
     pub is_from_rancher: bool,
     /// The first map that is named as an object is, but whose kind nothing tells.
@@ -100,6 +102,7 @@ impl<'d, 'm> Documents<'d, 'm> {
             template: None,
             is_relevant: false,
             has_whole_json: false,
+            has_configuration: false,
             is_yaml: false,
             is_from_rancher: rancher::is_bundle_path(&file.path),
             kindless_line: None,

@@ -126,6 +126,9 @@ impl Documents<'_, '_> {
                 if kind.is_wanted && !kind.name.is_custom() {
                     self.problem(raw.line, format!("a {} has no `metadata.name`, or one that is no string", kind.name));
                 } else {
+                    self.has_configuration |= !kind.is_wanted
+                        && kind.name.is_custom()
+                        && projection.offset(IdentityField::Metadata).is_none();
                     self.note_wrapped_objects(raw, &kind.name);
                 }
             }

@@ -32,6 +32,7 @@ pub fn read(text: Text, sink: &mut dyn Sink) {
     let mut documents = Documents::new(file, options, masks, sink);
     let failures = read_documents(&mut documents, buffer, file.is_named() || resembles_objects);
     let (is_relevant, kindless_line) = (documents.is_relevant, documents.kindless_line);
+    let has_configuration = documents.has_configuration;
     // A whole value that is no object outweighs a resemblance, as a log's JSON lines often quote objects.
     let is_broken = is_relevant || file.is_named() || (resembles_objects && !documents.has_whole_json);
     if let Some((_, log)) = documents.audit {
@@ -50,6 +51,7 @@ pub fn read(text: Text, sink: &mut dyn Sink) {
         let doubt = match failures.into_iter().next() {
             Some(failure) => Some(failure.message),
             None if kindless_line.is_some() => Some(NO_KIND.into()),
+            None if has_configuration => None,
             None => resembles_objects.then(|| "has an `apiVersion`, but no object that podsane can read".into()),
         };
         if file.is_named() {
