@@ -4,6 +4,10 @@
 /// Both pointers must be valid for `length` bytes, as C's `memcmp` requires.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn memcmp(left: *const u8, right: *const u8, length: usize) -> i32 {
+    // Replicas share their texts, so many comparisons are of a text with itself.
+    if left == right {
+        return 0;
+    }
     // SAFETY: the caller vouches for `length` bytes at each, and no read below passes them.
     let words = |at: usize| unsafe {
         (left.add(at).cast::<u64>().read_unaligned(), right.add(at).cast::<u64>().read_unaligned())

@@ -49,9 +49,6 @@ impl Context<'_> {
         let Some(pod) = pod else {
             return Rivals { first: holders.iter().take(MAX_RELATED).cloned().collect(), total: holders.len() };
         };
-        if matches!(&*holders, [only] if std::ptr::eq(&**only, pod)) {
-            return Rivals::default();
-        }
         let network = order::equal_range(&holders, |holder| holder.network().cmp(&pod.network()));
         let is_exempt =
             |holder: &Pod| holder.meta.sort_key() == pod.meta.sort_key() || pod.launches_same_machine(holder);

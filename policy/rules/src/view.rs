@@ -40,6 +40,11 @@ pub(crate) trait View {
     /// The Service whose cluster IP this is.
     fn service_at(&self, ip: IpAddr) -> Option<Rc<Service>>;
 
+    /// False if `ip` has one holder at most. That is quicker to tell than who it is.
+    fn may_be_shared(&self, _ip: IpAddr) -> bool {
+        true
+    }
+
     /// The pod that has the name of `target`.
     fn pod_of_target(&self, target: &Target) -> Lookup<Rc<Pod>> {
         self.pod(&target.namespace, &target.name)

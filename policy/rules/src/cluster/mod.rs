@@ -1,6 +1,7 @@
 //! A whole input in the lean model, with the indexes that keep every rule near linear.
 
 mod backend;
+mod holder_index;
 mod label_index;
 mod node_evidence;
 mod objects;
@@ -13,12 +14,12 @@ mod write_order;
 
 use std::borrow::Cow;
 use std::cell::OnceCell;
-use std::collections::hash_map::Entry;
 use std::net::IpAddr;
 use std::ops::Deref;
 use std::rc::Rc;
 
 pub(crate) use backend::{Backend, Lifetime};
+use holder_index::HolderIndex;
 pub(crate) use label_index::{LabelTable, Labelled};
 pub(crate) use node_evidence::NodeEvidence;
 pub(crate) use objects::Objects;
@@ -35,14 +36,8 @@ use crate::clock::Clock;
 use crate::model::{EndpointSet, Event, Meta, Node, Pod, Reason, Sandbox, Service, Target, Workload};
 use crate::scope::Scope;
 use crate::timestamp::Timestamp;
-use crate::view::{Lookup, View, holder_order};
+use crate::view::{Lookup, View};
 use crate::{Kind, ObjectRef, order};
-
-/// Nearly every address has one holder, which then costs no allocation.
-enum Holders {
-    One(Rc<Pod>),
-    Many(Vec<Rc<Pod>>),
-}
 
 #[derive(Default)]
 pub(crate) struct Cluster {
@@ -57,7 +52,7 @@ pub(crate) struct Cluster {
     /// Ordered by unit.
     workloads_by_name: FxHashMap<ObjectRef, Vec<Rc<Workload>>>,
     groups: ServiceGroups,
-    holders: FxHashMap<IpAddr, Holders>,
+    holders: HolderIndex,
     services_by_ip: FxHashMap<IpAddr, Rc<Service>>,
     write_order: WriteOrder,
     all_backends: OnceCell<Vec<Backend>>,
@@ -105,30 +100,8 @@ impl Cluster {
             cluster.workloads_by_name.entry(workload.meta.reference()).or_default().push(workload.clone());
         }
         cluster.objects = objects;
-        cluster.holders = cluster.index_holders();
+        cluster.holders = HolderIndex::new(cluster.pods.iter().filter(|pod| cluster.is_holder(pod)));
         cluster
-    }
-
-    fn index_holders(&self) -> FxHashMap<IpAddr, Holders> {
-        let mut index = FxHashMap::default();
-        index.reserve(self.pods.iter().map(|pod| pod.addresses.len()).sum());
-        for pod in self.pods.iter().filter(|pod| self.is_holder(pod)) {
-            for ip in pod.ips() {
-                match index.entry(ip) {
-                    Entry::Vacant(slot) => {
-                        slot.insert(Holders::One(pod.clone()));
-                    }
-                    Entry::Occupied(slot) => slot.into_mut().push(pod.clone()),
-                }
-            }
-        }
-        for holders in index.values_mut() {
-            if let Holders::Many(pods) = holders {
-                order::sort_by(pods, holder_order);
-                pods.dedup_by(|a, b| Rc::ptr_eq(a, b));
-            }
-        }
-        index
     }
 
     fn group(&self, namespace: &str, name: &str, unit: Option<u32>) -> Option<&ServiceGroup> {
@@ -192,22 +165,6 @@ impl Cluster {
     }
 }
 
-impl Holders {
-    fn push(&mut self, pod: Rc<Pod>) {
-        match self {
-            Self::One(first) => *self = Self::Many(vec![first.clone(), pod]),
-            Self::Many(pods) => pods.push(pod),
-        }
-    }
-
-    fn pods(&self) -> &[Rc<Pod>] {
-        match self {
-            Self::One(pod) => std::slice::from_ref(pod),
-            Self::Many(pods) => pods,
-        }
-    }
-}
-
 fn sort(Objects { events, sandboxes, workloads, .. }: &mut Objects) {
     // Both Event APIs show the same event. The copy that was read later has the higher count.
     fn rank(event: &Event) -> impl Ord {
@@ -242,7 +199,11 @@ impl View for Cluster {
     }
 
     fn holders(&self, ip: IpAddr, _: Option<&Pod>) -> Cow<'_, [Rc<Pod>]> {
-        Cow::Borrowed(self.holders.get(&ip).map_or(&[], Holders::pods))
+        Cow::Borrowed(self.holders.get(ip))
+    }
+
+    fn may_be_shared(&self, ip: IpAddr) -> bool {
+        self.holders.is_shared(ip)
     }
 
     fn service_at(&self, ip: IpAddr) -> Option<Rc<Service>> {

@@ -47,7 +47,7 @@ fn check(pod: &Pod, context: &Context<'_>, findings: &mut Findings<'_>) {
     if !pod.claims_addresses() {
         return;
     }
-    for (index, ip) in pod.numbered_ips() {
+    for (index, ip) in pod.numbered_ips().filter(|&(_, ip)| context.view.may_be_shared(ip)) {
         let rivals = context.rivals(ip, Some(pod));
         if rivals.total > 0 && context.view.is_holder(pod) {
             let has_sandbox = |pod: &Pod| context.view.has_ready_sandbox(pod, ip);
