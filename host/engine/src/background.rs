@@ -1,6 +1,7 @@
 //! Runs a scan so that reviews hardly wait for a processor.
 
 use std::cell::Cell;
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::thread;
 use std::time::Duration;
 
@@ -8,6 +9,11 @@ use anyhow::{Result, anyhow};
 
 /// Any sleep hands the processor over. Merely yielding often gets it straight back.
 const PAUSE: Duration = Duration::from_micros(50);
+
+/// About a second of a scan. Pauses are a fifteenth of its cost, which a server without reviews can spare.
+const PAUSES_AFTER_A_REVIEW: u32 = 4096;
+
+static PAUSES_DUE: AtomicU32 = AtomicU32::new(0);
 
 thread_local! {
     static IS_BACKGROUND: Cell<bool> = const { Cell::new(false) };
@@ -32,9 +38,14 @@ pub fn is_current_thread() -> bool {
     IS_BACKGROUND.get()
 }
 
+pub(crate) fn expect_reviews() {
+    PAUSES_DUE.store(PAUSES_AFTER_A_REVIEW, Ordering::Relaxed);
+}
+
 /// Even at low priority a thread keeps its processor until the kernel's next tick, which outlasts several reviews.
 pub fn give_way() {
-    if is_current_thread() {
+    let take_one = || PAUSES_DUE.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |due| due.checked_sub(1)).is_ok();
+    if is_current_thread() && take_one() {
         thread::sleep(PAUSE);
     }
 }

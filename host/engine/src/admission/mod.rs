@@ -63,6 +63,7 @@ fn mode_of(policy: &Policy) -> Mode {
 
 /// Blocks while the policy runs.
 pub fn answer(policy: &Policy, request: &Request, route: Route, run: Run, lookups: Arc<dyn Lookups>) -> Ruling {
+    crate::background::expect_reviews();
     let terms = Terms {
         policy: &policy.name,
         enforcement: match (route, mode_of(policy)) {
