@@ -154,6 +154,10 @@ fn each_judges_every_argument_on_its_own() {
     assert_eq!(check(&paths).findings(), check([EVICTED]).findings());
     let apart = check(["--each".as_ref(), paths[0].as_os_str(), paths[1].as_os_str()]);
     assert_eq!((apart.findings(), &apart.rule("duplicate-pod-ip")["status"]), (set([]), &json!("partial")));
+
+    let text = podsane(["check".as_ref(), "--each".as_ref(), paths[0].as_os_str(), paths[1].as_os_str()]).stdout;
+    let commands: Vec<&str> = text.lines().filter(|line| line.contains("kubectl get")).collect();
+    assert!(!commands.is_empty() && commands.iter().collect::<BTreeSet<_>>().len() == commands.len(), "{text}");
 }
 
 #[test]

@@ -90,10 +90,15 @@ pub fn why(WhyArgs { object, common }: &WhyArgs) -> Result<Exit> {
 fn answer(args: &AskArgs, source: &Source, policies: &Policies, question: Question) -> Result<Exit> {
     let (reading, answers) = judge::ask(source, policies, question)?;
     let (mut report, mut is_answered) = (AnswerReport::new(&reading, source.at), false);
+    let may_be_deleted = question.topic != ADDRESS_TOPIC && reading.input.snapshot.history.is_some();
     for PolicyResult { policy, snapshot, result } in answers {
         // An input that could not be read may be why the object was not found.
         let result = result.inspect_err(|_| report.problems.iter().for_each(|problem| print_error("error", problem)));
-        if let Some(answer) = result.map_err(|error| refusal(&policy, policies, &error))? {
+        let result = result.map_err(|error| match refusal(&policy, policies, &error) {
+            reason if may_be_deleted => anyhow!("{reason} (if it was deleted, give an earlier --at)"),
+            reason => reason,
+        });
+        if let Some(answer) = result? {
             report.add(&policy, &snapshot, answer);
             is_answered = true;
         }

@@ -1,5 +1,7 @@
 //! The end of a report for people, in words: what was read, what could not be checked, and the conclusion.
 
+use std::collections::HashSet;
+
 use podsane_engine::contract::{Severity, Status};
 use podsane_objects::terminal::counted;
 
@@ -99,14 +101,19 @@ fn what_is_missing(report: &Report, skipped: usize, partial: usize, pointer: &st
         (0, _) => format!("Ran {} in part", counted(partial, "rule")),
         _ => format!("Skipped {} and ran {partial} in part", counted(skipped, "rule")),
     };
-    let mut what: Vec<&str> = report.missing.iter().map(|missing| missing.what.as_str()).collect();
-    what.dedup();
+    let what = distinct(report.missing.iter().map(|missing| &missing.what));
     // The command that collects a kind is of no use to someone whom the cluster refuses it.
     let refusal = report.unavailable.first().map(|reason| format!(" The cluster says: {reason}")).unwrap_or_default();
     Some(Paragraph {
         text: format!("{rules} ({pointer}). Missing: {}.{refusal}", what.join("; ")),
-        commands: report.missing.iter().filter_map(|missing| missing.command.clone()).collect(),
+        commands: distinct(report.missing.iter().filter_map(|missing| missing.command.as_ref())),
     })
+}
+
+/// Each text once, in order. With `--each`, several inputs lack the same.
+fn distinct<'a>(texts: impl Iterator<Item = &'a String>) -> Vec<String> {
+    let mut seen = HashSet::new();
+    texts.filter(|text| seen.insert(*text)).cloned().collect()
 }
 
 /// The last line. It counts blocks, so that it matches what is above it.

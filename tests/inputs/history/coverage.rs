@@ -20,7 +20,7 @@ fn check_and_why_judge_the_state_at_a_time() {
 
     let why = |at| Run::of(command().args(["why", "pod/web-0", argument(&log), "--at", at]), b"");
     assert!(why("2026-12-25T18:14:37Z").stdout.contains("billing/ledger-0"));
-    why("2026-12-25T18:14:40Z").assert_refused(&["no Pod web-0"]);
+    why("2026-12-25T18:14:40Z").assert_refused(&["no Pod web-0", "an earlier --at"]);
 }
 
 #[test]
