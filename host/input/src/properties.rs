@@ -293,6 +293,6 @@ fn objects_keep_their_lines_across_many_refills() {
 #[test]
 fn the_changes_of_a_recording_lead_to_its_snapshot() {
     differential::recording(include_bytes!("../../../tests/fixtures/history/1.34.3-deletions.log"));
-    differential::recording(include_bytes!("../../../tests/fixtures/history/address.log"));
+    differential::recording(include_bytes!("../../../tests/fixtures/stored/address-log-1.log"));
     differential::recording(include_bytes!("../../../tests/fixtures/history/watch-reuse.json"));
 }
