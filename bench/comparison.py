@@ -1,8 +1,9 @@
 """One podsane binary against another, such as the last release, in the same run."""
 
-import itertools
 import shutil
+import signal
 import statistics
+from contextlib import ExitStack
 from pathlib import Path
 
 from api_server import ApiServer
@@ -55,17 +56,25 @@ def reviews_no_slower(podsane: Path, other: Path, board: Scoreboard) -> None:
 
 
 def cheaper_scans(podsane: Path, other: Path, board: Scoreboard) -> None:
-    costs, peaks = [], []
-    with ApiServer(dump(150_000, "compact").path) as api:
+    with ExitStack() as stack:
+        apis, webhooks = [], []
         for binary in (podsane, other):
             command: Command = [binary, "serve", "--plain-http", "--scan-interval=2s", "--settle=0s"]
-            with started(command, {"podsane": {"module": "builtin://podsane"}}, api) as webhook:
-                costs.append([scan_seconds(webhook, api, churn_pause) for churn_pause in (1, None)])
-                peaks.append(webhook.mebibytes("VmHWM"))
+            apis.append(stack.enter_context(ApiServer(dump(150_000, "compact").path)))
+            webhooks.append(
+                stack.enter_context(started(command, {"podsane": {"module": "builtin://podsane"}}, apis[-1]))
+            )
+            webhooks[-1].process.send_signal(signal.SIGSTOP)
+        costs = []
+        for churn_pause in (1, None):
+            for api in apis:
+                api.churn_pause = churn_pause
+            costs.append(scan_seconds_in_turn(webhooks))
+        peaks = [webhook.mebibytes("VmHWM") for webhook in webhooks]
     board.row(
         "`serve` at 150,000 pods", f"{peaks[0]:.0f} MiB; the other {peaks[1]:.0f} MiB", "", "1 GiB", peaks[0] <= 1024
     )
-    for work, ours, theirs, most in zip(("that change", "at rest"), *costs, (0.5, 0.02), strict=True):
+    for work, (ours, theirs), most in zip(("that change", "at rest"), costs, (0.5, 0.02), strict=True):
         board.row(
             f"A scan of 150,000 pods {work}",
             f"{ours:.3f} s of processor time; the other {theirs:.3f} s",
@@ -75,11 +84,17 @@ def cheaper_scans(podsane: Path, other: Path, board: Scoreboard) -> None:
         )
 
 
-def scan_seconds(webhook: Webhook, api: ApiServer, churn_pause: float | None) -> float:
-    """The processor time of the whole server, from the end of one scan to the end of the next."""
-    api.churn_pause, ends = churn_pause, []
-    for _ in range(8):
-        webhook.await_scan()
-        ends.append(webhook.processor_seconds())
-    # The first two scans may be of what came before.
-    return statistics.median(end - start for start, end in itertools.pairwise(ends[2:]))
+def scan_seconds_in_turn(webhooks: list[Webhook]) -> list[float]:
+    """The median cost of a scan for each. They take turns, since a shared machine's speed drifts within a minute."""
+    rounds = [[scan_seconds(webhook) for webhook in webhooks] for _ in range(14)]
+    # The first scans may be of what came before.
+    return [statistics.median(costs) for costs in zip(*rounds[3:], strict=True)]
+
+
+def scan_seconds(webhook: Webhook) -> float:
+    """Lets a stopped server run to the end of its next scan, and gives the processor time that all of it took."""
+    before = webhook.processor_seconds()
+    webhook.process.send_signal(signal.SIGCONT)
+    webhook.await_scan()
+    webhook.process.send_signal(signal.SIGSTOP)
+    return webhook.processor_seconds() - before
