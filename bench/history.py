@@ -134,9 +134,10 @@ def verified_question(podsane: Path, size: int) -> Command:
 
 def against_jq(podsane: Path, board: Scoreboard, size: int = LOG_BYTES) -> None:
     work = f"`ip` on an audit log of {size / 10**9:g} GB"
-    tenth, whole = (median_cost(verified_question(podsane, part), runs=3) for part in (size // 10, size))
-    growth = whole.mebibytes / tenth.mebibytes
-    board.row(work, f"{whole}; a tenth {tenth}", f"{growth:.2f} times the memory", "1.25 times", growth <= 1.25)
+    # A much shorter log ends before the memory has levelled off.
+    half, whole = (median_cost(verified_question(podsane, part), runs=3) for part in (size // 2, size))
+    growth = whole.mebibytes / half.mebibytes
+    board.row(work, f"{whole}; half of it {half}", f"{growth:.2f} times the memory", "1.1 times", growth <= 1.1)
     if not shutil.which("jq"):
         return board.left_out(f"{work}, against jq", "jq")
     version = subprocess.run(["jq", "--version"], capture_output=True, check=True, text=True).stdout.strip()
