@@ -13,6 +13,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         None => (USUAL_PATHS.into(), input),
     };
     differential::mask(&paths, json);
+    differential::skim(json, json.len() % 8);
     let place = json.iter().map(|&byte| usize::from(byte)).sum::<usize>().checked_rem(json.len());
     if let Some(place) = place {
         let other = [&json[..place], b"12", &json[place + 1..]].concat();

@@ -36,6 +36,8 @@ pub struct Source {
     pub at: Option<Timestamp>,
     /// An input that is no recording is an error.
     pub needs_history: bool,
+    /// The texts by which a policy is likely to ask for a recording's changes.
+    pub foreseen_texts: Vec<String>,
     pub limits: InputLimits,
     /// Name each skipped file on stderr.
     pub list_skipped: bool,
@@ -66,6 +68,7 @@ impl Source {
             namespace: self.namespace.as_deref(),
             allow_empty: self.allow_empty,
             at: self.at,
+            foreseen_texts: &self.foreseen_texts,
             excludes: self.excludes.clone(),
             render: self.render,
             repository: self.repository.clone(),

@@ -24,5 +24,5 @@ pub type Changes = Box<dyn Iterator<Item = io::Result<Change>> + Send>;
 pub trait History: Debug + Send + Sync {
     /// The writes whose JSON holds one of the texts, and each object's next write after such a one, in the order in
     /// which they happened.
-    fn changes(self: Arc<Self>, texts: &[String]) -> Changes;
+    fn changes(&self, texts: &[String]) -> Changes;
 }

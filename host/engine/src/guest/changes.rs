@@ -18,7 +18,7 @@ impl ChangeFeed {
         ensure!(texts.len() <= MOST_TEXTS, "it asked for changes by more than {MOST_TEXTS} texts");
         let Some(history) = &snapshot.history else { return Ok(Vec::new()) };
         let (mut batch, mut bytes) = (Vec::new(), 0);
-        for change in self.0.get_or_insert_with(|| history.clone().changes(&texts)) {
+        for change in self.0.get_or_insert_with(|| history.changes(&texts)) {
             let (change, mut json) = (change?, Vec::new());
             if grants.context.wants(&change.object.key.kind) {
                 grants.writer(&change.object.key.kind)(&change.object, &mut json)?;

@@ -1,8 +1,10 @@
 //! What the API server does when an object is deleted, and what an object's own times tell.
 
+use std::sync::LazyLock;
+
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
-use memchr::memmem;
+use memchr::memmem::Finder;
 use podsane_objects::json::project::{CompiledMask, Pass};
 use podsane_objects::kind::GroupKind;
 use podsane_objects::mask::Mask;
@@ -87,13 +89,14 @@ pub fn created(object: &[u8]) -> Option<Timestamp> {
 
 /// Whether a write that answered with this object removed it, as one does that takes away the last finalizer.
 pub fn is_gone(object: &[u8], is_delete: bool) -> bool {
-    if memmem::find(object, b"\"deletionTimestamp\"").is_none() {
-        return is_delete;
-    }
-    let stored: Lifecycle = parse(object).unwrap_or_default();
-    match stored.metadata.deletion_timestamp {
-        Some(_) => stored.metadata.grace() == 0 && !stored.has_finalizers(),
-        None => is_delete,
+    // It is asked of every write, so it parses only what a search shows to be there.
+    static DELETION: LazyLock<Finder> = LazyLock::new(|| Finder::new("\"deletionTimestamp\""));
+    static FINALIZERS: LazyLock<Finder> = LazyLock::new(|| Finder::new("\"finalizers\""));
+    let has_finalizers =
+        || FINALIZERS.find(object).is_some() && parse(object).is_some_and(|it: Lifecycle| it.has_finalizers());
+    match DELETION.find(object).map(|_| Metadata::of(object)) {
+        Some(metadata) if metadata.deletion_timestamp.is_some() => metadata.grace() == 0 && !has_finalizers(),
+        _ => is_delete,
     }
 }
 

@@ -8,9 +8,11 @@
 //! Files come in any order and may be pipes, so their masked writes are sorted first. Memory follows the size of the
 //! cluster, and not that of the logs.
 
+mod changes;
 mod extent;
 pub mod lifecycle;
 mod order;
+mod record;
 mod replay;
 mod spans;
 mod spool;
@@ -41,8 +43,8 @@ use crate::options::ReadOptions;
 
 #[derive(Default)]
 pub struct Recorder {
-    dated: Spool,
-    undated: Spool,
+    dated: Spool<Write>,
+    undated: Spool<Write>,
     failure: Option<io::Error>,
     pub extent: Extent,
     /// What the dumps and watches cover.
@@ -133,9 +135,8 @@ impl Recorder {
         let (unusable, times) = (extent.unusable(), extent.times(options.at));
         let last_dump = times.last_dump().map(|time| (time, listed.clone()));
         let (selection, unbroken_until) = (options.selection.clone(), times.unbroken_until());
-        let recording =
-            Arc::new(Recording { dated, undated, unusable, selection, at: times.at, unbroken_until, last_dump });
-        let (contents, only_later) = recording.contents()?;
+        let recording = Recording { dated, undated, unusable, selection, at: times.at, unbroken_until, last_dump };
+        let (contents, played) = changes::play(recording, options.foreseen_texts)?;
 
         let is_listed =
             |kind: &Arc<GroupKind>| listed_kinds.contains(kind) || listed.iter().any(|(own, _)| own == kind);
@@ -158,7 +159,7 @@ impl Recorder {
 
         times.tell(sink);
         let has_audit_log = times.audit.is_some();
-        let mut notes = notes_on(&contents, if listed.is_empty() { 0 } else { only_later });
+        let mut notes = notes_on(&contents, if listed.is_empty() { 0 } else { contents.only_later });
         // A dump from after the log's end is the last word on every kind.
         let is_in_doubt = has_audit_log && !options.complete && times.last_dump().is_none();
         let unfollowed = if is_in_doubt { unfollowed(&kinds, &extent.logs) } else { BTreeMap::new() };
@@ -178,7 +179,7 @@ impl Recorder {
         identity.two_clusters.into_iter().for_each(|note| sink.put(Item::Note(note)));
         let followed = contents.objects.into_iter().filter(|object| !unfollowed.contains_key(&object.key.kind));
         let objects = followed.chain(evidence).collect();
-        Ok(Replayed { objects, history: recording, now: times.now(), coverage, unfollowed, has_audit_log })
+        Ok(Replayed { objects, history: Arc::new(played), now: times.now(), coverage, unfollowed, has_audit_log })
     }
 }
 

@@ -21,15 +21,15 @@ fn version(write: &Write) -> u64 {
 }
 
 pub struct Order {
-    dated: (Reader, Option<Write>),
-    undated: (Reader, Option<Write>),
+    dated: (Reader<Write>, Option<Write>),
+    undated: (Reader<Write>, Option<Write>),
     /// The highest version among the dated writes so far.
     version: u64,
     time: Timestamp,
 }
 
 impl Order {
-    pub fn new(dated: Reader, undated: Reader) -> Self {
+    pub fn new(dated: Reader<Write>, undated: Reader<Write>) -> Self {
         Self { dated: (dated, None), undated: (undated, None), version: 0, time: Timestamp::MIN }
     }
 

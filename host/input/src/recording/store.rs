@@ -1,7 +1,7 @@
 //! The objects of a cluster, as one write after another leaves them.
 
 use std::cmp::Ordering;
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
@@ -57,6 +57,8 @@ pub struct Contents {
     pub doubted: BTreeSet<Area>,
     /// How many objects are left out, because their last write did not show them.
     pub outdated: usize,
+    /// How many more were there, of which only a later write shows a state. The replay counts them.
+    pub only_later: usize,
     /// How many listings had lost some of their lines.
     pub short_listings: usize,
 }
@@ -68,7 +70,7 @@ pub struct Store {
     short_listings: usize,
     removals_since_pruning: usize,
     /// What the writes did, for the caller to take.
-    pub changes: Vec<Change>,
+    pub changes: VecDeque<Change>,
 }
 
 impl Store {
@@ -134,7 +136,7 @@ impl Store {
         objects.sort_unstable_by(|a, b| a.key.cmp(&b.key));
         removed.sort_unstable();
         let outdated = in_state(State::Outdated).count();
-        Contents { objects, removed, doubted, outdated, short_listings: self.short_listings }
+        Contents { objects, removed, doubted, outdated, only_later: 0, short_listings: self.short_listings }
     }
 
     /// The stored object that a write means, if its state is known.
@@ -166,7 +168,7 @@ impl Store {
         let (object, state) = (Arc::new(object), if is_removal { State::Removed } else { State::Present });
         if !object.json.is_empty() {
             let (time, is_approximate) = (time.as_second(), !source.is_dated());
-            self.changes.push(Change { object: object.clone(), time, is_approximate, is_first, is_removal });
+            self.changes.push_back(Change { object: object.clone(), time, is_approximate, is_first, is_removal });
         }
         self.removals_since_pruning += usize::from(is_removal);
         let slot = Slot { object, state, touched: time, is_uid_dead, is_in_dump };
@@ -186,14 +188,14 @@ impl Store {
         (slot.state, slot.touched) = (if is_removal { State::Removed } else { State::Present }, time);
         self.removals_since_pruning += usize::from(is_removal);
         let (object, time) = (slot.object.clone(), time.as_second());
-        self.changes.push(Change { object, time, is_approximate: false, is_first: false, is_removal });
+        self.changes.push_back(Change { object, time, is_approximate: false, is_first: false, is_removal });
     }
 
     fn put_unseen(&mut self, key: &ObjectKey, is_delete: bool, time: Timestamp) {
         match self.slots.get_mut(key) {
             Some(slot) if slot.is_there() && !is_delete => return slot.state = State::Outdated,
             Some(slot) if slot.is_there() => {
-                self.changes.push(slot.lose(time));
+                self.changes.push_back(slot.lose(time));
                 self.removals_since_pruning += 1;
             }
             Some(slot) if !is_delete => slot.state = State::Lost,

@@ -1,9 +1,11 @@
 //! Applies a mask to JSON text in one pass, without building a tree.
 
+mod keys;
 pub mod masker;
 pub mod packed;
 pub mod pattern;
 pub mod project;
+pub mod skim;
 pub mod token;
 
 pub fn write_string(json: &mut Vec<u8>, text: &str) {

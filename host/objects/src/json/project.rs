@@ -2,9 +2,10 @@
 
 use std::borrow::Cow;
 
+use super::keys::{Member, drop_repeated_keys, is_same, key_bit};
 use super::pattern::Scalar;
 use super::token::{self, Fault, Scan};
-use super::write_string;
+use super::{skim, write_string};
 use crate::mask::Mask;
 
 /// A field that tells which object this is, or that it is a list.
@@ -88,20 +89,24 @@ impl Projection {
 pub struct Pass<'t> {
     pub max_nesting: usize,
     pub stop_at_items: bool,
+    /// Passes over the maps and lists that it drops with [`skim`].
+    pub skims: bool,
     /// Receives the depth, the JSON pointer's last step and the offset of each kept field, in the order of the input.
     pub trace: Option<&'t mut Vec<(usize, Box<str>, usize)>>,
 }
 
 impl Pass<'_> {
     pub fn whole(max_nesting: usize) -> Self {
-        Self { max_nesting, stop_at_items: false, trace: None }
+        Self { max_nesting, stop_at_items: false, skims: false, trace: None }
     }
 }
 
 /// A mask, laid out for quick look-ups.
 #[derive(Debug)]
 pub struct CompiledMask {
+    /// In the order of their `key_bit`.
     fields: Vec<Field>,
+    key_bits: u64,
     keeps_others: bool,
 }
 
@@ -119,14 +124,14 @@ struct Frame<'s> {
     closer: u8,
     entries: usize,
     first_member: usize,
+    /// Has the `key_bit` of each kept key.
+    key_bits: u64,
+    may_repeat_key: bool,
 }
-
-/// A key in the output, by its start and end.
-type Member = (usize, usize);
 
 impl CompiledMask {
     /// Keeps everything, and notes no identity field.
-    pub const WHOLE: &Self = &Self { fields: Vec::new(), keeps_others: true };
+    pub const WHOLE: &Self = &Self { fields: Vec::new(), key_bits: 0, keeps_others: true };
 
     pub fn new(mask: &Mask) -> Self {
         Self::with_identity_fields(mask, IN_ROOT)
@@ -151,7 +156,16 @@ impl CompiledMask {
             let others = kept.iter().filter(|(name, _)| identity_fields.iter().all(|(marked, _)| marked != name));
             fields.extend(others.map(|(name, mask)| field(name, Some(mask), None)));
         }
-        Self { fields, keeps_others: *mask == Mask::Whole }
+        fields.sort_by_key(|field| key_bit(&field.name));
+        let key_bits = fields.iter().fold(0, |bits, field| bits | key_bit(&field.name));
+        Self { fields, key_bits, keeps_others: *mask == Mask::Whole }
+    }
+
+    #[inline(always)]
+    fn field(&self, name: &[u8], bit: u64) -> Option<&Field> {
+        // Each lower bit stands for at least one field before it.
+        let earliest = (self.key_bits & bit != 0).then(|| (self.key_bits & (bit - 1)).count_ones() as usize)?;
+        self.fields[earliest..].iter().find(|field| is_same(&field.name, name))
     }
 
     /// Appends what is kept of the first value, on one line. Of two equal keys the last wins.
@@ -178,13 +192,13 @@ impl CompiledMask {
                     return Err(Fault::TooDeep.at(at));
                 }
                 let (closer, first_member) = (token::closer(first), members.len());
-                frames.push(Frame { compiled, closer, entries: 0, first_member });
+                frames.push(Frame { compiled, closer, entries: 0, first_member, key_bits: 0, may_repeat_key: false });
                 out.push(first);
                 at += 1;
             } else {
                 let end = token::scalar(json, at, first)?;
                 note(Scalar { start: at, end, kept_at: Some(out.len()) });
-                out.extend_from_slice(&json[at..end]);
+                append(out, &json[at..], end - at);
                 at = end;
             }
 
@@ -198,7 +212,8 @@ impl CompiledMask {
                 };
                 (at, first) = token::next(json, at)?;
                 if first == frame.closer {
-                    projection.is_rewritten |= drop_repeated_keys(out, &members[frame.first_member..]);
+                    projection.is_rewritten |=
+                        frame.may_repeat_key && drop_repeated_keys(out, &members[frame.first_member..]);
                     members.truncate(frame.first_member);
                     out.push(first);
                     frames.pop();
@@ -233,7 +248,8 @@ impl CompiledMask {
                 let name = unescaped.as_deref().map_or(&json[start + 1..end - 1], str::as_bytes);
                 (at, first) = token::colon(json, end)?;
 
-                let field = frame.compiled.fields.iter().find(|field| is_same(&field.name, name));
+                let bit = key_bit(name);
+                let field = frame.compiled.field(name, bit);
                 // Masks pass through lists, so `metadata: [{name: a}]` matches too. The depth rules it out.
                 if let Some(identity_field) = field.and_then(|field| field.identity_field)
                     && depth == if std::ptr::eq(frame.compiled, self) { 1 } else { 2 }
@@ -249,6 +265,7 @@ impl CompiledMask {
                 let Some(kept) = kept else {
                     let mut note = |start, end| note(Scalar { start, end, kept_at: None });
                     at = match first {
+                        b'{' | b'[' if pass.skims => skim::value(json, at, pass.max_nesting - depth, &mut closers)?,
                         b'{' | b'[' => token::value_noting(json, at, pass.max_nesting - depth, &mut closers, note)?,
                         _ => token::scalar(json, at, first).inspect(|&end| note(at, end))?,
                     };
@@ -261,8 +278,10 @@ impl CompiledMask {
                 let key_start = out.len();
                 match &unescaped {
                     Some(name) => write_string(out, name),
-                    None => out.extend_from_slice(&json[start..end]),
+                    None => append(out, &json[start..], end - start),
                 }
+                frame.may_repeat_key |= frame.key_bits & bit != 0;
+                frame.key_bits |= bit;
                 members.push((key_start, out.len()));
                 out.push(b':');
                 if let Some(trace) = &mut pass.trace {
@@ -276,30 +295,15 @@ impl CompiledMask {
     }
 }
 
-/// Names are short and mostly differ, which is settled here sooner than a call to `memcmp` is made.
+/// Appends the first `length` bytes. Most texts are short, and a copy of a fixed size needs no call.
 #[inline(always)]
-fn is_same(left: &[u8], right: &[u8]) -> bool {
-    left.len() == right.len() && left.get(1) == right.get(1) && left == right
-}
-
-/// Rewrites the open map at the end of `out`, if it holds a key twice. Tells whether it did.
-#[inline]
-fn drop_repeated_keys(out: &mut Vec<u8>, members: &[Member]) -> bool {
-    let key = |&(start, end): &Member| &out[start..end];
-    let differs_from_earlier =
-        |index: usize| members[..index].iter().all(|other| !is_same(key(other), key(&members[index])));
-    if members.len() <= 16 && (1..members.len()).all(differs_from_earlier) {
-        return false;
+fn append(out: &mut Vec<u8>, text: &[u8], length: usize) {
+    match text.first_chunk::<48>().filter(|chunk| length <= chunk.len()) {
+        Some(chunk) => {
+            let end = out.len() + length;
+            out.extend_from_slice(chunk);
+            out.truncate(end);
+        }
+        None => out.extend_from_slice(&text[..length]),
     }
-    let last: foldhash::HashMap<&[u8], usize> = members.iter().map(|member| (key(member), member.0)).collect();
-    if last.len() == members.len() {
-        return false;
-    }
-    let ends = members.iter().skip(1).map(|next| next.0 - 1).chain([out.len()]);
-    let winners = members.iter().zip(ends).filter(|(member, _)| last[key(member)] == member.0);
-    let kept = winners.map(|(member, end)| &out[member.0..end]).collect::<Vec<_>>().join(&b',');
-    drop(last);
-    out.truncate(members[0].0);
-    out.extend(kept);
-    true
 }

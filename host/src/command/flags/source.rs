@@ -90,6 +90,7 @@ impl SourceArgs {
             allow_empty: self.allow_empty,
             at: self.at,
             needs_history: self.at.is_some(),
+            foreseen_texts: Vec::new(),
             limits: self.limits.resolve(),
             list_skipped: self.verbose,
             run: Run {

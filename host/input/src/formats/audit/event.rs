@@ -45,6 +45,7 @@ pub struct Event<'j, 'r> {
     pub target: Target<'j>,
     pub verb: Cow<'j, str>,
     pub uri: Cow<'j, str>,
+    /// None where the response tells all.
     pub request: Option<&'j [u8]>,
     pub response: Option<&'j [u8]>,
     /// Set if the response has been masked already.
@@ -106,11 +107,12 @@ impl<'j, 'r> Event<'j, 'r> {
                 b"responseStatus" => {
                     matters &= parse(members.value()?).is_none_or(|ResponseStatus { code }| (200..300).contains(&code));
                 }
+                b"requestObject" if event.is_told_by_response() => drop(members.skim()?),
                 b"requestObject" => event.request = Some(members.value()?).filter(|json| json.starts_with(b"{")),
                 b"responseObject" if members.rest().starts_with(b"{") => {
                     let resource = event.resource.filter(|_| matters && event.target.is_whole_object());
                     masked.clear();
-                    let pass = Pass::whole(max_nesting);
+                    let pass = Pass { skims: true, ..Pass::whole(max_nesting) };
                     event.projection =
                         resource.map(|it| it.compiled().project(members.rest(), masked, pass)).transpose()?;
                     event.response = Some(match &event.projection {
@@ -118,7 +120,7 @@ impl<'j, 'r> Event<'j, 'r> {
                         None => members.value()?,
                     });
                 }
-                _ => {}
+                _ => drop(members.skim()?),
             }
             if mattered
                 && !matters
@@ -142,6 +144,11 @@ impl<'j, 'r> Event<'j, 'r> {
         self.resource =
             resource.filter(|_| target.subresource.is_empty() || SUBRESOURCES.contains(&&*target.subresource));
         self.target = target;
+    }
+
+    /// False until the verb and the target are known.
+    fn is_told_by_response(&self) -> bool {
+        self.resource.is_some() && self.target.is_whole_object() && matches!(&*self.verb, "create" | "update" | "patch")
     }
 
     pub fn is_at_full_level(&self) -> bool {

@@ -194,7 +194,7 @@ impl<'d, 'm> Documents<'d, 'm> {
     /// Masks a map as the kind that it most likely is.
     pub fn project(&mut self, json: &[u8], stop_at_items: bool) -> token::Scan<Projection> {
         self.masked_as = self.masks.likely().filter(|_| self.untyped.is_empty());
-        let pass = Pass { max_nesting: self.limits().max_nesting, stop_at_items, trace: None };
+        let pass = Pass { stop_at_items, ..Pass::whole(self.limits().max_nesting) };
         self.masks.project(self.masked_as.as_ref(), json, &mut self.masked, pass)
     }
 }
