@@ -144,5 +144,5 @@ def against_jq(podsane: Path, board: Scoreboard, size: int = LOG_BYTES) -> None:
     peer = median_cost(["jq", "--compact-output", "--arg", "ip", ADDRESS, JQ_FILTER, audit_log(size)[0]], runs=1)
     faster = peer.seconds / whole.seconds
     board.row(
-        f"{work}, against jq", f"{whole}; {version} {peer}", f"{faster:.0f} times as fast", "10 times", faster >= 10
+        f"{work}, against jq", f"{whole}; {version} {peer}", f"{faster:.1f} times as fast", "10 times", faster >= 10
     )

@@ -63,6 +63,40 @@ fn a_kind_that_the_audit_policy_seems_to_leave_out_is_not_judged_as_it_was() {
 }
 
 #[test]
+fn a_log_that_lacks_the_writes_of_another_api_server_is_not_judged() {
+    // Of so many pods, this log has the creation and the deletion, and for the others the address as well.
+    let judged = |missed: u64, whole: u64, flags: &[&str]| {
+        let web = pod("web-0", 1, "00:00", ADDRESS);
+        let status = |pod| with(event("00:03", "patch", &pod), json!({"objectRef": {"subresource": "status"}}));
+        let mut events = vec![status(web.clone()), event("00:03", "update", &endpoints(2, "web-0", ADDRESS))];
+        for n in 0..missed + whole {
+            let job = |version| pod(&format!("job-{n}"), version, "00:02", &format!("10.244.2.{n}"));
+            events.push(event("00:02", "create", &with(job(10), json!({"status": null}))));
+            events.extend((n >= missed).then(|| status(job(11))));
+            events.push(removal("00:04", &job(12)));
+        }
+        events.push(removal("00:05", &web));
+        check_stdin([&["-", "--settle=0s"], flags].concat(), lines(&events).as_bytes())
+    };
+    let stale = set(["endpoint-target-missing Endpoints shop/web"]);
+    let note = |count: &str| format!("gave an address to {count} deleted pods, so the files of an API server may be");
+
+    let run = judged(10, 20, &[]);
+    assert_eq!((run.findings(), &run.rule("endpoint-target-missing")["status"]), (set([]), &json!("skipped")));
+    assert!(mentions(&run, "Endpoints, Pod objects are left out") && mentions(&run, &note("10 of 31")), "{run:#?}");
+    for (run, count) in [
+        (judged(10, 20, &["--complete"]), "10 of 31"),
+        (judged(9, 0, &[]), "9 of 10"),
+        (judged(10, 90, &[]), "10 of 101"),
+    ] {
+        assert_eq!(run.findings(), stale);
+        assert!(mentions(&run, &note(count)), "{run:#?}");
+    }
+    let run = judged(0, 20, &[]);
+    assert_eq!((run.findings(), mentions(&run, "may be missing")), (stale, false));
+}
+
+#[test]
 fn a_dump_is_whole_only_for_its_own_namespaces_and_up_to_a_gap() {
     let elsewhere = with(pod("other-0", 3, "00:03", "10.244.1.3"), json!({"metadata": {"namespace": "ops"}}));
     let later = event("30:00", "create", &pod("web-1", 4, "30:00", "10.244.1.4"));

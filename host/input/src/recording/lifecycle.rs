@@ -87,14 +87,19 @@ pub fn created(object: &[u8]) -> Option<Timestamp> {
     Metadata::of(object).creation_timestamp.map(|time| time.0)
 }
 
+/// False settles that the object is not being deleted, and costs far less than parsing it.
+pub fn mentions_deletion(object: &[u8]) -> bool {
+    static DELETION: LazyLock<Finder> = LazyLock::new(|| Finder::new("\"deletionTimestamp\""));
+    DELETION.find(object).is_some()
+}
+
 /// Whether a write that answered with this object removed it, as one does that takes away the last finalizer.
 pub fn is_gone(object: &[u8], is_delete: bool) -> bool {
     // It is asked of every write, so it parses only what a search shows to be there.
-    static DELETION: LazyLock<Finder> = LazyLock::new(|| Finder::new("\"deletionTimestamp\""));
     static FINALIZERS: LazyLock<Finder> = LazyLock::new(|| Finder::new("\"finalizers\""));
     let has_finalizers =
         || FINALIZERS.find(object).is_some() && parse(object).is_some_and(|it: Lifecycle| it.has_finalizers());
-    match DELETION.find(object).map(|_| Metadata::of(object)) {
+    match mentions_deletion(object).then(|| Metadata::of(object)) {
         Some(metadata) if metadata.deletion_timestamp.is_some() => metadata.grace() == 0 && !has_finalizers(),
         _ => is_delete,
     }

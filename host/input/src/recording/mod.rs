@@ -11,6 +11,7 @@
 mod changes;
 mod extent;
 pub mod lifecycle;
+mod missed;
 mod order;
 mod record;
 mod replay;
@@ -162,8 +163,9 @@ impl Recorder {
         let mut notes = notes_on(&contents, if listed.is_empty() { 0 } else { contents.only_later });
         // A dump from after the log's end is the last word on every kind.
         let is_in_doubt = has_audit_log && !options.complete && times.last_dump().is_none();
-        let unfollowed = if is_in_doubt { unfollowed(&kinds, &extent.logs) } else { BTreeMap::new() };
-        notes.extend(unfollowed.iter().map(|(kind, reason)| format!("{kind} objects are left out: {reason}")));
+        let unfollowed = if is_in_doubt { unfollowed(&kinds, &extent.logs, contents.missed) } else { BTreeMap::new() };
+        notes.extend(unfollowed::notes(&unfollowed));
+        notes.extend(contents.missed.reason().filter(|_| unfollowed.is_empty()));
         if has_audit_log {
             let served =
                 || kinds.iter().filter(|(kind, _)| kind.group != EVIDENCE_GROUP && !unfollowed.contains_key(*kind));

@@ -11,6 +11,7 @@ use podsane_objects::kind::GroupKind;
 use podsane_objects::object::{Object, ObjectKey};
 
 use super::lifecycle;
+use super::missed::MissedWrites;
 use super::write::{Action, Source, Write};
 use crate::members::member;
 
@@ -61,6 +62,8 @@ pub struct Contents {
     pub only_later: usize,
     /// How many listings had lost some of their lines.
     pub short_listings: usize,
+    /// Counted to the recording's end, since a write is found missing only when its pod is deleted.
+    pub missed: MissedWrites,
 }
 
 #[derive(Default)]
@@ -69,6 +72,7 @@ pub struct Store {
     doubted: BTreeSet<Area>,
     short_listings: usize,
     removals_since_pruning: usize,
+    pub missed: MissedWrites,
     /// What the writes did, for the caller to take.
     pub changes: VecDeque<Change>,
 }
@@ -136,7 +140,7 @@ impl Store {
         objects.sort_unstable_by(|a, b| a.key.cmp(&b.key));
         removed.sort_unstable();
         let outdated = in_state(State::Outdated).count();
-        Contents { objects, removed, doubted, outdated, only_later: 0, short_listings: self.short_listings }
+        Contents { objects, removed, doubted, outdated, short_listings: self.short_listings, ..Contents::default() }
     }
 
     /// The stored object that a write means, if its state is known.
@@ -153,6 +157,9 @@ impl Store {
             (slot.touched, slot.is_in_dump) = (time, slot.is_in_dump || is_in_dump);
             if !slot.is_superseded_by(&object, is_removal, source) {
                 return;
+            }
+            if source == Source::Audit && is_same == Some(true) && slot.state == State::Present && !slot.is_in_dump {
+                self.missed.see(&slot.object, &object);
             }
             let was_removed = slot.state == State::Removed;
             is_first = slot.object.json.is_empty() || !is_same.unwrap_or(!was_removed);
