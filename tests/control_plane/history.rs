@@ -137,6 +137,15 @@ fn live_through_faults(lab: &mut Lab, recording: &mut Recording) {
     churn_on(lab, true);
     lab.await_published("web", &[("10.244.200.4", true)]);
     recording.take_dump(lab, &[]);
+
+    // The API server removes the Endpoints with the Service, and logs nothing of them.
+    lab.request("admin", "DELETE", "/api/v1/namespaces/shop/services/web", &Value::Null).unwrap();
+    // No garbage collector runs here.
+    let slices = "/apis/discovery.k8s.io/v1/namespaces/shop/endpointslices?labelSelector=kubernetes.io/service-name";
+    lab.request("admin", "DELETE", &format!("{slices}%3Dweb"), &Value::Null).unwrap();
+    lab.delete_pod("web-0", 0);
+    start(lab, "backup-1", "10.244.200.4");
+    recording.take_dump(lab, &[]);
     // So that the last moment too is followed by writes that it must not show.
     start(lab, "twin-c", REUSED);
 }

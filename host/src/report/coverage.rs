@@ -103,7 +103,7 @@ fn what_is_missing(report: &Report, skipped: usize, partial: usize, pointer: &st
     };
     let what = distinct(report.missing.iter().map(|missing| &missing.what));
     // The command that collects a kind is of no use to someone whom the cluster refuses it.
-    let refusal = report.unavailable.first().map(|reason| format!(" The cluster says: {reason}")).unwrap_or_default();
+    let refusal = report.unavailable.first().map(|reason| format!(" Cause: {reason}")).unwrap_or_default();
     Some(Paragraph {
         text: format!("{rules} ({pointer}). Missing: {}.{refusal}", what.join("; ")),
         commands: distinct(report.missing.iter().filter_map(|missing| missing.command.as_ref())),

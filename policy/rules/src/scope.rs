@@ -152,9 +152,13 @@ impl Scope {
         self.unit(unit).is_some_and(|unit| unit.closed)
     }
 
-    /// Whether the input has objects of `kind`, or is known to be right in having none.
+    /// Whether the input has objects of `kind`, saw the last ones go, or is known to be right in having none.
     pub(crate) fn has(&self, kind: Kind) -> bool {
-        self.has_objects(kind) || matches!(self.of(kind).coverage, Some(Coverage::Complete | Coverage::Namespaces(_)))
+        match &self.of(kind).coverage {
+            Some(Coverage::Complete | Coverage::Namespaces(_)) => true,
+            Some(Coverage::Logged { removed, .. }) if !removed.is_empty() => true,
+            _ => self.has_objects(kind),
+        }
     }
 
     pub(crate) fn has_objects(&self, kind: Kind) -> bool {

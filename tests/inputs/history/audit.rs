@@ -10,7 +10,7 @@ fn each_way_to_delete_leaves_what_the_api_server_kept() {
         format!("{name} {}", object["metadata"]["deletionGracePeriodSeconds"])
     };
     // The server also listed `tab`, whose last write was answered with a table, and Endpoints that it never removed.
-    let listed = ["Endpoints web null", "Pod bind null", "Pod c3 0", "Pod ev 30", "Pod fin3 30", "Pod gen null"];
+    let listed = ["Pod bind null", "Pod c3 0", "Pod ev 30", "Pod fin3 30", "Pod gen null"];
     assert_eq!(objects.iter().map(grace).collect::<Vec<_>>(), [&listed[..], &["Service kubernetes null"]].concat());
     assert_eq!(objects["Pod bind"]["spec"]["nodeName"], "n");
 }
@@ -41,12 +41,46 @@ fn each_request_takes_effect_at_its_own_time() {
         ("labelSelector=g%3Dc", 0, "Pod c2", None),
         ("labelSelector=g%3Dc", 0, "Pod c4", None),
         ("/services/f", 0, "Service f", Some(Some(0))),
+        ("/services/web", 0, "Endpoints web", None),
     ] {
         assert_eq!(grace(after(uri, skipped, name)), expected, "{name} after {uri}");
     }
     let meta = after("/meta", 0, "Pod meta").unwrap();
     assert_eq!([&meta["metadata"]["labels"]["x"], &meta["status"]["phase"]], ["y", "Running"]);
     assert_eq!(after("/scale", 0, "Deployment d").unwrap()["spec"]["replicas"], 3);
+}
+
+#[test]
+fn endpoints_go_with_their_service_though_no_event_says_so() {
+    let service = json!({"apiVersion": "v1", "kind": "Service", "metadata": meta("web", 3, "00:00")});
+    let deleting = json!({"metadata": {"deletionTimestamp": time("00:02"), "deletionGracePeriodSeconds": 0}});
+    let deleting = with(service.clone(), deleting);
+    let held = with(deleting.clone(), json!({"metadata": {"finalizers": ["a"]}}));
+    let collection = |item: &Value| {
+        let mut event = with(event("00:02", "deletecollection", item), json!({"objectRef": {"name": null}}));
+        event["responseObject"] = json!({"kind": "ServiceList", "apiVersion": "v1", "items": [item]});
+        event
+    };
+    let delete = event("00:02", "delete", &service);
+    let unseen = with(delete.clone(), json!({"level": "Metadata", "responseObject": null}));
+    let again =
+        |object, version: &str| with(object, json!({"metadata": {"uid": "another", "resourceVersion": version}}));
+    let late = endpoints(2, "web-0", ADDRESS);
+    for (case, events, are_kept) in [
+        ("deleted", vec![delete.clone()], false),
+        ("in a collection", vec![collection(&service)], false),
+        ("below the level", vec![unseen], false),
+        ("held by a finalizer", vec![event("00:02", "delete", &held)], true),
+        ("held in a collection", vec![collection(&held)], true),
+        ("let go", vec![event("00:02", "delete", &held), event("00:03", "patch", &deleting)], false),
+        ("in a dry run", vec![with(delete.clone(), json!({"requestURI": "/?dryRun=All"}))], true),
+        ("with an update logged late", vec![delete.clone(), event("00:03", "update", &late)], false),
+        ("made again", vec![delete.clone(), event("00:03", "create", &again(late.clone(), "9"))], true),
+        ("logged after its successor", vec![event("00:01", "create", &again(service.clone(), "8")), delete], true),
+    ] {
+        let log = lines(&[event("00:01", "create", &endpoints(1, "web-0", ADDRESS))]) + &lines(&events);
+        assert_eq!(sound_objects(&read_text(&log, None)).contains_key("Endpoints web"), are_kept, "{case}");
+    }
 }
 
 #[test]

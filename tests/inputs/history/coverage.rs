@@ -62,38 +62,80 @@ fn a_kind_that_the_audit_policy_seems_to_leave_out_is_not_judged_as_it_was() {
     }
 }
 
+fn pending(name: &str, version: u64) -> Value {
+    with(pod(name, version, "00:02", ""), json!({"status": {"phase": "Pending", "podIP": null, "conditions": null}}))
+}
+
+fn status_write(clock: &str, pod: &Value) -> Value {
+    with(event(clock, "patch", pod), json!({"objectRef": {"subresource": "status"}}))
+}
+
 #[test]
 fn a_log_that_lacks_the_writes_of_another_api_server_is_not_judged() {
     // Of so many pods, this log has the creation and the deletion, and for the others the address as well.
     let judged = |missed: u64, whole: u64, flags: &[&str]| {
         let web = pod("web-0", 1, "00:00", ADDRESS);
-        let status = |pod| with(event("00:03", "patch", &pod), json!({"objectRef": {"subresource": "status"}}));
-        let mut events = vec![status(web.clone()), event("00:03", "update", &endpoints(2, "web-0", ADDRESS))];
+        let mut events = vec![status_write("00:03", &web), event("00:03", "update", &endpoints(2, "web-0", ADDRESS))];
         for n in 0..missed + whole {
             let job = |version| pod(&format!("job-{n}"), version, "00:02", &format!("10.244.2.{n}"));
-            events.push(event("00:02", "create", &with(job(10), json!({"status": null}))));
-            events.extend((n >= missed).then(|| status(job(11))));
+            events.push(event("00:02", "create", &pending(&format!("job-{n}"), 10)));
+            events.extend((n >= missed).then(|| status_write("00:03", &job(11))));
             events.push(removal("00:04", &job(12)));
         }
         events.push(removal("00:05", &web));
         check_stdin([&["-", "--settle=0s"], flags].concat(), lines(&events).as_bytes())
     };
     let stale = set(["endpoint-target-missing Endpoints shop/web"]);
-    let note = |count: &str| format!("gave an address to {count} deleted pods, so the files of an API server may be");
+    let note = |count: &str| format!("gave an address to {count} new pods, so the files of an API server may be");
 
     let run = judged(10, 20, &[]);
     assert_eq!((run.findings(), &run.rule("endpoint-target-missing")["status"]), (set([]), &json!("skipped")));
-    assert!(mentions(&run, "Endpoints, Pod objects are left out") && mentions(&run, &note("10 of 31")), "{run:#?}");
+    assert!(mentions(&run, "Endpoints, Pod objects are left out") && mentions(&run, &note("10 of 30")), "{run:#?}");
     for (run, count) in [
-        (judged(10, 20, &["--complete"]), "10 of 31"),
-        (judged(9, 0, &[]), "9 of 10"),
-        (judged(10, 90, &[]), "10 of 101"),
+        (judged(10, 20, &["--complete"]), "10 of 30"),
+        (judged(9, 0, &[]), "9 of 9"),
+        (judged(10, 91, &[]), "10 of 101"),
     ] {
-        assert_eq!(run.findings(), stale);
+        assert_eq!(run.findings(), stale, "{count}: {run:#?}");
         assert!(mentions(&run, &note(count)), "{run:#?}");
     }
     let run = judged(0, 20, &[]);
     assert_eq!((run.findings(), mentions(&run, "may be missing")), (stale, false));
+}
+
+#[test]
+fn only_an_address_that_no_write_gave_counts_as_a_missing_write() {
+    let web = |version| pod("web-0", version, "00:02", ADDRESS);
+    let deleting = json!({"metadata": {"deletionTimestamp": time("00:33"), "deletionGracePeriodSeconds": 30}});
+    let terminating = |version| with(web(version), deleting.clone());
+    let service = json!({"apiVersion": "v1", "kind": "Service", "metadata": meta("web", 1, "00:00")});
+    let service = event("00:01", "create", &with(service, json!({"spec": {"selector": {"app": "web"}}})));
+    let published = event("00:04", "update", &endpoints(5, "web-0", ADDRESS));
+    let namesake = with(pending("web-0", 6), json!({"metadata": {"uid": "another"}}));
+    let unseen = with(status_write("00:03", &web(2)), json!({"level": "Metadata", "responseObject": null}));
+    // Whether a write is missing, and whether there are findings.
+    for (case, events, expected) in [
+        ("published", vec![published.clone()], (true, false)),
+        ("labelled", vec![event("00:03", "patch", &web(3)), status_write("00:04", &web(4))], (true, false)),
+        ("given while it is deleted", vec![status_write("00:03", &terminating(3))], (false, false)),
+        (
+            "logged late",
+            vec![event("00:03", "delete", &terminating(3)), status_write("00:04", &web(2))],
+            (false, false),
+        ),
+        ("logged after the removal", vec![removal("00:03", &web(3)), status_write("00:04", &web(2))], (false, false)),
+        ("below the level", vec![unseen, event("00:04", "patch", &web(3))], (false, false)),
+        (
+            "taken back",
+            vec![status_write("00:03", &web(2)), published.clone(), status_write("00:05", &pending("web-0", 6))],
+            (false, true),
+        ),
+        ("of a namesake", vec![published, event("00:05", "create", &namesake)], (false, true)),
+    ] {
+        let log = lines(&[service.clone(), event("00:02", "create", &pending("web-0", 1))]) + &lines(&events);
+        let run = check_stdin(["-", "--settle=0s"], log.as_bytes());
+        assert_eq!((mentions(&run, "may be missing"), !run.findings().is_empty()), expected, "{case}: {run:#?}");
+    }
 }
 
 #[test]

@@ -16,7 +16,7 @@ use crate::members::{member, members, parse};
 
 const DEFAULT_GRACE_SECONDS: i64 = 30;
 
-/// The fields of `Lifecycle`, which a replay keeps whether or not a policy reads them.
+/// The fields of `Lifecycle` and a pod's address, which a replay keeps whether or not a policy reads them.
 pub fn mask() -> Mask {
     let paths = [
         "metadata.creationTimestamp",
@@ -27,6 +27,7 @@ pub fn mask() -> Mask {
         "spec.nodeName",
         "spec.terminationGracePeriodSeconds",
         "status.phase",
+        "status.podIP",
     ];
     Mask::of(&paths.map(|path| path.split('.').map(String::from).collect()))
 }
@@ -87,19 +88,14 @@ pub fn created(object: &[u8]) -> Option<Timestamp> {
     Metadata::of(object).creation_timestamp.map(|time| time.0)
 }
 
-/// False settles that the object is not being deleted, and costs far less than parsing it.
-pub fn mentions_deletion(object: &[u8]) -> bool {
-    static DELETION: LazyLock<Finder> = LazyLock::new(|| Finder::new("\"deletionTimestamp\""));
-    DELETION.find(object).is_some()
-}
-
 /// Whether a write that answered with this object removed it, as one does that takes away the last finalizer.
 pub fn is_gone(object: &[u8], is_delete: bool) -> bool {
     // It is asked of every write, so it parses only what a search shows to be there.
+    static DELETION: LazyLock<Finder> = LazyLock::new(|| Finder::new("\"deletionTimestamp\""));
     static FINALIZERS: LazyLock<Finder> = LazyLock::new(|| Finder::new("\"finalizers\""));
     let has_finalizers =
         || FINALIZERS.find(object).is_some() && parse(object).is_some_and(|it: Lifecycle| it.has_finalizers());
-    match mentions_deletion(object).then(|| Metadata::of(object)) {
+    match DELETION.find(object).map(|_| Metadata::of(object)) {
         Some(metadata) if metadata.deletion_timestamp.is_some() => metadata.grace() == 0 && !has_finalizers(),
         _ => is_delete,
     }

@@ -26,7 +26,8 @@ impl Record for Write {
             Action::Remove => (3, None, None),
             Action::Delete { grace_seconds } => (4, grace_seconds.map(i64::cast_unsigned), None),
             Action::Unseen { is_delete } => (5, Some(is_delete.into()), None),
-            Action::Listed { since, count } => (6, Some(count), Some(since)),
+            Action::PutStatus => (6, None, None),
+            Action::Listed { since, count } => (7, Some(count), Some(since)),
         };
         out.put_slice(&[tag, self.source as u8]);
         for time in [self.time, since.unwrap_or_default()] {
@@ -48,6 +49,7 @@ impl Record for Write {
             3 => Action::Remove,
             4 => Action::Delete { grace_seconds: number.map(u64::cast_signed) },
             5 => Action::Unseen { is_delete: number == Some(1) },
+            6 => Action::PutStatus,
             _ => Action::Listed { since, count: number.unwrap_or(0) },
         };
         Self { object: Object::decode(bytes, tables), action, source, time }

@@ -59,7 +59,7 @@ impl Replay {
     /// What there was at the time that is asked about. All changes must have been taken.
     pub fn finish(self) -> Result<Contents> {
         let mut contents = self.at_the_time.unwrap_or_else(|| self.store.contents());
-        contents.missed = self.store.missed;
+        contents.missed = self.store.missed();
         let mut maskers = Maskers::new(self.recording);
         contents.objects.iter_mut().try_for_each(|object| maskers.apply(object))?;
         Ok(contents)

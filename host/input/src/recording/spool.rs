@@ -155,6 +155,7 @@ mod tests {
     fn many_runs_on_disk_give_what_a_stable_sort_gives() {
         let actions = [
             Action::Put,
+            Action::PutStatus,
             Action::PutMetadata { is_gone: true },
             Action::SetSpec,
             Action::Remove,

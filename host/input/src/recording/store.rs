@@ -2,16 +2,17 @@
 
 use std::cmp::Ordering;
 use std::collections::{BTreeSet, VecDeque};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use foldhash::{HashMap, HashSet};
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
+use memchr::memmem::Finder;
 use podsane_objects::history::Change;
 use podsane_objects::kind::GroupKind;
 use podsane_objects::object::{Object, ObjectKey};
 
 use super::lifecycle;
-use super::missed::MissedWrites;
+use super::missed::{self, Address, MissedWrites};
 use super::write::{Action, Source, Write};
 use crate::members::member;
 
@@ -46,6 +47,7 @@ struct Slot {
     /// Its removal came with a uid and no version, so only the uid tells an older write from a new object.
     is_uid_dead: bool,
     is_in_dump: bool,
+    address: Address,
 }
 
 /// What a store holds at one time.
@@ -62,7 +64,7 @@ pub struct Contents {
     pub only_later: usize,
     /// How many listings had lost some of their lines.
     pub short_listings: usize,
-    /// Counted to the recording's end, since a write is found missing only when its pod is deleted.
+    /// Counted to the recording's end, since a write may be found missing only when its pod is deleted.
     pub missed: MissedWrites,
 }
 
@@ -72,23 +74,24 @@ pub struct Store {
     doubted: BTreeSet<Area>,
     short_listings: usize,
     removals_since_pruning: usize,
-    pub missed: MissedWrites,
+    missed: MissedWrites,
     /// What the writes did, for the caller to take.
     pub changes: VecDeque<Change>,
 }
 
 impl Store {
     pub fn apply(&mut self, Write { mut object, action, source, time }: Write) {
+        let is_service = source == Source::Audit && object.key.kind.is("", "Service");
+        let deleted_service = (is_service && action.may_remove()).then(|| object.key.clone());
         match action {
-            Action::Put => self.put(object, false, source, time),
-            Action::Remove => self.put(object, true, source, time),
+            Action::Put | Action::PutStatus | Action::Remove => self.put(object, action, source, time),
             Action::PutMetadata { is_gone } => {
                 let metadata = member(&object.json.bytes(), "metadata").unwrap_or(b"{}").to_vec();
                 let json =
                     self.current(&object).map(|old| lifecycle::with_member(&old.json.bytes(), "metadata", &metadata));
                 object.json = json.unwrap_or_default().into();
                 if is_gone || !object.json.is_empty() {
-                    self.put(object, is_gone, source, time);
+                    self.put(object, if is_gone { Action::Remove } else { Action::Put }, source, time);
                 }
             }
             Action::SetSpec => {
@@ -98,16 +101,7 @@ impl Store {
                     self.edit(object, Some(json), time);
                 }
             }
-            Action::Delete { grace_seconds } => match self.current(&object) {
-                Some(old) => {
-                    let json = lifecycle::deleted(&old.key.kind, &old.json.bytes(), grace_seconds, time);
-                    self.edit(object, json, time);
-                }
-                None if self.slots.get(&object.key).is_some_and(|slot| slot.state == State::Outdated) => {
-                    self.put_unseen(&object.key, true, time);
-                }
-                None => {}
-            },
+            Action::Delete { grace_seconds } => self.delete(object, grace_seconds, time),
             Action::Unseen { is_delete } => self.put_unseen(&object.key, is_delete, time),
             Action::Listed { since, count } => {
                 let listed =
@@ -118,6 +112,9 @@ impl Store {
                     self.short_listings += 1;
                 }
             }
+        }
+        if let Some(service) = deleted_service {
+            self.delete_endpoints_of(service, time);
         }
         if self.removals_since_pruning > FEWEST_REMOVALS_TO_PRUNE.max(self.slots.len() / 2) {
             self.prune(time);
@@ -131,7 +128,10 @@ impl Store {
     }
 
     pub fn contents(&self) -> Contents {
-        let in_state = |state| self.slots.values().filter(move |slot| slot.state == state).map(|slot| &slot.object);
+        let unexplained = &self.published_without_address();
+        let is_unexplained = |slot: &Slot| slot.object.uid.as_deref().is_some_and(|uid| unexplained.contains(uid));
+        let state_of = |slot: &Slot| if is_unexplained(slot) { State::Outdated } else { slot.state };
+        let in_state = |state| self.slots.values().filter(move |slot| state_of(slot) == state).map(|slot| &slot.object);
         let (named, mut doubted) = (self.still_named(), self.doubted.clone());
         doubted.extend(in_state(State::Outdated).map(|object| area(&object.key)));
         let mut objects: Vec<_> = in_state(State::Present).cloned().collect();
@@ -143,23 +143,29 @@ impl Store {
         Contents { objects, removed, doubted, outdated, short_listings: self.short_listings, ..Contents::default() }
     }
 
+    pub fn missed(&self) -> MissedWrites {
+        self.missed.with_published(self.published_without_address().len())
+    }
+
     /// The stored object that a write means, if its state is known.
     fn current(&self, written: &Object) -> Option<&Object> {
         let slot = self.slots.get(&written.key)?;
         (slot.state == State::Present && is_same_uid(&slot.object, written) != Some(false)).then_some(&slot.object)
     }
 
-    fn put(&mut self, mut object: Object, is_removal: bool, source: Source, time: Timestamp) {
+    fn put(&mut self, mut object: Object, action: Action, source: Source, time: Timestamp) {
+        let (is_removal, is_status) = (action == Action::Remove, action == Action::PutStatus);
         let is_uid_dead = is_removal && source == Source::Audit && object.resource_version.is_none();
         let (mut is_first, mut is_in_dump, mut old) = (true, source == Source::Dump, None);
         if let Some(slot) = self.slots.get_mut(&object.key) {
             let is_same = is_same_uid(&slot.object, &object);
             (slot.touched, slot.is_in_dump) = (time, slot.is_in_dump || is_in_dump);
-            if !slot.is_superseded_by(&object, is_removal, source) {
-                return;
+            let is_late = !slot.is_superseded_by(&object, is_removal, source);
+            if source == Source::Audit && is_same == Some(true) {
+                slot.address = self.missed.see(slot.address, &object, is_status, is_late);
             }
-            if source == Source::Audit && is_same == Some(true) && slot.state == State::Present && !slot.is_in_dump {
-                self.missed.see(&slot.object, &object);
+            if is_late {
+                return;
             }
             let was_removed = slot.state == State::Removed;
             is_first = slot.object.json.is_empty() || !is_same.unwrap_or(!was_removed);
@@ -178,10 +184,39 @@ impl Store {
             self.changes.push_back(Change { object: object.clone(), time, is_approximate, is_first, is_removal });
         }
         self.removals_since_pruning += usize::from(is_removal);
-        let slot = Slot { object, state, touched: time, is_uid_dead, is_in_dump };
+        let address = match &old {
+            Some(old) if source == Source::Audit && !is_first => old.address,
+            _ if source == Source::Audit && action == Action::Put => Address::at_first(&object),
+            _ => Address::Settled,
+        };
+        let slot = Slot { object, state, touched: time, is_uid_dead, is_in_dump, address };
         match old {
             Some(old) => *old = slot,
             None => drop(self.slots.insert(slot.object.key.clone(), slot)),
+        }
+    }
+
+    fn delete(&mut self, object: Object, grace_seconds: Option<i64>, time: Timestamp) {
+        if let Some(old) = self.current(&object) {
+            let json = lifecycle::deleted(&old.key.kind, &old.json.bytes(), grace_seconds, time);
+            self.edit(object, json, time);
+        } else if self.slots.get(&object.key).is_some_and(|slot| slot.state == State::Outdated) {
+            self.put_unseen(&object.key, true, time);
+        }
+    }
+
+    /// The API server deletes them once their Service is gone, and logs no event for that.
+    fn delete_endpoints_of(&mut self, service: ObjectKey, time: Timestamp) {
+        let state = self.slots.get(&service).map(|slot| slot.state);
+        let key = ObjectKey { kind: Arc::new(GroupKind::new("", "Endpoints")), ..service };
+        match (state, self.slots.get(&key)) {
+            (Some(State::Removed), Some(endpoints)) => {
+                self.delete(Object::clone(&endpoints.object), None, time);
+                // The controller's last update may be logged after this.
+                self.slots.entry(key).and_modify(|slot| slot.is_uid_dead = slot.state == State::Removed);
+            }
+            (None | Some(State::Lost), _) => self.put_unseen(&key, true, time),
+            _ => {}
         }
     }
 
@@ -200,7 +235,7 @@ impl Store {
 
     fn put_unseen(&mut self, key: &ObjectKey, is_delete: bool, time: Timestamp) {
         match self.slots.get_mut(key) {
-            Some(slot) if slot.is_there() && !is_delete => return slot.state = State::Outdated,
+            Some(slot) if slot.is_there() && !is_delete => return slot.outdate(),
             Some(slot) if slot.is_there() => {
                 self.changes.push_back(slot.lose(time));
                 self.removals_since_pruning += 1;
@@ -209,7 +244,7 @@ impl Store {
             None if is_delete && key.name.is_empty() => {
                 let is_beside = |other: &ObjectKey| other.kind == key.kind && other.namespace == key.namespace;
                 let beside = self.slots.iter_mut().filter(|(other, slot)| is_beside(other) && slot.is_there());
-                return beside.for_each(|(_, slot)| slot.state = State::Outdated);
+                return beside.for_each(|(_, slot)| slot.outdate());
             }
             None if !is_delete => {}
             _ => return,
@@ -235,14 +270,26 @@ impl Store {
     /// The names of removed objects that some other object holds in a field, as a stale endpoint does.
     fn still_named(&self) -> HashSet<Box<str>> {
         let removed = self.slots.iter().filter(|(_, slot)| slot.state == State::Removed);
-        let removed: HashMap<_, _> = removed.map(|(key, _)| (key.name.as_bytes(), &key.name)).collect();
-        let present = self.slots.values().filter(|slot| slot.is_there() && !removed.is_empty());
-        let (mut named, starts_value) = (HashSet::default(), memchr::memmem::Finder::new(":\""));
-        for json in present.map(|slot| slot.object.json.bytes()) {
-            // Keys are most of the strings, and hold no name.
-            let starts = starts_value.find_iter(&json).map(|at| &json[at + starts_value.needle().len()..]);
-            let texts = starts.filter_map(|rest| Some(&rest[..memchr::memchr(b'"', rest)?]));
-            named.extend(texts.filter_map(|text| removed.get(text)).map(|&name| name.clone()));
+        self.named_by(|_| true, removed.map(|(key, _)| &*key.name)).into_iter().map(Into::into).collect()
+    }
+
+    /// The uids of the pods that have got an address by a write that the log lacks.
+    fn published_without_address(&self) -> HashSet<&str> {
+        let new = self.slots.values().filter(|slot| slot.state == State::Present && slot.address == Address::Awaited);
+        self.named_by(missed::publishes, new.filter_map(|slot| slot.object.uid.as_deref()))
+    }
+
+    /// Those of the texts that one of the chosen objects holds in a field.
+    fn named_by<'t>(&self, is_chosen: fn(&Object) -> bool, texts: impl Iterator<Item = &'t str>) -> HashSet<&'t str> {
+        // Keys are most of the strings, and hold no name.
+        static VALUE: LazyLock<Finder> = LazyLock::new(|| Finder::new(":\""));
+        let texts: HashMap<_, _> = texts.map(|text| (text.as_bytes(), text)).collect();
+        let chosen = self.slots.values().filter(|slot| !texts.is_empty() && slot.is_there() && is_chosen(&slot.object));
+        let mut named = HashSet::default();
+        for json in chosen.map(|slot| slot.object.json.bytes()) {
+            let starts = VALUE.find_iter(&json).map(|at| &json[at + VALUE.needle().len()..]);
+            let values = starts.filter_map(|rest| Some(&rest[..memchr::memchr(b'"', rest)?]));
+            named.extend(values.filter_map(|value| texts.get(value)));
         }
         named
     }
@@ -269,6 +316,10 @@ impl Slot {
             }
             (_, order) => order != Some(Ordering::Less),
         }
+    }
+
+    fn outdate(&mut self) {
+        (self.state, self.address) = (State::Outdated, Address::Settled);
     }
 
     fn lose(&mut self, time: Timestamp) -> Change {

@@ -32,7 +32,7 @@ pub fn unfollowed(
         let reason = match count {
             0 if is_busy => no_write_of(&kind.plural()),
             _ if lacks_status && kind.is("", "Pod") => no_write_of("pods/status"),
-            _ if missed.are_many() => format!("{}; to judge it as it is, pass --complete", missed.reason()?),
+            _ if missed.are_many() => format!("{}; add them or, if none is, pass --complete", missed.reason()?),
             _ => return None,
         };
         Some((kind.clone(), reason))

@@ -33,6 +33,8 @@ impl Source {
 pub enum Action {
     /// The JSON is the object after the write.
     Put,
+    /// As `Put`, through the subresource `status`.
+    PutStatus,
     /// The JSON is only the object's metadata after the write, which is all that the garbage collector asks for.
     PutMetadata { is_gone: bool },
     /// The JSON is a map of fields that were set in the object's `spec`.
@@ -45,6 +47,16 @@ pub enum Action {
     Unseen { is_delete: bool },
     /// All objects of the kind were put since then, and there are this many.
     Listed { since: Timestamp, count: u64 },
+}
+
+impl Action {
+    pub fn may_remove(self) -> bool {
+        match self {
+            Self::Remove | Self::Delete { .. } => true,
+            Self::PutMetadata { is_gone: may } | Self::Unseen { is_delete: may } => may,
+            Self::Put | Self::PutStatus | Self::SetSpec | Self::Listed { .. } => false,
+        }
+    }
 }
 
 /// An object of which only the name is known.

@@ -102,7 +102,7 @@ impl Entry {
             match write.action {
                 Action::Unseen { .. } if self.is_at_full_level => log.truncated += 1,
                 Action::Unseen { .. } => log.below_level += 1,
-                Action::Put | Action::PutMetadata { .. } | Action::Remove => log.shown += 1,
+                Action::Put | Action::PutStatus | Action::PutMetadata { .. } | Action::Remove => log.shown += 1,
                 _ => {}
             }
             sink.put(Item::Write(write));

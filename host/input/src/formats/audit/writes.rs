@@ -150,7 +150,11 @@ impl Request<'_> {
         let identity = Identity::of(json, &projection);
         let Some(name) = identity.name.as_deref() else { return Ok(None) };
         let is_gone = lifecycle::is_gone(masked, is_delete);
-        let put = if is_gone { Action::Remove } else { Action::Put };
+        let put = match &*self.event.target.subresource {
+            _ if is_gone => Action::Remove,
+            "status" => Action::PutStatus,
+            _ => Action::Put,
+        };
         let action = match identity.kind.as_deref() {
             Some(METADATA_KIND) => Action::PutMetadata { is_gone },
             Some(other) if other != kind.kind => return Ok(None),
