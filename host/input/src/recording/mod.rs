@@ -15,6 +15,7 @@ mod missed;
 mod order;
 mod record;
 mod replay;
+mod slot;
 mod spans;
 mod spool;
 mod store;

@@ -13,6 +13,7 @@ use podsane_objects::object::{Object, ObjectKey};
 
 use super::lifecycle;
 use super::missed::{self, Address, MissedWrites};
+use super::slot::{Slot, State, compare_versions, is_same_uid};
 use super::write::{Action, Source, Write};
 use crate::members::member;
 
@@ -26,28 +27,6 @@ pub type Area = (Arc<GroupKind>, Box<str>);
 
 pub fn area(key: &ObjectKey) -> Area {
     (key.kind.clone(), key.namespace.clone())
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum State {
-    Present,
-    /// It was written since, and the log does not tell how.
-    Outdated,
-    Removed,
-    /// It may be gone, but nothing proves that.
-    Lost,
-}
-
-struct Slot {
-    /// Its JSON is empty if only its removal was seen.
-    object: Arc<Object>,
-    state: State,
-    /// When a write last named it.
-    touched: Timestamp,
-    /// Its removal came with a uid and no version, so only the uid tells an older write from a new object.
-    is_uid_dead: bool,
-    is_in_dump: bool,
-    address: Address,
 }
 
 /// What a store holds at one time.
@@ -293,49 +272,6 @@ impl Store {
         }
         named
     }
-}
-
-impl Slot {
-    fn is_there(&self) -> bool {
-        matches!(self.state, State::Present | State::Outdated)
-    }
-
-    /// An event is logged when its request ends, so a write may come after one that it preceded.
-    fn is_superseded_by(&self, new: &Object, is_removal: bool, source: Source) -> bool {
-        let is_same_file =
-            || new.location.as_ref().map(|at| &at.path) == self.object.location.as_ref().map(|at| &at.path);
-        match (is_same_uid(&self.object, new), compare_versions(new, &self.object)) {
-            (Some(true) | None, _) if is_removal && self.state == State::Removed => false,
-            (Some(true), _) if self.is_uid_dead => false,
-            (Some(true), _) if is_removal && source == Source::Audit => true,
-            (Some(false), None) if is_removal => !self.is_there(),
-            (_, Some(Ordering::Equal)) => {
-                is_removal
-                    || matches!(self.state, State::Outdated | State::Lost)
-                    || source == Source::Watch && is_same_file()
-            }
-            (_, order) => order != Some(Ordering::Less),
-        }
-    }
-
-    fn outdate(&mut self) {
-        (self.state, self.address) = (State::Outdated, Address::Settled);
-    }
-
-    fn lose(&mut self, time: Timestamp) -> Change {
-        (self.state, self.touched) = (State::Lost, time);
-        let (object, time) = (self.object.clone(), time.as_second());
-        Change { object, time, is_approximate: true, is_first: false, is_removal: true }
-    }
-}
-
-/// None if either has none.
-fn is_same_uid(a: &Object, b: &Object) -> Option<bool> {
-    Some(a.uid.as_ref()? == b.uid.as_ref()?)
-}
-
-fn compare_versions(a: &Object, b: &Object) -> Option<Ordering> {
-    Some(a.resource_version?.cmp(&b.resource_version?))
 }
 
 #[cfg(test)]
