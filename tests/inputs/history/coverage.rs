@@ -40,13 +40,17 @@ fn in_a_log_only_a_removal_that_was_seen_proves_an_absence() {
     assert_eq!((run.exit, run.findings()), (1, stale));
 }
 
+fn status_write(clock: &str, pod: &Value) -> Value {
+    with(event(clock, "patch", pod), json!({"objectRef": {"subresource": "status"}}))
+}
+
 #[test]
 fn a_kind_that_the_audit_policy_seems_to_leave_out_is_not_judged_as_it_was() {
     let web = pod("web-0", 1, "00:00", ADDRESS);
     let created =
         |n| event("00:02", "create", &with(pod(&format!("job-{n}"), n, "00:02", ""), json!({"status": null})));
     let jobs: Vec<_> = (10..20).map(created).collect();
-    let status = with(event("00:03", "patch", &web), json!({"objectRef": {"subresource": "status"}}));
+    let status = status_write("00:03", &web);
     let written = event("00:03", "update", &endpoints(3, "web-0", ADDRESS));
     let start = lines(&[web.clone(), endpoints(2, "web-0", ADDRESS), removal("00:05", &web)]) + &lines(&jobs);
     let judged = |more: &[Value], flags: &[&str]| {
@@ -64,10 +68,6 @@ fn a_kind_that_the_audit_policy_seems_to_leave_out_is_not_judged_as_it_was() {
 
 fn pending(name: &str, version: u64) -> Value {
     with(pod(name, version, "00:02", ""), json!({"status": {"phase": "Pending", "podIP": null, "conditions": null}}))
-}
-
-fn status_write(clock: &str, pod: &Value) -> Value {
-    with(event(clock, "patch", pod), json!({"objectRef": {"subresource": "status"}}))
 }
 
 #[test]
