@@ -14,21 +14,48 @@ fn build(package: &str, target: &str) -> Vec<u8> {
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("guests");
     let output = Command::new(env!("CARGO"))
         .current_dir(repository().join("tests/guests"))
-        .args(["build", "--locked", "--release", "--package", package, "--target", target, "--target-dir"])
+        .args([
+            "build",
+            "--locked",
+            "--release",
+            "--package",
+            package,
+            "--target",
+            target,
+            "--target-dir",
+        ])
         .arg(&folder)
         .env("CARGO_ENCODED_RUSTFLAGS", "")
         .output()
         .unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    std::fs::read(folder.join(target).join("release").join(package).with_extension("wasm")).unwrap()
+    assert!(
+        output.status.success(),
+        "{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
+    std::fs::read(
+        folder
+            .join(target)
+            .join("release")
+            .join(package)
+            .with_extension("wasm"),
+    )
+    .unwrap()
 }
 
 fn component(package: &str) -> PathBuf {
     let module = build(package, NO_WASI);
-    let component = wit_component::ComponentEncoder::default().module(&module).unwrap().encode().unwrap();
+    let component = wit_component::ComponentEncoder::default()
+        .module(&module)
+        .unwrap()
+        .encode()
+        .unwrap();
     // In one step, since a runner may give each test its own process.
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR"));
-    let (file, path) = (tempfile::NamedTempFile::new_in(folder).unwrap(), folder.join(package).with_extension("wasm"));
+    let (file, path) = (
+        tempfile::NamedTempFile::new_in(folder).unwrap(),
+        folder.join(package).with_extension("wasm"),
+    );
     std::fs::write(&file, component).unwrap();
     file.persist(&path).unwrap();
     path
@@ -55,9 +82,17 @@ pub fn sdk_module() -> Vec<u8> {
 #[cfg(feature = "kubewarden")]
 pub fn sdk_module_for_wasi() -> Option<Vec<u8>> {
     const WASI: &str = "wasm32-wasip1";
-    let libraries = Command::new("rustc").args(["--print", "target-libdir", "--target", WASI]).output().unwrap().stdout;
+    let libraries = Command::new("rustc")
+        .args(["--print", "target-libdir", "--target", WASI])
+        .output()
+        .unwrap()
+        .stdout;
     let is_installed = Path::new(String::from_utf8_lossy(&libraries).trim()).is_dir();
-    if is_installed { Some(build("sdk", WASI)) } else { crate::harness::left_out(WASI) }
+    if is_installed {
+        Some(build("sdk", WASI))
+    } else {
+        crate::harness::left_out(WASI)
+    }
 }
 
 /// Appends a section to a module or a component.
@@ -75,5 +110,8 @@ pub fn with_section(mut wasm: Vec<u8>, id: u8, content: &[u8]) -> Vec<u8> {
 
 /// Writes policies.yaml, of which JSON is a form, and returns the flag that names it.
 pub fn policies_flag(folder: &Path, policies: Value) -> String {
-    format!("--policies={}", write(folder, "policies.yaml", policies.to_string()).display())
+    format!(
+        "--policies={}",
+        write(folder, "policies.yaml", policies.to_string()).display()
+    )
 }

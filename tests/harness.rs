@@ -21,9 +21,17 @@ pub fn fixture(path: &str) -> PathBuf {
 pub fn command() -> Command {
     let isolated = || {
         let mut command = Command::new(env!("CARGO_BIN_EXE_podsane"));
-        command.current_dir(repository()).env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR"));
+        command
+            .current_dir(repository())
+            .env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR"));
         command.env("KUBECONFIG", "/nonexistent/kubeconfig");
-        for name in ["PODSANE_POLICIES", "KUBERNETES_SERVICE_HOST", "CLICOLOR_FORCE", "NO_COLOR", "COLUMNS"] {
+        for name in [
+            "PODSANE_POLICIES",
+            "KUBERNETES_SERVICE_HOST",
+            "CLICOLOR_FORCE",
+            "NO_COLOR",
+            "COLUMNS",
+        ] {
             command.env_remove(name);
         }
         command
@@ -44,7 +52,10 @@ pub fn check(args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Run {
 }
 
 pub fn check_stdin(args: impl IntoIterator<Item = impl AsRef<OsStr>>, stdin: &[u8]) -> Run {
-    Run::of(command().args(["check", "--format", "json"]).args(args), stdin)
+    Run::of(
+        command().args(["check", "--format", "json"]).args(args),
+        stdin,
+    )
 }
 
 #[derive(Debug)]
@@ -56,7 +67,12 @@ pub struct Run {
 
 impl Run {
     pub fn of(command: &mut Command, stdin: &[u8]) -> Self {
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let mut child = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
         let mut pipe = child.stdin.take().unwrap();
         let output = std::thread::scope(|scope| {
             // A refusal may close the pipe early.
@@ -77,21 +93,47 @@ impl Run {
     /// The findings at warning or above, each as "rule Kind namespace/name".
     pub fn findings(&self) -> BTreeSet<String> {
         let label = |finding: &Value| {
-            let text = |pointer| finding.pointer(pointer).and_then(Value::as_str).unwrap_or_default();
-            format!("{} {} {}/{}", text("/rule"), text("/object/kind"), text("/object/namespace"), text("/object/name"))
+            let text = |pointer| {
+                finding
+                    .pointer(pointer)
+                    .and_then(Value::as_str)
+                    .unwrap_or_default()
+            };
+            format!(
+                "{} {} {}/{}",
+                text("/rule"),
+                text("/object/kind"),
+                text("/object/namespace"),
+                text("/object/name")
+            )
         };
-        self.json()["findings"].as_array().unwrap().iter().filter(|f| f["severity"] != "info").map(label).collect()
+        self.json()["findings"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|f| f["severity"] != "info")
+            .map(label)
+            .collect()
     }
 
     /// The rule's entry in the JSON report.
     pub fn rule(&self, name: &str) -> Value {
-        self.json()["rules"].as_array().unwrap().iter().find(|rule| rule["rule"] == name).unwrap().clone()
+        self.json()["rules"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|rule| rule["rule"] == name)
+            .unwrap()
+            .clone()
     }
 
     /// Exit status 2, with each of the words on stderr.
     #[track_caller]
     pub fn assert_refused(&self, words: &[&str]) {
-        assert!(self.exit == 2 && words.iter().all(|word| self.stderr.contains(word)), "want {words:?}: {self:#?}");
+        assert!(
+            self.exit == 2 && words.iter().all(|word| self.stderr.contains(word)),
+            "want {words:?}: {self:#?}"
+        );
     }
 }
 
@@ -111,22 +153,35 @@ pub fn write(folder: &Path, name: &str, content: impl AsRef<[u8]>) -> PathBuf {
 /// the runner's capture. `.ci/run` sets PODSANE_TEST_REQUIRE to the programs that must not be missing.
 pub fn program(name: &str) -> Option<PathBuf> {
     let path = std::env::var_os("PATH").unwrap_or_default();
-    let found = std::env::split_paths(&path).map(|folder| folder.join(name)).find(|program| program.is_file());
+    let found = std::env::split_paths(&path)
+        .map(|folder| folder.join(name))
+        .find(|program| program.is_file());
     found.or_else(|| left_out(name))
 }
 
 /// Reports that the running test lacks this prerequisite.
 pub fn left_out<T>(prerequisite: &str) -> Option<T> {
     let required = std::env::var("PODSANE_TEST_REQUIRE").unwrap_or_default();
-    assert!(!required.split(',').any(|name| name == prerequisite), "{prerequisite} is required and missing");
+    assert!(
+        !required.split(',').any(|name| name == prerequisite),
+        "{prerequisite} is required and missing"
+    );
     let test = std::thread::current().name().unwrap_or("a test").to_owned();
-    std::io::stderr().write_all(format!("LEFT OUT {test}: it needs {prerequisite}\n").as_bytes()).unwrap();
+    std::io::stderr()
+        .write_all(format!("LEFT OUT {test}: it needs {prerequisite}\n").as_bytes())
+        .unwrap();
     None
 }
 
 /// The block of YAML on a page of the docs that holds this text.
 pub fn documented_yaml(page: &str, text: &str) -> String {
     let page = std::fs::read_to_string(repository().join(page)).unwrap();
-    let mut blocks = page.split("```yaml\n").skip(1).filter_map(|rest| rest.split("```").next());
-    blocks.find(|block| block.contains(text)).unwrap().to_owned()
+    let mut blocks = page
+        .split("```yaml\n")
+        .skip(1)
+        .filter_map(|rest| rest.split("```").next());
+    blocks
+        .find(|block| block.contains(text))
+        .unwrap()
+        .to_owned()
 }

@@ -9,7 +9,10 @@ use crate::harness::{Run, check, check_stdin, command, fixture, podsane, set, wr
 const EXAMPLE: &str = "examples/evicted-pod.yaml";
 
 fn grants(kinds: &[(&str, &str)]) -> Value {
-    kinds.iter().map(|(api_version, kind)| json!({"apiVersion": api_version, "kind": kind})).collect()
+    kinds
+        .iter()
+        .map(|(api_version, kind)| json!({"apiVersion": api_version, "kind": kind}))
+        .collect()
 }
 
 fn check_example(policies: Value) -> Run {
@@ -19,47 +22,91 @@ fn check_example(policies: Value) -> Run {
 #[test]
 fn a_second_policy_runs_beside_the_built_in_one() {
     let folder = tempdir().unwrap();
-    write(folder.path(), "modules/team policy.wasm", std::fs::read(probe_component()).unwrap());
-    let url = format!("file://{}/modules/team%20policy.wasm", folder.path().display());
+    write(
+        folder.path(),
+        "modules/team policy.wasm",
+        std::fs::read(probe_component()).unwrap(),
+    );
+    let url = format!(
+        "file://{}/modules/team%20policy.wasm",
+        folder.path().display()
+    );
     for module in ["modules/team policy.wasm", &url] {
         let team = json!({"module": module, "contextAwareResources": grants(&[("v1", "Pod")])});
         let run = check([
-            &policies_flag(folder.path(), json!({"podsane": {"module": "builtin://podsane"}, "team": team})),
+            &policies_flag(
+                folder.path(),
+                json!({"podsane": {"module": "builtin://podsane"}, "team": team}),
+            ),
             EXAMPLE,
         ]);
-        assert!(
-            run.findings().is_superset(&set(["team-label Pod shop/web-0", "endpoint-ip-reused Endpoints shop/web"]))
+        assert!(run.findings().is_superset(&set([
+            "team-label Pod shop/web-0",
+            "endpoint-ip-reused Endpoints shop/web"
+        ])));
+        assert_eq!(
+            (run.exit, run.rule("team-label")["policy"].as_str()),
+            (1, Some("team"))
         );
-        assert_eq!((run.exit, run.rule("team-label")["policy"].as_str()), (1, Some("team")));
     }
 }
 
 #[test]
 fn a_finding_of_the_first_contract_gets_a_key_and_keeps_its_help() {
-    let probe = json!({"module": probe_component(), "contextAwareResources": grants(&[("v1", "Pod")])});
+    let probe =
+        json!({"module": probe_component(), "contextAwareResources": grants(&[("v1", "Pod")])});
     let finding = check_example(json!({"probe": probe})).json()["findings"][0].take();
-    assert_eq!([&finding["key"], &finding["help"]], ["team-label//Pod/billing/ledger-0", "Add one."]);
+    assert_eq!(
+        [&finding["key"], &finding["help"]],
+        ["team-label//Pod/billing/ledger-0", "Add one."]
+    );
     assert_eq!(finding["remedy"], json!([{"text": "Add one."}]));
 }
 
 #[test]
 fn a_policy_that_only_scans_allows_every_review_and_answers_no_question() {
     let folder = tempdir().unwrap();
-    let flag = crate::reports::scripted_flag(folder.path(), json!({"findings": [{"rule": "stale", "name": "web"}]}));
-    assert_eq!(check([&flag, EXAMPLE]).findings(), set(["stale Service shop/web"]));
+    let flag = crate::reports::scripted_flag(
+        folder.path(),
+        json!({"findings": [{"rule": "stale", "name": "web"}]}),
+    );
+    assert_eq!(
+        check([&flag, EXAMPLE]).findings(),
+        set(["stale Service shop/web"])
+    );
 
     let review = crate::lab::objects::review("someone", &crate::lab::objects::service("web"), None);
-    let run = Run::of(command().args(["admit", &flag, "--state", EXAMPLE, "-"]), review.to_string().as_bytes());
-    assert_eq!((run.exit, &run.json()["response"]), (0, &json!({"uid": "review-1", "allowed": true})));
-    podsane(["ip", "10.244.1.10", &flag, EXAMPLE]).assert_refused(&["none of the configured policies"]);
+    let run = Run::of(
+        command().args(["admit", &flag, "--state", EXAMPLE, "-"]),
+        review.to_string().as_bytes(),
+    );
+    assert_eq!(
+        (run.exit, &run.json()["response"]),
+        (0, &json!({"uid": "review-1", "allowed": true}))
+    );
+    podsane(["ip", "10.244.1.10", &flag, EXAMPLE])
+        .assert_refused(&["none of the configured policies"]);
 }
 
 #[test]
 fn a_policy_is_told_each_manifests_unit() {
-    let (repository, folder) = (crate::ci::overlays_of_broken_base(&["dev", "prod"]), tempdir().unwrap());
+    let (repository, folder) = (
+        crate::ci::overlays_of_broken_base(&["dev", "prod"]),
+        tempdir().unwrap(),
+    );
     let flag = crate::reports::scripted_flag(folder.path(), json!({"tell": true}));
-    let run = Run::of(command().current_dir(repository.path()).args(["check", "--format=json", &flag, "."]), b"");
-    let told: Value = run.json()["notes"].as_array().unwrap().iter().map(|note| note["message"].clone()).collect();
+    let run = Run::of(
+        command()
+            .current_dir(repository.path())
+            .args(["check", "--format=json", &flag, "."]),
+        b"",
+    );
+    let told: Value = run.json()["notes"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|note| note["message"].clone())
+        .collect();
     assert_eq!(told, json!(["kubectl ", "unit dev", "unit prod"]));
 }
 
@@ -67,13 +114,31 @@ fn a_policy_is_told_each_manifests_unit() {
 fn a_policy_that_knows_no_units_never_sees_a_name_twice() {
     let folder = tempdir().unwrap();
     let pod = |name, labels| json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name, "labels": labels}});
-    write(folder.path(), "tree/a/pod.json", pod("web", json!({"team": "a"})).to_string());
-    write(folder.path(), "tree/b/pod.json", pod("web", json!({})).to_string());
-    write(folder.path(), "tree/shared/pod.json", pod("db", json!({})).to_string());
+    write(
+        folder.path(),
+        "tree/a/pod.json",
+        pod("web", json!({"team": "a"})).to_string(),
+    );
+    write(
+        folder.path(),
+        "tree/b/pod.json",
+        pod("web", json!({})).to_string(),
+    );
+    write(
+        folder.path(),
+        "tree/shared/pod.json",
+        pod("db", json!({})).to_string(),
+    );
     let probe = json!({"module": probe_component(), "settings": {"behaviour": "unique"}, "contextAwareResources": grants(&[("v1", "Pod")])});
-    let run =
-        check([&policies_flag(folder.path(), json!({"probe": probe})), folder.path().join("tree").to_str().unwrap()]);
-    assert_eq!(run.findings(), set(["team-label Pod /db", "team-label Pod /web"]), "{run:#?}");
+    let run = check([
+        &policies_flag(folder.path(), json!({"probe": probe})),
+        folder.path().join("tree").to_str().unwrap(),
+    ]);
+    assert_eq!(
+        run.findings(),
+        set(["team-label Pod /db", "team-label Pod /web"]),
+        "{run:#?}"
+    );
     assert_eq!(run.json()["summary"]["errors"], 2);
 }
 
@@ -85,9 +150,11 @@ fn a_loaded_policy_sees_only_granted_kinds_and_its_own_fields() {
         {"apiVersion": "example.com/v1", "kind": "Widget", "metadata": {"name": "w"}, "spec": {"size": "not-metadata"}}"#;
     let folder = tempdir().unwrap();
     let granted = grants(&[("v1", "Pod"), ("example.com/v1", "Widget")]);
-    let probe =
-        json!({"module": probe_component(), "settings": {"behaviour": "tell"}, "contextAwareResources": granted});
-    let flag = policies_flag(folder.path(), json!({"podsane": {"module": "builtin://podsane"}, "probe": probe}));
+    let probe = json!({"module": probe_component(), "settings": {"behaviour": "tell"}, "contextAwareResources": granted});
+    let flag = policies_flag(
+        folder.path(),
+        json!({"podsane": {"module": "builtin://podsane"}, "probe": probe}),
+    );
     let told = check_stdin([&flag, "-"], input.as_bytes()).json()["notes"].to_string();
     assert!(told.contains("team") && told.contains("Widget"), "{told}");
     for hidden in ["kept-for-another", "Secret", "not-granted", "not-metadata"] {
@@ -100,7 +167,10 @@ fn a_missing_grant_skips_the_rule_and_says_why() {
     let rule = check_example(json!({"probe": {"module": probe_component()}})).rule("team-label");
     assert_eq!(
         (&rule["status"], &rule["reason"]),
-        (&json!("skipped"), &json!("Pod is not in the policy's contextAwareResources"))
+        (
+            &json!("skipped"),
+            &json!("Pod is not in the policy's contextAwareResources")
+        )
     );
 }
 
@@ -117,7 +187,10 @@ fn grants_narrow_the_built_in_policy() {
 fn the_exported_component_judges_as_the_built_in_one() {
     let folder = tempdir().unwrap();
     let module = folder.path().join("podsane.wasm");
-    assert_eq!(podsane(["export", "component", "--output", module.to_str().unwrap()]).exit, 0);
+    assert_eq!(
+        podsane(["export", "component", "--output", module.to_str().unwrap()]).exit,
+        0
+    );
     let kinds = grants(&[
         ("v1", "Pod"),
         ("v1", "Node"),
@@ -126,18 +199,33 @@ fn the_exported_component_judges_as_the_built_in_one() {
         ("discovery.k8s.io/v1", "EndpointSlice"),
     ]);
     let run = check_example(json!({"podsane": {"module": module, "contextAwareResources": kinds}}));
-    assert_eq!((run.exit, &run.json()["findings"]), (1, &check([EXAMPLE]).json()["findings"]));
+    assert_eq!(
+        (run.exit, &run.json()["findings"]),
+        (1, &check([EXAMPLE]).json()["findings"])
+    );
 }
 
 #[test]
 fn rule_levels_apply_however_the_file_is_saved_and_named() {
     let text = "podsane:\r\n  module: builtin://podsane\r\n  settings:\r\n    rules: {terminal-pod-in-endpoints: warning, endpoint-ip-reused: off}\r\n";
-    let utf16: Vec<u8> = format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let utf16: Vec<u8> = format!("\u{feff}{text}")
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect();
     for bytes in [format!("\u{feff}{text}").into_bytes(), utf16] {
         let folder = tempdir().unwrap();
         let path = write(folder.path(), "settings.txt", bytes);
-        let run = Run::of(command().env("PODSANE_POLICIES", path).args(["check", "--format=json", EXAMPLE]), b"");
-        assert_eq!((run.exit, &run.json()["summary"]["warnings"]), (0, &json!(2)), "{run:#?}");
+        let run = Run::of(
+            command()
+                .env("PODSANE_POLICIES", path)
+                .args(["check", "--format=json", EXAMPLE]),
+            b"",
+        );
+        assert_eq!(
+            (run.exit, &run.json()["summary"]["warnings"]),
+            (0, &json!(2)),
+            "{run:#?}"
+        );
         assert_eq!(run.rule("endpoint-ip-reused")["status"], "off");
     }
 }
@@ -146,13 +234,23 @@ fn rule_levels_apply_however_the_file_is_saved_and_named() {
 fn the_working_folder_s_policies_yaml_is_not_read() {
     let folder = tempdir().unwrap();
     write(folder.path(), "policies.yaml", "not: [a configuration");
-    assert_eq!(Run::of(command().current_dir(folder.path()).arg("rules"), b"").exit, 0);
+    assert_eq!(
+        Run::of(command().current_dir(folder.path()).arg("rules"), b"").exit,
+        0
+    );
 }
 
 #[test]
 fn the_first_released_format_still_opens() {
-    let run = check([&format!("--policies={}", fixture("stored/policies-1.yaml").display()), EXAMPLE]);
-    assert_eq!((run.exit, &run.json()["summary"]["suppressed"]), (1, &json!(1)), "{run:#?}");
+    let run = check([
+        &format!("--policies={}", fixture("stored/policies-1.yaml").display()),
+        EXAMPLE,
+    ]);
+    assert_eq!(
+        (run.exit, &run.json()["summary"]["suppressed"]),
+        (1, &json!(1)),
+        "{run:#?}"
+    );
 }
 
 #[test]
@@ -160,29 +258,68 @@ fn mistakes_are_named_with_the_nearest_right_word() {
     for (text, words) in [
         ("p: {modul: x}", &["`modul`", "`module`"][..]),
         ("p: {module: builtin://podsan}", &["`builtin://podsane`"]),
-        ("p: {module: builtin://podsane, policyMode: protec}", &["`protec`", "`protect`"]),
-        ("p: {module: builtin://podsane, allowedToMutate: 3}", &["allowedToMutate", "boolean"]),
-        ("p: {module: x, contextAwareResources: [{apiVersion: v1, kind: 3}]}", &["`contextAwareResources[0].kind`"]),
-        ("p: {module: builtin://podsane, timeoutEvalSeconds: 0}", &["timeoutEvalSeconds"]),
-        ("p: {module: builtin://podsane, settings: {rule: {}}}", &["rule", "rules"]),
+        (
+            "p: {module: builtin://podsane, policyMode: protec}",
+            &["`protec`", "`protect`"],
+        ),
+        (
+            "p: {module: builtin://podsane, allowedToMutate: 3}",
+            &["allowedToMutate", "boolean"],
+        ),
+        (
+            "p: {module: x, contextAwareResources: [{apiVersion: v1, kind: 3}]}",
+            &["`contextAwareResources[0].kind`"],
+        ),
+        (
+            "p: {module: builtin://podsane, timeoutEvalSeconds: 0}",
+            &["timeoutEvalSeconds"],
+        ),
+        (
+            "p: {module: builtin://podsane, settings: {rule: {}}}",
+            &["rule", "rules"],
+        ),
         (
             "p: {module: builtin://podsane, settings: {rules: {duplicate-ip: error}}}",
             &["duplicate-ip", "duplicate-pod-ip"],
         ),
-        ("p: {module: builtin://podsane, settings: {rules: {invalid-ip: warn}}}", &["warn", "warning"]),
-        ("p: {module: x, hostCapabilities: [kubernetes/get]}", &["`kubernetes/get`", "did you mean"]),
-        ("p: {module: x, hostCapabilities: [oci/v1/verify]}", &["`oci/v1/verify` is not supported"]),
-        ("p: {module: 'registry://example.com/p:1'}", &["`registry://` modules are not supported"]),
-        ("p: {expression: a(), policies: {}}", &["policy groups are not supported"]),
+        (
+            "p: {module: builtin://podsane, settings: {rules: {invalid-ip: warn}}}",
+            &["warn", "warning"],
+        ),
+        (
+            "p: {module: x, hostCapabilities: [kubernetes/get]}",
+            &["`kubernetes/get`", "did you mean"],
+        ),
+        (
+            "p: {module: x, hostCapabilities: [oci/v1/verify]}",
+            &["`oci/v1/verify` is not supported"],
+        ),
+        (
+            "p: {module: 'registry://example.com/p:1'}",
+            &["`registry://` modules are not supported"],
+        ),
+        (
+            "p: {expression: a(), policies: {}}",
+            &["policy groups are not supported"],
+        ),
         ("p: {policyMode: monitor}", &["`module` is missing"]),
         ("a/b: {module: x}", &["`a/b`"]),
         ("p: {module: x}\np: {module: y}", &["duplicate"]),
-        ("apiVersion: networking.k8s.io/v1\nkind: NetworkPolicy", &["Kubernetes object"]),
+        (
+            "apiVersion: networking.k8s.io/v1\nkind: NetworkPolicy",
+            &["Kubernetes object"],
+        ),
         ("p:\n  module: [", &["policies.yaml", "line 2"]),
         ("", &["names no policy"]),
     ] {
         let folder = tempdir().unwrap();
-        check([&format!("--policies={}", write(folder.path(), "policies.yaml", text).display()), EXAMPLE])
-            .assert_refused(words);
+        check([
+            &format!(
+                "--policies={}",
+                write(folder.path(), "policies.yaml", text).display()
+            ),
+            EXAMPLE,
+        ])
+        .assert_refused(words);
     }
 }

@@ -29,11 +29,19 @@ impl Runner {
     fn new() -> Self {
         let folder = tempdir().unwrap();
         let podsane = format!(r#"exec "{}" "$@""#, command().get_program().display());
-        for (name, script) in [("bin/cargo", CARGO), ("bin/rustup", ""), ("release/podsane", &podsane)] {
+        for (name, script) in [
+            ("bin/cargo", CARGO),
+            ("bin/rustup", ""),
+            ("release/podsane", &podsane),
+        ] {
             let path = write(folder.path(), name, format!("#!/bin/sh\n{script}\n"));
             fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
         }
-        write(folder.path(), "job/deploy/dump.yaml", read("examples/evicted-pod.yaml"));
+        write(
+            folder.path(),
+            "job/deploy/dump.yaml",
+            read("examples/evicted-pod.yaml"),
+        );
         Self(folder)
     }
 
@@ -43,9 +51,15 @@ impl Runner {
 
     fn bash(&self, script: &str) -> Command {
         let mut bash = Command::new("bash");
-        bash.args(["-eo", "pipefail", "-c", script]).current_dir(self.path("job")).env_clear();
-        bash.env("PATH", format!("{}:/usr/bin:/bin", self.path("bin").display()));
-        bash.env("WORK", self.0.path()).env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR"));
+        bash.args(["-eo", "pipefail", "-c", script])
+            .current_dir(self.path("job"))
+            .env_clear();
+        bash.env(
+            "PATH",
+            format!("{}:/usr/bin:/bin", self.path("bin").display()),
+        );
+        bash.env("WORK", self.0.path())
+            .env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR"));
         bash
     }
 
@@ -61,12 +75,32 @@ fn read(path: &str) -> String {
 /// What `release.sh` makes, by name. The archive's binary starts this build of podsane.
 static ARCHIVE: LazyLock<BTreeMap<String, Vec<u8>>> = LazyLock::new(|| {
     let runner = Runner::new();
-    let path = format!("{}:{}", runner.path("bin").display(), std::env::var("PATH").unwrap());
+    let path = format!(
+        "{}:{}",
+        runner.path("bin").display(),
+        std::env::var("PATH").unwrap()
+    );
     let mut release = Command::new(repository().join("deploy/release.sh"));
-    release.env("PATH", path).env("WORK", runner.path("")).env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR"));
-    succeed(release.env("CARGO_TARGET_DIR", runner.path("")).env("DIST", runner.path("dist")));
-    let files = fs::read_dir(runner.path("dist")).unwrap().map(Result::unwrap);
-    files.map(|file| (file.file_name().into_string().unwrap(), fs::read(file.path()).unwrap())).collect()
+    release
+        .env("PATH", path)
+        .env("WORK", runner.path(""))
+        .env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR"));
+    succeed(
+        release
+            .env("CARGO_TARGET_DIR", runner.path(""))
+            .env("DIST", runner.path("dist")),
+    );
+    let files = fs::read_dir(runner.path("dist"))
+        .unwrap()
+        .map(Result::unwrap);
+    files
+        .map(|file| {
+            (
+                file.file_name().into_string().unwrap(),
+                fs::read(file.path()).unwrap(),
+            )
+        })
+        .collect()
 });
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -87,9 +121,18 @@ impl Release {
         let url = format!("http://{}", socket.local_addr().unwrap());
         thread::spawn(move || {
             for mut stream in socket.incoming().flatten() {
-                let head = BufReader::new(&stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty());
-                let (status, body) = self.answer(head.collect::<Vec<_>>()[0].split(' ').nth(1).unwrap());
-                write!(stream, "HTTP/1.1 {status}\r\nContent-Length: {}\r\nConnection: close\r\n\r\n", body.len()).ok();
+                let head = BufReader::new(&stream)
+                    .lines()
+                    .map_while(Result::ok)
+                    .take_while(|line| !line.is_empty());
+                let (status, body) =
+                    self.answer(head.collect::<Vec<_>>()[0].split(' ').nth(1).unwrap());
+                write!(
+                    stream,
+                    "HTTP/1.1 {status}\r\nContent-Length: {}\r\nConnection: close\r\n\r\n",
+                    body.len()
+                )
+                .ok();
                 stream.write_all(&body).ok();
             }
         });
@@ -97,10 +140,14 @@ impl Release {
     }
 
     fn answer(self, path: &str) -> (String, Vec<u8>) {
-        if let Some(name) = path.strip_prefix(&format!("/team/podsane/releases/download/v{VERSION}/")) {
+        if let Some(name) =
+            path.strip_prefix(&format!("/team/podsane/releases/download/v{VERSION}/"))
+        {
             return (format!("302 Found\r\nLocation: /assets/{name}"), Vec::new());
         }
-        let file = path.strip_prefix("/assets/").and_then(|name| ARCHIVE.get(name));
+        let file = path
+            .strip_prefix("/assets/")
+            .and_then(|name| ARCHIVE.get(name));
         match (self, file, path.ends_with(".sha256")) {
             (Self::Forbidden, ..) => ("403 Forbidden".into(), Vec::new()),
             (Self::Absent, ..) | (Self::WithoutChecksum, _, true) | (_, None, _) => {
@@ -117,19 +164,33 @@ impl Release {
 fn run_action(runner: &Runner, release: Release, reference: &str, cache: &Path) -> Run {
     let action: Value = serde_saphyr::from_str(&read("action.yml")).unwrap();
     let mut context = BTreeMap::from([
-        ("github.action_repository".to_owned(), "team/podsane".to_owned()),
+        (
+            "github.action_repository".to_owned(),
+            "team/podsane".to_owned(),
+        ),
         ("github.action_ref".to_owned(), reference.to_owned()),
     ]);
     for (name, input) in action["inputs"].as_object().unwrap() {
-        context.insert(format!("inputs.{name}"), input["default"].as_str().unwrap().into());
+        context.insert(
+            format!("inputs.{name}"),
+            input["default"].as_str().unwrap().into(),
+        );
     }
     let (server, mut last) = (release.serve(), None);
     for step in action["runs"]["steps"].as_array().unwrap() {
         let holds = |term: &str| {
-            let [name, operator, value] = term.split(' ').collect::<Vec<_>>()[..] else { panic!("{term}") };
-            context.get(name).is_some_and(|known| known == value.trim_matches('\'')) == (operator == "==")
+            let [name, operator, value] = term.split(' ').collect::<Vec<_>>()[..] else {
+                panic!("{term}")
+            };
+            context
+                .get(name)
+                .is_some_and(|known| known == value.trim_matches('\''))
+                == (operator == "==")
         };
-        if step["if"].as_str().is_some_and(|condition| !condition.split(" && ").all(holds)) {
+        if step["if"]
+            .as_str()
+            .is_some_and(|condition| !condition.split(" && ").all(holds))
+        {
             continue;
         }
         let mut bash = runner.bash(match step["uses"].as_str().and_then(|name| name.split('@').next()) {
@@ -140,16 +201,35 @@ fn run_action(runner: &Runner, release: Release, reference: &str, cache: &Path) 
             _ => step["run"].as_str().unwrap(),
         });
         for (variable, expression) in step["env"].as_object().into_iter().flatten() {
-            bash.env(variable, &context[expression.as_str().unwrap().trim_matches(['$', '{', '}', ' '])]);
+            bash.env(
+                variable,
+                &context[expression
+                    .as_str()
+                    .unwrap()
+                    .trim_matches(['$', '{', '}', ' '])],
+            );
         }
         let outputs = write(&runner.path(""), "outputs", "");
-        bash.env("GITHUB_OUTPUT", &outputs).env("GITHUB_ACTION_PATH", repository()).env("GITHUB_SERVER_URL", &server);
-        if last.insert(Run::of(bash.env("RUNNER_TEMP", runner.path("")).env("CACHE", cache), b"")).exit != 0 {
+        bash.env("GITHUB_OUTPUT", &outputs)
+            .env("GITHUB_ACTION_PATH", repository())
+            .env("GITHUB_SERVER_URL", &server);
+        if last
+            .insert(Run::of(
+                bash.env("RUNNER_TEMP", runner.path("")).env("CACHE", cache),
+                b"",
+            ))
+            .exit
+            != 0
+        {
             break;
         }
         let id = step["id"].as_str().unwrap_or_default();
         context.insert(format!("steps.{id}.outcome"), "success".into());
-        for (name, value) in fs::read_to_string(outputs).unwrap().lines().filter_map(|line| line.split_once('=')) {
+        for (name, value) in fs::read_to_string(outputs)
+            .unwrap()
+            .lines()
+            .filter_map(|line| line.split_once('='))
+        {
             context.insert(format!("steps.{id}.outputs.{name}"), value.into());
         }
     }
@@ -163,13 +243,25 @@ fn the_action_takes_a_release_and_refuses_a_broken_one() {
     }
     let run_with = |release| {
         let runner = Runner::new();
-        let run = run_action(&runner, release, &format!("v{VERSION}"), tempdir().unwrap().path());
+        let run = run_action(
+            &runner,
+            release,
+            &format!("v{VERSION}"),
+            tempdir().unwrap().path(),
+        );
         assert!(!runner.has_built(), "{release:?}");
         run
     };
     let run = run_with(Release::Sound);
-    assert!(run.exit == 1 && run.stdout.contains("title=endpoint-ip-reused"), "{run:#?}");
-    for (release, words) in Release::BROKEN.into_iter().zip(["does not match", "the checksum", "status 403"]) {
+    assert!(
+        run.exit == 1 && run.stdout.contains("title=endpoint-ip-reused"),
+        "{run:#?}"
+    );
+    for (release, words) in
+        Release::BROKEN
+            .into_iter()
+            .zip(["does not match", "the checksum", "status 403"])
+    {
         run_with(release).assert_refused(&[words]);
     }
 }
@@ -183,7 +275,10 @@ fn without_a_release_the_action_builds_once_although_a_finding_fails_the_job() {
     let built = ["main", "fix/ports", ""].map(|reference| {
         let runner = Runner::new();
         let run = run_action(&runner, Release::Absent, reference, cache.path());
-        assert!(run.exit == 1 && run.stdout.contains("title=endpoint-ip-reused"), "{run:#?}");
+        assert!(
+            run.exit == 1 && run.stdout.contains("title=endpoint-ip-reused"),
+            "{run:#?}"
+        );
         runner.has_built()
     });
     assert_eq!(built, [true, false, false]);
@@ -197,14 +292,27 @@ fn the_gitlab_job_of_the_docs_builds_only_where_there_is_no_release() {
     }
     let snippet = crate::harness::documented_yaml("docs/ci.md", "codequality:");
     let job = &serde_saphyr::from_str::<Value>(&snippet).unwrap()["podsane"];
-    let lines = ["before_script", "script"].iter().flat_map(|part| job[part].as_array().unwrap());
-    let script = lines.map(|line| line.as_str().unwrap()).collect::<Vec<_>>().join("\n");
+    let lines = ["before_script", "script"]
+        .iter()
+        .flat_map(|part| job[part].as_array().unwrap());
+    let script = lines
+        .map(|line| line.as_str().unwrap())
+        .collect::<Vec<_>>()
+        .join("\n");
     let run_job = |runner: &Runner, release: Release| {
         let (mut bash, server) = (runner.bash(&script), release.serve());
         for (name, value) in job["variables"].as_object().unwrap() {
-            bash.env(name, value.as_str().unwrap().replace("https://github.com/OWNER", &format!("{server}/team")));
+            bash.env(
+                name,
+                value
+                    .as_str()
+                    .unwrap()
+                    .replace("https://github.com/OWNER", &format!("{server}/team")),
+            );
         }
-        let report = runner.path("job").join(job["artifacts"]["reports"]["codequality"].as_str().unwrap());
+        let report = runner
+            .path("job")
+            .join(job["artifacts"]["reports"]["codequality"].as_str().unwrap());
         fs::remove_file(&report).ok();
         let run = Run::of(&mut bash, b"");
         assert_ne!(run.exit, 0, "{release:?}: {run:#?}");
@@ -212,13 +320,26 @@ fn the_gitlab_job_of_the_docs_builds_only_where_there_is_no_release() {
     };
     for release in [Release::Sound, Release::Absent] {
         let runner = Runner::new();
-        assert_eq!((run_job(&runner, release), runner.has_built()), (true, release == Release::Absent));
-        assert!(run_job(&runner, Release::Forbidden), "the cache serves the next job");
+        assert_eq!(
+            (run_job(&runner, release), runner.has_built()),
+            (true, release == Release::Absent)
+        );
+        assert!(
+            run_job(&runner, Release::Forbidden),
+            "the cache serves the next job"
+        );
     }
     for release in Release::BROKEN {
         let runner = Runner::new();
-        assert_eq!((run_job(&runner, release), runner.has_built()), (false, false), "{release:?}");
-        assert!(run_job(&runner, Release::Sound), "{release:?} left nothing in the cache");
+        assert_eq!(
+            (run_job(&runner, release), runner.has_built()),
+            (false, false),
+            "{release:?}"
+        );
+        assert!(
+            run_job(&runner, Release::Sound),
+            "{release:?} left nothing in the cache"
+        );
     }
 }
 
@@ -228,24 +349,55 @@ fn the_parts_of_a_release_name_each_other() {
     let Some(helm) = program("helm") else { return };
     let folder = tempdir().unwrap();
     let dist = folder.path();
-    ARCHIVE.iter().for_each(|(name, content)| drop(write(dist, name, content)));
+    ARCHIVE
+        .iter()
+        .for_each(|(name, content)| drop(write(dist, name, content)));
     let mut package = Command::new(repository().join("deploy/package.sh"));
-    succeed(package.arg(dist).args([VERSION, "registry.test/team", "https://git.test/team/podsane"]));
+    succeed(package.arg(dist).args([
+        VERSION,
+        "registry.test/team",
+        "https://git.test/team/podsane",
+    ]));
     let text = |name: &str| fs::read_to_string(dist.join(name)).unwrap();
 
-    let rendered = succeed(Command::new(helm).arg("template").arg(dist.join(format!("podsane-{VERSION}.tgz"))));
-    assert!(rendered.contains(&format!("image: \"registry.test/team/podsane:{VERSION}\"")), "{rendered}");
+    let rendered = succeed(
+        Command::new(helm)
+            .arg("template")
+            .arg(dist.join(format!("podsane-{VERSION}.tgz"))),
+    );
+    assert!(
+        rendered.contains(&format!("image: \"registry.test/team/podsane:{VERSION}\"")),
+        "{rendered}"
+    );
     let module = format!("module: registry://registry.test/team/policies/podsane:v{VERSION}\n");
     assert!(text("kubewarden-policy.yaml").contains(&module));
-    assert!(fs::read(dist.join("podsane-kubewarden.wasm")).unwrap().starts_with(b"\0asm"));
+    assert!(
+        fs::read(dist.join("podsane-kubewarden.wasm"))
+            .unwrap()
+            .starts_with(b"\0asm")
+    );
 
     let (archive, krew) = (ARCHIVE.keys().next().unwrap(), text("podsane.yaml"));
     let platform = &serde_saphyr::from_str::<Value>(&krew).unwrap()["spec"]["platforms"][0];
-    assert_eq!(platform["uri"], format!("https://git.test/team/podsane/releases/download/v{VERSION}/{archive}"));
+    assert_eq!(
+        platform["uri"],
+        format!("https://git.test/team/podsane/releases/download/v{VERSION}/{archive}")
+    );
     assert_eq!(platform["sha256"], text(&format!("{archive}.sha256"))[..64]);
 
-    let architecture = platform["selector"]["matchLabels"]["arch"].as_str().unwrap();
+    let architecture = platform["selector"]["matchLabels"]["arch"]
+        .as_str()
+        .unwrap();
     let dockerfile = read("deploy/Dockerfile").replace("$TARGETARCH", architecture);
-    let copied = dockerfile.split_once("COPY --from=build /").unwrap().1.split(' ').next().unwrap();
-    assert_eq!(succeed(Command::new(dist.join("image").join(copied)).arg("--version")), format!("podsane {VERSION}\n"));
+    let copied = dockerfile
+        .split_once("COPY --from=build /")
+        .unwrap()
+        .1
+        .split(' ')
+        .next()
+        .unwrap();
+    assert_eq!(
+        succeed(Command::new(dist.join("image").join(copied)).arg("--version")),
+        format!("podsane {VERSION}\n")
+    );
 }

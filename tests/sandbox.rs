@@ -20,7 +20,11 @@ fn run_beside_built_in(module: &Path, settings: Value, flags: &[&str]) -> Run {
         "podsane": {"module": "builtin://podsane"},
         "suspect": {"module": module, "settings": settings, "contextAwareResources": pods},
     });
-    check([&policies_flag(folder.path(), policies), EXAMPLE].iter().chain(flags))
+    check(
+        [&policies_flag(folder.path(), policies), EXAMPLE]
+            .iter()
+            .chain(flags),
+    )
 }
 
 fn run_probe(settings: Value, flags: &[&str]) -> Run {
@@ -35,13 +39,26 @@ fn run_bytes(wasm: impl AsRef<[u8]>) -> Run {
 #[track_caller]
 fn assert_stopped(run: Run, cause: &str) {
     run.assert_refused(&["`suspect`", cause]);
-    assert!(run.findings().contains("terminal-pod-in-endpoints Endpoints shop/web"), "the other policy still reports");
-    assert!(run.json()["problems"][0]["message"].as_str().unwrap().contains(cause));
+    assert!(
+        run.findings()
+            .contains("terminal-pod-in-endpoints Endpoints shop/web"),
+        "the other policy still reports"
+    );
+    assert!(
+        run.json()["problems"][0]["message"]
+            .as_str()
+            .unwrap()
+            .contains(cause)
+    );
 }
 
 #[track_caller]
 fn assert_ran(run: Run) {
-    assert_eq!((run.exit, run.rule("team-label")["status"].as_str()), (1, Some("evaluated")), "{run:#?}");
+    assert_eq!(
+        (run.exit, run.rule("team-label")["status"].as_str()),
+        (1, Some("evaluated")),
+        "{run:#?}"
+    );
 }
 
 #[test]
@@ -55,11 +72,16 @@ fn a_loop_ends_at_the_time_limit_and_its_rule_does_not_pass() {
 fn waiting_for_input_is_not_charged_to_the_policy() {
     let mut shell = std::process::Command::new("sh");
     shell
-        .args(["-c", r#"(sleep 4; cat "$1") | "$0" check --scan-timeout 2s -"#])
+        .args([
+            "-c",
+            r#"(sleep 4; cat "$1") | "$0" check --scan-timeout 2s -"#,
+        ])
         .arg(command().get_program())
         .arg(EXAMPLE);
     let run = Run::of(
-        shell.current_dir(crate::harness::repository()).env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR")),
+        shell
+            .current_dir(crate::harness::repository())
+            .env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR")),
         b"",
     );
     assert_eq!(run.exit, 1, "{run:#?}");
@@ -77,7 +99,12 @@ fn endless_recursion_is_a_trap_and_no_crash() {
 
 #[test]
 fn memory_is_limited() {
-    let hoard = |mebibytes| run_probe(json!({"behaviour": "hoard", "mebibytes": mebibytes}), &["--scan-memory=64MiB"]);
+    let hoard = |mebibytes| {
+        run_probe(
+            json!({"behaviour": "hoard", "mebibytes": mebibytes}),
+            &["--scan-memory=64MiB"],
+        )
+    };
     assert_ran(hoard(62));
     assert_stopped(hoard(64), "memory limit of 64.0 MiB (--scan-memory)");
 }
@@ -91,9 +118,22 @@ fn a_check_runs_under_a_limit_on_address_space() {
         let settings = json!({"behaviour": "hoard", "mebibytes": mebibytes});
         let probe = json!({"module": probe_component(), "settings": settings, "contextAwareResources": pods});
         let mut shell = std::process::Command::new("sh");
-        shell.args(["-c", r#"ulimit -v 2097152 && exec "$0" check --format=json "$@""#]).arg(command().get_program());
-        shell.args([&policies_flag(folder.path(), json!({"probe": probe})), EXAMPLE]);
-        Run::of(shell.current_dir(crate::harness::repository()).env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR")), b"")
+        shell
+            .args([
+                "-c",
+                r#"ulimit -v 2097152 && exec "$0" check --format=json "$@""#,
+            ])
+            .arg(command().get_program());
+        shell.args([
+            &policies_flag(folder.path(), json!({"probe": probe})),
+            EXAMPLE,
+        ]);
+        Run::of(
+            shell
+                .current_dir(crate::harness::repository())
+                .env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR")),
+            b"",
+        )
     };
     assert_ran(hoard(200));
     hoard(2000).assert_refused(&["2.0 GiB of address space (ulimit -v)"]);
@@ -101,8 +141,12 @@ fn a_check_runs_under_a_limit_on_address_space() {
 
 #[test]
 fn output_is_limited() {
-    let flood =
-        |mebibytes| run_probe(json!({"behaviour": "flood", "mebibytes": mebibytes}), &["--max-policy-output=2MiB"]);
+    let flood = |mebibytes| {
+        run_probe(
+            json!({"behaviour": "flood", "mebibytes": mebibytes}),
+            &["--max-policy-output=2MiB"],
+        )
+    };
     assert_ran(flood(1));
     assert_stopped(flood(2), "--max-policy-output");
 }
@@ -112,8 +156,20 @@ fn probe_with(module: &str, instances: u8) -> Vec<u8> {
     const CORE_MODULE: u8 = 1;
     const CORE_INSTANCE: u8 = 2;
     const INSTANTIATE_FOURTH_MODULE: [u8; 3] = [0, 3, 0];
-    let probe = with_section(fs::read(probe_component()).unwrap(), CORE_MODULE, &wat::parse_str(module).unwrap());
-    with_section(probe, CORE_INSTANCE, &[vec![instances], INSTANTIATE_FOURTH_MODULE.repeat(instances.into())].concat())
+    let probe = with_section(
+        fs::read(probe_component()).unwrap(),
+        CORE_MODULE,
+        &wat::parse_str(module).unwrap(),
+    );
+    with_section(
+        probe,
+        CORE_INSTANCE,
+        &[
+            vec![instances],
+            INSTANTIATE_FOURTH_MODULE.repeat(instances.into()),
+        ]
+        .concat(),
+    )
 }
 
 #[test]
@@ -125,46 +181,83 @@ fn instances_are_limited() {
 #[test]
 fn memories_are_limited() {
     assert_ran(run_bytes(probe_with("(module (memory 1))", 1)));
-    assert_stopped(run_bytes(probe_with("(module (memory 1))", 2)), "memory count");
+    assert_stopped(
+        run_bytes(probe_with("(module (memory 1))", 2)),
+        "memory count",
+    );
 }
 
 #[test]
 fn tables_are_limited() {
     assert_ran(run_bytes(probe_with("(module (table 100000 funcref))", 2)));
-    assert_stopped(run_bytes(probe_with("(module (table 1 funcref))", 3)), "table count");
-    assert_stopped(run_bytes(probe_with("(module (table 100001 funcref))", 1)), "100000 elements");
+    assert_stopped(
+        run_bytes(probe_with("(module (table 1 funcref))", 3)),
+        "table count",
+    );
+    assert_stopped(
+        run_bytes(probe_with("(module (table 100001 funcref))", 1)),
+        "100000 elements",
+    );
 }
 
 #[test]
 fn any_other_import_is_refused_by_name() {
     let component = r#"(component (import "wasi:filesystem/preopens@0.2.0" (instance (export "list" (func)))))"#;
-    assert_stopped(run_bytes(wat::parse_str(component).unwrap()), "imports `wasi:filesystem/preopens@0.2.0`");
+    assert_stopped(
+        run_bytes(wat::parse_str(component).unwrap()),
+        "imports `wasi:filesystem/preopens@0.2.0`",
+    );
 }
 
 #[test]
 fn what_is_no_policy_is_refused() {
     assert_stopped(run_bytes("package main"), "not WebAssembly");
-    assert_stopped(run_bytes(wat::parse_str("(component)").unwrap()), "not a podsane policy");
-    assert_stopped(run_bytes(&fs::read(probe_component()).unwrap()[..1000]), "not a valid component");
-    assert_stopped(run_beside_built_in(Path::new("/nonexistent.wasm"), json!({}), &[]), "/nonexistent.wasm");
+    assert_stopped(
+        run_bytes(wat::parse_str("(component)").unwrap()),
+        "not a podsane policy",
+    );
+    assert_stopped(
+        run_bytes(&fs::read(probe_component()).unwrap()[..1000]),
+        "not a valid component",
+    );
+    assert_stopped(
+        run_beside_built_in(Path::new("/nonexistent.wasm"), json!({}), &[]),
+        "/nonexistent.wasm",
+    );
 }
 
 #[test]
 fn a_rule_that_the_policy_does_not_account_for_is_skipped() {
-    assert_eq!(run_probe(json!({"behaviour": "silent"}), &[]).rule("team-label")["status"], "skipped");
+    assert_eq!(
+        run_probe(json!({"behaviour": "silent"}), &[]).rule("team-label")["status"],
+        "skipped"
+    );
 }
 
 #[test]
 fn the_compile_cache_is_private_checked_and_optional() {
     let home = tempdir().unwrap();
     let flag = policies_flag(home.path(), json!({"probe": {"module": probe_component()}}));
-    let lists_rules =
-        |cache: &Path| Run::of(command().env("XDG_CACHE_HOME", cache).args(["rules", &flag]), b"").exit == 0;
+    let lists_rules = |cache: &Path| {
+        Run::of(
+            command()
+                .env("XDG_CACHE_HOME", cache)
+                .args(["rules", &flag]),
+            b"",
+        )
+        .exit
+            == 0
+    };
     let mode = |path: &Path| path.metadata().unwrap().permissions().mode() & 0o777;
 
     assert!(lists_rules(home.path()));
     let folder = home.path().join("podsane");
-    let entry = fs::read_dir(&folder).unwrap().next().unwrap().unwrap().path();
+    let entry = fs::read_dir(&folder)
+        .unwrap()
+        .next()
+        .unwrap()
+        .unwrap()
+        .path();
     assert_eq!((mode(&folder), mode(&entry)), (0o700, 0o600));
 
     let native_code = fs::read(&entry).unwrap();
@@ -174,12 +267,19 @@ fn the_compile_cache_is_private_checked_and_optional() {
     damaged[native_code.len() / 3] ^= 0xff;
     fs::write(&entry, &damaged).unwrap();
     assert!(lists_rules(home.path()));
-    assert_ne!(fs::read(&entry).unwrap(), damaged, "a damaged entry is replaced");
+    assert_ne!(
+        fs::read(&entry).unwrap(),
+        damaged,
+        "a damaged entry is replaced"
+    );
 
     fs::remove_file(&entry).unwrap();
     fs::set_permissions(&folder, Permissions::from_mode(0o777)).unwrap();
     assert!(lists_rules(home.path()));
-    assert!(!entry.exists(), "a folder that others can write to is not used");
+    assert!(
+        !entry.exists(),
+        "a folder that others can write to is not used"
+    );
 
     assert!(lists_rules(Path::new("/dev/null/nowhere")));
 }

@@ -14,7 +14,11 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     };
     differential::mask(&paths, json);
     differential::skim(json, json.len() % 8);
-    let place = json.iter().map(|&byte| usize::from(byte)).sum::<usize>().checked_rem(json.len());
+    let place = json
+        .iter()
+        .map(|&byte| usize::from(byte))
+        .sum::<usize>()
+        .checked_rem(json.len());
     if let Some(place) = place {
         let other = [&json[..place], b"12", &json[place + 1..]].concat();
         differential::neighbours(&paths, &other, json);

@@ -2,4 +2,7 @@
 
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|file: &[u8]| podsane_input::differential::stream(file, 1 + file.len() % 61));
+libfuzzer_sys::fuzz_target!(|file: &[u8]| podsane_input::differential::stream(
+    file,
+    1 + file.len() % 61
+));

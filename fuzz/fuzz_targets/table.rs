@@ -17,10 +17,26 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         if row["metadata"]["annotations"]["podsane/table"] != "true" {
             continue;
         }
-        let line = object.location.as_ref().and_then(|location| location.line).expect("a row has a line");
-        let fields = ["/metadata/name", "/spec/nodeName", "/status/podIP", "/status/reason", "/status/phase"];
-        let mut words = fields.iter().filter_map(|field| row.pointer(field)?.as_str()).flat_map(|text| text.split(' '));
-        assert!(words.all(|word| lines[line as usize - 1].contains(word)), "{row}");
+        let line = object
+            .location
+            .as_ref()
+            .and_then(|location| location.line)
+            .expect("a row has a line");
+        let fields = [
+            "/metadata/name",
+            "/spec/nodeName",
+            "/status/podIP",
+            "/status/reason",
+            "/status/phase",
+        ];
+        let mut words = fields
+            .iter()
+            .filter_map(|field| row.pointer(field)?.as_str())
+            .flat_map(|text| text.split(' '));
+        assert!(
+            words.all(|word| lines[line as usize - 1].contains(word)),
+            "{row}"
+        );
     }
     differential::stream(text.as_bytes(), 1 + text.len() % 61);
 });

@@ -60,25 +60,45 @@ impl Baseline {
             match file["podsaneBaseline"].as_u64() {
                 Some(1) => entries(file).map(Self::ByObject),
                 Some(VERSION) => entries(file).map(Self::ByKey),
-                Some(other) => bail!("it has format version {other}, and this podsane reads up to version {VERSION}"),
-                None => bail!("it has no `podsaneBaseline` version; make one with --write-baseline"),
+                Some(other) => bail!(
+                    "it has format version {other}, and this podsane reads up to version {VERSION}"
+                ),
+                None => {
+                    bail!("it has no `podsaneBaseline` version; make one with --write-baseline")
+                }
             }
         };
-        read_text(path).and_then(parse).with_context(|| format!("baseline {}", path.display()))
+        read_text(path)
+            .and_then(parse)
+            .with_context(|| format!("baseline {}", path.display()))
     }
 
     /// Accepts the report's errors and warnings, and the findings that will be such once they are confirmed. A lasting
     /// fault is unconfirmed in some dumps by chance, and the baseline must not depend on that.
     pub fn write(report: &Report, path: &Path) -> Result<Self> {
         // A forgotten value makes the first input the baseline's name.
-        if path.metadata().is_ok_and(|existing| existing.is_file() && existing.len() > 0) {
-            let is_baseline = read_text(path).is_ok_and(|text| text.contains("\"podsaneBaseline\""));
-            ensure!(is_baseline, "{} exists and is not a baseline, so it is left as it is", path.display());
+        if path
+            .metadata()
+            .is_ok_and(|existing| existing.is_file() && existing.len() > 0)
+        {
+            let is_baseline =
+                read_text(path).is_ok_and(|text| text.contains("\"podsaneBaseline\""));
+            ensure!(
+                is_baseline,
+                "{} exists and is not a baseline, so it is left as it is",
+                path.display()
+            );
         }
         let mut counts = BTreeMap::<_, u32>::new();
-        for finding in report.findings.iter().filter(|finding| finding.confirmed_severity > Severity::Info) {
+        for finding in report
+            .findings
+            .iter()
+            .filter(|finding| finding.confirmed_severity > Severity::Info)
+        {
             for key in distinct_keys(finding) {
-                *counts.entry((&*finding.policy, key, manifest_path(finding))).or_default() += 1;
+                *counts
+                    .entry((&*finding.policy, key, manifest_path(finding)))
+                    .or_default() += 1;
             }
         }
         let entry = |((policy, key, path), count): ((&str, &str, Option<&str>), u32)| KeyEntry {
@@ -88,7 +108,15 @@ impl Baseline {
             count,
         };
         let entries: Vec<_> = counts.into_iter().map(entry).collect();
-        replace(path, |out| write_json(&File { podsane_baseline: VERSION, findings: &entries }, out))?;
+        replace(path, |out| {
+            write_json(
+                &File {
+                    podsane_baseline: VERSION,
+                    findings: &entries,
+                },
+                out,
+            )
+        })?;
         Ok(Self::ByKey(entries))
     }
 
@@ -100,7 +128,9 @@ impl Baseline {
         report.remove_baselined(is_known);
         if unused > 0 {
             let unused = counted(unused, "finding");
-            let message = format!("{unused} of the baseline did not occur; --write-baseline drops what is fixed");
+            let message = format!(
+                "{unused} of the baseline did not occur; --write-baseline drops what is fixed"
+            );
             report.notes.push(Notice::new(message));
         }
     }
@@ -115,15 +145,32 @@ fn match_objects(entries: &BTreeSet<ObjectEntry>, findings: &[Finding]) -> (Vec<
     let mut used = BTreeSet::new();
     let is_known = |finding: &Finding| {
         let entry = |object: &ObjectName| {
-            let ObjectName { kind, namespace, name } = object.clone();
-            ObjectEntry { policy: finding.policy.to_string(), rule: finding.rule.to_string(), kind, namespace, name }
+            let ObjectName {
+                kind,
+                namespace,
+                name,
+            } = object.clone();
+            ObjectEntry {
+                policy: finding.policy.to_string(),
+                rule: finding.rule.to_string(),
+                kind,
+                namespace,
+                name,
+            }
         };
-        let objects = [&finding.object].into_iter().chain(finding.aliases.iter().map(|(_, object)| object));
-        let matching: Vec<_> = objects.filter_map(|object| entries.get(&entry(object))).collect();
+        let objects = [&finding.object]
+            .into_iter()
+            .chain(finding.aliases.iter().map(|(_, object)| object));
+        let matching: Vec<_> = objects
+            .filter_map(|object| entries.get(&entry(object)))
+            .collect();
         used.extend(matching.iter().copied());
         !matching.is_empty()
     };
-    (findings.iter().map(is_known).collect(), entries.len() - used.len())
+    (
+        findings.iter().map(is_known).collect(),
+        entries.len() - used.len(),
+    )
 }
 
 /// Whether each finding is known, and how many accepted findings did not occur.
@@ -132,11 +179,24 @@ fn match_objects(entries: &BTreeSet<ObjectEntry>, findings: &[Finding]) -> (Vec<
 /// removing an overlay does not bring an accepted fault back.
 fn match_keys<'a>(entries: &'a [KeyEntry], findings: &'a [Finding]) -> (Vec<bool>, usize) {
     let (mut by_key, mut by_path) = (HashMap::<_, usize>::new(), HashMap::<_, usize>::new());
-    for KeyEntry { policy, key, path, count } in entries {
+    for KeyEntry {
+        policy,
+        key,
+        path,
+        count,
+    } in entries
+    {
         *by_key.entry((policy.as_str(), key.as_str())).or_default() += *count as usize;
-        *by_path.entry((policy.as_str(), key.as_str(), path.as_deref())).or_default() += *count as usize;
+        *by_path
+            .entry((policy.as_str(), key.as_str(), path.as_deref()))
+            .or_default() += *count as usize;
     }
-    let take = |count: Option<&mut usize>| count.filter(|count| **count > 0).map(|count| *count -= 1).is_some();
+    let take = |count: Option<&mut usize>| {
+        count
+            .filter(|count| **count > 0)
+            .map(|count| *count -= 1)
+            .is_some()
+    };
 
     let mut is_known = vec![false; findings.len()];
     // First the findings that are where they were, then those that moved. Info, which sorts last, gets what is left.
@@ -161,7 +221,11 @@ fn distinct_keys(finding: &Finding) -> BTreeSet<&str> {
 
 /// None for a dump, whose name changes from day to day.
 fn manifest_path(finding: &Finding) -> Option<&str> {
-    finding.location.as_ref().filter(|_| !finding.units.is_empty()).map(|location| location.repository_path())
+    finding
+        .location
+        .as_ref()
+        .filter(|_| !finding.units.is_empty())
+        .map(|location| location.repository_path())
 }
 
 #[cfg(test)]
@@ -173,30 +237,60 @@ mod tests {
     fn found(keys: &[&str], path: &str) -> Finding {
         Finding {
             key: keys[0].into(),
-            aliases: keys[1..].iter().map(|key| (key.to_string(), ObjectName::default())).collect(),
+            aliases: keys[1..]
+                .iter()
+                .map(|key| (key.to_string(), ObjectName::default()))
+                .collect(),
             severity: Severity::Error,
-            location: Some(Location { path: path.into(), line: None }),
+            location: Some(Location {
+                path: path.into(),
+                line: None,
+            }),
             units: vec!["unit".into()],
             ..Finding::default()
         }
     }
 
     fn accepted(key: &str, path: &str, count: u32) -> KeyEntry {
-        KeyEntry { policy: String::new(), key: key.into(), path: Some(path.into()), count }
+        KeyEntry {
+            policy: String::new(),
+            key: key.into(),
+            path: Some(path.into()),
+            count,
+        }
     }
 
     #[test]
     fn an_entry_hides_as_many_findings_as_its_count_and_those_in_its_file_first() {
-        let findings = [found(&["k"], "dev"), found(&["k"], "prod"), found(&["k"], "test")];
-        assert_eq!(match_keys(&[accepted("k", "prod", 1)], &findings), (vec![false, true, false], 0));
-        assert_eq!(match_keys(&[accepted("k", "moved", 2)], &findings), (vec![true, true, false], 0));
-        assert_eq!(match_keys(&[accepted("k", "prod", 5)], &findings), (vec![true; 3], 2));
+        let findings = [
+            found(&["k"], "dev"),
+            found(&["k"], "prod"),
+            found(&["k"], "test"),
+        ];
+        assert_eq!(
+            match_keys(&[accepted("k", "prod", 1)], &findings),
+            (vec![false, true, false], 0)
+        );
+        assert_eq!(
+            match_keys(&[accepted("k", "moved", 2)], &findings),
+            (vec![true, true, false], 0)
+        );
+        assert_eq!(
+            match_keys(&[accepted("k", "prod", 5)], &findings),
+            (vec![true; 3], 2)
+        );
     }
 
     #[test]
     fn a_shared_manifest_stays_hidden_when_an_overlay_comes_or_goes() {
         let entries = [accepted("dev", "base", 1), accepted("prod", "base", 1)];
-        assert_eq!(match_keys(&entries, &[found(&["canary", "dev", "prod"], "base")]), (vec![true], 0));
-        assert_eq!(match_keys(&entries, &[found(&["prod"], "base")]), (vec![true], 1));
+        assert_eq!(
+            match_keys(&entries, &[found(&["canary", "dev", "prod"], "base")]),
+            (vec![true], 0)
+        );
+        assert_eq!(
+            match_keys(&entries, &[found(&["prod"], "base")]),
+            (vec![true], 1)
+        );
     }
 }

@@ -20,22 +20,43 @@ pub struct Webhook {
 
 impl Webhook {
     pub fn load(policies: &Path, state: PathBuf) -> Result<Self> {
-        let mut policies = Policies::load(&Sandbox::new(&SandboxLimits::default())?, Some(policies))?.all_or_error()?;
+        let mut policies =
+            Policies::load(&Sandbox::new(&SandboxLimits::default())?, Some(policies))?
+                .all_or_error()?;
         let limits = InputLimits::default();
-        let options = ReadOptions { complete: true, ..ReadOptions::new(&policies.context, &limits) };
-        let store =
-            IndexedStore::from_snapshot(&podsane_input::read(&[state], &options).snapshot, &policies.indexers())?;
-        Ok(Self { policy: policies.loaded.remove(0), store: Arc::new(store) })
+        let options = ReadOptions {
+            complete: true,
+            ..ReadOptions::new(&policies.context, &limits)
+        };
+        let store = IndexedStore::from_snapshot(
+            &podsane_input::read(&[state], &options).snapshot,
+            &policies.indexers(),
+        )?;
+        Ok(Self {
+            policy: policies.loaded.remove(0),
+            store: Arc::new(store),
+        })
     }
 
     /// A body is refused with a reason, or else answered with its uid and with no trap. Returns the request.
     pub fn review(&self, body: &[u8]) -> Result<Option<Vec<u8>>> {
-        let Ok(request) = Request::from_review(body) else { return Ok(None) };
-        let route = if body.len().is_multiple_of(4) { Route::Audit } else { Route::Validate };
-        let run = Run { settle_seconds: 60, ..Run::default() };
+        let Ok(request) = Request::from_review(body) else {
+            return Ok(None);
+        };
+        let route = if body.len().is_multiple_of(4) {
+            Route::Audit
+        } else {
+            Route::Validate
+        };
+        let run = Run {
+            settle_seconds: 60,
+            ..Run::default()
+        };
         let answer = admission::answer(&self.policy, &request, route, run, self.store.clone());
         match &answer.disposition {
-            Disposition::Failed(error) => assert!(!format!("{error:#}").contains("wasm trap"), "{error:#}"),
+            Disposition::Failed(error) => {
+                assert!(!format!("{error:#}").contains("wasm trap"), "{error:#}")
+            }
             Disposition::Unreadable(reason) => assert!(!reason.is_empty()),
             _ => {
                 let reply: Value = serde_json::to_value(&answer.response)?;

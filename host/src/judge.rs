@@ -33,22 +33,42 @@ pub fn scan(source: &Source, policies: &Policies) -> Result<Judged<Outcome>> {
         return source.check_history(&reading).map(|()| (reading, scans));
     };
     let live = LiveReading::start(source, cluster, &policies.selection, Extent::Namespace)?;
-    read_twice(live, |reading| call_each(policies, reading, Policy::scan), |outcome| &mut outcome.findings)
+    read_twice(
+        live,
+        |reading| call_each(policies, reading, Policy::scan),
+        |outcome| &mut outcome.findings,
+    )
 }
 
 /// A policy that does not know the topic gives None.
-pub fn ask(source: &Source, policies: &Policies, question: Question) -> Result<Judged<Option<Answer>>> {
-    let ask_each =
-        |reading: &Reading| call_each(policies, reading, |policy, snapshot, run| policy.ask(snapshot, question, run));
+pub fn ask(
+    source: &Source,
+    policies: &Policies,
+    question: Question,
+) -> Result<Judged<Option<Answer>>> {
+    let ask_each = |reading: &Reading| {
+        call_each(policies, reading, |policy, snapshot, run| {
+            policy.ask(snapshot, question, run)
+        })
+    };
     let Some(cluster) = &source.cluster else {
         let reading = source.read_files(&policies.context, None);
         source.check_history(&reading)?;
         let answers = ask_each(&reading);
         return Ok((reading, answers));
     };
-    let extent = if question.namespace.is_some() { Extent::AllThatIsAllowed } else { Extent::Namespace };
+    let extent = if question.namespace.is_some() {
+        Extent::AllThatIsAllowed
+    } else {
+        Extent::Namespace
+    };
     let live = LiveReading::start(source, cluster, &policies.context, extent)?;
-    read_twice(live, ask_each, |answer| answer.as_mut().map(|answer| &mut answer.findings[..]).unwrap_or_default())
+    read_twice(live, ask_each, |answer| {
+        answer
+            .as_mut()
+            .map(|answer| &mut answer.findings[..])
+            .unwrap_or_default()
+    })
 }
 
 fn call_each<T>(
@@ -60,7 +80,11 @@ fn call_each<T>(
     for policy in &policies.loaded {
         for snapshot in policy.views(&reading.input.snapshot) {
             let result = call(policy, &snapshot, &reading.run);
-            results.push(PolicyResult { policy: policy.clone(), snapshot, result });
+            results.push(PolicyResult {
+                policy: policy.clone(),
+                snapshot,
+                result,
+            });
         }
     }
     results
@@ -72,11 +96,19 @@ fn scan_while_reading(source: &Source, policies: &Policies) -> Judged<Outcome> {
     let (reading, early_scans) = thread::scope(|scope| {
         let start = |policy| {
             let (sender, arrivals) = crossbeam_channel::unbounded();
-            (sender, scope.spawn(move || Policy::scan_arriving(policy, arrivals, &source.run)))
+            (
+                sender,
+                scope.spawn(move || Policy::scan_arriving(policy, arrivals, &source.run)),
+            )
         };
-        let (senders, running): (Vec<_>, Vec<_>) = policies.loaded.iter().map(Arc::as_ref).map(start).unzip();
+        let (senders, running): (Vec<_>, Vec<_>) =
+            policies.loaded.iter().map(Arc::as_ref).map(start).unzip();
         // A policy that has failed no longer listens, and says why when it is joined.
-        let broadcast = |arrival: &dyn Fn() -> Arrival| senders.iter().for_each(|sender| drop(sender.send(arrival())));
+        let broadcast = |arrival: &dyn Fn() -> Arrival| {
+            senders
+                .iter()
+                .for_each(|sender| drop(sender.send(arrival())))
+        };
 
         let previewed = Mutex::new(Vec::new());
         let preview = |objects: &[Arc<Object>]| {
@@ -88,21 +120,31 @@ fn scan_while_reading(source: &Source, policies: &Policies) -> Judged<Outcome> {
         let was_shown = |snapshot: &Arc<Snapshot>| {
             starts_with(&snapshot.objects, &previewed.lock())
                 && reading.run.now == source.run.now
-                && policies.loaded.iter().all(|policy| policy.views(snapshot).len() == 1)
+                && policies
+                    .loaded
+                    .iter()
+                    .all(|policy| policy.views(snapshot).len() == 1)
         };
         let snapshot = reading.input.snapshot.clone();
         if !was_shown(&snapshot) {
             return (reading, None);
         }
         broadcast(&|| Arrival::Snapshot(snapshot.clone()));
-        let finish = |(policy, running): (&Arc<Policy>, thread::ScopedJoinHandle<_>)| PolicyResult {
-            policy: policy.clone(),
-            snapshot: snapshot.clone(),
-            result: running
-                .join()
-                .unwrap_or_else(|_| Err(anyhow!("the host failed while running policy `{}`", policy.name))),
-        };
-        (reading, Some(policies.loaded.iter().zip(running).map(finish).collect()))
+        let finish =
+            |(policy, running): (&Arc<Policy>, thread::ScopedJoinHandle<_>)| PolicyResult {
+                policy: policy.clone(),
+                snapshot: snapshot.clone(),
+                result: running.join().unwrap_or_else(|_| {
+                    Err(anyhow!(
+                        "the host failed while running policy `{}`",
+                        policy.name
+                    ))
+                }),
+            };
+        (
+            reading,
+            Some(policies.loaded.iter().zip(running).map(finish).collect()),
+        )
     });
     let scans = early_scans.unwrap_or_else(|| call_each(policies, &reading, Policy::scan));
     (reading, scans)
@@ -122,7 +164,11 @@ fn read_twice<T>(
     let mut results = judge(&live.reading);
     let (mut seen, mut namespaces) = (BTreeSet::new(), BTreeSet::new());
     for (policy, finding) in lag_findings(&mut results, findings) {
-        let involved = finding.related.iter().map(|related| &related.object).chain([&finding.object]);
+        let involved = finding
+            .related
+            .iter()
+            .map(|related| &related.object)
+            .chain([&finding.object]);
         namespaces.extend(involved.filter_map(|object| object.namespace.clone()));
         seen.insert((policy, finding.key.clone()));
     }
@@ -149,7 +195,12 @@ fn lag_findings<T>(
 ) -> Vec<(Arc<str>, &mut Finding)> {
     let mut lagging = Vec::new();
     for PolicyResult { policy, result, .. } in results {
-        let is_lag = |finding: &&mut Finding| policy.rules.iter().any(|rule| rule.lag && rule.name == finding.rule);
+        let is_lag = |finding: &&mut Finding| {
+            policy
+                .rules
+                .iter()
+                .any(|rule| rule.lag && rule.name == finding.rule)
+        };
         let found = result.iter_mut().flat_map(findings).filter(is_lag);
         lagging.extend(found.map(|finding| (policy.name.clone(), finding)));
     }

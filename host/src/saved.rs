@@ -31,11 +31,24 @@ const CONTENT: &str = "saved";
 
 /// These are left out even if a policy asks for them, since they hold environment values and credentials.
 const SECRET_KINDS: [&str; 2] = ["Secret", "ConfigMap"];
-const SECRET_FIELDS: [&str; 6] = ["env", "envFrom", "args", "command", "httpHeaders", "managedFields"];
+const SECRET_FIELDS: [&str; 6] = [
+    "env",
+    "envFrom",
+    "args",
+    "command",
+    "httpHeaders",
+    "managedFields",
+];
 /// A copy of the whole object, as kubectl applied it.
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 /// The keys of these maps are chosen by users, so `env` there is only a label.
-const LABEL_MAPS: [&str; 5] = ["labels", "annotations", "matchLabels", "nodeSelector", "selector"];
+const LABEL_MAPS: [&str; 5] = [
+    "labels",
+    "annotations",
+    "matchLabels",
+    "nodeSelector",
+    "selector",
+];
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -83,9 +96,17 @@ pub struct Saving<'a> {
 impl Saving<'_> {
     pub fn write(&self, path: &Path) -> Result<()> {
         // A forgotten value makes the first input the name of the file to write.
-        if path.metadata().is_ok_and(|existing| existing.is_file() && existing.len() > 0) {
-            let is_saved = files::read_text(path).is_ok_and(|text| text.contains(&format!("\"{RUN}\"")));
-            ensure!(is_saved, "{} exists and was not made by --save, so it is left as it is", path.display());
+        if path
+            .metadata()
+            .is_ok_and(|existing| existing.is_file() && existing.len() > 0)
+        {
+            let is_saved =
+                files::read_text(path).is_ok_and(|text| text.contains(&format!("\"{RUN}\"")));
+            ensure!(
+                is_saved,
+                "{} exists and was not made by --save, so it is left as it is",
+                path.display()
+            );
         }
         files::replace(path, |out| self.write_list(out))
     }
@@ -93,7 +114,8 @@ impl Saving<'_> {
     fn write_list(&self, out: &mut dyn Write) -> io::Result<()> {
         let snapshot = &self.input.snapshot;
         let is_kept = |kind: &GroupKind| {
-            self.selection.wants(kind) && !(kind.group.is_empty() && SECRET_KINDS.contains(&kind.kind.as_str()))
+            self.selection.wants(kind)
+                && !(kind.group.is_empty() && SECRET_KINDS.contains(&kind.kind.as_str()))
         };
         let saved_kind = |KindScope { kind, coverage }: &KindScope| SavedKind {
             group: kind.group.clone(),
@@ -104,23 +126,46 @@ impl Saving<'_> {
         let run = SavedRun {
             version: VERSION,
             now: self.now,
-            kinds: snapshot.scope.iter().filter(|scope| is_kept(&scope.kind)).map(saved_kind).collect(),
+            kinds: snapshot
+                .scope
+                .iter()
+                .filter(|scope| is_kept(&scope.kind))
+                .map(saved_kind)
+                .collect(),
             units: snapshot.units.clone(),
             problems: self.input.problems.len(),
             was_vouched_for: self.was_vouched_for,
         };
         // Two saved files must not replace each other's run, or reading both would go unnoticed.
-        let name = k8s_openapi::jiff::Timestamp::now().as_nanosecond().to_string();
-        write!(out, "{{\"apiVersion\":\"v1\",\"kind\":\"List\",\"items\":[\n{}", wrap(RUN, &name, &run))?;
+        let name = k8s_openapi::jiff::Timestamp::now()
+            .as_nanosecond()
+            .to_string();
+        write!(
+            out,
+            "{{\"apiVersion\":\"v1\",\"kind\":\"List\",\"items\":[\n{}",
+            wrap(RUN, &name, &run)
+        )?;
 
         let mut maskers = Maskers::new(self.selection);
-        for (position, object) in snapshot.objects.iter().enumerate().filter(|(_, object)| is_kept(&object.key.kind)) {
-            let masked = maskers.apply(&object.key.kind, &object.json.bytes()).map_err(io::Error::other)?;
+        for (position, object) in snapshot
+            .objects
+            .iter()
+            .enumerate()
+            .filter(|(_, object)| is_kept(&object.key.kind))
+        {
+            let masked = maskers
+                .apply(&object.key.kind, &object.json.bytes())
+                .map_err(io::Error::other)?;
             let mut item: Value = serde_json::from_slice(&masked)?;
             remove_secrets(&mut item);
             let is_from_cluster = object.uid.is_some() || object.resource_version.is_some();
-            if !is_from_cluster || object.unit.is_some() || object.key.kind.group == EVIDENCE_GROUP {
-                item = wrap(OBJECT, &position.to_string(), &SavedObject::new(object, item));
+            if !is_from_cluster || object.unit.is_some() || object.key.kind.group == EVIDENCE_GROUP
+            {
+                item = wrap(
+                    OBJECT,
+                    &position.to_string(),
+                    &SavedObject::new(object, item),
+                );
             }
             write!(out, ",\n{item}")?;
         }
@@ -141,7 +186,9 @@ fn remove_secrets(value: &mut Value) {
             members.retain(|key, _| !SECRET_FIELDS.contains(&key.as_str()));
             for (key, member) in members {
                 match member {
-                    Value::Object(labels) if LABEL_MAPS.contains(&key.as_str()) => drop(labels.remove(LAST_APPLIED)),
+                    Value::Object(labels) if LABEL_MAPS.contains(&key.as_str()) => {
+                        drop(labels.remove(LAST_APPLIED))
+                    }
                     other => remove_secrets(other),
                 }
             }
@@ -154,7 +201,10 @@ fn remove_secrets(value: &mut Value) {
 fn field_tree(mask: &Mask) -> Value {
     match mask {
         Mask::Whole => true.into(),
-        Mask::Fields(fields) => fields.iter().map(|(name, below)| (name, field_tree(below))).collect(),
+        Mask::Fields(fields) => fields
+            .iter()
+            .map(|(name, below)| (name, field_tree(below)))
+            .collect(),
     }
 }
 
@@ -171,21 +221,52 @@ pub fn with_saved_kinds(selection: &Selection) -> Selection {
         live: false,
         optional: false,
     };
-    Selection(selection.0.iter().cloned().chain([RUN, OBJECT].map(selected)).collect())
+    Selection(
+        selection
+            .0
+            .iter()
+            .cloned()
+            .chain([RUN, OBJECT].map(selected))
+            .collect(),
+    )
 }
 
 /// If the input holds a saved file, unwraps it and returns its time.
 pub fn restore(input: &mut Input, selection: &Selection, is_vouched_for: bool) -> Option<UnixTime> {
-    if !input.snapshot.scope.iter().any(|scope| is_wrapper(&scope.kind)) {
+    if !input
+        .snapshot
+        .scope
+        .iter()
+        .any(|scope| is_wrapper(&scope.kind))
+    {
         return None;
     }
-    let (wrappers, objects): (Vec<_>, Vec<_>) =
-        input.snapshot.objects.iter().cloned().partition(|object| is_wrapper(&object.key.kind));
-    let scope = input.snapshot.scope.iter().filter(|scope| !is_wrapper(&scope.kind)).cloned().collect();
-    let mut snapshot =
-        Snapshot { objects, scope, units: input.snapshot.units.clone(), history: input.snapshot.history.clone() };
-    let location = wrappers.first().and_then(|wrapper| wrapper.location.clone());
-    let notice = |message: String| Notice { message, location: location.clone() };
+    let (wrappers, objects): (Vec<_>, Vec<_>) = input
+        .snapshot
+        .objects
+        .iter()
+        .cloned()
+        .partition(|object| is_wrapper(&object.key.kind));
+    let scope = input
+        .snapshot
+        .scope
+        .iter()
+        .filter(|scope| !is_wrapper(&scope.kind))
+        .cloned()
+        .collect();
+    let mut snapshot = Snapshot {
+        objects,
+        scope,
+        units: input.snapshot.units.clone(),
+        history: input.snapshot.history.clone(),
+    };
+    let location = wrappers
+        .first()
+        .and_then(|wrapper| wrapper.location.clone());
+    let notice = |message: String| Notice {
+        message,
+        location: location.clone(),
+    };
 
     let mut now = None;
     match unwrap_objects(&wrappers, selection, &mut snapshot) {
@@ -193,12 +274,20 @@ pub fn restore(input: &mut Input, selection: &Selection, is_vouched_for: bool) -
             now = run.now;
             restore_scope(&run, is_vouched_for, &mut snapshot.scope);
             let problems = counted(run.problems, "problem");
-            let incomplete = format!("the run that saved this file met {problems} with its input, so it is incomplete");
-            input.problems.extend((run.problems > 0).then(|| notice(incomplete)));
+            let incomplete = format!(
+                "the run that saved this file met {problems} with its input, so it is incomplete"
+            );
+            input
+                .problems
+                .extend((run.problems > 0).then(|| notice(incomplete)));
             // One that was left in a folder would otherwise bring mended faults back without a word.
             let mixed = "this file was made by --save, and what it holds is judged together with the other files";
-            input.notes.extend((input.files_read > 1).then(|| notice(mixed.into())));
-            input.notes.extend(lacking_fields(&run, selection).map(notice));
+            input
+                .notes
+                .extend((input.files_read > 1).then(|| notice(mixed.into())));
+            input
+                .notes
+                .extend(lacking_fields(&run, selection).map(notice));
         }
         Err(error) => input.problems.push(notice(format!("{error:#}"))),
     }
@@ -211,21 +300,39 @@ fn is_wrapper(kind: &GroupKind) -> bool {
 }
 
 /// Adds the wrapped objects and their units to the snapshot.
-fn unwrap_objects(wrappers: &[Arc<Object>], selection: &Selection, snapshot: &mut Snapshot) -> Result<SavedRun> {
-    let (runs, objects): (Vec<_>, Vec<_>) = wrappers.iter().partition(|wrapper| wrapper.key.kind.kind == RUN);
+fn unwrap_objects(
+    wrappers: &[Arc<Object>],
+    selection: &Selection,
+    snapshot: &mut Snapshot,
+) -> Result<SavedRun> {
+    let (runs, objects): (Vec<_>, Vec<_>) = wrappers
+        .iter()
+        .partition(|wrapper| wrapper.key.kind.kind == RUN);
     let run = match runs[..] {
         [run] => run,
         [] => bail!("this saved file has lost its {RUN}"),
         _ => bail!("two saved files cannot be judged together; use --each"),
     };
     let version = content::<Value>(run)?["version"].take();
-    ensure!(version == VERSION, "it was saved in format version {version}, and this podsane reads version {VERSION}");
+    ensure!(
+        version == VERSION,
+        "it was saved in format version {version}, and this podsane reads version {VERSION}"
+    );
     let run: SavedRun = content(run)?;
 
-    let (mut maskers, first_unit) = (Maskers::new(selection), u32::try_from(snapshot.units.len())?);
+    let (mut maskers, first_unit) = (
+        Maskers::new(selection),
+        u32::try_from(snapshot.units.len())?,
+    );
     for wrapper in objects {
         let mut object = content::<SavedObject>(wrapper)?.into_object(&mut maskers)?;
-        ensure!(object.unit.is_none_or(|unit| (unit as usize) < run.units.len()), "{} is in no saved unit", object.key);
+        ensure!(
+            object
+                .unit
+                .is_none_or(|unit| (unit as usize) < run.units.len()),
+            "{} is in no saved unit",
+            object.key
+        );
         object.unit = object.unit.map(|unit| first_unit + unit);
         snapshot.objects.push(Arc::new(object));
     }
@@ -257,7 +364,10 @@ fn restore_scope(run: &SavedRun, is_vouched_for: bool, scope: &mut Vec<KindScope
 
 /// A field that was cut when the file was saved looks like one that the object never had.
 fn lacking_fields(run: &SavedRun, selection: &Selection) -> Option<String> {
-    let kinds = run.kinds.iter().map(|saved| (GroupKind::new(&saved.group, &saved.kind), &saved.fields));
+    let kinds = run
+        .kinds
+        .iter()
+        .map(|saved| (GroupKind::new(&saved.group, &saved.kind), &saved.fields));
     let lacking = kinds.filter(|(kind, fields)| !has_fields(fields, &selection.mask_for(kind)));
     let lacking: Vec<_> = lacking.map(|(kind, _)| kind.to_string()).collect();
     (!lacking.is_empty()).then(|| {
@@ -274,19 +384,36 @@ impl SavedObject {
             namespace: object.key.namespace.clone(),
             name: object.key.name.clone(),
             unit: object.unit,
-            location: object.location.as_ref().map(|at| (at.path.clone(), at.line)),
-            field_lines: object.field_lines.iter().map(|field| (field.depth, field.step.clone(), field.line)).collect(),
+            location: object
+                .location
+                .as_ref()
+                .map(|at| (at.path.clone(), at.line)),
+            field_lines: object
+                .field_lines
+                .iter()
+                .map(|field| (field.depth, field.step.clone(), field.line))
+                .collect(),
             object: masked,
         }
     }
 
     fn into_object(self, maskers: &mut Maskers) -> Result<Object> {
-        let text =
-            |field: &str| self.object[field].as_str().with_context(|| format!("a saved object has no `{field}`"));
+        let text = |field: &str| {
+            self.object[field]
+                .as_str()
+                .with_context(|| format!("a saved object has no `{field}`"))
+        };
         let kind = GroupKind::of(text("apiVersion")?, text("kind")?);
         Ok(Object {
-            json: maskers.apply(&kind, self.object.to_string().as_bytes())?.as_slice().into(),
-            key: ObjectKey { kind: Arc::new(kind), namespace: self.namespace, name: self.name },
+            json: maskers
+                .apply(&kind, self.object.to_string().as_bytes())?
+                .as_slice()
+                .into(),
+            key: ObjectKey {
+                kind: Arc::new(kind),
+                namespace: self.namespace,
+                name: self.name,
+            },
             uid: None,
             resource_version: None,
             location: self.location.map(|(path, line)| Location { path, line }),
@@ -308,11 +435,17 @@ struct Maskers<'a> {
 
 impl<'a> Maskers<'a> {
     fn new(selection: &'a Selection) -> Self {
-        Self { selection, by_kind: HashMap::new() }
+        Self {
+            selection,
+            by_kind: HashMap::new(),
+        }
     }
 
     fn apply(&mut self, kind: &GroupKind, json: &[u8]) -> Result<Vec<u8>> {
-        let masker = self.by_kind.entry(kind.clone()).or_insert_with(|| Masker::new(&self.selection.mask_for(kind)));
+        let masker = self
+            .by_kind
+            .entry(kind.clone())
+            .or_insert_with(|| Masker::new(&self.selection.mask_for(kind)));
         let mut masked = Vec::new();
         masker.apply(json, &mut masked)?;
         Ok(masked)

@@ -56,8 +56,17 @@ pub struct Reading {
 impl Source {
     /// One source for each path.
     pub fn split(&self) -> Vec<Self> {
-        let rest = Self { paths: Vec::new(), ..self.clone() };
-        self.paths.iter().map(|path| Self { paths: vec![path.clone()], ..rest.clone() }).collect()
+        let rest = Self {
+            paths: Vec::new(),
+            ..self.clone()
+        };
+        self.paths
+            .iter()
+            .map(|path| Self {
+                paths: vec![path.clone()],
+                ..rest.clone()
+            })
+            .collect()
     }
 
     pub fn read_files(&self, selection: &Selection, preview: Option<Preview>) -> Reading {
@@ -77,12 +86,24 @@ impl Source {
         let mut input = podsane_input::read(&self.paths, &options);
         let saved_now = saved::restore(&mut input, selection, self.complete);
         if self.list_skipped {
-            input.files_skipped.iter().for_each(|file| print_error("skipped", file));
+            input
+                .files_skipped
+                .iter()
+                .for_each(|file| print_error("skipped", file));
         }
-        let name = |path: &PathBuf| if path.as_os_str() == "-" { "stdin".into() } else { path.display().to_string() };
+        let name = |path: &PathBuf| {
+            if path.as_os_str() == "-" {
+                "stdin".into()
+            } else {
+                path.display().to_string()
+            }
+        };
         Reading {
             names: self.paths.iter().map(name).collect(),
-            run: Run { now: self.run.now.or(saved_now).or(input.now), ..self.run.clone() },
+            run: Run {
+                now: self.run.now.or(saved_now).or(input.now),
+                ..self.run.clone()
+            },
             input,
         }
     }
@@ -128,10 +149,23 @@ impl<'a> LiveReading<'a> {
     ) -> Result<Self> {
         let live = Live::connect(options)?;
         let (mut reading, evidence) = read_evidence(source, selection);
-        let (namespace, cluster) = read_cluster(&live, selection, source.namespace.as_deref(), extent)?;
-        let part = namespace.map(|namespace| format!("namespace {namespace} of ")).unwrap_or_default();
-        reading.names.insert(0, format!("{part}cluster {}", live.name()));
-        let mut started = Self { reading, source, selection, live, namespace, cluster, evidence };
+        let (namespace, cluster) =
+            read_cluster(&live, selection, source.namespace.as_deref(), extent)?;
+        let part = namespace
+            .map(|namespace| format!("namespace {namespace} of "))
+            .unwrap_or_default();
+        reading
+            .names
+            .insert(0, format!("{part}cluster {}", live.name()));
+        let mut started = Self {
+            reading,
+            source,
+            selection,
+            live,
+            namespace,
+            cluster,
+            evidence,
+        };
         started.update_reading();
         Ok(started)
     }
@@ -139,7 +173,9 @@ impl<'a> LiveReading<'a> {
     /// Reads these namespaces and the cluster-scoped kinds again.
     pub fn refresh(&mut self, mut namespaces: BTreeSet<String>) -> Result<()> {
         namespaces.retain(|name| self.namespace.is_none_or(|only| only == name));
-        self.cluster = self.live.reread(&self.cluster, self.selection, &namespaces)?;
+        self.cluster = self
+            .live
+            .reread(&self.cluster, self.selection, &namespaces)?;
         self.update_reading();
         Ok(())
     }
@@ -151,7 +187,11 @@ impl<'a> LiveReading<'a> {
             ..Snapshot::default()
         };
         self.reading.input.snapshot = Arc::new(snapshot);
-        self.reading.run.now = self.source.run.now.or_else(|| Some(Timestamp::now().as_second()));
+        self.reading.run.now = self
+            .source
+            .run
+            .now
+            .or_else(|| Some(Timestamp::now().as_second()));
     }
 }
 
@@ -166,14 +206,20 @@ fn read_cluster<'a>(
         return Ok((namespace, live.read(selection, namespace)?));
     }
     let refusals = |snapshot: &Snapshot| {
-        snapshot.scope.iter().filter(|scope| matches!(scope.coverage, Coverage::Unavailable(_))).count()
+        snapshot
+            .scope
+            .iter()
+            .filter(|scope| matches!(scope.coverage, Coverage::Unavailable(_)))
+            .count()
     };
     // Many users may list only in their own namespace.
     match live.read(selection, None) {
         Ok(whole) if refusals(&whole) == 0 => Ok((None, whole)),
         whole => {
             let part = live.read(selection, namespace)?;
-            let whole = whole.ok().filter(|whole| refusals(whole) <= refusals(&part));
+            let whole = whole
+                .ok()
+                .filter(|whole| refusals(whole) <= refusals(&part));
             Ok(whole.map_or((namespace, part), |whole| (None, whole)))
         }
     }
@@ -183,23 +229,44 @@ fn read_cluster<'a>(
 fn read_evidence(source: &Source, selection: &Selection) -> (Reading, Snapshot) {
     let mut evidence = Snapshot::default();
     if source.paths.is_empty() {
-        return (Reading { names: Vec::new(), input: Input::default(), run: source.run.clone() }, evidence);
+        return (
+            Reading {
+                names: Vec::new(),
+                input: Input::default(),
+                run: source.run.clone(),
+            },
+            evidence,
+        );
     }
     let mut reading = source.read_files(selection, None);
     let input = &mut reading.input;
     let read = input.snapshot.clone();
-    evidence.objects.extend(read.objects.iter().filter(|object| object.key.kind.group == EVIDENCE_GROUP).cloned());
-    evidence.scope.extend(read.scope.iter().filter(|scope| scope.kind.group == EVIDENCE_GROUP).cloned());
+    evidence.objects.extend(
+        read.objects
+            .iter()
+            .filter(|object| object.key.kind.group == EVIDENCE_GROUP)
+            .cloned(),
+    );
+    evidence.scope.extend(
+        read.scope
+            .iter()
+            .filter(|scope| scope.kind.group == EVIDENCE_GROUP)
+            .cloned(),
+    );
 
-    let (names, others) = (reading.names.join(", "), read.objects.len() - evidence.objects.len());
+    let (names, others) = (
+        reading.names.join(", "),
+        read.objects.len() - evidence.objects.len(),
+    );
     if others > 0 && evidence.scope.is_empty() {
-        let message = format!("with --live, files give only node evidence, and there is none in {names}");
+        let message =
+            format!("with --live, files give only node evidence, and there is none in {names}");
         input.problems.push(Notice::new(message));
     } else if others > 0 {
         let others = counted(others, "other object");
-        input
-            .notes
-            .push(Notice::new(format!("with --live, files give only node evidence; left out {others} of {names}")));
+        input.notes.push(Notice::new(format!(
+            "with --live, files give only node evidence; left out {others} of {names}"
+        )));
     }
     (reading, evidence)
 }

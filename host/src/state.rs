@@ -22,16 +22,28 @@ impl State {
         if self.paths.is_empty() {
             return Ok(IndexedStore::new([]));
         }
-        let options = ReadOptions { complete: self.complete, ..ReadOptions::new(&policies.context, &self.limits) };
+        let options = ReadOptions {
+            complete: self.complete,
+            ..ReadOptions::new(&policies.context, &self.limits)
+        };
         let input = podsane_input::read(&self.paths, &options);
         if let Some(problem) = input.problems.first() {
             bail!("--state: {problem}");
         }
         let mut first_definitions = HashMap::new();
-        for object in input.snapshot.objects.iter().filter(|object| object.unit.is_some()) {
+        for object in input
+            .snapshot
+            .objects
+            .iter()
+            .filter(|object| object.unit.is_some())
+        {
             let first = *first_definitions.entry(&object.key).or_insert(object);
             let agrees = first.unit == object.unit || first.json == object.json;
-            ensure!(agrees, "--state defines {} more than once, so it is not one cluster", object.key);
+            ensure!(
+                agrees,
+                "--state defines {} more than once, so it is not one cluster",
+                object.key
+            );
         }
         IndexedStore::from_snapshot(&input.snapshot, &policies.indexers())
     }

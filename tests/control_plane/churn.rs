@@ -22,7 +22,12 @@ enum Ending {
     Flapping,
 }
 
-const ENDINGS: [Ending; 4] = [Ending::Graceful, Ending::Forced, Ending::Evicted, Ending::Flapping];
+const ENDINGS: [Ending; 4] = [
+    Ending::Graceful,
+    Ending::Forced,
+    Ending::Evicted,
+    Ending::Flapping,
+];
 
 struct Pod {
     service: String,
@@ -125,7 +130,11 @@ impl Churn {
         let address = self.freed_address.take().unwrap_or_else(unused);
         lab.create(&objects::pod(&name, &address, PodState::Ready));
         lab.report_now(&name, &address, PodState::Ready);
-        Pod { service, name, address }
+        Pod {
+            service,
+            name,
+            address,
+        }
     }
 
     fn keep_pace(&self, lab: &Lab, service: &str) {
@@ -135,18 +144,41 @@ impl Churn {
     }
 
     fn await_published(&self, lab: &Lab, service: &str) {
-        let pods = self.steady.iter().chain(&self.changing).filter(|pod| pod.service == service);
-        lab.await_published(service, &pods.map(|pod| (pod.address.as_str(), true)).collect::<Vec<_>>());
+        let pods = self
+            .steady
+            .iter()
+            .chain(&self.changing)
+            .filter(|pod| pod.service == service);
+        lab.await_published(
+            service,
+            &pods
+                .map(|pod| (pod.address.as_str(), true))
+                .collect::<Vec<_>>(),
+        );
     }
 }
 
 /// A controller's write can be reviewed after the next change of its pod. A dry run stands in for such a write.
 fn write_late(lab: &Lab, mut set: Value) {
     let is_slice = set["addressType"].is_string();
-    set["apiVersion"] = if is_slice { "discovery.k8s.io/v1" } else { "v1" }.into();
-    set["kind"] = if is_slice { "EndpointSlice" } else { "Endpoints" }.into();
+    set["apiVersion"] = if is_slice {
+        "discovery.k8s.io/v1"
+    } else {
+        "v1"
+    }
+    .into();
+    set["kind"] = if is_slice {
+        "EndpointSlice"
+    } else {
+        "Endpoints"
+    }
+    .into();
     set["metadata"]["resourceVersion"] = Value::Null;
-    let path = format!("{}/{}?dryRun=All", objects::collection_path(&set), set["metadata"]["name"].as_str().unwrap());
+    let path = format!(
+        "{}/{}?dryRun=All",
+        objects::collection_path(&set),
+        set["metadata"]["name"].as_str().unwrap()
+    );
     lab.request("admin", "PUT", &path, &set).unwrap();
 }
 

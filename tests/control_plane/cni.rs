@@ -6,10 +6,18 @@ use crate::harness::{Run, check, set};
 use crate::lab::objects::{self, NODE};
 use crate::lab::{Lab, Release, wait_until};
 
-const KINDS: [&str; 3] = ["CiliumEndpoint.cilium.io", "CiliumNode.cilium.io", "IPAMBlock.crd.projectcalico.org"];
+const KINDS: [&str; 3] = [
+    "CiliumEndpoint.cilium.io",
+    "CiliumNode.cilium.io",
+    "IPAMBlock.crd.projectcalico.org",
+];
 
 fn definition(object: &Value) -> Value {
-    let (group, version) = object["apiVersion"].as_str().unwrap().split_once('/').unwrap();
+    let (group, version) = object["apiVersion"]
+        .as_str()
+        .unwrap()
+        .split_once('/')
+        .unwrap();
     let plural = objects::plural(object);
     let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
     json!({
@@ -26,30 +34,48 @@ fn definition(object: &Value) -> Value {
 fn install(lab: &Lab, object: &Value) {
     let definition = definition(object);
     // A second object of a kind finds its definition there.
-    drop(lab.request("admin", "POST", &objects::collection_path(&definition), &definition));
+    drop(lab.request(
+        "admin",
+        "POST",
+        &objects::collection_path(&definition),
+        &definition,
+    ));
     let discovery = format!("/apis/{}", object["apiVersion"].as_str().unwrap());
     wait_until("the kind to be served", || {
-        let resources = lab.request("admin", "GET", &discovery, &Value::Null).unwrap_or_default();
+        let resources = lab
+            .request("admin", "GET", &discovery, &Value::Null)
+            .unwrap_or_default();
         resources.to_string().contains(&objects::plural(object))
-            && lab.request("admin", "POST", &objects::collection_path(object), object).is_ok()
+            && lab
+                .request("admin", "POST", &objects::collection_path(object), object)
+                .is_ok()
     });
 }
 
 fn live(lab: &Lab) -> Run {
-    check(["--live", "--settle=0s", "--kubeconfig", lab.kubeconfig("admin").to_str().unwrap()])
+    check([
+        "--live",
+        "--settle=0s",
+        "--kubeconfig",
+        lab.kubeconfig("admin").to_str().unwrap(),
+    ])
 }
 
 #[test]
 fn live_reads_the_network_plugins_kinds_where_they_exist_and_is_silent_elsewhere() {
-    let Some(lab) = Lab::start(Release::New) else { return };
+    let Some(lab) = Lab::start(Release::New) else {
+        return;
+    };
     let pod = lab.run_pod("web-0", "10.244.1.10");
     let without = live(&lab);
-    assert_eq!((without.exit, without.findings(), without.stderr.as_str()), (0, set([]), ""));
+    assert_eq!(
+        (without.exit, without.findings(), without.stderr.as_str()),
+        (0, set([]), "")
+    );
     assert_eq!(without.json()["notes"], json!([]));
     assert_eq!(without.rule("cni-ip-mismatch")["status"], "evaluated");
 
-    let owner =
-        json!({"apiVersion": "v1", "kind": "Pod", "name": "web-0", "uid": pod["metadata"]["uid"], "controller": true});
+    let owner = json!({"apiVersion": "v1", "kind": "Pod", "name": "web-0", "uid": pod["metadata"]["uid"], "controller": true});
     install(
         &lab,
         &json!({
@@ -81,7 +107,20 @@ fn live_reads_the_network_plugins_kinds_where_they_exist_and_is_silent_elsewhere
     let with = live(&lab);
     let counts = KINDS.map(|kind| with.json()["summary"]["objects"][kind].clone());
     assert_eq!(counts, [1, 2, 1], "{with:#?}");
-    let rules: Vec<_> = with.findings().iter().map(|found| found.split(' ').next().unwrap().to_owned()).collect();
-    let expected = ["cni-ip-mismatch", "leaked-ipam-lease", "overlapping-pod-cidrs"];
-    assert!(expected.iter().all(|rule| rules.iter().any(|found| found == rule)), "{with:#?}");
+    let rules: Vec<_> = with
+        .findings()
+        .iter()
+        .map(|found| found.split(' ').next().unwrap().to_owned())
+        .collect();
+    let expected = [
+        "cni-ip-mismatch",
+        "leaked-ipam-lease",
+        "overlapping-pod-cidrs",
+    ];
+    assert!(
+        expected
+            .iter()
+            .all(|rule| rules.iter().any(|found| found == rule)),
+        "{with:#?}"
+    );
 }

@@ -38,13 +38,26 @@ struct Recording {
 fn the_logs_tell_what_dumps_showed_at_the_time() {
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("history");
     fs::remove_dir_all(&folder).ok();
-    let policy = write(&folder, "audit-policy.yaml", documented_yaml("docs/incident.md", "audit.k8s.io/v1"));
+    let policy = write(
+        &folder,
+        "audit-policy.yaml",
+        documented_yaml("docs/incident.md", "audit.k8s.io/v1"),
+    );
     let (audit_log, address_log) = (folder.join("audit.log"), folder.join("podsane.log"));
-    let flags =
-        [format!("--audit-policy-file={}", policy.display()), format!("--audit-log-path={}", audit_log.display())];
-    let Some(mut lab) = Lab::start_with(Release::New, &flags.each_ref().map(String::as_str)) else { return };
+    let flags = [
+        format!("--audit-policy-file={}", policy.display()),
+        format!("--audit-log-path={}", audit_log.display()),
+    ];
+    let Some(mut lab) = Lab::start_with(Release::New, &flags.each_ref().map(String::as_str)) else {
+        return;
+    };
 
-    let mut recording = Recording { server: serve(&lab), folder, earlier_logs: String::new(), moments: Vec::new() };
+    let mut recording = Recording {
+        server: serve(&lab),
+        folder,
+        earlier_logs: String::new(),
+        moments: Vec::new(),
+    };
     live_through_faults(&mut lab, &mut recording);
     recording.stop_server();
     fs::write(&address_log, &recording.earlier_logs).unwrap();
@@ -52,30 +65,71 @@ fn the_logs_tell_what_dumps_showed_at_the_time() {
 
     let first = &recording.moments[0];
     for moment in &recording.moments {
-        let (dump, at) = (moment.dump.to_str().unwrap(), format!("--at={}", moment.time));
+        let (dump, at) = (
+            moment.dump.to_str().unwrap(),
+            format!("--at={}", moment.time),
+        );
         let expected = findings(&[dump, "--complete", &format!("--now={}", moment.time)]);
-        let rules: BTreeSet<_> = expected.iter().map(|finding| finding["rule"].as_str().unwrap()).collect();
-        assert!(moment.planted.iter().all(|rule| rules.contains(rule)), "{dump} has only {rules:?}");
-        assert_eq!(rules.is_empty(), moment.planted.is_empty(), "{dump} has {rules:?}");
+        let rules: BTreeSet<_> = expected
+            .iter()
+            .map(|finding| finding["rule"].as_str().unwrap())
+            .collect();
+        assert!(
+            moment.planted.iter().all(|rule| rules.contains(rule)),
+            "{dump} has only {rules:?}"
+        );
+        assert_eq!(
+            rules.is_empty(),
+            moment.planted.is_empty(),
+            "{dump} has {rules:?}"
+        );
 
         let log = audit_log.to_str().unwrap();
         assert_eq!(findings(&[log, &at]), expected, "{at}, against {dump}");
-        assert_eq!(findings(&[first.dump.to_str().unwrap(), log, "--complete", &at]), expected, "{at}, against {dump}");
+        assert_eq!(
+            findings(&[first.dump.to_str().unwrap(), log, "--complete", &at]),
+            expected,
+            "{at}, against {dump}"
+        );
     }
 
-    let holders: Vec<_> = recording.moments.iter().map(|moment| holders_in(&moment.dump)).collect();
+    let holders: Vec<_> = recording
+        .moments
+        .iter()
+        .map(|moment| holders_in(&moment.dump))
+        .collect();
     let addresses: BTreeSet<_> = holders.iter().flat_map(BTreeMap::keys).collect();
     let mut changes_of_hands = 0;
     for address in addresses {
-        let expected: Vec<_> = holders.iter().map(|all| all.get(address).cloned().unwrap_or_default()).collect();
+        let expected: Vec<_> = holders
+            .iter()
+            .map(|all| all.get(address).cloned().unwrap_or_default())
+            .collect();
         // One that never changes hands is asked about only once.
-        let changes = expected.windows(2).filter(|pair| pair[0] != pair[1]).count();
-        for (moment, expected) in
-            recording.moments.iter().zip(&expected).rev().take(if changes > 0 { usize::MAX } else { 1 })
+        let changes = expected
+            .windows(2)
+            .filter(|pair| pair[0] != pair[1])
+            .count();
+        for (moment, expected) in recording
+            .moments
+            .iter()
+            .zip(&expected)
+            .rev()
+            .take(if changes > 0 { usize::MAX } else { 1 })
         {
-            assert_eq!(&holders_at(&address_log, address, &moment.time), expected, "{address} at {}", moment.time);
+            assert_eq!(
+                &holders_at(&address_log, address, &moment.time),
+                expected,
+                "{address} at {}",
+                moment.time
+            );
             if address == REUSED {
-                assert_eq!(&holders_at(&audit_log, address, &moment.time), expected, "{address} at {}", moment.time);
+                assert_eq!(
+                    &holders_at(&audit_log, address, &moment.time),
+                    expected,
+                    "{address} at {}",
+                    moment.time
+                );
             }
         }
         changes_of_hands += changes;
@@ -111,27 +165,72 @@ fn live_through_faults(lab: &mut Lab, recording: &mut Recording) {
         start(lab, name, address);
     }
     // Writes that change nothing, though the log has them.
-    lab.request("admin", "DELETE", &format!("{PODS}/twin-a?dryRun=All&gracePeriodSeconds=0"), &Value::Null).unwrap();
-    lab.request("admin", "POST", PODS, &objects::pod("twin-b", TWINS, PodState::Ready)).unwrap_err();
+    lab.request(
+        "admin",
+        "DELETE",
+        &format!("{PODS}/twin-a?dryRun=All&gracePeriodSeconds=0"),
+        &Value::Null,
+    )
+    .unwrap();
+    lab.request(
+        "admin",
+        "POST",
+        PODS,
+        &objects::pod("twin-b", TWINS, PodState::Ready),
+    )
+    .unwrap_err();
     churn_on(lab, true);
-    recording.take_dump(lab, &["terminal-pod-in-endpoints", "endpoint-ip-reused", "duplicate-pod-ip"]);
+    recording.take_dump(
+        lab,
+        &[
+            "terminal-pod-in-endpoints",
+            "endpoint-ip-reused",
+            "duplicate-pod-ip",
+        ],
+    );
 
     // A drain evicts one pod and a clean-up deletes two. No kubelet has removed them yet.
     recording.stop_server();
-    let eviction = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": "ledger-0"}});
-    lab.request("admin", "POST", &format!("{PODS}/ledger-0/eviction"), &eviction).unwrap();
-    lab.request("admin", "DELETE", &format!("{PODS}?labelSelector=app%3Dtwin"), &Value::Null).unwrap();
+    let eviction =
+        json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": "ledger-0"}});
+    lab.request(
+        "admin",
+        "POST",
+        &format!("{PODS}/ledger-0/eviction"),
+        &eviction,
+    )
+    .unwrap();
+    lab.request(
+        "admin",
+        "DELETE",
+        &format!("{PODS}?labelSelector=app%3Dtwin"),
+        &Value::Null,
+    )
+    .unwrap();
     recording.server = serve(lab);
     recording.take_dump(lab, &["terminal-pod-in-endpoints"]);
 
     lab.stop_controllers();
     lab.remove_deleted_pods();
     let at_once = json!({"apiVersion": "v1", "kind": "DeleteOptions", "gracePeriodSeconds": 0});
-    lab.request("admin", "DELETE", &format!("{PODS}?labelSelector=app%3Dweb"), &at_once).unwrap();
+    lab.request(
+        "admin",
+        "DELETE",
+        &format!("{PODS}?labelSelector=app%3Dweb"),
+        &at_once,
+    )
+    .unwrap();
     start(lab, "web-0", "10.244.200.4");
     start(lab, "backup-0", REUSED);
     churn_on(lab, false);
-    recording.take_dump(lab, &["endpoint-target-missing", "endpoint-ip-reused", "ready-pod-not-in-endpoints"]);
+    recording.take_dump(
+        lab,
+        &[
+            "endpoint-target-missing",
+            "endpoint-ip-reused",
+            "ready-pod-not-in-endpoints",
+        ],
+    );
 
     lab.start_controllers();
     churn_on(lab, true);
@@ -139,10 +238,17 @@ fn live_through_faults(lab: &mut Lab, recording: &mut Recording) {
     recording.take_dump(lab, &[]);
 
     // The API server removes the Endpoints with the Service, and logs nothing of them.
-    lab.request("admin", "DELETE", "/api/v1/namespaces/shop/services/web", &Value::Null).unwrap();
+    lab.request(
+        "admin",
+        "DELETE",
+        "/api/v1/namespaces/shop/services/web",
+        &Value::Null,
+    )
+    .unwrap();
     // No garbage collector runs here.
     let slices = "/apis/discovery.k8s.io/v1/namespaces/shop/endpointslices?labelSelector=kubernetes.io/service-name";
-    lab.request("admin", "DELETE", &format!("{slices}%3Dweb"), &Value::Null).unwrap();
+    lab.request("admin", "DELETE", &format!("{slices}%3Dweb"), &Value::Null)
+        .unwrap();
     lab.delete_pod("web-0", 0);
     start(lab, "backup-1", "10.244.200.4");
     recording.take_dump(lab, &[]);
@@ -163,16 +269,40 @@ impl Recording {
         let (marker, address) = (format!("marker-{}", self.moments.len()), "10.244.201.1");
         lab.run_pod(&marker, address);
         lab.delete_pod(&marker, 0);
-        wait_until("the marker", || self.server.logged("address released").iter().any(|line| line["pod"] == *marker));
+        wait_until("the marker", || {
+            self.server
+                .logged("address released")
+                .iter()
+                .any(|line| line["pod"] == *marker)
+        });
 
-        let dump =
-            || lab.kubectl(&["get", "nodes,pods,services,endpoints,endpointslices", "-A", "-o", "json"], "").stdout;
+        let dump = || {
+            lab.kubectl(
+                &[
+                    "get",
+                    "nodes,pods,services,endpoints,endpointslices",
+                    "-A",
+                    "-o",
+                    "json",
+                ],
+                "",
+            )
+            .stdout
+        };
         let (time, dump) = wait_for("a quiet moment", || {
             let (before, time, after) = (dump(), Timestamp::now(), dump());
             (before == after).then(|| (time.to_string(), after))
         });
-        let dump = write(&self.folder, &format!("dump-{}.json", self.moments.len()), dump);
-        self.moments.push(Moment { time, dump, planted });
+        let dump = write(
+            &self.folder,
+            &format!("dump-{}.json", self.moments.len()),
+            dump,
+        );
+        self.moments.push(Moment {
+            time,
+            dump,
+            planted,
+        });
     }
 
     fn stop_server(&mut self) {
@@ -189,7 +319,11 @@ fn findings(args: &[&str]) -> Vec<Value> {
     let mut findings = items(&run.json()["findings"]);
     for finding in &mut findings {
         finding["location"].take();
-        finding["related"].as_array_mut().unwrap().iter_mut().for_each(|related| drop(related["location"].take()));
+        finding["related"]
+            .as_array_mut()
+            .unwrap()
+            .iter_mut()
+            .for_each(|related| drop(related["location"].take()));
     }
     findings
 }
@@ -199,17 +333,31 @@ fn holders_in(dump: &Path) -> BTreeMap<String, BTreeSet<String>> {
     let mut holders = BTreeMap::<_, BTreeSet<_>>::new();
     for pod in items(&serde_json::from_slice::<Value>(&fs::read(dump).unwrap()).unwrap()["items"]) {
         if pod["status"]["phase"] == "Running" && pod["metadata"]["deletionTimestamp"].is_null() {
-            let [address, name] =
-                [&pod["status"]["podIP"], &pod["metadata"]["name"]].map(|text| text.as_str().unwrap());
-            holders.entry(address.to_owned()).or_default().insert(name.to_owned());
+            let [address, name] = [&pod["status"]["podIP"], &pod["metadata"]["name"]]
+                .map(|text| text.as_str().unwrap());
+            holders
+                .entry(address.to_owned())
+                .or_default()
+                .insert(name.to_owned());
         }
     }
     holders
 }
 
 fn holders_at(log: &Path, address: &str, time: &str) -> BTreeSet<String> {
-    let run = podsane(["ip", address, log.to_str().unwrap(), "--at", time, "--format=json"]);
+    let run = podsane([
+        "ip",
+        address,
+        log.to_str().unwrap(),
+        "--at",
+        time,
+        "--format=json",
+    ]);
     assert_eq!(run.exit, 0, "{run:#?}");
-    let holders = items(&run.json()["related"]).into_iter().filter(|related| related["role"] == "holder");
-    holders.map(|holder| holder["name"].as_str().unwrap().to_owned()).collect()
+    let holders = items(&run.json()["related"])
+        .into_iter()
+        .filter(|related| related["role"] == "holder");
+    holders
+        .map(|holder| holder["name"].as_str().unwrap().to_owned())
+        .collect()
 }

@@ -28,16 +28,33 @@ fn settle_flag() -> String {
 
 /// The file outlives the test, so that a false alarm can be looked into.
 fn keep_dump(name: &str, content: String) -> PathBuf {
-    write(Path::new(env!("CARGO_TARGET_TMPDIR")), &format!("moving/{name}.json"), content)
+    write(
+        Path::new(env!("CARGO_TARGET_TMPDIR")),
+        &format!("moving/{name}.json"),
+        content,
+    )
 }
 
 fn judge(dumps: &[PathBuf]) -> Run {
     let paths = dumps.iter().map(|dump| dump.to_str().unwrap());
-    check(["--complete", "--each", &settle_flag()].into_iter().chain(paths))
+    check(
+        ["--complete", "--each", &settle_flag()]
+            .into_iter()
+            .chain(paths),
+    )
 }
 
 fn judge_kubectls_dump(lab: &Lab, name: &str) -> Run {
-    let dump = lab.kubectl(&["get", "nodes,pods,services,endpoints,endpointslices", "-A", "-o", "json"], "");
+    let dump = lab.kubectl(
+        &[
+            "get",
+            "nodes,pods,services,endpoints,endpointslices",
+            "-A",
+            "-o",
+            "json",
+        ],
+        "",
+    );
     assert_eq!(dump.exit, 0, "{}", dump.stderr);
     judge(&[keep_dump(name, dump.stdout)])
 }
@@ -48,8 +65,15 @@ fn list(lab: &Lab, paths: &[&str]) -> Vec<Value> {
     for list in paths.iter().map(|path| lab.get(path)) {
         for mut object in items(&list["items"]) {
             object["apiVersion"] = list["apiVersion"].clone();
-            object["kind"] = list["kind"].as_str().unwrap().trim_end_matches("List").into();
-            object["metadata"].as_object_mut().unwrap().remove("managedFields");
+            object["kind"] = list["kind"]
+                .as_str()
+                .unwrap()
+                .trim_end_matches("List")
+                .into();
+            object["metadata"]
+                .as_object_mut()
+                .unwrap()
+                .remove("managedFields");
             objects.push(object);
         }
     }
@@ -57,7 +81,10 @@ fn list(lab: &Lab, paths: &[&str]) -> Vec<Value> {
 }
 
 fn rules_of(findings: &[Value]) -> Vec<&str> {
-    let mut rules: Vec<_> = findings.iter().map(|finding| finding["rule"].as_str().unwrap()).collect();
+    let mut rules: Vec<_> = findings
+        .iter()
+        .map(|finding| finding["rule"].as_str().unwrap())
+        .collect();
     rules.sort_unstable();
     rules
 }
@@ -72,16 +99,37 @@ fn serve_with_repair(lab: &Lab) -> Server {
         "--scan-interval=500ms".into(),
         "--review-timeout=20s".into(),
     ];
-    let server = Server::start(mount_secret(lab.folder(), &authority.issue()).into_iter().chain(flags)).ready();
-    register(lab, &server, "Mutating", "podsane", &["endpoints", "endpointslices"], &authority.pem());
-    register(lab, &server, "Validating", "podsane", &["pods/status", "services"], &authority.pem());
+    let server = Server::start(
+        mount_secret(lab.folder(), &authority.issue())
+            .into_iter()
+            .chain(flags),
+    )
+    .ready();
+    register(
+        lab,
+        &server,
+        "Mutating",
+        "podsane",
+        &["endpoints", "endpointslices"],
+        &authority.pem(),
+    );
+    register(
+        lab,
+        &server,
+        "Validating",
+        "podsane",
+        &["pods/status", "services"],
+        &authority.pem(),
+    );
     await_registration(lab, &server);
     server
 }
 
 #[test]
 fn churn_raises_no_alarm_and_hides_no_lasting_fault() {
-    let Some(mut lab) = Lab::start(Release::New) else { return };
+    let Some(mut lab) = Lab::start(Release::New) else {
+        return;
+    };
     let mut churn = Churn::start(&lab);
     // A dump excuses whatever is new, so the objects must be old before the churn can show anything.
     let server = std::thread::scope(|scope| {
@@ -92,7 +140,8 @@ fn churn_raises_no_alarm_and_hides_no_lasting_fault() {
     repair_was_on(&lab);
 
     for kind in ["mutating", "validating"] {
-        let path = format!("/apis/admissionregistration.k8s.io/v1/{kind}webhookconfigurations/podsane");
+        let path =
+            format!("/apis/admissionregistration.k8s.io/v1/{kind}webhookconfigurations/podsane");
         lab.request("admin", "DELETE", &path, &Value::Null).unwrap();
     }
     drop(server);
@@ -116,7 +165,11 @@ fn healthy_churn_raises_no_alarm(lab: &Lab, churn: &mut Churn, server: &Server) 
             pods.push(list(lab, &["/api/v1/nodes", "/api/v1/pods"]));
             sets.push(list(
                 lab,
-                &["/api/v1/services", "/api/v1/endpoints", "/apis/discovery.k8s.io/v1/endpointslices"],
+                &[
+                    "/api/v1/services",
+                    "/api/v1/endpoints",
+                    "/apis/discovery.k8s.io/v1/endpointslices",
+                ],
             ));
         });
     }
@@ -127,29 +180,57 @@ fn healthy_churn_raises_no_alarm(lab: &Lab, churn: &mut Churn, server: &Server) 
         for second in first - behind..sets.len().min(first + 3) {
             let (pods, sets) = (&pods[first], &sets[second]);
             let dump = json!({"apiVersion": "v1", "kind": "List", "items": ([&pods[..], &sets[..]].concat())});
-            dumps.push(keep_dump(&format!("pods-{first}-sets-{second}"), dump.to_string()));
+            dumps.push(keep_dump(
+                &format!("pods-{first}-sets-{second}"),
+                dump.to_string(),
+            ));
         }
     }
     let run = judge(&dumps);
     assert_eq!(run.stderr, "");
-    let found = items(&run.json()["findings"]).into_iter().filter(|finding| finding["severity"] != "info");
-    let mut alarms: Vec<_> = found.map(|alarm| format!("{} {}", alarm["location"]["path"], alarm["message"])).collect();
+    let found = items(&run.json()["findings"])
+        .into_iter()
+        .filter(|finding| finding["severity"] != "info");
+    let mut alarms: Vec<_> = found
+        .map(|alarm| format!("{} {}", alarm["location"]["path"], alarm["message"]))
+        .collect();
 
     server.await_scan();
-    let logged =
-        ["review allowed with findings", "review mutated", "review denied", "review failed", "finding appeared"];
-    alarms.extend(logged.iter().flat_map(|message| server.logged(message)).map(|line| line.to_string()));
-    assert!(alarms.is_empty(), "{} alarms in {} dumps and serve:\n{}", alarms.len(), dumps.len(), alarms.join("\n"));
+    let logged = [
+        "review allowed with findings",
+        "review mutated",
+        "review denied",
+        "review failed",
+        "finding appeared",
+    ];
+    alarms.extend(
+        logged
+            .iter()
+            .flat_map(|message| server.logged(message))
+            .map(|line| line.to_string()),
+    );
+    assert!(
+        alarms.is_empty(),
+        "{} alarms in {} dumps and serve:\n{}",
+        alarms.len(),
+        dumps.len(),
+        alarms.join("\n")
+    );
     assert_eq!(server.metric("reviews_total", &["mutated"]), Some(0.0));
     let allowed = server.metric("reviews_total", &["allowed"]);
-    assert!(allowed > Some(4.0 * HEALTHY_REPLACEMENTS as f64), "only {allowed:?} reviews");
+    assert!(
+        allowed > Some(4.0 * HEALTHY_REPLACEMENTS as f64),
+        "only {allowed:?} reviews"
+    );
 }
 
 fn repair_was_on(lab: &Lab) {
     lab.run_pod("job-0", "10.244.201.1");
     let evicted = lab.report("job-0", "10.244.201.1", PodState::Evicted);
     let slice = objects::slice("trial", &[(&evicted, false)]);
-    wait_until("a repair", || items(&dry_run(lab, &slice).unwrap()["endpoints"]).is_empty());
+    wait_until("a repair", || {
+        items(&dry_run(lab, &slice).unwrap()["endpoints"]).is_empty()
+    });
 }
 
 /// Two pods share an address while one of them flaps, and the stopped controllers are the one cause of all else.
@@ -164,33 +245,76 @@ fn lasting_faults_are_errors_in_every_dump(lab: &Lab, churn: &mut Churn) {
     while planted.elapsed() < PAST_SETTLING {
         churn.replace_pod(lab, || sleep(Duration::from_millis(200)));
     }
-    for (n, state) in [PodState::Unready, PodState::Ready].repeat(2).into_iter().enumerate() {
+    for (n, state) in [PodState::Unready, PodState::Ready]
+        .repeat(2)
+        .into_iter()
+        .enumerate()
+    {
         churn.replace_pod(lab, || {});
         lab.report_now("twin-b", TWINS, state);
         let run = judge_kubectls_dump(lab, &format!("faulty-{n}"));
-        let errors = items(&run.json()["findings"]).into_iter().filter(|finding| finding["severity"] == "error");
-        let (symptoms, faults): (Vec<_>, Vec<_>) = errors.partition(|finding| finding["cause"].is_string());
+        let errors = items(&run.json()["findings"])
+            .into_iter()
+            .filter(|finding| finding["severity"] == "error");
+        let (symptoms, faults): (Vec<_>, Vec<_>) =
+            errors.partition(|finding| finding["cause"].is_string());
         assert_eq!(
             rules_of(&faults),
-            ["duplicate-pod-ip", "duplicate-pod-ip", "endpoint-controller-stalled"],
+            [
+                "duplicate-pod-ip",
+                "duplicate-pod-ip",
+                "endpoint-controller-stalled"
+            ],
             "dump {n}"
         );
-        assert!(rules_of(&symptoms).contains(&"ready-pod-not-in-endpoints"), "dump {n}");
+        assert!(
+            rules_of(&symptoms).contains(&"ready-pod-not-in-endpoints"),
+            "dump {n}"
+        );
     }
-    let dump = lab.kubectl(&["get", "nodes,pods,services,endpoints,endpointslices", "-A", "-o", "json"], "").stdout;
-    let args = ["check", "--complete", &settle_flag(), "--only=namespace=shop", "-"];
+    let dump = lab
+        .kubectl(
+            &[
+                "get",
+                "nodes,pods,services,endpoints,endpointslices",
+                "-A",
+                "-o",
+                "json",
+            ],
+            "",
+        )
+        .stdout;
+    let args = [
+        "check",
+        "--complete",
+        &settle_flag(),
+        "--only=namespace=shop",
+        "-",
+    ];
     let report = Run::of(command().args(args), dump.as_bytes()).stdout;
-    assert!(report.contains("error[endpoint-controller-stalled]"), "{report}");
+    assert!(
+        report.contains("error[endpoint-controller-stalled]"),
+        "{report}"
+    );
 }
 
 fn kubectls_own_tables_show_the_twins(lab: &Lab) {
-    let tables = lab.kubectl(&["get", "nodes,pods", "-A", "-o", "wide"], "").stdout;
+    let tables = lab
+        .kubectl(&["get", "nodes,pods", "-A", "-o", "wide"], "")
+        .stdout;
     let run = check_stdin(["-"], tables.as_bytes());
     assert_eq!(
         run.findings(),
-        set(["duplicate-pod-ip Pod shop/twin-a", "duplicate-pod-ip Pod shop/twin-b"]),
+        set([
+            "duplicate-pod-ip Pod shop/twin-a",
+            "duplicate-pod-ip Pod shop/twin-b"
+        ]),
         "{tables}"
     );
     let objects = &run.json()["summary"]["objects"];
-    assert_eq!([&objects["Node"], &objects["Pod"]], [1, list(lab, &["/api/v1/pods"]).len()], "{tables}");
+    assert_eq!(
+        [&objects["Node"], &objects["Pod"]],
+        [1, list(lab, &["/api/v1/pods"]).len()],
+        "{tables}"
+    );
 }

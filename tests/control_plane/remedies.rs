@@ -28,12 +28,20 @@ struct Fault {
 }
 
 const FAULTS: &[Fault] = &[
-    Fault { app: "evicted", rule: "terminal-pod-in-endpoints", prepare: turn_unready, plant: evict },
+    Fault {
+        app: "evicted",
+        rule: "terminal-pod-in-endpoints",
+        prepare: turn_unready,
+        plant: evict,
+    },
     Fault {
         app: "completed",
         rule: "terminal-pod-in-endpoints",
         prepare: |app| {
-            app.patch("services", json!({"spec": {"publishNotReadyAddresses": true}}));
+            app.patch(
+                "services",
+                json!({"spec": {"publishNotReadyAddresses": true}}),
+            );
             app.report(PodState::Unready);
         },
         plant: |app| app.report(PodState::Succeeded),
@@ -58,19 +66,25 @@ const FAULTS: &[Fault] = &[
         app: "moved",
         rule: "endpoint-ip-mismatch",
         prepare: |_| {},
-        plant: |app| app.edit_endpoints(|subset| subset["addresses"][0]["ip"] = app.address(2).into()),
+        plant: |app| {
+            app.edit_endpoints(|subset| subset["addresses"][0]["ip"] = app.address(2).into())
+        },
     },
     Fault {
         app: "family",
         rule: "endpoint-family-mismatch",
         prepare: |_| {},
-        plant: |app| app.edit_endpoints(|subset| subset["addresses"][0]["ip"] = "fd00:10:244::10".into()),
+        plant: |app| {
+            app.edit_endpoints(|subset| subset["addresses"][0]["ip"] = "fd00:10:244::10".into())
+        },
     },
     Fault {
         app: "frozen",
         rule: "endpoint-readiness-mismatch",
         prepare: |_| {},
-        plant: |app| app.edit_endpoints(|subset| subset["notReadyAddresses"] = json!([take_first(subset)])),
+        plant: |app| {
+            app.edit_endpoints(|subset| subset["notReadyAddresses"] = json!([take_first(subset)]))
+        },
     },
     Fault {
         app: "unlisted",
@@ -83,7 +97,10 @@ const FAULTS: &[Fault] = &[
         rule: "endpoint-not-selected",
         prepare: |app| drop(app.lab.run_pod("stranger-0", &app.address(2))),
         plant: |app| {
-            app.add_endpoint("stranger-0", &app.lab.get("/api/v1/namespaces/shop/pods/stranger-0")["metadata"]["uid"])
+            app.add_endpoint(
+                "stranger-0",
+                &app.lab.get("/api/v1/namespaces/shop/pods/stranger-0")["metadata"]["uid"],
+            )
         },
     },
     Fault {
@@ -130,7 +147,12 @@ const FAULTS: &[Fault] = &[
     Fault {
         app: "usurper",
         rule: "pod-ip-is-node-ip",
-        prepare: |app| drop(app.lab.report(&app.pod(0), objects::NODE_ADDRESS, PodState::Ready)),
+        prepare: |app| {
+            drop(
+                app.lab
+                    .report(&app.pod(0), objects::NODE_ADDRESS, PodState::Ready),
+            )
+        },
         plant: |_| {},
     },
     Fault {
@@ -142,16 +164,26 @@ const FAULTS: &[Fault] = &[
     Fault {
         app: "hung",
         rule: "pod-stuck-not-ready",
-        prepare: |app| drop(app.lab.report_now(&app.pod(0), &app.address(0), PodState::Unready)),
+        prepare: |app| {
+            drop(
+                app.lab
+                    .report_now(&app.pod(0), &app.address(0), PodState::Unready),
+            )
+        },
         plant: |_| {},
     },
     Fault {
         app: "forgotten",
         rule: "pod-ready-condition-stuck",
         prepare: |app| {
-            let mut status = app.lab.report_now(&app.pod(0), &app.address(0), PodState::Ready)["status"].take();
+            let mut status = app
+                .lab
+                .report_now(&app.pod(0), &app.address(0), PodState::Ready)["status"]
+                .take();
             let mut conditions = status["conditions"].as_array_mut().unwrap().iter_mut();
-            conditions.find(|condition| condition["type"] == "Ready").unwrap()["status"] = "False".into();
+            conditions
+                .find(|condition| condition["type"] == "Ready")
+                .unwrap()["status"] = "False".into();
             app.lab.report_status(&app.pod(0), &status);
         },
         plant: |_| {},
@@ -160,7 +192,10 @@ const FAULTS: &[Fault] = &[
 
 fn turn_unready(app: &App) {
     app.report(PodState::Unready);
-    app.lab.await_published(app.name, &[(&app.address(0), false), (&app.address(1), true)]);
+    app.lab.await_published(
+        app.name,
+        &[(&app.address(0), false), (&app.address(1), true)],
+    );
 }
 
 fn evict(app: &App) {
@@ -201,7 +236,9 @@ impl App<'_> {
     }
 
     fn patch(&self, resource: &str, patch: Value) {
-        self.lab.request("admin", "PATCH", &self.path(resource), &patch).unwrap();
+        self.lab
+            .request("admin", "PATCH", &self.path(resource), &patch)
+            .unwrap();
     }
 
     fn edit_endpoints(&self, edit: impl FnOnce(&mut Value)) {
@@ -217,7 +254,12 @@ impl App<'_> {
     }
 
     fn is_subject_of(&self, finding: &Value) -> bool {
-        finding["object"]["name"].as_str().unwrap().split('-').next() == Some(self.name)
+        finding["object"]["name"]
+            .as_str()
+            .unwrap()
+            .split('-')
+            .next()
+            == Some(self.name)
     }
 }
 
@@ -229,32 +271,56 @@ struct Operator<'a> {
 
 impl<'a> Operator<'a> {
     fn new(lab: &'a Lab) -> Self {
-        let read = |user| serde_json::from_slice::<Value>(&fs::read(lab.kubeconfig(user)).unwrap()).unwrap();
+        let read = |user| {
+            serde_json::from_slice::<Value>(&fs::read(lab.kubeconfig(user)).unwrap()).unwrap()
+        };
         let (mut config, admin) = (read("guest"), read("admin"));
-        config["users"].as_array_mut().unwrap().push(json!({"name": "admin", "user": admin["users"][0]["user"]}));
+        config["users"]
+            .as_array_mut()
+            .unwrap()
+            .push(json!({"name": "admin", "user": admin["users"][0]["user"]}));
         let context = json!({"name": "on call", "context": {"cluster": "lab", "user": "admin"}});
         config["contexts"].as_array_mut().unwrap().push(context);
-        Self { lab, kubeconfig: write(lab.folder(), "Ada's clusters/$config", config.to_string()) }
+        Self {
+            lab,
+            kubeconfig: write(lab.folder(), "Ada's clusters/$config", config.to_string()),
+        }
     }
 
     /// The warnings and errors, an hour from now, when everything has settled.
     fn findings(&self) -> Vec<Value> {
         let now = format!("--now={}", Timestamp::now() + Duration::from_secs(3600));
-        let policy =
-            json!({"module": "builtin://podsane", "settings": {"rules": {"pod-ip-outside-node-cidr": "warning"}}});
+        let policy = json!({"module": "builtin://podsane", "settings": {"rules": {"pod-ip-outside-node-cidr": "warning"}}});
         let policies = policies_flag(self.lab.folder(), json!({"podsane": policy}));
         let kubeconfig = self.kubeconfig.to_str().unwrap();
-        let run = check(["--live", "--kubeconfig", kubeconfig, "--context=on call", &now, &policies]);
-        items(&run.json()["findings"]).into_iter().filter(|finding| finding["severity"] != "info").collect()
+        let run = check([
+            "--live",
+            "--kubeconfig",
+            kubeconfig,
+            "--context=on call",
+            &now,
+            &policies,
+        ]);
+        items(&run.json()["findings"])
+            .into_iter()
+            .filter(|finding| finding["severity"] != "info")
+            .collect()
     }
 
     /// With the kubectl of the cluster's own release.
     fn paste(&self, command: &str) {
         let path = env::var_os("PATH").unwrap();
-        let path =
-            env::join_paths([self.lab.programs().to_owned()].into_iter().chain(env::split_paths(&path))).unwrap();
+        let path = env::join_paths(
+            [self.lab.programs().to_owned()]
+                .into_iter()
+                .chain(env::split_paths(&path)),
+        )
+        .unwrap();
         let mut shell = Command::new("sh");
-        shell.args(["-c", command]).env("PATH", path).env("HOME", self.lab.folder());
+        shell
+            .args(["-c", command])
+            .env("PATH", path)
+            .env("HOME", self.lab.folder());
         shell.env("KUBECONFIG", self.lab.kubeconfig("guest"));
         let mut shell = Process::start(&mut shell, &self.lab.folder().join("shell.log"));
         let status = wait_for(command, || {
@@ -266,12 +332,26 @@ impl<'a> Operator<'a> {
 }
 
 fn every_remedy_ends_its_fault(release: Release) {
-    let Some(lab) = Lab::start(release) else { return };
-    let app = |(number, fault): (usize, &'static Fault)| (App { lab: &lab, name: fault.app, number }, fault);
+    let Some(lab) = Lab::start(release) else {
+        return;
+    };
+    let app = |(number, fault): (usize, &'static Fault)| {
+        (
+            App {
+                lab: &lab,
+                name: fault.app,
+                number,
+            },
+            fault,
+        )
+    };
     let apps: Vec<_> = FAULTS.iter().enumerate().map(app).collect();
     apps.iter().for_each(|(app, _)| app.start());
     for (app, fault) in &apps {
-        lab.await_published(app.name, &[(&app.address(0), true), (&app.address(1), true)]);
+        lab.await_published(
+            app.name,
+            &[(&app.address(0), true), (&app.address(1), true)],
+        );
         (fault.prepare)(app);
     }
     sleep(QUIET);
@@ -284,10 +364,17 @@ fn every_remedy_ends_its_fault(release: Release) {
     let mut commands = Vec::new();
     let mut unhelped = Vec::new();
     for (app, fault) in &apps {
-        let finding = findings.iter().find(|finding| finding["rule"] == fault.rule && app.is_subject_of(finding));
-        let finding = finding.unwrap_or_else(|| panic!("no {} on {}: {}", fault.rule, app.name, json!(findings)));
+        let finding = findings
+            .iter()
+            .find(|finding| finding["rule"] == fault.rule && app.is_subject_of(finding));
+        let finding = finding
+            .unwrap_or_else(|| panic!("no {} on {}: {}", fault.rule, app.name, json!(findings)));
         let before = commands.len();
-        commands.extend(items(&finding["remedy"]).iter().filter_map(|step| step["command"].as_str().map(String::from)));
+        commands.extend(
+            items(&finding["remedy"])
+                .iter()
+                .filter_map(|step| step["command"].as_str().map(String::from)),
+        );
         if commands.len() == before {
             unhelped.push(fault.rule);
         }
@@ -297,7 +384,11 @@ fn every_remedy_ends_its_fault(release: Release) {
 
     let mut left = Vec::new();
     wait_until("the faults to end", || {
-        let now: Vec<_> = operator.findings().iter().map(|finding| finding["message"].clone()).collect();
+        let now: Vec<_> = operator
+            .findings()
+            .iter()
+            .map(|finding| finding["message"].clone())
+            .collect();
         if now != left {
             eprintln!("left: {now:#?}");
             left = now;
@@ -306,9 +397,16 @@ fn every_remedy_ends_its_fault(release: Release) {
     });
     let pods = items(&lab.get("/api/v1/namespaces/shop/pods")["items"]);
     let survives = |name: &str| pods.iter().any(|pod| pod["metadata"]["name"] == name);
-    assert!(apps.iter().all(|(app, _)| survives(&app.pod(1))), "a sound pod was deleted");
-    assert!(survives("heir-0") && survives("stranger-0"), "a bystander was deleted");
-    apps.iter().for_each(|(app, _)| drop(lab.get(&app.path("services"))));
+    assert!(
+        apps.iter().all(|(app, _)| survives(&app.pod(1))),
+        "a sound pod was deleted"
+    );
+    assert!(
+        survives("heir-0") && survives("stranger-0"),
+        "a bystander was deleted"
+    );
+    apps.iter()
+        .for_each(|(app, _)| drop(lab.get(&app.path("services"))));
 }
 
 #[test]

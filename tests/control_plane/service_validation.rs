@@ -25,12 +25,31 @@ fn mostly(usual: Value, odd: Value) -> impl Strategy<Value = Value> {
 }
 
 fn spec() -> impl Strategy<Value = Value> {
-    let kind = mostly(json!([null, "ClusterIP", null, "NodePort", "LoadBalancer"]), json!(["ExternalName"]));
+    let kind = mostly(
+        json!([null, "ClusterIP", null, "NodePort", "LoadBalancer"]),
+        json!(["ExternalName"]),
+    );
     let selector = select(items(&json!([null, {}, {"app": "web"}, {"app": "web"}])));
-    let policy = mostly(json!([null, "SingleStack", "PreferDualStack", "RequireDualStack"]), json!(["DualStack", ""]));
+    let policy = mostly(
+        json!([null, "SingleStack", "PreferDualStack", "RequireDualStack"]),
+        json!(["DualStack", ""]),
+    );
     let families = mostly(
-        json!([null, null, [], ["IPv4"], ["IPv6"], ["IPv4", "IPv6"], ["IPv6", "IPv4"]]),
-        json!([["IPv4", "IPv4"], ["ipv4"], ["IPv6", ""], ["IPv4", "IPv6", "IPv4"]]),
+        json!([
+            null,
+            null,
+            [],
+            ["IPv4"],
+            ["IPv6"],
+            ["IPv4", "IPv6"],
+            ["IPv6", "IPv4"]
+        ]),
+        json!([
+            ["IPv4", "IPv4"],
+            ["ipv4"],
+            ["IPv6", ""],
+            ["IPv4", "IPv6", "IPv4"]
+        ]),
     );
     // Each is a clusterIP and its clusterIPs.
     let addresses = mostly(
@@ -97,31 +116,57 @@ fn services() -> BTreeMap<String, Value> {
 
 #[test]
 fn ip_families_invalid_reports_the_services_that_the_api_server_refuses() {
-    let Some(lab) = Lab::start(Release::New) else { return };
+    let Some(lab) = Lab::start(Release::New) else {
+        return;
+    };
     let services = services();
     let manifests: Vec<_> = services.values().map(Value::to_string).collect();
     let report = check_stdin(["-"], manifests.join("\n").as_bytes()).json();
     let reported: BTreeMap<_, _> = items(&report["findings"])
         .into_iter()
-        .filter(|finding| finding["rule"] == "ip-families-invalid" && finding["severity"] == "error")
-        .map(|finding| (finding["object"]["name"].as_str().unwrap().to_owned(), finding["message"].clone()))
+        .filter(|finding| {
+            finding["rule"] == "ip-families-invalid" && finding["severity"] == "error"
+        })
+        .map(|finding| {
+            (
+                finding["object"]["name"].as_str().unwrap().to_owned(),
+                finding["message"].clone(),
+            )
+        })
         .collect();
 
     let (mut refused, mut disagreements) = (0, Vec::new());
     for (name, service) in &services {
-        let refusal = dry_run(&lab, service).err().map(|body| serde_json::from_str::<Value>(&body).unwrap());
+        let refusal = dry_run(&lab, service)
+            .err()
+            .map(|body| serde_json::from_str::<Value>(&body).unwrap());
         if let Some(status) = &refusal {
             let depends_on_ranges = status["message"].to_string().contains("failed to allocate");
-            assert!(status["reason"] == "Invalid" && !depends_on_ranges, "{status}");
+            assert!(
+                status["reason"] == "Invalid" && !depends_on_ranges,
+                "{status}"
+            );
             refused += 1;
         }
         let spec = &service["spec"];
         match (refusal, reported.get(name)) {
-            (Some(status), None) => disagreements.push(format!("missed {spec}: {}", status["message"])),
-            (None, Some(message)) => disagreements.push(format!("false alarm on {spec}: {message}")),
+            (Some(status), None) => {
+                disagreements.push(format!("missed {spec}: {}", status["message"]))
+            }
+            (None, Some(message)) => {
+                disagreements.push(format!("false alarm on {spec}: {message}"))
+            }
             _ => {}
         }
     }
-    assert!(disagreements.is_empty(), "{} of {SERVICES}:\n{}", disagreements.len(), disagreements.join("\n"));
-    assert!((SERVICES / 4..SERVICES * 3 / 4).contains(&refused), "{refused} of {SERVICES} were refused");
+    assert!(
+        disagreements.is_empty(),
+        "{} of {SERVICES}:\n{}",
+        disagreements.len(),
+        disagreements.join("\n")
+    );
+    assert!(
+        (SERVICES / 4..SERVICES * 3 / 4).contains(&refused),
+        "{refused} of {SERVICES} were refused"
+    );
 }

@@ -46,7 +46,9 @@ fn argument(path: &Path) -> &str {
 
 fn folder_with(files: &[(&str, &str)]) -> TempDir {
     let folder = tempfile::tempdir().unwrap();
-    files.iter().for_each(|(name, content)| drop(write(folder.path(), name, content)));
+    files
+        .iter()
+        .for_each(|(name, content)| drop(write(folder.path(), name, content)));
     folder
 }
 
@@ -59,34 +61,67 @@ fn check_folder(files: &[(&str, &str)]) -> Run {
 }
 
 fn check_in(folder: &Path, args: &[&str], stdin: &[u8]) -> Run {
-    Run::of(command().current_dir(folder).args(["check", "--format", "json"]).args(args), stdin)
+    Run::of(
+        command()
+            .current_dir(folder)
+            .args(["check", "--format", "json"])
+            .args(args),
+        stdin,
+    )
 }
 
 /// What a policy would be given that reads all of the objects in these groups.
 fn read(path: &Path, groups: &[&str]) -> Input {
     let all_of = |group: &&str| {
-        let kinds = KindPattern::Resource { group: (*group).into(), plural: "*".into() };
-        Selected { kinds, mask: Mask::Whole, live: false, optional: false }
+        let kinds = KindPattern::Resource {
+            group: (*group).into(),
+            plural: "*".into(),
+        };
+        Selected {
+            kinds,
+            mask: Mask::Whole,
+            live: false,
+            optional: false,
+        }
     };
-    let (selection, limits, paths) =
-        (Selection(groups.iter().map(all_of).collect()), InputLimits::default(), [path.into()]);
+    let (selection, limits, paths) = (
+        Selection(groups.iter().map(all_of).collect()),
+        InputLimits::default(),
+        [path.into()],
+    );
     let repository = Repository::holding(&paths);
-    podsane_input::read(&paths, &ReadOptions { repository, ..ReadOptions::new(&selection, &limits) })
+    podsane_input::read(
+        &paths,
+        &ReadOptions {
+            repository,
+            ..ReadOptions::new(&selection, &limits)
+        },
+    )
 }
 
 /// Ends with a separator. Its target port is on line 9.
 fn service(app: &str, port: &str) -> String {
-    text_of("repository/overlays/dev/service.yaml").replace("web", app).replace("http", port) + "---\n"
+    text_of("repository/overlays/dev/service.yaml")
+        .replace("web", app)
+        .replace("http", port)
+        + "---\n"
 }
 
 fn deployment(app: &str, port: &str) -> String {
-    text_of("repository/base/deployment.yaml").replace("web", app).replace("http", port) + "---\n"
+    text_of("repository/base/deployment.yaml")
+        .replace("web", app)
+        .replace("http", port)
+        + "---\n"
 }
 
 #[track_caller]
 fn assert_finds_evicted_pod(run: &Run) {
     assert_eq!((run.exit, run.findings()), (1, set([EVICTED])), "{run:#?}");
-    assert_eq!(run.json()["summary"]["objects"], json!({"Endpoints": 1, "Pod": 1}), "{run:#?}");
+    assert_eq!(
+        run.json()["summary"]["objects"],
+        json!({"Endpoints": 1, "Pod": 1}),
+        "{run:#?}"
+    );
 }
 
 /// Of the first finding.

@@ -14,29 +14,72 @@ fn sample(path: &str) -> Vec<u8> {
 
 /// Checks the sample cluster with these files, and the sample leases in this folder, as one archive.
 fn check_with(mut files: Vec<(String, Vec<u8>)>, leases: &str) -> Run {
-    files.extend(LEASES.map(|name| (format!("{leases}/bridge/{name}"), sample(&format!("networks/bridge/{name}")))));
-    let members: Vec<_> = files.iter().map(|(name, content)| (name.as_str(), &content[..])).collect();
-    check_stdin([NOW[0], NOW[1], argument(&fixture("node-evidence/cluster.json")), "-"], &packing::tar(&members))
+    files.extend(LEASES.map(|name| {
+        (
+            format!("{leases}/bridge/{name}"),
+            sample(&format!("networks/bridge/{name}")),
+        )
+    }));
+    let members: Vec<_> = files
+        .iter()
+        .map(|(name, content)| (name.as_str(), &content[..]))
+        .collect();
+    check_stdin(
+        [
+            NOW[0],
+            NOW[1],
+            argument(&fixture("node-evidence/cluster.json")),
+            "-",
+        ],
+        &packing::tar(&members),
+    )
 }
 
 #[test]
 fn every_layout_gives_the_same_findings() {
     let expected = check([NOW[0], NOW[1], argument(&fixture("node-evidence"))]);
     let counts = expected.json()["summary"]["objects"].take();
-    assert_eq!((expected.exit, &counts["Sandbox"], &counts["IPLease"]), (1, &json!(5), &json!(4)));
+    assert_eq!(
+        (expected.exit, &counts["Sandbox"], &counts["IPLease"]),
+        (1, &json!(5), &json!(4))
+    );
 
     let inspected: Vec<Value> = serde_json::from_slice(&sample("crictl-inspectp.json")).unwrap();
     let list = |path: &str| (path.to_owned(), sample("crictl-pods.json"));
-    let concatenated = ("c/inspectp.txt".into(), inspected.iter().map(Value::to_string).collect::<String>().into());
-    let container = json!({"id": "c0ffee", "metadata": {"name": "app"}, "state": "CONTAINER_RUNNING"});
-    let containers = ("c/ps.json".into(), json!({"containers": [container]}).to_string().into());
-    let each = |(index, one): (usize, &Value)| (format!("c/inspect/{index}.json"), one.to_string().into());
-    let one_file_each = inspected.iter().enumerate().map(each).chain([list("c/crictl/pods.json")]).collect();
+    let concatenated = (
+        "c/inspectp.txt".into(),
+        inspected
+            .iter()
+            .map(Value::to_string)
+            .collect::<String>()
+            .into(),
+    );
+    let container =
+        json!({"id": "c0ffee", "metadata": {"name": "app"}, "state": "CONTAINER_RUNNING"});
+    let containers = (
+        "c/ps.json".into(),
+        json!({"containers": [container]}).to_string().into(),
+    );
+    let each =
+        |(index, one): (usize, &Value)| (format!("c/inspect/{index}.json"), one.to_string().into());
+    let one_file_each = inspected
+        .iter()
+        .enumerate()
+        .map(each)
+        .chain([list("c/crictl/pods.json")])
+        .collect();
     for run in [
-        check_with(vec![list("c/pods.txt"), concatenated, containers], "c/var/lib/cni/networks"),
+        check_with(
+            vec![list("c/pods.txt"), concatenated, containers],
+            "c/var/lib/cni/networks",
+        ),
         check_with(one_file_each, "c/networks"),
     ] {
-        assert_eq!((run.findings(), &run.json()["summary"]["objects"]), (expected.findings(), &counts), "{run:#?}");
+        assert_eq!(
+            (run.findings(), &run.json()["summary"]["objects"]),
+            (expected.findings(), &counts),
+            "{run:#?}"
+        );
     }
 }
 
@@ -55,6 +98,12 @@ fn a_cut_file_in_a_folder_is_a_problem() {
 
 #[test]
 fn an_empty_list_of_sandboxes_is_no_unrelated_file() {
-    let run = check_stdin([argument(&fixture("node-evidence/cluster.json")), "-"], b"{\n  \"items\": []\n}\n");
-    assert!(run.exit != 2 && !mentions(&run, "holds no Kubernetes object"), "{run:#?}");
+    let run = check_stdin(
+        [argument(&fixture("node-evidence/cluster.json")), "-"],
+        b"{\n  \"items\": []\n}\n",
+    );
+    assert!(
+        run.exit != 2 && !mentions(&run, "holds no Kubernetes object"),
+        "{run:#?}"
+    );
 }

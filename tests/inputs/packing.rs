@@ -8,7 +8,10 @@ use zip::{CompressionMethod, ZipWriter};
 pub type Members<'a> = &'a [(&'a str, &'a [u8])];
 
 pub fn gzip(data: &[u8]) -> Vec<u8> {
-    read_all(flate2::read::GzEncoder::new(data, flate2::Compression::fast()))
+    read_all(flate2::read::GzEncoder::new(
+        data,
+        flate2::Compression::fast(),
+    ))
 }
 
 pub fn xz(data: &[u8]) -> Vec<u8> {
@@ -41,8 +44,17 @@ pub fn zip(members: Members) -> Vec<u8> {
 
 /// A zip that was written to a pipe states each member's size after its data.
 pub fn zip_with(members: Members, options: SimpleFileOptions, to_pipe: bool) -> Vec<u8> {
-    fn fill<W: Write + std::io::Seek>(mut archive: ZipWriter<W>, members: Members, options: SimpleFileOptions) {
-        archive.add_directory("empty", options.compression_method(CompressionMethod::Stored)).unwrap();
+    fn fill<W: Write + std::io::Seek>(
+        mut archive: ZipWriter<W>,
+        members: Members,
+        options: SimpleFileOptions,
+    ) {
+        archive
+            .add_directory(
+                "empty",
+                options.compression_method(CompressionMethod::Stored),
+            )
+            .unwrap();
         for (name, data) in members {
             archive.start_file(*name, options).unwrap();
             archive.write_all(data).unwrap();

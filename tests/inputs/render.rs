@@ -15,7 +15,10 @@ const PATCHED_PORT: &str = "target-port-missing Service default/p-web";
 
 fn kustomized(more: &[(&str, &str)]) -> tempfile::TempDir {
     let files = [
-        ("app/base/kustomization.yaml", "resources: [service.yaml, deployment.yaml]\n"),
+        (
+            "app/base/kustomization.yaml",
+            "resources: [service.yaml, deployment.yaml]\n",
+        ),
         ("app/base/service.yaml", &service("web", "http")),
         ("app/base/deployment.yaml", &deployment("web", "http")),
         ("app/prod/kustomization.yaml", RENAMES_PORT),
@@ -29,43 +32,83 @@ fn charted(more: &[(&str, &str)]) -> tempfile::TempDir {
         ("charts/folder/values.yaml", "port: htp\n"),
         (
             "charts/folder/templates/service.yaml",
-            &format!("{{{{/* Two lines\nof comment. */}}}}\n{}", service("web", "{{ .Values.port }}")),
+            &format!(
+                "{{{{/* Two lines\nof comment. */}}}}\n{}",
+                service("web", "{{ .Values.port }}")
+            ),
         ),
-        ("charts/folder/templates/deployment.yaml", &deployment("web", "http")),
+        (
+            "charts/folder/templates/deployment.yaml",
+            &deployment("web", "http"),
+        ),
     ];
     repository_with(&[&files, more].concat())
 }
 
 fn render_with_path(root: &Path, path: &Path) -> Run {
-    Run::of(command().current_dir(root).env("PATH", path).args(["check", "--format=json", "--render", "."]), b"")
+    Run::of(
+        command().current_dir(root).env("PATH", path).args([
+            "check",
+            "--format=json",
+            "--render",
+            ".",
+        ]),
+        b"",
+    )
 }
 
 #[test]
 fn a_fault_that_a_patch_makes_is_found_at_its_source_line() {
-    let Some(kustomize) = program("kustomize") else { return };
+    let Some(kustomize) = program("kustomize") else {
+        return;
+    };
     let root = kustomized(&[]);
     assert_eq!(check_in(root.path(), &["."], b"").findings(), set([]));
     let rendered = check_in(&root.path().join("app"), &["--render", "prod"], b"");
 
     let with_origins = format!("{RENAMES_PORT}buildMetadata: [originAnnotations]\n");
-    let other = [("db/base/service.yaml", &*service("db", "sql")), ("db/prod/kustomization.yaml", "")];
-    let root = kustomized(&[&other[..], &[("app/prod/kustomization.yaml", &with_origins)]].concat());
-    let output = Command::new(kustomize).arg("build").arg(root.path().join("app/prod")).output().unwrap();
+    let other = [
+        ("db/base/service.yaml", &*service("db", "sql")),
+        ("db/prod/kustomization.yaml", ""),
+    ];
+    let root = kustomized(
+        &[
+            &other[..],
+            &[("app/prod/kustomization.yaml", &with_origins)],
+        ]
+        .concat(),
+    );
+    let output = Command::new(kustomize)
+        .arg("build")
+        .arg(root.path().join("app/prod"))
+        .output()
+        .unwrap();
     for run in [rendered, check_in(root.path(), &["-"], &output.stdout)] {
-        assert_eq!((run.exit, run.findings()), (1, set([PATCHED_PORT])), "{run:#?}");
-        assert_eq!(location(&run), json!({"path": "app/base/service.yaml", "line": 9}));
+        assert_eq!(
+            (run.exit, run.findings()),
+            (1, set([PATCHED_PORT])),
+            "{run:#?}"
+        );
+        assert_eq!(
+            location(&run),
+            json!({"path": "app/base/service.yaml", "line": 9})
+        );
     }
 }
 
 #[test]
 fn kubectl_stands_in_for_kustomize() {
-    let Some(tools) =
-        std::env::var_os("PODSANE_TEST_KUBERNETES_NEW").or_else(|| crate::harness::left_out("kubernetes"))
+    let Some(tools) = std::env::var_os("PODSANE_TEST_KUBERNETES_NEW")
+        .or_else(|| crate::harness::left_out("kubernetes"))
     else {
         return;
     };
     let run = render_with_path(kustomized(&[]).path(), tools.as_ref());
-    assert_eq!((run.exit, run.findings()), (1, set([PATCHED_PORT])), "{run:#?}");
+    assert_eq!(
+        (run.exit, run.findings()),
+        (1, set([PATCHED_PORT])),
+        "{run:#?}"
+    );
 }
 
 #[test]
@@ -74,19 +117,41 @@ fn a_chart_is_located_in_its_folder_at_the_line_of_the_template() {
     let library = format!("{CHART}type: library\n").replace("shop", "common");
     let root = charted(&[
         ("charts/common/Chart.yaml", &library),
-        ("charts/common/templates/_a.tpl", "{{ define \"a\" }}{{ end }}"),
+        (
+            "charts/common/templates/_a.tpl",
+            "{{ define \"a\" }}{{ end }}",
+        ),
     ]);
-    let output = Command::new(helm).arg("template").arg(root.path().join("charts/folder")).output().unwrap();
-    for run in [check_in(root.path(), &["--render", "."], b""), check_in(root.path(), &["-"], &output.stdout)] {
-        assert_eq!((run.exit, run.findings(), &run.json()["notes"]), (1, set([WRONG_PORT]), &json!([])), "{run:#?}");
-        assert_eq!(location(&run), json!({"path": "charts/folder/templates/service.yaml", "line": 11}));
-        assert_eq!(run.json()["summary"]["objects"], json!({"Deployment": 1, "Service": 1}));
+    let output = Command::new(helm)
+        .arg("template")
+        .arg(root.path().join("charts/folder"))
+        .output()
+        .unwrap();
+    for run in [
+        check_in(root.path(), &["--render", "."], b""),
+        check_in(root.path(), &["-"], &output.stdout),
+    ] {
+        assert_eq!(
+            (run.exit, run.findings(), &run.json()["notes"]),
+            (1, set([WRONG_PORT]), &json!([])),
+            "{run:#?}"
+        );
+        assert_eq!(
+            location(&run),
+            json!({"path": "charts/folder/templates/service.yaml", "line": 11})
+        );
+        assert_eq!(
+            run.json()["summary"]["objects"],
+            json!({"Deployment": 1, "Service": 1})
+        );
     }
 }
 
 #[test]
 fn a_unit_that_fails_is_named_with_the_programs_message_and_hides_no_other() {
-    let Some(_) = program("helm").and(program("kustomize")) else { return };
+    let Some(_) = program("helm").and(program("kustomize")) else {
+        return;
+    };
     let root = charted(&[
         ("a/kustomization.yaml", "resources: [gone.yaml]\n"),
         ("b/Chart.yaml", CHART),
@@ -104,16 +169,31 @@ fn a_unit_that_fails_is_named_with_the_programs_message_and_hides_no_other() {
 
 #[test]
 fn a_missing_program_is_said_once() {
-    let root = charted(&[("a/kustomization.yaml", "resources: []\n"), ("b/kustomization.yaml", "resources: []\n")]);
+    let root = charted(&[
+        ("a/kustomization.yaml", "resources: []\n"),
+        ("b/kustomization.yaml", "resources: []\n"),
+    ]);
     let run = render_with_path(root.path(), root.path());
-    run.assert_refused(&["--render needs `helm`", "--render needs `kustomize` or `kubectl`"]);
-    assert_eq!(run.json()["problems"].as_array().unwrap().len(), 2, "{run:#?}");
+    run.assert_refused(&[
+        "--render needs `helm`",
+        "--render needs `kustomize` or `kubectl`",
+    ]);
+    assert_eq!(
+        run.json()["problems"].as_array().unwrap().len(),
+        2,
+        "{run:#?}"
+    );
 }
 
 #[test]
 fn a_variable_that_is_filled_in_later_is_no_fault() {
-    let Some(_) = program("kustomize") else { return };
+    let Some(_) = program("kustomize") else {
+        return;
+    };
     let root = kustomized(&[("app/base/service.yaml", &service("web", "${PORT}"))]);
     let run = check_in(root.path(), &["--render", "."], b"");
-    assert!(run.exit == 0 && mentions(&run, "still has a placeholder"), "{run:#?}");
+    assert!(
+        run.exit == 0 && mentions(&run, "still has a placeholder"),
+        "{run:#?}"
+    );
 }

@@ -6,7 +6,9 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
-use super::{argument, assert_finds_evicted_pod, check_folder, input, location, mentions, packing, text_of};
+use super::{
+    argument, assert_finds_evicted_pod, check_folder, input, location, mentions, packing, text_of,
+};
 use crate::harness::{Run, check, check_stdin, fixture, write};
 
 #[test]
@@ -26,13 +28,20 @@ fn each_source_gives_the_same_finding_at_its_own_place() {
         ("review", "/review.json", 8),
         ("must-gather", "/namespaces/shop/core/endpoints.yaml", 4),
         ("troubleshoot", "/cluster-resources/endpoints/shop.json", 2),
-        ("sonobuoy", "/resources/ns/default/core_v1_endpoints.json", 1),
+        (
+            "sonobuoy",
+            "/resources/ns/default/core_v1_endpoints.json",
+            1,
+        ),
         ("rancher", "/yamls/namespaced/shop/v1/endpoints.yaml", 3),
         ("velero", "/resources/endpoints/namespaces/shop/web.json", 1),
     ] {
         let run = check([input(source)]);
         assert_finds_evicted_pod(&run);
-        assert_eq!(location(&run), json!({"path": format!("{}{file}", input(source).display()), "line": line}));
+        assert_eq!(
+            location(&run),
+            json!({"path": format!("{}{file}", input(source).display()), "line": line})
+        );
     }
 }
 
@@ -41,7 +50,9 @@ fn a_file_as_windows_saves_it_reads_like_a_clean_one() {
     for (source, line) in [("kubectl/list.json", 18), ("kubectl/list.yaml", 13)] {
         let text = text_of(source).replace('\n', "\r\n");
         let marked = format!("\u{feff}{text}");
-        let utf16 = |text: &str, bytes: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(bytes).collect::<Vec<_>>();
+        let utf16 = |text: &str, bytes: fn(u16) -> [u8; 2]| {
+            text.encode_utf16().flat_map(bytes).collect::<Vec<_>>()
+        };
         for saved in [
             utf16(&marked, u16::to_le_bytes),
             utf16(&marked, u16::to_be_bytes),
@@ -63,7 +74,10 @@ fn a_latin_1_letter_in_yaml_is_let_through() {
 }
 
 fn events() -> Vec<String> {
-    text_of("watch/events.json").lines().map(String::from).collect()
+    text_of("watch/events.json")
+        .lines()
+        .map(String::from)
+        .collect()
 }
 
 #[test]
@@ -79,19 +93,31 @@ fn a_later_event_wins_at_an_equal_resource_version() {
     evicted["metadata"]["resourceVersion"] = "7".into();
     let mut running = evicted.clone();
     running["status"]["phase"] = "Running".into();
-    for events in [[("ADDED", &running), ("MODIFIED", &evicted)], [("DELETED", &running), ("ADDED", &evicted)]] {
-        let stream = events.map(|(change, pod)| json!({"type": change, "object": pod}).to_string()).concat();
-        assert_finds_evicted_pod(&check_stdin(["-"], format!("{endpoints}{stream}").as_bytes()));
+    for events in [
+        [("ADDED", &running), ("MODIFIED", &evicted)],
+        [("DELETED", &running), ("ADDED", &evicted)],
+    ] {
+        let stream = events
+            .map(|(change, pod)| json!({"type": change, "object": pod}).to_string())
+            .concat();
+        assert_finds_evicted_pod(&check_stdin(
+            ["-"],
+            format!("{endpoints}{stream}").as_bytes(),
+        ));
     }
 }
 
 #[test]
 fn a_namespace_named_like_a_kind_does_not_give_the_kind() {
-    let [pods, endpoints] =
-        ["Pods", "core_v1_endpoints"].map(|name| text_of(&format!("sonobuoy/resources/ns/shop/{name}.json")));
+    let [pods, endpoints] = ["Pods", "core_v1_endpoints"]
+        .map(|name| text_of(&format!("sonobuoy/resources/ns/shop/{name}.json")));
     let others = r#"[{"metadata": {"name": "settings", "namespace": "shop", "uid": "u"}}]"#;
     for files in [
-        [("ns/jobs/Pods.json", &*pods), ("ns/jobs/Endpoints.json", &endpoints), ("ns/jobs/ConfigMaps.json", others)],
+        [
+            ("ns/jobs/Pods.json", &*pods),
+            ("ns/jobs/Endpoints.json", &endpoints),
+            ("ns/jobs/ConfigMaps.json", others),
+        ],
         [
             ("cluster-resources/pods/jobs.json", &pods),
             ("cluster-resources/endpoints/jobs.json", &endpoints),
@@ -104,10 +130,18 @@ fn a_namespace_named_like_a_kind_does_not_give_the_kind() {
 
 #[test]
 fn prompts_and_client_logs_before_a_dump_are_passed_over() {
-    let klog = "E0302 12:00:00.1 1 memcache.go:287] couldn't get resource list: unavailable\nWarning: old";
-    for before in [klog, "$ kubectl get pods -A -o json", "[root@a ~]# kubectl get pods"] {
+    let klog =
+        "E0302 12:00:00.1 1 memcache.go:287] couldn't get resource list: unavailable\nWarning: old";
+    for before in [
+        klog,
+        "$ kubectl get pods -A -o json",
+        "[root@a ~]# kubectl get pods",
+    ] {
         for source in ["kubectl/list.json", "kubectl/list.yaml"] {
-            assert_finds_evicted_pod(&check_folder(&[("pods.txt", &format!("{before}\n{}", text_of(source)))]));
+            assert_finds_evicted_pod(&check_folder(&[(
+                "pods.txt",
+                &format!("{before}\n{}", text_of(source)),
+            )]));
         }
     }
 }
@@ -118,14 +152,22 @@ fn two_clusters_get_a_warning() {
         let metadata = json!({"name": "kubernetes", "namespace": "default", "uid": uid});
         json!({"apiVersion": "v1", "kind": "Service", "metadata": metadata}).to_string()
     };
-    let warns = |other| mentions(&check_stdin(["-"], (service("a") + &service(other)).as_bytes()), "two clusters");
+    let warns = |other| {
+        mentions(
+            &check_stdin(["-"], (service("a") + &service(other)).as_bytes()),
+            "two clusters",
+        )
+    };
     assert_eq!((warns("a"), warns("b")), (false, true));
 }
 
 #[test]
 fn lists_joined_without_a_separator_are_both_read() {
     let endpoints = text_of("must-gather/namespaces/shop/core/endpoints.yaml").replace("---\n", "");
-    let run = check_stdin(["-"], (text_of("typed-lists/a.yaml") + &endpoints).as_bytes());
+    let run = check_stdin(
+        ["-"],
+        (text_of("typed-lists/a.yaml") + &endpoints).as_bytes(),
+    );
     assert_finds_evicted_pod(&run);
     assert!(mentions(&run, "without `---`"));
 }
@@ -133,7 +175,10 @@ fn lists_joined_without_a_separator_are_both_read() {
 #[test]
 fn an_alias_reaches_an_anchor_in_an_earlier_item() {
     let yaml = text_of("kubectl/list.yaml").replace("podIP: ", "podIP: &address ");
-    assert_finds_evicted_pod(&check_stdin(["-"], yaml.replace("ip: 10.244.1.10", "ip: *address").as_bytes()));
+    assert_finds_evicted_pod(&check_stdin(
+        ["-"],
+        yaml.replace("ip: 10.244.1.10", "ip: *address").as_bytes(),
+    ));
 }
 
 /// All that a finding says, apart from where it was read.
@@ -141,17 +186,29 @@ fn verdicts(run: &Run) -> (i32, Vec<String>, Value) {
     let mut report = run.json();
     let without_location = |finding: &mut Value| {
         finding["location"].take();
-        finding["related"].as_array_mut().into_iter().flatten().for_each(|party| drop(party["location"].take()));
+        finding["related"]
+            .as_array_mut()
+            .into_iter()
+            .flatten()
+            .for_each(|party| drop(party["location"].take()));
         finding.to_string()
     };
-    let mut findings: Vec<_> = report["findings"].as_array_mut().unwrap().iter_mut().map(without_location).collect();
+    let mut findings: Vec<_> = report["findings"]
+        .as_array_mut()
+        .unwrap()
+        .iter_mut()
+        .map(without_location)
+        .collect();
     findings.sort();
     (run.exit, findings, report["summary"]["objects"].take())
 }
 
 fn faulty_cluster() -> Vec<Value> {
     let dump = std::fs::read(fixture("control-plane/1.23.6-evicted-ip-reuse.json")).unwrap();
-    serde_json::from_slice::<Value>(&dump).unwrap()["items"].as_array().unwrap().clone()
+    serde_json::from_slice::<Value>(&dump).unwrap()["items"]
+        .as_array()
+        .unwrap()
+        .clone()
 }
 
 proptest! {

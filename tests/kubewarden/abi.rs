@@ -40,7 +40,10 @@ fn check_with(validate: &str, flags: &[&str]) -> Run {
 
 #[test]
 fn a_bad_pointer_is_an_error_and_no_panic() {
-    assert_eq!(check_with("(call $log (i32.const 65535) (i32.const 1))", &[]).rule("stock")["status"], "evaluated");
+    assert_eq!(
+        check_with("(call $log (i32.const 65535) (i32.const 1))", &[]).rule("stock")["status"],
+        "evaluated"
+    );
     let zeros = "(i32.const 0) ".repeat(6);
     for code in [
         "(call $log (i32.const 65535) (i32.const 2))",
@@ -49,7 +52,9 @@ fn a_bad_pointer_is_an_error_and_no_panic() {
         "(call $fail (i32.const 1) (i32.const 2147483647))",
         "(drop (call $write (i32.const 1) (i32.const 8) (i32.const -1) (i32.const 0)))",
         &format!("(drop (call $call {zeros} (i32.const 70000) (i32.const 1)))"),
-        &format!("(drop (call $call {zeros} (i32.const 0) (i32.const 0))) (call $host_error (i32.const 65535))"),
+        &format!(
+            "(drop (call $call {zeros} (i32.const 0) (i32.const 0))) (call $host_error (i32.const 65535))"
+        ),
     ] {
         check_with(code, &[]).assert_refused(&["`stock`", "pointer outside its memory"]);
     }
@@ -57,36 +62,64 @@ fn a_bad_pointer_is_an_error_and_no_panic() {
 
 #[test]
 fn the_limits_hold_for_modules_too() {
-    let grow = |pages| check_with(&format!("(drop (memory.grow (i32.const {pages})))"), &["--review-memory=1MiB"]);
+    let grow = |pages| {
+        check_with(
+            &format!("(drop (memory.grow (i32.const {pages})))"),
+            &["--review-memory=1MiB"],
+        )
+    };
     assert_eq!(grow(15).exit, 0);
     grow(16).assert_refused(&["`stock`", "--review-memory"]);
 
     assert_eq!(check_with("", &["--max-policy-output=30"]).exit, 0);
     check_with("", &["--max-policy-output=29"]).assert_refused(&["`stock`", "--max-policy-output"]);
 
-    check_with("(loop (br 0))", &["--review-timeout=300ms"]).assert_refused(&["`stock`", "Pod shop/a", "300ms"]);
+    check_with("(loop (br 0))", &["--review-timeout=300ms"]).assert_refused(&[
+        "`stock`",
+        "Pod shop/a",
+        "300ms",
+    ]);
     let looping = annotated(module("", "(loop (br 0))"), &pod_metadata());
-    run_module(&looping, json!({"timeoutEvalSeconds": 1}), CHECK, &pod("a", json!({})))
-        .assert_refused(&["1s (timeoutEvalSeconds)"]);
+    run_module(
+        &looping,
+        json!({"timeoutEvalSeconds": 1}),
+        CHECK,
+        &pod("a", json!({})),
+    )
+    .assert_refused(&["1s (timeoutEvalSeconds)"]);
 }
 
 #[test]
 fn an_error_a_malformed_answer_or_an_exit_is_no_verdict() {
-    check_with("(call $fail (i32.const 2) (i32.const 5)) (return (i32.const 0))", &[])
-        .assert_refused(&["error: valid"]);
-    check_with("(call $respond (i32.const 0) (i32.const 9)) (return (i32.const 1))", &[])
-        .assert_refused(&["malformed"]);
+    check_with(
+        "(call $fail (i32.const 2) (i32.const 5)) (return (i32.const 0))",
+        &[],
+    )
+    .assert_refused(&["error: valid"]);
+    check_with(
+        "(call $respond (i32.const 0) (i32.const 9)) (return (i32.const 1))",
+        &[],
+    )
+    .assert_refused(&["malformed"]);
     check_with("(call $exit (i32.const 3))", &[]).assert_refused(&["exited with status 3"]);
 }
 
 #[test]
 fn what_is_not_supported_is_refused_by_name() {
     let check = |wasm: Vec<u8>| run_module(&wasm, json!({}), CHECK, &pod("a", json!({})));
-    for (key, value) in [("executionMode", "opa"), ("executionMode", "wasi"), ("policyType", "raw")] {
+    for (key, value) in [
+        ("executionMode", "opa"),
+        ("executionMode", "wasi"),
+        ("policyType", "raw"),
+    ] {
         check(annotated(module("", ""), &json!({key: value})))
             .assert_refused(&[&format!("{key} `{value}` is not supported")]);
     }
     check(module(r#"(import "env" "system" (func))"#, "")).assert_refused(&["`env::system`"]);
     check(wat::parse_str("(module)").unwrap()).assert_refused(&["`__guest_call`"]);
-    assert_eq!(check(module("", "")).rule("stock")["status"], "skipped", "a module without metadata matches nothing");
+    assert_eq!(
+        check(module("", "")).rule("stock")["status"],
+        "skipped",
+        "a module without metadata matches nothing"
+    );
 }

@@ -13,7 +13,11 @@ use crate::harness::{Run, command, write};
 /// What `kwctl annotate` does.
 pub fn annotated(wasm: Vec<u8>, metadata: &Value) -> Vec<u8> {
     const NAME: &[u8] = b"io.kubewarden.metadata";
-    with_section(wasm, 0, &[&[NAME.len() as u8], NAME, metadata.to_string().as_bytes()].concat())
+    with_section(
+        wasm,
+        0,
+        &[&[NAME.len() as u8], NAME, metadata.to_string().as_bytes()].concat(),
+    )
 }
 
 pub fn pod_metadata() -> Value {
@@ -38,7 +42,10 @@ fn run_module(wasm: &[u8], mut entry: Value, args: &[&str], stdin: &Value) -> Ru
     let folder = tempfile::tempdir().unwrap();
     entry["module"] = json!(write(folder.path(), "stock.wasm", wasm));
     let flag = policies_flag(folder.path(), json!({"stock": entry}));
-    Run::of(command().args(args).args([&flag, "-"]), stdin.to_string().as_bytes())
+    Run::of(
+        command().args(args).args([&flag, "-"]),
+        stdin.to_string().as_bytes(),
+    )
 }
 
 const CHECK: &[&str] = &["check", "--format=json"];

@@ -26,12 +26,24 @@ fn plant(lab: &Lab) -> Vec<(Value, Option<&'static str>)> {
     let dual_stack = |name: &str, addresses: [&str; 2]| {
         lab.run_pod(name, addresses[0]);
         let status = json!({"status": {"podIP": addresses[0], "podIPs": addresses.map(|ip| json!({"ip": ip}))}});
-        lab.request("admin", "PATCH", &format!("/api/v1/namespaces/shop/pods/{name}/status"), &status).unwrap()
+        lab.request(
+            "admin",
+            "PATCH",
+            &format!("/api/v1/namespaces/shop/pods/{name}/status"),
+            &status,
+        )
+        .unwrap()
     };
     vec![
-        (lab.create(&objects::slice("dead", &[(&evicted, true)])), Some("terminal-pod-in-endpoints")),
+        (
+            lab.create(&objects::slice("dead", &[(&evicted, true)])),
+            Some("terminal-pod-in-endpoints"),
+        ),
         (twin, Some("duplicate-pod-ip")),
-        (dual_stack("backwards", ["fd00::31", "10.244.1.31"]), Some("pod-ip-family-order")),
+        (
+            dual_stack("backwards", ["fd00::31", "10.244.1.31"]),
+            Some("pod-ip-family-order"),
+        ),
         (lab.create(&objects::slice("alive", &[(&live, true)])), None),
         (evicted, None),
         (heir, None),
@@ -42,16 +54,25 @@ fn plant(lab: &Lab) -> Vec<(Value, Option<&'static str>)> {
 /// A user with exactly the role in deploy/kubewarden/rbac.yaml.
 fn restricted_kubeconfig(lab: &Lab) -> PathBuf {
     let [role, mut binding] = deployed("rbac.yaml").try_into().unwrap();
-    binding["subjects"].as_array_mut().unwrap().push(json!({"kind": "User", "name": "guest"}));
+    binding["subjects"]
+        .as_array_mut()
+        .unwrap()
+        .push(json!({"kind": "User", "name": "guest"}));
     lab.create(&role);
     lab.create(&binding);
-    wait_until("the role", || lab.request("guest", "GET", "/api/v1/nodes/node-a", &Value::Null).is_ok());
+    wait_until("the role", || {
+        lab.request("guest", "GET", "/api/v1/nodes/node-a", &Value::Null)
+            .is_ok()
+    });
     lab.kubeconfig("guest")
 }
 
 fn kubewarden(program: &Path, lab: &Lab, kubeconfig: &Path) -> Command {
     let mut command = Command::new(program);
-    command.current_dir(lab.folder()).env("HOME", lab.folder()).env("KUBECONFIG", kubeconfig);
+    command
+        .current_dir(lab.folder())
+        .env("HOME", lab.folder())
+        .env("KUBECONFIG", kubeconfig);
     command
 }
 
@@ -59,27 +80,52 @@ fn kubewarden(program: &Path, lab: &Lab, kubeconfig: &Path) -> Command {
 fn assert_verdict(response: &Value, rule: Option<&str>) {
     assert_eq!(response["allowed"], rule.is_none(), "{response}");
     for text in [&response["status"]["message"], &response["warnings"]] {
-        assert!(rule.map_or(text.is_null(), |rule| text.to_string().contains(rule)), "{response}");
+        assert!(
+            rule.map_or(text.is_null(), |rule| text.to_string().contains(rule)),
+            "{response}"
+        );
     }
 }
 
 #[test]
 fn kwctl_flags_each_invariant_and_passes_the_look_alikes() {
-    let Some(kwctl) = program("kwctl") else { return };
-    let Some(lab) = Lab::start(Release::New) else { return };
+    let Some(kwctl) = program("kwctl") else {
+        return;
+    };
+    let Some(lab) = Lab::start(Release::New) else {
+        return;
+    };
     let (module, kubeconfig) = (export(lab.folder()), restricted_kubeconfig(&lab));
     for (object, rule) in plant(&lab) {
         let mut command = kubewarden(&kwctl, &lab, &kubeconfig);
-        command.args(["run", NO_SIGSTORE, "--allow-context-aware", "--request-path=-"]).arg(&module);
-        assert_verdict(&Run::of(&mut command, audit_of(&object).to_string().as_bytes()).json(), rule);
+        command
+            .args([
+                "run",
+                NO_SIGSTORE,
+                "--allow-context-aware",
+                "--request-path=-",
+            ])
+            .arg(&module);
+        assert_verdict(
+            &Run::of(&mut command, audit_of(&object).to_string().as_bytes()).json(),
+            rule,
+        );
     }
 }
 
 #[test]
 fn policy_server_flags_each_invariant_and_passes_the_look_alikes() {
-    let Some(policy_server) = program("policy-server") else { return };
-    let Some(lab) = Lab::start(Release::New) else { return };
-    let (module, kubeconfig, planted) = (export(lab.folder()), restricted_kubeconfig(&lab), plant(&lab));
+    let Some(policy_server) = program("policy-server") else {
+        return;
+    };
+    let Some(lab) = Lab::start(Release::New) else {
+        return;
+    };
+    let (module, kubeconfig, planted) = (
+        export(lab.folder()),
+        restricted_kubeconfig(&lab),
+        plant(&lab),
+    );
     let policies = json!({
         "monitor": entry(&module, "monitor", json!({})),
         "protect": entry(&module, "protect", json!({"listInAdmission": true})),
@@ -87,24 +133,54 @@ fn policy_server_flags_each_invariant_and_passes_the_look_alikes() {
     let listeners = [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
     let [port, probe_port] = listeners.map(|listener| listener.local_addr().unwrap().port());
     let mut command = kubewarden(&policy_server, &lab, &kubeconfig);
-    command.args([NO_SIGSTORE, "--addr=127.0.0.1", "--policy-timeout=60", &policies_flag(lab.folder(), policies)]);
-    command.args([format!("--port={port}"), format!("--readiness-probe-port={probe_port}")]);
+    command.args([
+        NO_SIGSTORE,
+        "--addr=127.0.0.1",
+        "--policy-timeout=60",
+        &policies_flag(lab.folder(), policies),
+    ]);
+    command.args([
+        format!("--port={port}"),
+        format!("--readiness-probe-port={probe_port}"),
+    ]);
     let mut server = Process::start(&mut command, &lab.folder().join("policy-server.log"));
     let client = pki::client(None, None);
     wait_until("policy-server", || {
         server.assert_running();
-        client.get(format!("http://127.0.0.1:{probe_port}/readiness")).call().is_ok()
+        client
+            .get(format!("http://127.0.0.1:{probe_port}/readiness"))
+            .call()
+            .is_ok()
     });
 
     let post = |route: &str, review: &Value| {
-        let request = client.post(format!("http://127.0.0.1:{port}/{route}")).content_type("application/json");
-        let reply = request.send(review.to_string()).unwrap().body_mut().read_to_string().unwrap();
+        let request = client
+            .post(format!("http://127.0.0.1:{port}/{route}"))
+            .content_type("application/json");
+        let reply = request
+            .send(review.to_string())
+            .unwrap()
+            .body_mut()
+            .read_to_string()
+            .unwrap();
         serde_json::from_str::<Value>(&reply).expect(&reply)["response"].take()
     };
     for (object, rule) in planted {
         assert_verdict(&post("audit/monitor", &audit_of(&object)), rule);
-        assert_verdict(&post("validate/protect", &objects::review("alice", &object, None)), rule);
-        let by_controller = post("validate/protect", &objects::review("system:kube-controller-manager", &object, None));
-        assert_eq!((&by_controller["allowed"], by_controller["warnings"].is_array()), (&json!(true), rule.is_some()));
+        assert_verdict(
+            &post("validate/protect", &objects::review("alice", &object, None)),
+            rule,
+        );
+        let by_controller = post(
+            "validate/protect",
+            &objects::review("system:kube-controller-manager", &object, None),
+        );
+        assert_eq!(
+            (
+                &by_controller["allowed"],
+                by_controller["warnings"].is_array()
+            ),
+            (&json!(true), rule.is_some())
+        );
     }
 }

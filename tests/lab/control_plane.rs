@@ -61,14 +61,19 @@ impl Lab {
             Release::Old => env::var_os("PODSANE_TEST_KUBERNETES_OLD").map(PathBuf::from),
             Release::New => new.clone(),
         };
-        let Some((programs, new)) = programs.zip(new) else { return left_out("kubernetes") };
+        let Some((programs, new)) = programs.zip(new) else {
+            return left_out("kubernetes");
+        };
         static ALONE: Mutex<()> = Mutex::new(());
         let alone = ALONE.lock().unwrap_or_else(PoisonError::into_inner);
 
         let folder = TempDir::new().unwrap();
         let (authority, signer) = (Authority::new("lab"), KeyPair::generate().unwrap());
         let identity = authority.issue();
-        let secret: String = signer.public_key_raw()[1..17].iter().map(|byte| format!("{byte:02x}")).collect();
+        let secret: String = signer.public_key_raw()[1..17]
+            .iter()
+            .map(|byte| format!("{byte:02x}"))
+            .collect();
         let tokens = USERS.map(|(user, group)| format!("{user}-{secret},{user},{user},{group}\n"));
         for (name, content) in [
             ("ca.crt", authority.pem()),
@@ -85,7 +90,12 @@ impl Lab {
         let mut lab = Self {
             controllers: None,
             api_server: None,
-            etcd: Some(start_etcd(&new.join("etcd"), folder.path(), ports[1], ports[2])),
+            etcd: Some(start_etcd(
+                &new.join("etcd"),
+                folder.path(),
+                ports[1],
+                ports[2],
+            )),
             folder,
             _alone: alone,
             programs,
@@ -139,13 +149,16 @@ impl Lab {
     /// After a restart it returns before they have caught up.
     pub fn start_controllers(&mut self) {
         let mut command = Command::new(self.programs.join("kube-controller-manager"));
-        command.arg("--kubeconfig").arg(self.kubeconfig("system:kube-controller-manager")).args([
-            "--bind-address=127.0.0.1",
-            "--secure-port=0",
-            "--leader-elect=false",
-            "--use-service-account-credentials",
-            "--controllers=endpoint,endpointslice,endpointslicemirroring,serviceaccount",
-        ]);
+        command
+            .arg("--kubeconfig")
+            .arg(self.kubeconfig("system:kube-controller-manager"))
+            .args([
+                "--bind-address=127.0.0.1",
+                "--secure-port=0",
+                "--leader-elect=false",
+                "--use-service-account-credentials",
+                "--controllers=endpoint,endpointslice,endpointslicemirroring,serviceaccount",
+            ]);
         let sign_of_life = "/api/v1/namespaces/default/serviceaccounts/default";
         self.controllers = Some(self.start_until(&mut command, "controllers.log", sign_of_life));
     }
@@ -160,7 +173,12 @@ impl Lab {
         std::thread::sleep(std::time::Duration::from_secs(1));
         let etcd = self.etcd.as_ref().unwrap();
         etcd.signal(Signal::STOP);
-        let copied = Run::of(Command::new("cp").current_dir(self.folder()).args(["-Rp", "etcd", "backup"]), b"");
+        let copied = Run::of(
+            Command::new("cp")
+                .current_dir(self.folder())
+                .args(["-Rp", "etcd", "backup"]),
+            b"",
+        );
         etcd.signal(Signal::CONT);
         assert_eq!(copied.exit, 0, "{copied:#?}");
     }
@@ -170,7 +188,12 @@ impl Lab {
         (self.api_server, self.etcd) = (None, None);
         std::fs::remove_dir_all(self.folder().join("etcd")).unwrap();
         std::fs::rename(self.folder().join("backup"), self.folder().join("etcd")).unwrap();
-        self.etcd = Some(start_etcd(&self.kubectl.with_file_name("etcd"), self.folder(), self.ports[1], self.ports[2]));
+        self.etcd = Some(start_etcd(
+            &self.kubectl.with_file_name("etcd"),
+            self.folder(),
+            self.ports[1],
+            self.ports[2],
+        ));
         self.start_api_server();
     }
 
@@ -202,7 +225,8 @@ impl Lab {
     }
 
     pub fn kubeconfig_with_token(&self, name: &str, token: &str) -> PathBuf {
-        let cluster = json!({"server": self.server(), "certificate-authority": self.folder().join("ca.crt")});
+        let cluster =
+            json!({"server": self.server(), "certificate-authority": self.folder().join("ca.crt")});
         write(
             self.folder(),
             &format!("{}.kubeconfig", name.replace(':', "-")),
@@ -213,27 +237,47 @@ impl Lab {
     /// As admin.
     pub fn kubectl(&self, args: &[&str], stdin: &str) -> Run {
         let mut command = Command::new(&self.kubectl);
-        command.env("KUBECONFIG", self.kubeconfig("admin")).arg("--cache-dir").arg(self.folder().join("cache"));
+        command
+            .env("KUBECONFIG", self.kubeconfig("admin"))
+            .arg("--cache-dir")
+            .arg(self.folder().join("cache"));
         Run::of(command.args(args), stdin.as_bytes())
     }
 
     /// The body of the answer, or the error's message. A PATCH is a merge patch.
-    pub fn request(&self, user: &str, method: &str, path: &str, body: &Value) -> Result<Value, String> {
+    pub fn request(
+        &self,
+        user: &str,
+        method: &str,
+        path: &str,
+        body: &Value,
+    ) -> Result<Value, String> {
         let request = Request::builder()
             .method(method)
             .uri(self.server() + path)
             .header("Authorization", format!("Bearer {user}-{}", self.secret))
             .header(
                 "Content-Type",
-                if method == "PATCH" { "application/merge-patch+json" } else { "application/json" },
+                if method == "PATCH" {
+                    "application/merge-patch+json"
+                } else {
+                    "application/json"
+                },
             );
         let sent = match body {
             Value::Null => self.agent.run(request.body(()).unwrap()),
             body => self.agent.run(request.body(body.to_string()).unwrap()),
         };
         let mut response = sent.map_err(|error| error.to_string())?;
-        let text = response.body_mut().read_to_string().map_err(|error| error.to_string())?;
-        if response.status().is_success() { Ok(serde_json::from_str(&text).unwrap_or_default()) } else { Err(text) }
+        let text = response
+            .body_mut()
+            .read_to_string()
+            .map_err(|error| error.to_string())?;
+        if response.status().is_success() {
+            Ok(serde_json::from_str(&text).unwrap_or_default())
+        } else {
+            Err(text)
+        }
     }
 
     #[track_caller]
@@ -243,20 +287,27 @@ impl Lab {
 
     #[track_caller]
     pub fn create(&self, object: &Value) -> Value {
-        self.request("admin", "POST", &objects::collection_path(object), object).unwrap()
+        self.request("admin", "POST", &objects::collection_path(object), object)
+            .unwrap()
     }
 }
 
 fn start_etcd(program: &Path, folder: &Path, client_port: u16, peer_port: u16) -> Process {
-    let (client, peer) = (format!("http://127.0.0.1:{client_port}"), format!("http://127.0.0.1:{peer_port}"));
+    let (client, peer) = (
+        format!("http://127.0.0.1:{client_port}"),
+        format!("http://127.0.0.1:{peer_port}"),
+    );
     let mut command = Command::new(program);
-    command.current_dir(folder).args(["--name=lab", "--data-dir=etcd", "--unsafe-no-fsync"]).args([
-        format!("--listen-client-urls={client}"),
-        format!("--advertise-client-urls={client}"),
-        format!("--listen-peer-urls={peer}"),
-        format!("--initial-advertise-peer-urls={peer}"),
-        format!("--initial-cluster=lab={peer}"),
-    ]);
+    command
+        .current_dir(folder)
+        .args(["--name=lab", "--data-dir=etcd", "--unsafe-no-fsync"])
+        .args([
+            format!("--listen-client-urls={client}"),
+            format!("--advertise-client-urls={client}"),
+            format!("--listen-peer-urls={peer}"),
+            format!("--initial-advertise-peer-urls={peer}"),
+            format!("--initial-cluster=lab={peer}"),
+        ]);
     Process::start(&mut command, &folder.join("etcd.log"))
 }
 

@@ -30,11 +30,18 @@ impl Lab {
         let old = self.get(&format!("{PODS}/{pod}"))["status"].take();
         let now = json!(Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string());
         let started = old.get("startTime").unwrap_or(&now);
-        let (ready, running) = (state == PodState::Ready, matches!(state, PodState::Ready | PodState::Unready));
+        let (ready, running) = (
+            state == PodState::Ready,
+            matches!(state, PodState::Ready | PodState::Unready),
+        );
         let condition = |(kind, holds): (&str, bool)| {
             let status = if holds { "True" } else { "False" };
-            let same = items(&old["conditions"]).into_iter().find(|old| old["type"] == kind && old["status"] == status);
-            same.unwrap_or_else(|| json!({"type": kind, "status": status, "lastTransitionTime": now}))
+            let same = items(&old["conditions"])
+                .into_iter()
+                .find(|old| old["type"] == kind && old["status"] == status);
+            same.unwrap_or_else(
+                || json!({"type": kind, "status": status, "lastTransitionTime": now}),
+            )
         };
         let conditions = [
             ("PodReadyToStartContainers", running),
@@ -46,7 +53,9 @@ impl Lab {
         let exit_code = if state == PodState::Evicted { 137 } else { 0 };
         let container_state = match running {
             true => json!({"running": {"startedAt": started}}),
-            false => json!({"terminated": {"exitCode": exit_code, "startedAt": started, "finishedAt": now}}),
+            false => {
+                json!({"terminated": {"exitCode": exit_code, "startedAt": started, "finishedAt": now}})
+            }
         };
 
         let mut status = objects::pod(pod, address, state)["status"].take();
@@ -62,13 +71,20 @@ impl Lab {
     #[track_caller]
     pub fn report_status(&self, pod: &str, status: &Value) -> Value {
         let path = format!("{PODS}/{pod}/status");
-        self.request(&format!("system:node:{NODE}"), "PATCH", &path, &json!({"status": status})).unwrap()
+        self.request(
+            &format!("system:node:{NODE}"),
+            "PATCH",
+            &path,
+            &json!({"status": status}),
+        )
+        .unwrap()
     }
 
     #[track_caller]
     pub fn delete_pod(&self, pod: &str, grace_seconds: u32) {
         let path = format!("{PODS}/{pod}?gracePeriodSeconds={grace_seconds}");
-        self.request("admin", "DELETE", &path, &Value::Null).unwrap();
+        self.request("admin", "DELETE", &path, &Value::Null)
+            .unwrap();
     }
 
     /// A deleted pod stays until its kubelet has stopped it, and `kubectl delete` waits for that.
@@ -82,17 +98,22 @@ impl Lab {
 
     /// The Service's Endpoints, and then its slices.
     pub fn sets(&self, service: &str) -> Vec<Value> {
-        let endpoints = format!("/api/v1/namespaces/shop/endpoints?fieldSelector=metadata.name%3D{service}");
-        let slices =
-            "/apis/discovery.k8s.io/v1/namespaces/shop/endpointslices?labelSelector=kubernetes.io/service-name";
-        [endpoints, format!("{slices}%3D{service}")].iter().flat_map(|path| items(&self.get(path)["items"])).collect()
+        let endpoints =
+            format!("/api/v1/namespaces/shop/endpoints?fieldSelector=metadata.name%3D{service}");
+        let slices = "/apis/discovery.k8s.io/v1/namespaces/shop/endpointslices?labelSelector=kubernetes.io/service-name";
+        [endpoints, format!("{slices}%3D{service}")]
+            .iter()
+            .flat_map(|path| items(&self.get(path)["items"]))
+            .collect()
     }
 
     /// Waits until the Endpoints and the slices both list exactly these addresses, each with its readiness.
     #[track_caller]
     pub fn await_published(&self, service: &str, expected: &[(&str, bool)]) {
-        let expected: BTreeSet<_> =
-            expected.iter().map(|(address, ready)| (json!(address).to_string(), *ready)).collect();
+        let expected: BTreeSet<_> = expected
+            .iter()
+            .map(|(address, ready)| (json!(address).to_string(), *ready))
+            .collect();
         wait_until(&format!("{service} to publish {expected:?}"), || {
             let sets = self.sets(service);
             let subsets = || sets.iter().flat_map(|set| items(&set["subsets"]));
@@ -101,12 +122,19 @@ impl Lab {
                     .flat_map(move |subset| items(&subset[list]))
                     .map(move |entry| (entry["ip"].to_string(), ready))
             };
-            let in_endpoints: BTreeSet<_> =
-                listed("addresses", true).chain(listed("notReadyAddresses", false)).collect();
+            let in_endpoints: BTreeSet<_> = listed("addresses", true)
+                .chain(listed("notReadyAddresses", false))
+                .collect();
             let in_slices = sets.iter().flat_map(|set| items(&set["endpoints"]));
-            let in_slices =
-                in_slices.map(|entry| (entry["addresses"][0].to_string(), entry["conditions"]["ready"] == true));
-            sets.len() >= 2 && in_endpoints == expected && in_slices.collect::<BTreeSet<_>>() == expected
+            let in_slices = in_slices.map(|entry| {
+                (
+                    entry["addresses"][0].to_string(),
+                    entry["conditions"]["ready"] == true,
+                )
+            });
+            sets.len() >= 2
+                && in_endpoints == expected
+                && in_slices.collect::<BTreeSet<_>>() == expected
         });
     }
 }

@@ -50,7 +50,10 @@ pub struct State {
 impl State {
     pub fn put(&mut self, object: &Value) {
         let stored = self.put_unannounced(object);
-        self.events.push((objects::plural(object), json!({"type": "MODIFIED", "object": stored})));
+        self.events.push((
+            objects::plural(object),
+            json!({"type": "MODIFIED", "object": stored}),
+        ));
     }
 
     /// Reads show it and watches do not, as when a watch lags.
@@ -64,7 +67,10 @@ impl State {
     pub fn delete(&mut self, object: &Value) {
         let last = self.put_unannounced(object);
         self.objects.remove(&key(object));
-        self.events.push((objects::plural(object), json!({"type": "DELETED", "object": last})));
+        self.events.push((
+            objects::plural(object),
+            json!({"type": "DELETED", "object": last}),
+        ));
     }
 
     /// Forgets the events so far.
@@ -73,30 +79,59 @@ impl State {
     }
 
     pub fn count_requests(&self, part: &str) -> usize {
-        self.requests.iter().filter(|request| request.contains(part)).count()
+        self.requests
+            .iter()
+            .filter(|request| request.contains(part))
+            .count()
     }
 
     fn answer(&mut self, path: &str, token: Option<usize>) -> (u16, Value) {
         let slices = json!({"groupVersion": "discovery.k8s.io/v1", "version": "v1"});
         let (namespace, rest) = match path.split('/').skip(1).collect::<Vec<_>>()[..] {
-            ["api"] => return (200, json!({"versions": ["v1"], "serverAddressByClientCIDRs": []})),
+            ["api"] => {
+                return (
+                    200,
+                    json!({"versions": ["v1"], "serverAddressByClientCIDRs": []}),
+                );
+            }
             ["apis"] if self.serves_no_slices => return (200, json!({"groups": []})),
-            ["apis"] => return (200, json!({"groups": [{"name": "discovery.k8s.io", "versions": [slices]}]})),
+            ["apis"] => {
+                return (
+                    200,
+                    json!({"groups": [{"name": "discovery.k8s.io", "versions": [slices]}]}),
+                );
+            }
             ["api", "v1"] => return (200, resources("v1", &CORE)),
-            ["apis", "discovery.k8s.io", ..] if self.serves_no_slices => return failure(404, "not found"),
-            ["apis", "discovery.k8s.io"] => return (200, json!({"name": "discovery.k8s.io", "versions": [slices]})),
-            ["apis", "discovery.k8s.io", "v1"] => return (200, resources("discovery.k8s.io/v1", &["EndpointSlice"])),
-            ["api", "v1", ref rest @ ..] | ["apis", "discovery.k8s.io", "v1", ref rest @ ..] => match rest {
-                ["namespaces", namespace, rest @ ..] => (Some(*namespace), rest.to_vec()),
-                rest => (None, rest.to_vec()),
-            },
+            ["apis", "discovery.k8s.io", ..] if self.serves_no_slices => {
+                return failure(404, "not found");
+            }
+            ["apis", "discovery.k8s.io"] => {
+                return (
+                    200,
+                    json!({"name": "discovery.k8s.io", "versions": [slices]}),
+                );
+            }
+            ["apis", "discovery.k8s.io", "v1"] => {
+                return (200, resources("discovery.k8s.io/v1", &["EndpointSlice"]));
+            }
+            ["api", "v1", ref rest @ ..] | ["apis", "discovery.k8s.io", "v1", ref rest @ ..] => {
+                match rest {
+                    ["namespaces", namespace, rest @ ..] => (Some(*namespace), rest.to_vec()),
+                    rest => (None, rest.to_vec()),
+                }
+            }
             _ => return failure(404, "not found"),
         };
         match rest[..] {
-            [resource, ..] if self.forbidden.contains(resource) => failure(403, &format!("{resource} is forbidden")),
+            [resource, ..] if self.forbidden.contains(resource) => {
+                failure(403, &format!("{resource} is forbidden"))
+            }
             [resource, ..] if self.failing.contains(resource) => failure(500, "storage is broken"),
             [resource] => self.list(resource, namespace, token),
-            [resource, name] => match self.objects.get(&[resource, namespace.unwrap_or(""), name].map(String::from)) {
+            [resource, name] => match self
+                .objects
+                .get(&[resource, namespace.unwrap_or(""), name].map(String::from))
+            {
                 Some(object) => (200, object.clone()),
                 None => failure(404, "not found"),
             },
@@ -104,28 +139,49 @@ impl State {
         }
     }
 
-    fn list(&mut self, resource: &str, namespace: Option<&str>, token: Option<usize>) -> (u16, Value) {
+    fn list(
+        &mut self,
+        resource: &str,
+        namespace: Option<&str>,
+        token: Option<usize>,
+    ) -> (u16, Value) {
         if token.is_some() && self.expired_tokens > 0 {
             self.expired_tokens -= 1;
             return failure(410, "the continue parameter is too old");
         }
-        let is_listed = |key: &[String; 3]| key[0] == resource && namespace.is_none_or(|only| only == key[1]);
-        let all: Vec<_> = self.objects.iter().filter(|(key, _)| is_listed(key)).map(|(_, object)| object).collect();
+        let is_listed =
+            |key: &[String; 3]| key[0] == resource && namespace.is_none_or(|only| only == key[1]);
+        let all: Vec<_> = self
+            .objects
+            .iter()
+            .filter(|(key, _)| is_listed(key))
+            .map(|(_, object)| object)
+            .collect();
         let start = token.unwrap_or(0);
         let next = (start + PAGE < all.len()).then(|| (start + PAGE).to_string());
         let metadata = json!({"resourceVersion": self.events.len().to_string(), "continue": next});
-        (200, json!({"metadata": metadata, "items": all.iter().skip(start).take(PAGE).collect::<Vec<_>>()}))
+        (
+            200,
+            json!({"metadata": metadata, "items": all.iter().skip(start).take(PAGE).collect::<Vec<_>>()}),
+        )
     }
 }
 
 impl MockApi {
     pub fn start(objects: &[Value]) -> Self {
         let socket = TcpListener::bind("127.0.0.1:0").unwrap();
-        let mock = Self { address: socket.local_addr().unwrap(), state: Arc::default() };
+        let mock = Self {
+            address: socket.local_addr().unwrap(),
+            state: Arc::default(),
+        };
         objects.iter().for_each(|object| mock.state().put(object));
         let state = mock.state.clone();
         thread::spawn(move || {
-            for stream in socket.incoming().flatten().take_while(|_| state.lock().is_ok_and(|state| !state.stopped)) {
+            for stream in socket
+                .incoming()
+                .flatten()
+                .take_while(|_| state.lock().is_ok_and(|state| !state.stopped))
+            {
                 let state = state.clone();
                 thread::spawn(move || converse(&stream, &state));
             }
@@ -142,7 +198,11 @@ impl MockApi {
     }
 
     pub fn kubeconfig_for(&self, folder: &Path, user: Value) -> PathBuf {
-        write(folder, "kubeconfig", kubeconfig(json!({"server": format!("http://{}", self.address)}), user))
+        write(
+            folder,
+            "kubeconfig",
+            kubeconfig(json!({"server": format!("http://{}", self.address)}), user),
+        )
     }
 }
 
@@ -162,7 +222,11 @@ fn converse(mut stream: &TcpStream, shared: &Mutex<State>) -> Option<()> {
     let request = head.first()?.strip_suffix(" HTTP/1.1")?;
     let target = request.split_once(' ')?.1;
     let (path, query) = target.split_once('?').unwrap_or((target, ""));
-    let number = |name: &str| query.split('&').find_map(|pair| pair.strip_prefix(name)?.parse::<usize>().ok());
+    let number = |name: &str| {
+        query
+            .split('&')
+            .find_map(|pair| pair.strip_prefix(name)?.parse::<usize>().ok())
+    };
 
     let mut state = shared.lock().ok().filter(|state| !state.down)?;
     state.requests.push(request.to_owned());
@@ -172,20 +236,42 @@ fn converse(mut stream: &TcpStream, shared: &Mutex<State>) -> Option<()> {
         stream.write_all(b"HTTP/1.1 200 OK\r\n\r\n").ok()?;
         return converse(stream, shared);
     }
-    if let Some(position) = state.scripted.iter().position(|(part, _)| head[0].contains(part)) {
-        return stream.write_all(state.scripted.remove(position).1.as_bytes()).ok();
+    if let Some(position) = state
+        .scripted
+        .iter()
+        .position(|(part, _)| head[0].contains(part))
+    {
+        return stream
+            .write_all(state.scripted.remove(position).1.as_bytes())
+            .ok();
     }
-    if let Some((_, objects)) = state.puts_before.take_if(|(text, _)| request.contains(*text)) {
+    if let Some((_, objects)) = state
+        .puts_before
+        .take_if(|(text, _)| request.contains(*text))
+    {
         objects.iter().for_each(|object| state.put(object));
     }
-    let (code, body) = match head.iter().any(|line| line.ends_with(&format!("Bearer {TOKEN}"))) {
+    let (code, body) = match head
+        .iter()
+        .any(|line| line.ends_with(&format!("Bearer {TOKEN}")))
+    {
         true => state.answer(path, number("continue=")),
         false => failure(401, "Unauthorized"),
     };
     drop(state);
-    write!(stream, "HTTP/1.1 {code} Mock\r\nContent-Type: application/json\r\nConnection: close\r\n\r\n").ok()?;
+    write!(
+        stream,
+        "HTTP/1.1 {code} Mock\r\nContent-Type: application/json\r\nConnection: close\r\n\r\n"
+    )
+    .ok()?;
     match number("resourceVersion=").filter(|_| code == 200) {
-        Some(version) => watch(stream, shared, path.rsplit('/').next()?, version, number("timeoutSeconds=")),
+        Some(version) => watch(
+            stream,
+            shared,
+            path.rsplit('/').next()?,
+            version,
+            number("timeoutSeconds="),
+        ),
         None => stream.write_all(body.to_string().as_bytes()).ok(),
     }
 }
@@ -204,9 +290,19 @@ fn watch(
             return None;
         }
         if version < state.oldest_version {
-            return writeln!(stream, "{}", json!({"type": "ERROR", "object": failure(410, "too old").1})).ok();
+            return writeln!(
+                stream,
+                "{}",
+                json!({"type": "ERROR", "object": failure(410, "too old").1})
+            )
+            .ok();
         }
-        for (_, event) in state.events.iter().skip(version).filter(|(of, _)| of == resource) {
+        for (_, event) in state
+            .events
+            .iter()
+            .skip(version)
+            .filter(|(of, _)| of == resource)
+        {
             // Piece by piece, so that a line spans several reads.
             writeln!(stream, "{event}").ok()?;
         }
@@ -218,7 +314,12 @@ fn watch(
 }
 
 fn key(object: &Value) -> [String; 3] {
-    let text = |field: &str| object["metadata"][field].as_str().unwrap_or_default().to_owned();
+    let text = |field: &str| {
+        object["metadata"][field]
+            .as_str()
+            .unwrap_or_default()
+            .to_owned()
+    };
     [objects::plural(object), text("namespace"), text("name")]
 }
 
@@ -231,5 +332,8 @@ fn resources(group_version: &str, kinds: &[&str]) -> Value {
 }
 
 fn failure(code: u16, message: &str) -> (u16, Value) {
-    (code, json!({"kind": "Status", "status": "Failure", "code": code, "message": message}))
+    (
+        code,
+        json!({"kind": "Status", "status": "Failure", "code": code, "message": message}),
+    )
 }

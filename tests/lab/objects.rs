@@ -35,7 +35,11 @@ pub fn service(name: &str) -> Value {
 
 /// A real server replaces the uid and drops the status.
 pub fn pod(name: &str, address: &str, state: PodState) -> Value {
-    let ready = if state == PodState::Ready { "True" } else { "False" };
+    let ready = if state == PodState::Ready {
+        "True"
+    } else {
+        "False"
+    };
     let mut pod = json!({
         "apiVersion": "v1", "kind": "Pod",
         "metadata": {"namespace": "shop", "name": name, "uid": format!("uid-{name}"), "labels": {"app": name.split('-').next()}},
@@ -77,14 +81,32 @@ fn group_version(object: &Value) -> (&str, &str) {
 }
 
 pub fn plural(object: &Value) -> String {
-    format!("{}s", object["kind"].as_str().unwrap().to_lowercase().trim_end_matches('s'))
+    format!(
+        "{}s",
+        object["kind"]
+            .as_str()
+            .unwrap()
+            .to_lowercase()
+            .trim_end_matches('s')
+    )
 }
 
 /// Where the object is created.
 pub fn collection_path(object: &Value) -> String {
-    let root = if group_version(object).0.is_empty() { "api" } else { "apis" };
-    let namespace = object["metadata"]["namespace"].as_str().map(|name| format!("/namespaces/{name}"));
-    format!("/{root}/{}{}/{}", object["apiVersion"].as_str().unwrap(), namespace.unwrap_or_default(), plural(object))
+    let root = if group_version(object).0.is_empty() {
+        "api"
+    } else {
+        "apis"
+    };
+    let namespace = object["metadata"]["namespace"]
+        .as_str()
+        .map(|name| format!("/namespaces/{name}"));
+    format!(
+        "/{root}/{}{}/{}",
+        object["apiVersion"].as_str().unwrap(),
+        namespace.unwrap_or_default(),
+        plural(object)
+    )
 }
 
 /// The review of a user's write, which is an update if there is an old object.

@@ -29,8 +29,12 @@ impl Authority {
     /// Good for a server on 127.0.0.1, under the name that kwctl expects too, and for a client.
     pub fn issue(&self) -> Identity {
         let key = KeyPair::generate().unwrap();
-        let params = CertificateParams::new(["127.0.0.1".into(), "kubernetes.default.svc".into()]).unwrap();
-        Identity { certificate: params.signed_by(&key, &self.0).unwrap().pem(), key: key.serialize_pem() }
+        let params =
+            CertificateParams::new(["127.0.0.1".into(), "kubernetes.default.svc".into()]).unwrap();
+        Identity {
+            certificate: params.signed_by(&key, &self.0).unwrap().pem(),
+            key: key.serialize_pem(),
+        }
     }
 }
 
@@ -48,7 +52,17 @@ pub fn client_trusting(authority_pem: Option<&str>, identity: Option<&Identity>)
         let key = PrivateKey::from_pem(identity.key.as_bytes()).unwrap();
         ClientCert::new_with_certs(&[certificate(&identity.certificate)], key)
     });
-    let tls = TlsConfig::builder().root_certs(RootCerts::new_with_certs(&roots)).client_cert(identity).build();
-    let config = Agent::config_builder().tls_config(tls).proxy(None).http_status_as_error(false);
-    config.max_idle_connections(0).timeout_global(Some(PATIENCE)).build().into()
+    let tls = TlsConfig::builder()
+        .root_certs(RootCerts::new_with_certs(&roots))
+        .client_cert(identity)
+        .build();
+    let config = Agent::config_builder()
+        .tls_config(tls)
+        .proxy(None)
+        .http_status_as_error(false);
+    config
+        .max_idle_connections(0)
+        .timeout_global(Some(PATIENCE))
+        .build()
+        .into()
 }

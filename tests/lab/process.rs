@@ -24,8 +24,16 @@ impl Process {
     /// Its stdout and stderr go to the log.
     pub fn start(command: &mut Command, log: &Path) -> Self {
         let file = File::create(log).unwrap();
-        let child = command.stdin(Stdio::null()).stdout(file.try_clone().unwrap()).stderr(file).spawn().unwrap();
-        Self { child, log: log.to_owned() }
+        let child = command
+            .stdin(Stdio::null())
+            .stdout(file.try_clone().unwrap())
+            .stderr(file)
+            .spawn()
+            .unwrap();
+        Self {
+            child,
+            log: log.to_owned(),
+        }
     }
 
     pub fn log(&self) -> String {
@@ -38,7 +46,12 @@ impl Process {
 
     #[track_caller]
     pub fn assert_running(&mut self) {
-        assert_eq!(self.exit_status(), None, "the process behind {} ended", self.log.display());
+        assert_eq!(
+            self.exit_status(),
+            None,
+            "the process behind {} ended",
+            self.log.display()
+        );
     }
 
     pub fn terminate(&self) {
@@ -62,7 +75,11 @@ impl Drop for Process {
         if std::thread::panicking() {
             let log = self.log();
             let lines: Vec<_> = log.lines().collect();
-            eprintln!("--- the end of {}\n{}", self.log.display(), lines[lines.len().saturating_sub(25)..].join("\n"));
+            eprintln!(
+                "--- the end of {}\n{}",
+                self.log.display(),
+                lines[lines.len().saturating_sub(25)..].join("\n")
+            );
         }
     }
 }

@@ -12,14 +12,16 @@ fn it_has_the_blocks_of_the_text_report() {
 #[test]
 fn hostile_text_makes_no_markup() {
     let structure = |markdown: &str| -> Vec<String> {
-        let events = Parser::new_ext(markdown, Options::all()).filter(|event| !matches!(event, Event::Text(_)));
+        let events = Parser::new_ext(markdown, Options::all())
+            .filter(|event| !matches!(event, Event::Text(_)));
         events.map(|event| format!("{event:?}")).collect()
     };
-    let plain = serde_json::from_str(
-        &hostile().to_string().replace(serde_json::json!(HOSTILE).to_string().trim_matches('"'), "x"),
-    );
-    let [attacked, plain] =
-        [hostile(), plain.unwrap()].map(|found| check_scripted(&found, "", &["--format=markdown", "-v"]).stdout);
+    let plain = serde_json::from_str(&hostile().to_string().replace(
+        serde_json::json!(HOSTILE).to_string().trim_matches('"'),
+        "x",
+    ));
+    let [attacked, plain] = [hostile(), plain.unwrap()]
+        .map(|found| check_scripted(&found, "", &["--format=markdown", "-v"]).stdout);
     assert!(!plain.contains("pwned"));
     assert_eq!(structure(&attacked), structure(&plain));
 
@@ -32,7 +34,15 @@ fn hostile_text_makes_no_markup() {
             _ => {}
         }
     }
-    assert!(prose.contains("<script>document.title='pwned'</script>"), "{prose}");
+    assert!(
+        prose.contains("<script>document.title='pwned'</script>"),
+        "{prose}"
+    );
     // Trackers make links of these after parsing.
-    assert!(["https://", "www.", "@team", "#1"].iter().all(|link| !prose.contains(link)), "{prose}");
+    assert!(
+        ["https://", "www.", "@team", "#1"]
+            .iter()
+            .all(|link| !prose.contains(link)),
+        "{prose}"
+    );
 }

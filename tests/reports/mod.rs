@@ -30,7 +30,13 @@ pub fn scripted_flag(folder: &std::path::Path, settings: Value) -> String {
 fn check_scripted(findings: &Value, columns: &str, args: &[&str]) -> Run {
     let folder = tempdir().unwrap();
     let flag = scripted_flag(folder.path(), json!({"findings": findings}));
-    Run::of(command().env("COLUMNS", columns).args(["check", &flag, EXAMPLE]).args(args), b"")
+    Run::of(
+        command()
+            .env("COLUMNS", columns)
+            .args(["check", &flag, EXAMPLE])
+            .args(args),
+        b"",
+    )
 }
 
 /// A cause with twelve symptoms, one fault that two rules find and that misroutes, and a plain warning.
@@ -62,13 +68,33 @@ fn hostile() -> Value {
 fn json_keeps_every_finding_with_its_key_cause_impact_and_remedy() {
     let report = check_scripted(&incident(), "", &["--format=json"]).json();
     let findings = report["findings"].as_array().unwrap();
-    let with_key = |key: &str| findings.iter().find(|finding| finding["key"] == key).unwrap();
-    assert_eq!((findings.len(), &report["summary"]["errors"]), (16, &json!(15)));
-    assert_eq!(with_key("stalled/controller")["since"], "2026-03-02T11:55:04Z");
+    let with_key = |key: &str| {
+        findings
+            .iter()
+            .find(|finding| finding["key"] == key)
+            .unwrap()
+    };
+    assert_eq!(
+        (findings.len(), &report["summary"]["errors"]),
+        (16, &json!(15))
+    );
+    assert_eq!(
+        with_key("stalled/controller")["since"],
+        "2026-03-02T11:55:04Z"
+    );
     let reused = with_key("reused/web");
     assert_eq!(reused["cause"], "stale/web");
-    assert_eq!(reused["impact"], json!({"misroutes": true, "summary": "1 of 6 ready backends"}));
-    assert_eq!(reused["remedy"], json!([{"text": "look"}, {"text": "mend", "command": LONG_COMMAND}]));
+    assert_eq!(
+        reused["impact"],
+        json!({"misroutes": true, "summary": "1 of 6 ready backends"})
+    );
+    assert_eq!(
+        reused["remedy"],
+        json!([{"text": "look"}, {"text": "mend", "command": LONG_COMMAND}])
+    );
     assert_eq!(reused["help"], format!("look; mend: {LONG_COMMAND}"));
-    assert_eq!(report["missing"], json!([{"what": "Nodes", "command": "kubectl get nodes -o json"}]));
+    assert_eq!(
+        report["missing"],
+        json!([{"what": "Nodes", "command": "kubectl get nodes -o json"}])
+    );
 }

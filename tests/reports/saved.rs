@@ -25,8 +25,18 @@ fn verdicts(run: &Run) -> Value {
         }
     }
     let report = run.json();
-    let statuses: Value = report["rules"].as_array().unwrap().iter().map(|rule| rule["status"].clone()).collect();
-    let mut verdicts = json!([run.exit, report["findings"], statuses, report["summary"]["now"]]);
+    let statuses: Value = report["rules"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|rule| rule["status"].clone())
+        .collect();
+    let mut verdicts = json!([
+        run.exit,
+        report["findings"],
+        statuses,
+        report["summary"]["now"]
+    ]);
     without_locations(&mut verdicts);
     verdicts
 }
@@ -39,7 +49,10 @@ fn save_flag(file: &Path) -> String {
 fn a_saved_file_among_others_is_named() {
     let notes = |inputs: &[&Path]| check(inputs).json()["notes"].to_string();
     let saved = fixture("stored/saved-1.json");
-    assert!(notes(&[&saved, Path::new(EXAMPLE)]).contains("made by --save") && !notes(&[&saved]).contains("--save"));
+    assert!(
+        notes(&[&saved, Path::new(EXAMPLE)]).contains("made by --save")
+            && !notes(&[&saved]).contains("--save")
+    );
 }
 
 #[test]
@@ -55,7 +68,11 @@ fn a_saved_file_gives_the_findings_of_its_source_without_its_flags() {
     let saved = folder.path().join("saved.json");
     for args in [
         &[EXAMPLE][..],
-        &["--complete", "--now=2030-01-01T00:00:00Z", "tests/fixtures/control-plane/1.34.3-stale.json"],
+        &[
+            "--complete",
+            "--now=2030-01-01T00:00:00Z",
+            "tests/fixtures/control-plane/1.34.3-stale.json",
+        ],
         &["--complete", "tests/fixtures/node-evidence"],
     ] {
         let source = check([args, &[&save_flag(&saved)]].concat());
@@ -70,28 +87,57 @@ fn manifests_keep_their_units_and_their_lines() {
     let elsewhere = tempdir().unwrap();
     let saved = elsewhere.path().join("saved.json");
     let source = check([&save_flag(&saved), folder.path().to_str().unwrap()]).json();
-    assert_eq!(source["findings"][0]["units"].as_array().map(Vec::len), Some(2), "{source:#}");
-    assert_eq!(check_stdin(["-"], &fs::read(saved).unwrap()).json()["findings"], source["findings"]);
+    assert_eq!(
+        source["findings"][0]["units"].as_array().map(Vec::len),
+        Some(2),
+        "{source:#}"
+    );
+    assert_eq!(
+        check_stdin(["-"], &fs::read(saved).unwrap()).json()["findings"],
+        source["findings"]
+    );
 }
 
 #[test]
 fn a_live_cluster_keeps_its_time_and_what_it_refused() {
-    let (gone, folder) = (pod("gone-0", "10.244.1.20", PodState::Ready), tempdir().unwrap());
+    let (gone, folder) = (
+        pod("gone-0", "10.244.1.20", PodState::Ready),
+        tempdir().unwrap(),
+    );
     // No pod is left, which only a complete list can prove.
     let api = MockApi::start(&[node(), slice("lagging", &[(&gone, true)])]);
     api.state().forbidden.insert("nodes");
-    let (saved, kubeconfig) = (folder.path().join("saved.json"), api.kubeconfig(folder.path()));
-    let source = check(["--live", "--settle=0s", "--kubeconfig", kubeconfig.to_str().unwrap(), &save_flag(&saved)]);
+    let (saved, kubeconfig) = (
+        folder.path().join("saved.json"),
+        api.kubeconfig(folder.path()),
+    );
+    let source = check([
+        "--live",
+        "--settle=0s",
+        "--kubeconfig",
+        kubeconfig.to_str().unwrap(),
+        &save_flag(&saved),
+    ]);
     let again = check(["--settle=0s", saved.to_str().unwrap()]);
-    assert_eq!((source.exit, again.exit, again.findings()), (1, 1, source.findings()));
-    assert_eq!(again.json()["summary"]["now"], source.json()["summary"]["now"]);
-    assert!(again.rule("overlapping-pod-cidrs")["reason"].to_string().contains("nodes is forbidden"), "{again:#?}");
+    assert_eq!(
+        (source.exit, again.exit, again.findings()),
+        (1, 1, source.findings())
+    );
+    assert_eq!(
+        again.json()["summary"]["now"],
+        source.json()["summary"]["now"]
+    );
+    assert!(
+        again.rule("overlapping-pod-cidrs")["reason"]
+            .to_string()
+            .contains("nodes is forbidden"),
+        "{again:#?}"
+    );
 }
 
 #[test]
 fn it_holds_no_environment_value_argument_or_secret_whatever_the_policies_read() {
-    let probe =
-        json!({"exec": {"command": ["hidden-probe"]}, "httpGet": {"httpHeaders": [{"value": "hidden-header"}]}});
+    let probe = json!({"exec": {"command": ["hidden-probe"]}, "httpGet": {"httpHeaders": [{"value": "hidden-header"}]}});
     let container = json!({"name": "app", "env": [{"name": "A", "value": "hidden-env"}], "args": ["hidden-arg"],
         "command": ["hidden-command"], "readinessProbe": probe, "livenessProbe": probe, "workingDir": "hidden-other"});
     let metadata = json!({"name": "web", "namespace": "shop", "labels": {"env": "kept-label"},
@@ -105,9 +151,11 @@ fn it_holds_no_environment_value_argument_or_secret_whatever_the_policies_read()
     objects[2]["metadata"]["uid"] = "1".into();
 
     let folder = tempdir().unwrap();
-    let grants = json!([{"apiVersion": "v1", "kind": "Secret"}, {"apiVersion": "v1", "kind": "Pod"}]);
+    let grants =
+        json!([{"apiVersion": "v1", "kind": "Secret"}, {"apiVersion": "v1", "kind": "Pod"}]);
     // The probe asks for the data of Secrets, and the scripted policy here for all that a container runs.
-    let fields = ["env", "args", "command", "readinessProbe"].map(|field| ["spec", "containers", field]);
+    let fields =
+        ["env", "args", "command", "readinessProbe"].map(|field| ["spec", "containers", field]);
     #[cfg_attr(not(feature = "kubewarden"), allow(unused_mut))]
     let mut policies = json!({
         "podsane": {"module": "builtin://podsane"},
@@ -116,19 +164,31 @@ fn it_holds_no_environment_value_argument_or_secret_whatever_the_policies_read()
     });
     #[cfg(feature = "kubewarden")]
     {
-        let module = crate::kubewarden::annotated(crate::guests::sdk_module(), &crate::kubewarden::pod_metadata());
-        policies["stock"] =
-            json!({"module": write(folder.path(), "stock.wasm", module), "settings": {"role": "require-team"}});
+        let module = crate::kubewarden::annotated(
+            crate::guests::sdk_module(),
+            &crate::kubewarden::pod_metadata(),
+        );
+        policies["stock"] = json!({"module": write(folder.path(), "stock.wasm", module), "settings": {"role": "require-team"}});
     }
     let saved = folder.path().join("saved.json");
     let run = check_stdin(
-        [&policies_flag(folder.path(), policies), &save_flag(&saved), "-"],
+        [
+            &policies_flag(folder.path(), policies),
+            &save_flag(&saved),
+            "-",
+        ],
         json!(objects).to_string().as_bytes(),
     );
     assert_eq!(run.json()["problems"], json!([]));
-    assert_eq!(run.stdout.contains("policy `stock` reads whole objects"), cfg!(feature = "kubewarden"));
+    assert_eq!(
+        run.stdout.contains("policy `stock` reads whole objects"),
+        cfg!(feature = "kubewarden")
+    );
     let text = fs::read_to_string(saved).unwrap();
-    assert!(text.matches("kept-label").count() >= 2 && !text.contains("hidden"), "{text}");
+    assert!(
+        text.matches("kept-label").count() >= 2 && !text.contains("hidden"),
+        "{text}"
+    );
 }
 
 #[test]
@@ -140,11 +200,18 @@ fn what_a_saved_file_cannot_vouch_for_is_said() {
 
     let narrow = super::scripted_flag(folder.path(), json!({}));
     assert_eq!(check([&save_flag(&second), &narrow, EXAMPLE]).exit, 0);
-    assert!(check([&second]).stdout.contains("saved without some fields of Service"));
+    assert!(
+        check([&second])
+            .stdout
+            .contains("saved without some fields of Service")
+    );
     check([&first, &second]).assert_refused(&["two saved files"]);
 
-    let future = fs::read_to_string(&second).unwrap().replace("\"version\":1", "\"version\":2");
-    check([write(folder.path(), "future.json", future)]).assert_refused(&["future.json", "version 2"]);
+    let future = fs::read_to_string(&second)
+        .unwrap()
+        .replace("\"version\":1", "\"version\":2");
+    check([write(folder.path(), "future.json", future)])
+        .assert_refused(&["future.json", "version 2"]);
 }
 
 #[test]

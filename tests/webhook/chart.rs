@@ -19,123 +19,249 @@ use crate::lab::{Lab, MockApi, Release, items, wait_until};
 
 #[test]
 fn each_mode_is_registered_safely_and_only_repair_mutates() {
-    let Some(program) = program("helm") else { return };
+    let Some(program) = program("helm") else {
+        return;
+    };
     for mode in ["monitor", "protect", "repair"] {
         let chart = Rendered::with(&program, &[&format!("mode={mode}")]);
-        let policies: Value =
-            serde_saphyr::from_str(chart.at("ConfigMap", "/data/policies.yaml").as_str().unwrap()).unwrap();
+        let policies: Value = serde_saphyr::from_str(
+            chart
+                .at("ConfigMap", "/data/policies.yaml")
+                .as_str()
+                .unwrap(),
+        )
+        .unwrap();
         for key in ["module", "policyMode", "allowedToMutate"] {
             assert_eq!(policies["podsane"][key], built_in(mode)[key]);
         }
-        assert_eq!(chart.find("MutatingWebhookConfiguration").is_some(), mode == "repair");
+        assert_eq!(
+            chart.find("MutatingWebhookConfiguration").is_some(),
+            mode == "repair"
+        );
         // A validating webhook that returns a patch has failed.
-        let validated = chart.at("ValidatingWebhookConfiguration", "/webhooks/0/rules").to_string();
+        let validated = chart
+            .at("ValidatingWebhookConfiguration", "/webhooks/0/rules")
+            .to_string();
         assert_eq!(validated.contains("endpoints"), mode != "repair");
-        for webhooks in chart.0.iter().filter_map(|object| object["webhooks"].as_array()) {
-            assert!(webhooks.iter().all(|webhook| webhook["failurePolicy"] == "Ignore"));
-            assert_eq!(selected_namespaces(webhooks), json!([["NotIn", ["guard", "default"]], ["In", ["default"]]]));
+        for webhooks in chart
+            .0
+            .iter()
+            .filter_map(|object| object["webhooks"].as_array())
+        {
+            assert!(
+                webhooks
+                    .iter()
+                    .all(|webhook| webhook["failurePolicy"] == "Ignore")
+            );
+            assert_eq!(
+                selected_namespaces(webhooks),
+                json!([["NotIn", ["guard", "default"]], ["In", ["default"]]])
+            );
         }
     }
 }
 
 fn selected_namespaces(webhooks: &[Value]) -> Value {
-    let terms = webhooks.iter().map(|webhook| &webhook["namespaceSelector"]["matchExpressions"][0]);
-    terms.map(|term| json!([term["operator"], term["values"]])).collect()
+    let terms = webhooks
+        .iter()
+        .map(|webhook| &webhook["namespaceSelector"]["matchExpressions"][0]);
+    terms
+        .map(|term| json!([term["operator"], term["values"]]))
+        .collect()
 }
 
 #[test]
 fn with_fail_what_podsane_needs_to_start_is_not_reviewed() {
-    let Some(program) = program("helm") else { return };
-    let settings =
-        ["webhook.failurePolicy=Fail", "webhook.startupNamespaces={cni}", "webhook.excludedNamespaces={default}"];
-    let webhooks = items(Rendered::with(&program, &settings).at("ValidatingWebhookConfiguration", "/webhooks"));
-    assert_eq!(selected_namespaces(&webhooks), json!([["NotIn", ["guard", "default", "kube-system", "cni"]]]));
+    let Some(program) = program("helm") else {
+        return;
+    };
+    let settings = [
+        "webhook.failurePolicy=Fail",
+        "webhook.startupNamespaces={cni}",
+        "webhook.excludedNamespaces={default}",
+    ];
+    let webhooks = items(
+        Rendered::with(&program, &settings).at("ValidatingWebhookConfiguration", "/webhooks"),
+    );
+    assert_eq!(
+        selected_namespaces(&webhooks),
+        json!([["NotIn", ["guard", "default", "kube-system", "cni"]]])
+    );
 }
 
 #[test]
 fn a_scan_only_install_has_no_webhook_and_no_certificate() {
-    let Some(program) = program("helm") else { return };
-    let chart = Rendered::with(&program, &["webhook.enabled=false", "networkPolicy.enabled=true"]);
+    let Some(program) = program("helm") else {
+        return;
+    };
+    let chart = Rendered::with(
+        &program,
+        &["webhook.enabled=false", "networkPolicy.enabled=true"],
+    );
     let text = json!(chart.0).to_string();
     assert!(
-        !["WebhookConfiguration", "Secret", "-tls", "tls.crt", "reviews", "3000"]
-            .iter()
-            .any(|word| text.contains(word)),
+        ![
+            "WebhookConfiguration",
+            "Secret",
+            "-tls",
+            "tls.crt",
+            "reviews",
+            "3000"
+        ]
+        .iter()
+        .any(|word| text.contains(word)),
         "{text}"
     );
 }
 
 #[test]
 fn the_role_reads_exactly_the_kinds_that_the_built_in_policy_needs() {
-    let Some(program) = program("helm") else { return };
+    let Some(program) = program("helm") else {
+        return;
+    };
     let mut sandbox = Sandbox::new(&SandboxLimits::default()).unwrap();
     sandbox.cache = Some(Path::new(env!("CARGO_TARGET_TMPDIR")).join("podsane"));
-    let needs = Policies::load(&sandbox, None).unwrap().all_or_error().unwrap().context;
-    let needed = needs.0.iter().filter(|need| need.live).filter_map(|need| match &need.kinds {
-        KindPattern::One(kind) if kind.group != EVIDENCE_GROUP => Some((json!(kind.group).to_string(), kind.plural())),
-        _ => None,
-    });
+    let needs = Policies::load(&sandbox, None)
+        .unwrap()
+        .all_or_error()
+        .unwrap()
+        .context;
+    let needed = needs
+        .0
+        .iter()
+        .filter(|need| need.live)
+        .filter_map(|need| match &need.kinds {
+            KindPattern::One(kind) if kind.group != EVIDENCE_GROUP => {
+                Some((json!(kind.group).to_string(), kind.plural()))
+            }
+            _ => None,
+        });
     let rules = items(Rendered::with(&program, &[]).at("ClusterRole", "/rules"));
     let granted = rules.iter().flat_map(|rule| {
         // Multus spells its resource with hyphens.
         let plural = |name: Value| name.as_str().unwrap().replace('-', "");
-        items(&rule["resources"]).into_iter().map(move |name| (rule["apiGroups"][0].to_string(), plural(name)))
+        items(&rule["resources"])
+            .into_iter()
+            .map(move |name| (rule["apiGroups"][0].to_string(), plural(name)))
     });
     assert_eq!(granted.collect::<BTreeSet<_>>(), needed.collect());
 }
 
 #[test]
 fn only_the_features_that_are_on_may_write() {
-    let Some(program) = program("helm") else { return };
+    let Some(program) = program("helm") else {
+        return;
+    };
     let writable = |settings: &[&str]| -> BTreeSet<String> {
         let chart = Rendered::with(&program, settings);
         let rules = chart.0.iter().flat_map(|role| items(&role["rules"]));
         let writes = rules.filter(|rule| {
-            items(&rule["verbs"]).iter().any(|verb| !["get", "list", "watch"].contains(&verb.as_str().unwrap()))
+            items(&rule["verbs"])
+                .iter()
+                .any(|verb| !["get", "list", "watch"].contains(&verb.as_str().unwrap()))
         });
-        writes.flat_map(|rule| items(&rule["resources"])).map(|name| name.as_str().unwrap().to_owned()).collect()
+        writes
+            .flat_map(|rule| items(&rule["resources"]))
+            .map(|name| name.as_str().unwrap().to_owned())
+            .collect()
     };
     assert_eq!(writable(&["mode=repair"]), set([]));
-    assert_eq!(writable(&["events.enabled=true"]), set(["events", "leases"]));
-    assert_eq!(writable(&["reports.enabled=true"]), set(["clusterreports", "leases", "reports"]));
-    assert_eq!(writable(&["resync.enabled=true"]), set(["leases", "services"]));
-    assert_eq!(writable(&["resync.enabled=true", "resync.dryRun=true"]), set(["leases"]));
+    assert_eq!(
+        writable(&["events.enabled=true"]),
+        set(["events", "leases"])
+    );
+    assert_eq!(
+        writable(&["reports.enabled=true"]),
+        set(["clusterreports", "leases", "reports"])
+    );
+    assert_eq!(
+        writable(&["resync.enabled=true"]),
+        set(["leases", "services"])
+    );
+    assert_eq!(
+        writable(&["resync.enabled=true", "resync.dryRun=true"]),
+        set(["leases"])
+    );
 }
 
 #[test]
 fn a_values_file_sets_the_image_the_ports_and_the_placement() {
-    let Some(program) = program("helm") else { return };
+    let Some(program) = program("helm") else {
+        return;
+    };
     let folder = TempDir::new().unwrap();
-    let (digest, affinity) = (format!("sha256:{}", "0".repeat(64)), json!({"podAntiAffinity": {}}));
+    let (digest, affinity) = (
+        format!("sha256:{}", "0".repeat(64)),
+        json!({"podAntiAffinity": {}}),
+    );
     let values = json!({
         "enabled": true, "image": {"tag": 20261225, "digest": digest}, "podLabels": {"build": 20261225},
         "affinity": affinity, "hostNetwork": true, "webhook": {"port": 9443}, "probePort": 9081,
     });
-    let file = format!("--values={}", write(folder.path(), "values.yaml", values.to_string()).display());
+    let file = format!(
+        "--values={}",
+        write(folder.path(), "values.yaml", values.to_string()).display()
+    );
     let chart = Rendered::with(&program, &[&file]);
     let template = chart.at("Deployment", "/spec/template");
     let (pod, container) = (&template["spec"], &template["spec"]["containers"][0]);
     assert_eq!(
-        json!([container["image"], template["metadata"]["labels"]["build"], pod["affinity"], pod["hostNetwork"]]),
-        json!([format!("podsane:20261225@{digest}"), "20261225", affinity, true])
+        json!([
+            container["image"],
+            template["metadata"]["labels"]["build"],
+            pod["affinity"],
+            pod["hostNetwork"]
+        ]),
+        json!([
+            format!("podsane:20261225@{digest}"),
+            "20261225",
+            affinity,
+            true
+        ])
     );
     assert_eq!(
         container["ports"],
         json!([{"name": "reviews", "containerPort": 9443}, {"name": "probes", "containerPort": 9081}])
     );
-    assert!(["--port=9443", "--probe-port=9081"].iter().all(|flag| items(&container["args"]).contains(&json!(flag))));
+    assert!(
+        ["--port=9443", "--probe-port=9081"]
+            .iter()
+            .all(|flag| items(&container["args"]).contains(&json!(flag)))
+    );
     let limit = json!({"resourceFieldRef": {"resource": "limits.memory", "divisor": "1"}});
-    assert_eq!(container["env"], json!([{"name": "PODSANE_MEMORY_LIMIT", "valueFrom": limit}]));
+    assert_eq!(
+        container["env"],
+        json!([{"name": "PODSANE_MEMORY_LIMIT", "valueFrom": limit}])
+    );
 }
 
 #[test]
 fn two_releases_of_one_name_share_no_object() {
-    let Some(program) = program("helm") else { return };
+    let Some(program) = program("helm") else {
+        return;
+    };
     let objects = |namespace: &str| -> BTreeSet<String> {
-        let chart = Rendered::with(&program, &[namespace, "mode=repair", "events.enabled=true", "resync.enabled=true"]);
-        let name =
-            |object: &Value| json!([object["kind"], object["metadata"]["namespace"], object["metadata"]["name"]]);
-        chart.0.iter().map(|object| name(object).to_string()).collect()
+        let chart = Rendered::with(
+            &program,
+            &[
+                namespace,
+                "mode=repair",
+                "events.enabled=true",
+                "resync.enabled=true",
+            ],
+        );
+        let name = |object: &Value| {
+            json!([
+                object["kind"],
+                object["metadata"]["namespace"],
+                object["metadata"]["name"]
+            ])
+        };
+        chart
+            .0
+            .iter()
+            .map(|object| name(object).to_string())
+            .collect()
     };
     assert!(objects("--namespace=podsane").is_disjoint(&objects("--namespace=guard")));
 }
@@ -143,18 +269,32 @@ fn two_releases_of_one_name_share_no_object() {
 /// `helm upgrade --reuse-values` renders with the values of the earlier release alone.
 #[test]
 fn the_values_of_the_first_release_render_as_the_defaults_do() {
-    let Some(program) = program("helm") else { return };
+    let Some(program) = program("helm") else {
+        return;
+    };
     let added = "image.digest webhook.enabled webhook.port webhook.startupNamespaces probePort hostNetwork events reports \
         resync dashboard podLabels affinity";
-    let unset: Vec<_> = added.split(' ').map(|value| format!("{value}=null")).collect();
+    let unset: Vec<_> = added
+        .split(' ')
+        .map(|value| format!("{value}=null"))
+        .collect();
     let same_certificate = "certificate.source=cert-manager";
-    let settings: Vec<_> = unset.iter().map(String::as_str).chain([same_certificate]).collect();
-    assert_eq!(Rendered::with(&program, &settings).0, Rendered::with(&program, &[same_certificate]).0);
+    let settings: Vec<_> = unset
+        .iter()
+        .map(String::as_str)
+        .chain([same_certificate])
+        .collect();
+    assert_eq!(
+        Rendered::with(&program, &settings).0,
+        Rendered::with(&program, &[same_certificate]).0
+    );
 }
 
 #[test]
 fn a_mistyped_value_is_refused() {
-    let Some(program) = program("helm") else { return };
+    let Some(program) = program("helm") else {
+        return;
+    };
     for (setting, named) in [
         ("mode=repiar", "mode"),
         ("mdoe=protect", "mdoe"),
@@ -188,37 +328,75 @@ const CLOSED_PORT: [&str; 6] = [
 
 #[test]
 fn the_review_port_can_be_closed_by_network_and_by_client_certificate() {
-    let Some(program) = program("helm") else { return };
-    assert!(Rendered::with(&program, &[]).find("NetworkPolicy").is_none());
+    let Some(program) = program("helm") else {
+        return;
+    };
+    assert!(
+        Rendered::with(&program, &[])
+            .find("NetworkPolicy")
+            .is_none()
+    );
     let chart = Rendered::with(&program, &CLOSED_PORT);
     let pod = chart.at("Deployment", "/spec/template/spec");
     let container = &pod["containers"][0];
-    assert_eq!(pod["volumes"][2], json!({"name": "clients", "configMap": {"name": "client-ca"}}));
-    assert_eq!(container["volumeMounts"][2], json!({"name": "clients", "mountPath": "/etc/podsane/clients"}));
-    let [reviews, probes] = [0, 1].map(|port| json!([{"port": container["ports"][port]["containerPort"]}]));
+    assert_eq!(
+        pod["volumes"][2],
+        json!({"name": "clients", "configMap": {"name": "client-ca"}})
+    );
+    assert_eq!(
+        container["volumeMounts"][2],
+        json!({"name": "clients", "mountPath": "/etc/podsane/clients"})
+    );
+    let [reviews, probes] =
+        [0, 1].map(|port| json!([{"port": container["ports"][port]["containerPort"]}]));
     assert_eq!(
         *chart.at("NetworkPolicy", "/spec/ingress"),
         json!([{"ports": reviews, "from": [{"ipBlock": {"cidr": "10.0.0.0/28"}}]}, {"ports": probes}])
     );
-    assert_eq!(chart.at("NetworkPolicy", "/spec/podSelector"), chart.at("Deployment", "/spec/selector"));
+    assert_eq!(
+        chart.at("NetworkPolicy", "/spec/podSelector"),
+        chart.at("Deployment", "/spec/selector")
+    );
 }
 
 #[test]
 fn cert_manager_replaces_the_charts_own_certificate() {
-    let Some(program) = program("helm") else { return };
+    let Some(program) = program("helm") else {
+        return;
+    };
     let chart = Rendered::with(&program, &["certificate.source=cert-manager"]);
     assert!(chart.find("Secret").is_none());
-    let mounted = chart.at("Deployment", "/spec/template/spec/volumes/0/secret/secretName");
+    let mounted = chart.at(
+        "Deployment",
+        "/spec/template/spec/volumes/0/secret/secretName",
+    );
     assert_eq!(chart.at("Certificate", "/spec/secretName"), mounted);
-    let injected = chart.at("ValidatingWebhookConfiguration", "/metadata/annotations/cert-manager.io~1inject-ca-from");
-    assert_eq!(*injected, format!("guard/{}", chart.at("Certificate", "/metadata/name").as_str().unwrap()));
+    let injected = chart.at(
+        "ValidatingWebhookConfiguration",
+        "/metadata/annotations/cert-manager.io~1inject-ca-from",
+    );
+    assert_eq!(
+        *injected,
+        format!(
+            "guard/{}",
+            chart.at("Certificate", "/metadata/name").as_str().unwrap()
+        )
+    );
 }
 
 #[test]
 fn the_deployments_flags_and_certificate_serve() {
-    let Some(program) = program("helm") else { return };
-    let chart = Rendered::with(&program, &["certificate.extraIPs={127.0.0.1}", "logAddresses=true"]);
-    let (folder, api) = (TempDir::new().unwrap(), MockApi::start(&[objects::node(), live_pod()]));
+    let Some(program) = program("helm") else {
+        return;
+    };
+    let chart = Rendered::with(
+        &program,
+        &["certificate.extraIPs={127.0.0.1}", "logAddresses=true"],
+    );
+    let (folder, api) = (
+        TempDir::new().unwrap(),
+        MockApi::start(&[objects::node(), live_pod()]),
+    );
     let identity = Identity {
         certificate: chart.decoded("Secret", "/data/tls.crt"),
         key: chart.decoded("Secret", "/data/tls.key"),
@@ -228,37 +406,86 @@ fn the_deployments_flags_and_certificate_serve() {
     assert_eq!(server.await_logged("address held", 1)[0]["pod"], "web-1");
 
     let registered = |pointer| format!("/webhooks/0/clientConfig/{pointer}");
-    let client = client_trusting(Some(&chart.decoded("ValidatingWebhookConfiguration", &registered("caBundle"))), None);
-    let path = chart.at("ValidatingWebhookConfiguration", &registered("service/path")).as_str().unwrap();
+    let client = client_trusting(
+        Some(&chart.decoded("ValidatingWebhookConfiguration", &registered("caBundle"))),
+        None,
+    );
+    let path = chart
+        .at(
+            "ValidatingWebhookConfiguration",
+            &registered("service/path"),
+        )
+        .as_str()
+        .unwrap();
     assert_eq!(
-        post(&client, &format!("https://{}{path}", server.reviews), &faulty_review().to_string()).unwrap().0,
+        post(
+            &client,
+            &format!("https://{}{path}", server.reviews),
+            &faulty_review().to_string()
+        )
+        .unwrap()
+        .0,
         200
     );
 }
 
 #[test]
 fn a_real_server_accepts_the_chart_and_its_rbac_is_enough() {
-    let Some(program) = program("helm") else { return };
-    let Some(lab) = Lab::start(Release::New) else { return };
+    let Some(program) = program("helm") else {
+        return;
+    };
+    let Some(lab) = Lab::start(Release::New) else {
+        return;
+    };
     let restricted = json!({"pod-security.kubernetes.io/warn": "restricted"});
     lab.create(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "guard", "labels": restricted}}));
 
-    let settings = ["mode=repair", "settings.rules.pod-ip-outside-node-cidr=warning"];
+    let settings = [
+        "mode=repair",
+        "settings.rules.pod-ip-outside-node-cidr=warning",
+    ];
     let chart = Rendered::with(&program, &settings);
-    let writing = ["webhook.enabled=false", "events.enabled=true", "resync.enabled=true", "dashboard.enabled=true"];
+    let writing = [
+        "webhook.enabled=false",
+        "events.enabled=true",
+        "resync.enabled=true",
+        "dashboard.enabled=true",
+    ];
     for settings in [&[][..], &CLOSED_PORT, &writing, &settings] {
-        apply(&lab, &["--dry-run=server"], &Rendered::with(&program, settings).0);
+        apply(
+            &lab,
+            &["--dry-run=server"],
+            &Rendered::with(&program, settings).0,
+        );
     }
 
     let kubeconfig = chart.install(&lab);
     let authority = Authority::new("webhook");
-    let server = serve(&lab, &kubeconfig, &authority, &[chart.write_policies(lab.folder())]);
-    apply(&lab, &[], &chart.registrations_at(&server.reviews, &authority.pem()));
+    let server = serve(
+        &lab,
+        &kubeconfig,
+        &authority,
+        &[chart.write_policies(lab.folder())],
+    );
+    apply(
+        &lab,
+        &[],
+        &chart.registrations_at(&server.reviews, &authority.pem()),
+    );
     lab.create(&service("web"));
     let live = lab.run_pod("web-0", "10.244.1.10");
     lab.await_published("web", &[("10.244.1.10", true)]);
     lab.run_pod("job-0", "10.244.1.20");
-    let listing = slice("by-hand", &[(&live, true), (&lab.report("job-0", "10.244.1.20", PodState::Evicted), false)]);
+    let listing = slice(
+        "by-hand",
+        &[
+            (&live, true),
+            (
+                &lab.report("job-0", "10.244.1.20", PodState::Evicted),
+                false,
+            ),
+        ],
+    );
     wait_until("a repair", || {
         dry_run(&lab, &listing).is_ok_and(|slice| slice["endpoints"].as_array().unwrap().len() == 1)
     });
@@ -266,7 +493,19 @@ fn a_real_server_accepts_the_chart_and_its_rbac_is_enough() {
     server.await_scan();
     assert_eq!(server.logged("kind is unavailable"), [] as [Value; 0]);
     let can = |verb| {
-        lab.kubectl(&["auth", "can-i", verb, "pods", "-A", "--as=system:serviceaccount:guard:podsane"], "").exit == 0
+        lab.kubectl(
+            &[
+                "auth",
+                "can-i",
+                verb,
+                "pods",
+                "-A",
+                "--as=system:serviceaccount:guard:podsane",
+            ],
+            "",
+        )
+        .exit
+            == 0
     };
     assert_eq!(["get", "patch", "delete"].map(can), [true, false, false]);
 }

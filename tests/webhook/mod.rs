@@ -48,13 +48,23 @@ fn live_pod() -> Value {
 
 /// A user creates a slice that lists the evicted pod and the live one.
 fn faulty_review() -> Value {
-    objects::review("alice", &objects::slice("web-by-hand", &[(&evicted_pod(), true), (&live_pod(), true)]), None)
+    objects::review(
+        "alice",
+        &objects::slice(
+            "web-by-hand",
+            &[(&evicted_pod(), true), (&live_pod(), true)],
+        ),
+        None,
+    )
 }
 
 /// Writes a dump that holds both pods, and returns the flag that names it.
 fn state_flag(folder: &Path) -> String {
     let dump = json!({"apiVersion": "v1", "kind": "List", "items": [objects::node(), evicted_pod(), live_pod()]});
-    format!("--state={}", write(folder, "cluster.json", dump.to_string()).display())
+    format!(
+        "--state={}",
+        write(folder, "cluster.json", dump.to_string()).display()
+    )
 }
 
 /// The addresses in the reviewed slice, once the response's patch is applied.
@@ -62,9 +72,13 @@ fn addresses_after(review: &Value, response: &Value) -> Vec<String> {
     let mut slice = review["request"]["object"].clone();
     if let Some(patch) = response["patch"].as_str() {
         assert_eq!(response["patchType"], "JSONPatch");
-        let patch: json_patch::Patch = serde_json::from_slice(&BASE64_STANDARD.decode(patch).unwrap()).unwrap();
+        let patch: json_patch::Patch =
+            serde_json::from_slice(&BASE64_STANDARD.decode(patch).unwrap()).unwrap();
         json_patch::patch(&mut slice, &patch).unwrap();
     }
     let entries = slice["endpoints"].as_array().unwrap();
-    entries.iter().map(|entry| entry["addresses"][0].as_str().unwrap().to_owned()).collect()
+    entries
+        .iter()
+        .map(|entry| entry["addresses"][0].as_str().unwrap().to_owned())
+        .collect()
 }

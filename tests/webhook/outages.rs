@@ -18,27 +18,44 @@ use crate::lab::{Lab, Release, wait_until};
 #[test]
 fn a_frozen_server_is_noticed_a_restore_is_followed_and_fail_does_not_lock_the_cluster() {
     let Some(helm) = program("helm") else { return };
-    let Some(mut lab) = Lab::start(Release::New) else { return };
+    let Some(mut lab) = Lab::start(Release::New) else {
+        return;
+    };
     lab.stop_controllers();
     let kubeconfig = format!("--kubeconfig={}", lab.kubeconfig("admin").display());
-    let server = Server::start(["--plain-http", "--settle=1s", "--scan-interval=500ms", &kubeconfig]).ready();
+    let server = Server::start([
+        "--plain-http",
+        "--settle=1s",
+        "--scan-interval=500ms",
+        &kubeconfig,
+    ])
+    .ready();
     follow_a_restore(&mut lab, &server, &kubeconfig);
 
     lab.signal_api_server(Signal::STOP);
     let frozen = Instant::now();
     server.await_metric("watch_status", &["Pod", "down"], 1.0);
-    assert!(frozen.elapsed() < Duration::from_secs(40), "the timers allow 25 s");
+    assert!(
+        frozen.elapsed() < Duration::from_secs(40),
+        "the timers allow 25 s"
+    );
     lab.signal_api_server(Signal::CONT);
     server.await_metric("watch_status", &["Pod", "up"], 1.0);
     drop(server);
 
-    move_the_api_server(&mut lab, &Rendered::with(&helm, &["webhook.failurePolicy=Fail", "mode=repair"]));
+    move_the_api_server(
+        &mut lab,
+        &Rendered::with(&helm, &["webhook.failurePolicy=Fail", "mode=repair"]),
+    );
 }
 
 /// The errors that the log has announced and not cleared, each as `check` labels them.
 fn announced(server: &Server) -> BTreeSet<String> {
     let labels = |message| {
-        let errors = server.logged(message).into_iter().filter(|line| line["severity"] == "error");
+        let errors = server
+            .logged(message)
+            .into_iter()
+            .filter(|line| line["severity"] == "error");
         let label = |line: Value| {
             let [rule, kind, namespace, name] =
                 ["rule", "kind", "namespace", "name"].map(|field| line[field].as_str().unwrap());
@@ -65,26 +82,48 @@ fn follow_a_restore(lab: &mut Lab, server: &Server, kubeconfig: &str) {
     lab.run_pod("new-1", "10.244.1.20");
     for n in 0..400 {
         let patch = json!({"metadata": {"annotations": {"count": n.to_string()}}});
-        lab.request("admin", "PATCH", "/api/v1/namespaces/shop/pods/new-0", &patch).unwrap();
+        lab.request(
+            "admin",
+            "PATCH",
+            "/api/v1/namespaces/shop/pods/new-0",
+            &patch,
+        )
+        .unwrap();
     }
-    let duplicates =
-        |prefix| set([0, 1].map(|n| format!("duplicate-pod-ip Pod shop/{prefix}-{n}")).each_ref().map(String::as_str));
-    wait_until("the new duplicate", || announced(server) == duplicates("new"));
+    let duplicates = |prefix| {
+        set([0, 1]
+            .map(|n| format!("duplicate-pod-ip Pod shop/{prefix}-{n}"))
+            .each_ref()
+            .map(String::as_str))
+    };
+    wait_until("the new duplicate", || {
+        announced(server) == duplicates("new")
+    });
 
     lab.restore_etcd();
     let restored = Instant::now();
-    wait_until("the old duplicate", || announced(server) == duplicates("old"));
+    wait_until("the old duplicate", || {
+        announced(server) == duplicates("old")
+    });
     assert!(restored.elapsed() < Duration::from_secs(60));
-    assert_eq!(check(["--live", "--settle=0s", kubeconfig]).findings(), announced(server));
+    assert_eq!(
+        check(["--live", "--settle=0s", kubeconfig]).findings(),
+        announced(server)
+    );
     assert!(!server.logged("resource version went back").is_empty());
 }
 
 fn move_the_api_server(lab: &mut Lab, chart: &Rendered) {
     // Held and never answered, so that no other test's server takes the port.
     let down = TcpListener::bind("127.0.0.1:0").unwrap();
-    let mut registrations =
-        chart.registrations_at(&down.local_addr().unwrap().to_string(), &Authority::new("webhook").pem());
-    for webhook in registrations.iter_mut().flat_map(|object| object["webhooks"].as_array_mut().unwrap()) {
+    let mut registrations = chart.registrations_at(
+        &down.local_addr().unwrap().to_string(),
+        &Authority::new("webhook").pem(),
+    );
+    for webhook in registrations
+        .iter_mut()
+        .flat_map(|object| object["webhooks"].as_array_mut().unwrap())
+    {
         webhook["timeoutSeconds"] = 1.into();
     }
     // The address is only written to the endpoints. The server still listens on loopback.
@@ -95,9 +134,17 @@ fn move_the_api_server(lab: &mut Lab, chart: &Rendered) {
             &format!("--advertise-address={address}"),
         ]);
         wait_until(&format!("default/kubernetes to list {address}"), || {
-            let first = |path, pointer| lab.request("admin", "GET", path, &Value::Null).ok()?.pointer(pointer).cloned();
+            let first = |path, pointer| {
+                lab.request("admin", "GET", path, &Value::Null)
+                    .ok()?
+                    .pointer(pointer)
+                    .cloned()
+            };
             let listed = [
-                first("/api/v1/namespaces/default/endpoints/kubernetes", "/subsets/0/addresses/0/ip"),
+                first(
+                    "/api/v1/namespaces/default/endpoints/kubernetes",
+                    "/subsets/0/addresses/0/ip",
+                ),
                 first(
                     "/apis/discovery.k8s.io/v1/namespaces/default/endpointslices/kubernetes",
                     "/endpoints/0/addresses/0",
@@ -114,6 +161,9 @@ fn move_the_api_server(lab: &mut Lab, chart: &Rendered) {
     for namespace in ["shop", "default"] {
         let mut other = service("web");
         other["metadata"]["namespace"] = namespace.into();
-        assert!(dry_run(lab, &other).is_err_and(|error| error.contains("failed calling webhook")), "{namespace}");
+        assert!(
+            dry_run(lab, &other).is_err_and(|error| error.contains("failed calling webhook")),
+            "{namespace}"
+        );
     }
 }

@@ -62,13 +62,23 @@ impl Server {
     }
 
     pub fn probe(&self, path: &str) -> (u16, String) {
-        let mut response = self.agent.get(format!("http://{}{path}", self.probes)).call().unwrap();
-        (response.status().as_u16(), response.body_mut().read_to_string().unwrap())
+        let mut response = self
+            .agent
+            .get(format!("http://{}{path}", self.probes))
+            .call()
+            .unwrap();
+        (
+            response.status().as_u16(),
+            response.body_mut().read_to_string().unwrap(),
+        )
     }
 
     /// In Prometheus' older text format, which is the only one that promtool reads.
     pub fn classic_metrics(&self) -> String {
-        let request = self.agent.get(format!("http://{}/metrics", self.probes)).header("Accept", "text/plain");
+        let request = self
+            .agent
+            .get(format!("http://{}/metrics", self.probes))
+            .header("Accept", "text/plain");
         request.call().unwrap().body_mut().read_to_string().unwrap()
     }
 
@@ -79,7 +89,10 @@ impl Server {
     /// The `response` of the policy's answer.
     #[track_caller]
     pub fn validate(&self, policy: &str, review: &Value) -> Value {
-        let (status, mut answer) = self.post(&format!("/validate/{policy}?timeout=5s"), &review.to_string());
+        let (status, mut answer) = self.post(
+            &format!("/validate/{policy}?timeout=5s"),
+            &review.to_string(),
+        );
         assert_eq!(status, 200, "{answer}");
         answer["response"].take()
     }
@@ -87,21 +100,33 @@ impl Server {
     /// The sum of the metric's series that have each of these label values, if there are any.
     pub fn metric(&self, name: &str, values: &[&str]) -> Option<f64> {
         let text = self.probe("/metrics").1;
-        let series = text.lines().filter(|line| line.split(['{', ' ']).next() == Some(&format!("podsane_{name}")));
-        let series = series.filter(|line| values.iter().all(|value| line.contains(&format!("=\"{value}\""))));
-        series.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).reduce(|a, b| a + b)
+        let series = text
+            .lines()
+            .filter(|line| line.split(['{', ' ']).next() == Some(&format!("podsane_{name}")));
+        let series = series.filter(|line| {
+            values
+                .iter()
+                .all(|value| line.contains(&format!("=\"{value}\"")))
+        });
+        series
+            .map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap())
+            .reduce(|a, b| a + b)
     }
 
     #[track_caller]
     pub fn await_metric(&self, name: &str, values: &[&str], expected: f64) {
-        wait_until(&format!("{name} {values:?} to be {expected}"), || self.metric(name, values) == Some(expected));
+        wait_until(&format!("{name} {values:?} to be {expected}"), || {
+            self.metric(name, values) == Some(expected)
+        });
     }
 
     /// Returns once a whole scan has started and ended since the call.
     pub fn await_scan(&self) {
         for _ in 0..2 {
             let last = self.metric("last_scan_timestamp_seconds", &[]);
-            wait_until("a scan", || self.metric("last_scan_timestamp_seconds", &[]) > last);
+            wait_until("a scan", || {
+                self.metric("last_scan_timestamp_seconds", &[]) > last
+            });
         }
     }
 
@@ -112,7 +137,9 @@ impl Server {
 
     #[track_caller]
     pub fn await_logged(&self, message: &str, count: usize) -> Vec<Value> {
-        wait_for(&format!("{count} of `{message}`"), || Some(self.logged(message)).filter(|lines| lines.len() >= count))
+        wait_for(&format!("{count} of `{message}`"), || {
+            Some(self.logged(message)).filter(|lines| lines.len() >= count)
+        })
     }
 }
 
@@ -125,13 +152,18 @@ pub fn then_serve<'a>(wrapper: &'a mut Command, args: &[&str]) -> &'a mut Comman
             None => wrapper.env_remove(name),
         };
     }
-    wrapper.arg(podsane.get_program()).args(["serve", "--plain-http", "--port=0", "--probe-port=0"]).args(args)
+    wrapper
+        .arg(podsane.get_program())
+        .args(["serve", "--plain-http", "--port=0", "--probe-port=0"])
+        .args(args)
 }
 
 /// Every whole line must be JSON.
 fn lines(process: &Process, message: &str) -> Vec<Value> {
     let log = process.log();
-    let parse = |line: &str| serde_json::from_str::<Value>(line).unwrap_or_else(|error| panic!("{error}: {line}"));
+    let parse = |line: &str| {
+        serde_json::from_str::<Value>(line).unwrap_or_else(|error| panic!("{error}: {line}"))
+    };
     log.split_inclusive('\n')
         .filter(|line| line.ends_with('\n'))
         .map(parse)
@@ -140,8 +172,14 @@ fn lines(process: &Process, message: &str) -> Vec<Value> {
 }
 
 pub fn post(agent: &Agent, url: &str, body: &str) -> Result<(u16, Value), ureq::Error> {
-    let mut response = agent.post(url).content_type("application/json").send(body)?;
-    Ok((response.status().as_u16(), serde_json::from_str(&response.body_mut().read_to_string()?).unwrap_or_default()))
+    let mut response = agent
+        .post(url)
+        .content_type("application/json")
+        .send(body)?;
+    Ok((
+        response.status().as_u16(),
+        serde_json::from_str(&response.body_mut().read_to_string()?).unwrap_or_default(),
+    ))
 }
 
 /// Mounts the pair in the folder as a kubelet mounts a Secret, or swaps it in. Returns the flags that name it.

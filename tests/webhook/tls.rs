@@ -13,7 +13,12 @@ use crate::lab::pki::{Authority, Identity, client};
 
 fn is_answered(server: &Server, trusted: &Authority, identity: Option<&Identity>) -> bool {
     let url = format!("https://{}/validate/podsane", server.reviews);
-    post(&client(Some(trusted), identity), &url, &faulty_review().to_string()).is_ok_and(|(status, _)| status == 200)
+    post(
+        &client(Some(trusted), identity),
+        &url,
+        &faulty_review().to_string(),
+    )
+    .is_ok_and(|(status, _)| status == 200)
 }
 
 #[test]
@@ -25,7 +30,13 @@ fn a_swapped_secret_is_served_and_a_broken_one_is_not() {
     assert!(server.reviews.starts_with("127.0.0.1:"));
     assert!(is_answered(&server, &first, None) && !is_answered(&server, &second, None));
 
-    mount_secret(folder.path(), &Identity { key: first.issue().key, ..second.issue() });
+    mount_secret(
+        folder.path(),
+        &Identity {
+            key: first.issue().key,
+            ..second.issue()
+        },
+    );
     server.await_metric("reload_failing", &["certificate"], 1.0);
     assert!(is_answered(&server, &first, None));
 
@@ -39,9 +50,17 @@ fn a_swapped_secret_is_served_and_a_broken_one_is_not() {
 fn with_a_client_authority_only_its_clients_are_answered() {
     let folder = TempDir::new().unwrap();
     let (servers, clients) = (Authority::new("servers"), Authority::new("clients"));
-    let authority = format!("--client-ca-file={}", write(folder.path(), "clients.crt", clients.pem()).display());
+    let authority = format!(
+        "--client-ca-file={}",
+        write(folder.path(), "clients.crt", clients.pem()).display()
+    );
     let flags = mount_secret(folder.path(), &servers.issue());
-    let server = Server::start(flags.into_iter().chain([authority, state_flag(folder.path())])).ready();
+    let server = Server::start(
+        flags
+            .into_iter()
+            .chain([authority, state_flag(folder.path())]),
+    )
+    .ready();
     assert!(is_answered(&server, &servers, Some(&clients.issue())));
     assert!(!is_answered(&server, &servers, Some(&servers.issue())));
     assert!(!is_answered(&server, &servers, None));
@@ -53,11 +72,30 @@ fn a_bad_pair_stops_the_start_and_is_named() {
     let authority = Authority::new("lab");
     let start = |identity| {
         let [certificate, key] = mount_secret(folder.path(), &identity);
-        podsane(["serve", "--port=0", "--probe-port=0", &certificate, &key, &state_flag(folder.path())])
+        podsane([
+            "serve",
+            "--port=0",
+            "--probe-port=0",
+            &certificate,
+            &key,
+            &state_flag(folder.path()),
+        ])
     };
-    start(Identity { certificate: String::new(), ..authority.issue() }).assert_refused(&["tls.crt", "no certificate"]);
-    start(Identity { key: authority.pem(), ..authority.issue() }).assert_refused(&["tls.key", "no private key"]);
-    start(Identity { key: authority.issue().key, ..authority.issue() }).assert_refused(&["tls.key is not the key of"]);
+    start(Identity {
+        certificate: String::new(),
+        ..authority.issue()
+    })
+    .assert_refused(&["tls.crt", "no certificate"]);
+    start(Identity {
+        key: authority.pem(),
+        ..authority.issue()
+    })
+    .assert_refused(&["tls.key", "no private key"]);
+    start(Identity {
+        key: authority.issue().key,
+        ..authority.issue()
+    })
+    .assert_refused(&["tls.key is not the key of"]);
 }
 
 #[tokio::test]
@@ -66,34 +104,64 @@ async fn over_http2_a_policy_that_loops_does_not_hold_up_its_connection() {
 
     let folder = TempDir::new().unwrap();
     let authority = Authority::new("lab");
-    let policies = json!({"looping": probe("protect", Some("loop")), "podsane": built_in("protect")});
-    let more = [crate::guests::policies_flag(folder.path(), policies), state_flag(folder.path())];
+    let policies =
+        json!({"looping": probe("protect", Some("loop")), "podsane": built_in("protect")});
+    let more = [
+        crate::guests::policies_flag(folder.path(), policies),
+        state_flag(folder.path()),
+    ];
     let limits = ["--review-timeout=1h", "--scan-timeout=100ms"].map(String::from);
-    let server =
-        Server::start(mount_secret(folder.path(), &authority.issue()).into_iter().chain(more).chain(limits)).ready();
+    let server = Server::start(
+        mount_secret(folder.path(), &authority.issue())
+            .into_iter()
+            .chain(more)
+            .chain(limits),
+    )
+    .ready();
 
     let mut roots = rustls::RootCertStore::empty();
-    roots.add(PemObject::from_pem_slice(authority.pem().as_bytes()).unwrap()).unwrap();
+    roots
+        .add(PemObject::from_pem_slice(authority.pem().as_bytes()).unwrap())
+        .unwrap();
     #[expect(deprecated, reason = "it is the server's provider")]
-    let config = rustls::ClientConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
-    let mut config =
-        config.with_safe_default_protocol_versions().unwrap().with_root_certificates(roots).with_no_client_auth();
+    let config = rustls::ClientConfig::builder_with_provider(
+        rustls::crypto::ring::default_provider().into(),
+    );
+    let mut config = config
+        .with_safe_default_protocol_versions()
+        .unwrap()
+        .with_root_certificates(roots)
+        .with_no_client_auth();
     config.alpn_protocols = vec![b"h2".to_vec()];
-    let stream = tokio::net::TcpStream::connect(&server.reviews).await.unwrap();
-    let stream = tokio_rustls::TlsConnector::from(Arc::new(config)).connect("127.0.0.1".try_into().unwrap(), stream);
-    let handshake = hyper::client::conn::http2::handshake(TokioExecutor::new(), TokioIo::new(stream.await.unwrap()));
+    let stream = tokio::net::TcpStream::connect(&server.reviews)
+        .await
+        .unwrap();
+    let stream = tokio_rustls::TlsConnector::from(Arc::new(config))
+        .connect("127.0.0.1".try_into().unwrap(), stream);
+    let handshake = hyper::client::conn::http2::handshake(
+        TokioExecutor::new(),
+        TokioIo::new(stream.await.unwrap()),
+    );
     let (mut sender, connection) = handshake.await.unwrap();
     tokio::spawn(connection);
 
     let mut ask = |policy: &str| {
         let request = hyper::Request::post(format!("https://{}/validate/{policy}", server.reviews));
-        sender
-            .send_request(request.header("content-type", "application/json").body(faulty_review().to_string()).unwrap())
+        sender.send_request(
+            request
+                .header("content-type", "application/json")
+                .body(faulty_review().to_string())
+                .unwrap(),
+        )
     };
     let _looping = ask("looping");
     for _ in 0..3 {
-        let response = tokio::time::timeout(crate::lab::PATIENCE, ask("podsane")).await.unwrap().unwrap();
-        let answer: Value = serde_json::from_slice(&response.collect().await.unwrap().to_bytes()).unwrap();
+        let response = tokio::time::timeout(crate::lab::PATIENCE, ask("podsane"))
+            .await
+            .unwrap()
+            .unwrap();
+        let answer: Value =
+            serde_json::from_slice(&response.collect().await.unwrap().to_bytes()).unwrap();
         assert_eq!(answer["response"]["allowed"], false);
     }
 }

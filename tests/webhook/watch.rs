@@ -31,23 +31,49 @@ fn denies(server: &Server) -> bool {
 }
 
 fn announcements(server: &Server) -> [usize; 2] {
-    let count = |message| server.logged(message).iter().filter(|line| line["rule"] == TERMINAL_POD).count();
+    let count = |message| {
+        server
+            .logged(message)
+            .iter()
+            .filter(|line| line["rule"] == TERMINAL_POD)
+            .count()
+    };
     [count("finding appeared"), count("finding cleared")]
 }
 
 #[test]
 fn until_the_cluster_is_listed_the_server_is_unready_and_denies_nothing() {
-    let api = MockApi::start(&[node(), evicted_pod(), live_pod(), pod("web-2", "10.244.1.12", PodState::Ready)]);
+    let api = MockApi::start(&[
+        node(),
+        evicted_pod(),
+        live_pod(),
+        pod("web-2", "10.244.1.12", PodState::Ready),
+    ]);
     api.state().down = true;
     api.state().expired_tokens = 1;
     let (server, _folder) = serve(&api, "protect", "0s");
     server.await_logged("watch is down", 1);
-    assert_eq!((server.probe("/readiness").0, server.probe("/healthz").0, denies(&server)), (503, 200, false));
+    assert_eq!(
+        (
+            server.probe("/readiness").0,
+            server.probe("/healthz").0,
+            denies(&server)
+        ),
+        (503, 200, false)
+    );
 
     api.state().down = false;
     let server = server.ready();
-    assert_eq!((denies(&server), server.metric("objects", &["Pod"])), (true, Some(3.0)));
-    assert!(api.state().requests.iter().all(|request| request.starts_with("GET ")));
+    assert_eq!(
+        (denies(&server), server.metric("objects", &["Pod"])),
+        (true, Some(3.0))
+    );
+    assert!(
+        api.state()
+            .requests
+            .iter()
+            .all(|request| request.starts_with("GET "))
+    );
 }
 
 #[test]
@@ -62,7 +88,10 @@ fn a_review_that_beats_the_watch_is_repaired_and_a_live_pod_is_never_stripped() 
     assert_eq!(kept(), ["10.244.1.10", "10.244.1.11"]);
 
     api.state().put_unannounced(&evicted_pod());
-    wait_until("a repair, which gives up if the machine stalls for a second", || kept() == ["10.244.1.11"]);
+    wait_until(
+        "a repair, which gives up if the machine stalls for a second",
+        || kept() == ["10.244.1.11"],
+    );
 
     let mut successor = evicted_pod();
     successor["metadata"]["uid"] = "another".into();
@@ -75,19 +104,43 @@ fn fresh_reads_are_capped_and_stay_on_their_own_path() {
     let api = MockApi::start(&[node()]);
     let (server, _folder) = serve(&api, "repair", "0s");
     let server = server.ready();
-    let names =
-        ["../../../secrets".to_owned(), "a?watch=1".to_owned()].into_iter().chain((0..300).map(|n| format!("web-{n}")));
+    let names = ["../../../secrets".to_owned(), "a?watch=1".to_owned()]
+        .into_iter()
+        .chain((0..300).map(|n| format!("web-{n}")));
     let pods: Vec<_> = names
         .zip(2..)
-        .map(|(name, n)| pod(&name, &format!("10.244.{}.{}", n / 200, n % 200), PodState::Ready))
+        .map(|(name, n)| {
+            pod(
+                &name,
+                &format!("10.244.{}.{}", n / 200, n % 200),
+                PodState::Ready,
+            )
+        })
         .collect();
-    let listing = |ready| slice("web-abcde", &pods.iter().map(|pod| (pod, ready)).collect::<Vec<_>>());
-    let response = server.validate("podsane", &review(SLICE_CONTROLLER, &listing(false), Some(&listing(true))));
-    assert_eq!((&response["allowed"], &response["patch"]), (&json!(true), &Value::Null));
+    let listing = |ready| {
+        slice(
+            "web-abcde",
+            &pods.iter().map(|pod| (pod, ready)).collect::<Vec<_>>(),
+        )
+    };
+    let response = server.validate(
+        "podsane",
+        &review(SLICE_CONTROLLER, &listing(false), Some(&listing(true))),
+    );
+    assert_eq!(
+        (&response["allowed"], &response["patch"]),
+        (&json!(true), &Value::Null)
+    );
 
     let state = api.state();
     assert!((1..=100).contains(&state.count_requests("/namespaces/shop/pods/")));
-    assert_eq!((state.count_requests("secrets"), state.count_requests("a?watch")), (0, 0));
+    assert_eq!(
+        (
+            state.count_requests("secrets"),
+            state.count_requests("a?watch")
+        ),
+        (0, 0)
+    );
 }
 
 #[test]
@@ -102,7 +155,10 @@ fn a_scan_stands_until_something_changes_or_comes_due() {
     assert_eq!(last_scan(), first);
 
     // A pod may wait ten minutes for its address, and this one has a few seconds left.
-    let (mut waiting, started) = (pod("late", "", PodState::Unready), Timestamp::now().as_second() - 595);
+    let (mut waiting, started) = (
+        pod("late", "", PodState::Unready),
+        Timestamp::now().as_second() - 595,
+    );
     waiting["status"] = json!({"phase": "Pending", "startTime": Timestamp::from_second(started).unwrap().to_string()});
     api.state().put(&waiting);
     wait_until("a scan of the change", || last_scan() != first);
@@ -120,13 +176,21 @@ fn an_outage_makes_look_ups_unknown_and_neither_clears_nor_announces() {
 
     api.state().down = true;
     server.await_metric("watch_status", &["Pod", "down"], 1.0);
-    assert_eq!((denies(&server), server.probe("/readiness").0), (false, 200));
+    assert_eq!(
+        (denies(&server), server.probe("/readiness").0),
+        (false, 200)
+    );
     assert_eq!(server.metric("findings", &[TERMINAL_POD]), Some(1.0));
     assert_eq!(
         ["unchecked", "allowed"].map(|outcome| server.metric("reviews_total", &[outcome])),
         [Some(1.0), Some(0.0)]
     );
-    assert!(server.await_logged("review allowed unchecked", 1)[0]["unchecked"].as_str().unwrap().contains("Pod"));
+    assert!(
+        server.await_logged("review allowed unchecked", 1)[0]["unchecked"]
+            .as_str()
+            .unwrap()
+            .contains("Pod")
+    );
 
     // The deletion is forgotten before any watch could tell of it.
     api.state().delete(&live_pod());
@@ -134,7 +198,11 @@ fn an_outage_makes_look_ups_unknown_and_neither_clears_nor_announces() {
     api.state().down = false;
     server.await_scan();
     assert_eq!(
-        (denies(&server), server.metric("objects", &["Pod"]), announcements(&server)),
+        (
+            denies(&server),
+            server.metric("objects", &["Pod"]),
+            announcements(&server)
+        ),
         (true, Some(1.0), [1, 0])
     );
 
@@ -145,10 +213,20 @@ fn an_outage_makes_look_ups_unknown_and_neither_clears_nor_announces() {
 
 #[test]
 fn a_finding_younger_than_the_settle_time_is_not_announced() {
-    let api = MockApi::start(&[node(), evicted_pod(), slice("web-by-hand", &[(&evicted_pod(), true)])]);
+    let api = MockApi::start(&[
+        node(),
+        evicted_pod(),
+        slice("web-by-hand", &[(&evicted_pod(), true)]),
+    ]);
     let (server, _folder) = serve(&api, "monitor", "1h");
     server.await_scan();
-    assert_eq!((server.metric("findings", &[TERMINAL_POD]), announcements(&server)), (Some(0.0), [0, 0]));
+    assert_eq!(
+        (
+            server.metric("findings", &[TERMINAL_POD]),
+            announcements(&server)
+        ),
+        (Some(0.0), [0, 0])
+    );
 }
 
 #[test]
@@ -159,12 +237,19 @@ fn the_index_follows_a_pod_to_its_new_address() {
     let is_taken = |address| {
         let mut pending = pod("db-0", address, PodState::Ready);
         pending["status"] = json!({"phase": "Pending"});
-        let mut write = review("alice", &pod("db-0", address, PodState::Ready), Some(&pending));
+        let mut write = review(
+            "alice",
+            &pod("db-0", address, PodState::Ready),
+            Some(&pending),
+        );
         write["request"]["subResource"] = "status".into();
-        server.validate("podsane", &write)["warnings"].to_string().contains(address)
+        server.validate("podsane", &write)["warnings"]
+            .to_string()
+            .contains(address)
     };
     assert!(is_taken("10.244.1.11") && !is_taken("10.244.1.12"));
-    api.state().put(&pod("web-1", "10.244.1.12", PodState::Ready));
+    api.state()
+        .put(&pod("web-1", "10.244.1.12", PodState::Ready));
     wait_until("the new address", || is_taken("10.244.1.12"));
     assert!(!is_taken("10.244.1.11"));
     api.state().delete(&live_pod());
@@ -179,11 +264,27 @@ fn a_forbidden_kind_skips_its_rules_visibly_until_it_is_granted() {
     let (server, _folder) = serve(&api, "protect", "0s");
     let server = server.ready();
     server.await_metric("rule_status", &[RULE, "skipped"], 1.0);
-    assert_eq!(server.metric("watch_status", &["Node", "unavailable"]), Some(1.0));
-    assert_eq!((server.metric("findings", &[RULE]), denies(&server)), (None, true));
-    let skipped =
-        wait_for("the line", || server.logged("rule is skipped").into_iter().find(|line| line["rule"] == RULE));
-    assert!(skipped["reason"].as_str().unwrap().contains("nodes is forbidden"), "{skipped}");
+    assert_eq!(
+        server.metric("watch_status", &["Node", "unavailable"]),
+        Some(1.0)
+    );
+    assert_eq!(
+        (server.metric("findings", &[RULE]), denies(&server)),
+        (None, true)
+    );
+    let skipped = wait_for("the line", || {
+        server
+            .logged("rule is skipped")
+            .into_iter()
+            .find(|line| line["rule"] == RULE)
+    });
+    assert!(
+        skipped["reason"]
+            .as_str()
+            .unwrap()
+            .contains("nodes is forbidden"),
+        "{skipped}"
+    );
 
     api.state().forbidden.clear();
     server.await_metric("rule_status", &[RULE, "evaluated"], 1.0);
@@ -203,11 +304,18 @@ fn a_lasting_fault_is_announced_although_its_endpoints_change_all_the_time() {
             "kubernetes.io/service-name": "web", "endpointslice.kubernetes.io/managed-by": "endpointslice-controller.k8s.io",
         });
         let now = Timestamp::now().to_string();
-        written["metadata"]["annotations"] = json!({"endpoints.kubernetes.io/last-change-trigger-time": now});
+        written["metadata"]["annotations"] =
+            json!({"endpoints.kubernetes.io/last-change-trigger-time": now});
         api.state().put(&written);
-        server.logged("finding appeared").into_iter().find(|line| line["rule"] == RULE)
+        server
+            .logged("finding appeared")
+            .into_iter()
+            .find(|line| line["rule"] == RULE)
     });
-    assert_eq!(json!([line["severity"], line["address"]]), json!(["error", "10.244.1.10"]));
+    assert_eq!(
+        json!([line["severity"], line["address"]]),
+        json!(["error", "10.244.1.10"])
+    );
     assert!(line["key"].as_str().unwrap().contains(RULE), "{line}");
     server.await_metric("namespace_findings", &[RULE, "error", "shop"], 1.0);
 }
@@ -218,13 +326,30 @@ fn an_error_in_a_watch_loses_no_event_and_causes_no_list() {
     let mut added = evicted_pod();
     added["metadata"]["resourceVersion"] = "2".into();
     let error = json!({"kind": "Status", "status": "Failure", "code": 500, "message": "etcd has no leader"});
-    let events =
-        format!("{}\n{}\n", json!({"type": "ADDED", "object": added}), json!({"type": "ERROR", "object": error}));
-    api.state().scripted.push(("/pods?watch", format!("HTTP/1.1 200 OK\r\nConnection: close\r\n\r\n{events}")));
+    let events = format!(
+        "{}\n{}\n",
+        json!({"type": "ADDED", "object": added}),
+        json!({"type": "ERROR", "object": error})
+    );
+    api.state().scripted.push((
+        "/pods?watch",
+        format!("HTTP/1.1 200 OK\r\nConnection: close\r\n\r\n{events}"),
+    ));
     let (server, _folder) = serve(&api, "protect", "0s");
     let server = server.ready();
-    assert!(server.await_logged("watch is down", 1)[0]["reason"].as_str().unwrap().contains("etcd has no leader"));
-    assert_eq!((denies(&server), api.state().count_requests("/pods?limit=500")), (true, 1));
+    assert!(
+        server.await_logged("watch is down", 1)[0]["reason"]
+            .as_str()
+            .unwrap()
+            .contains("etcd has no leader")
+    );
+    assert_eq!(
+        (
+            denies(&server),
+            api.state().count_requests("/pods?limit=500")
+        ),
+        (true, 1)
+    );
 }
 
 #[test]
@@ -232,13 +357,22 @@ fn a_plugin_runs_again_once_its_token_is_refused() {
     let (api, folder) = (MockApi::start(&[node()]), TempDir::new().unwrap());
     let version = "client.authentication.k8s.io/v1";
     let issue = |token: &str| {
-        let credential = json!({"apiVersion": version, "kind": "ExecCredential", "status": {"token": token}});
+        let credential =
+            json!({"apiVersion": version, "kind": "ExecCredential", "status": {"token": token}});
         write(folder.path(), "credential", credential.to_string())
     };
     let exec = json!({"apiVersion": version, "command": "cat", "args": [issue("revoked")], "interactiveMode": "Never"});
     let kubeconfig = api.kubeconfig_for(folder.path(), json!({"exec": exec}));
-    let server = Server::start(["--plain-http", &format!("--kubeconfig={}", kubeconfig.display())]);
-    assert!(server.await_logged("watch is down", 1)[0]["reason"].as_str().unwrap().contains("401"));
+    let server = Server::start([
+        "--plain-http",
+        &format!("--kubeconfig={}", kubeconfig.display()),
+    ]);
+    assert!(
+        server.await_logged("watch is down", 1)[0]["reason"]
+            .as_str()
+            .unwrap()
+            .contains("401")
+    );
     issue(crate::lab::MOCK_TOKEN);
     server.ready();
 }
@@ -247,7 +381,8 @@ fn a_plugin_runs_again_once_its_token_is_refused() {
 fn a_policy_whose_index_misbehaves_loses_it_and_holds_up_no_other() {
     let api = MockApi::start(&[node(), evicted_pod(), live_pod()]);
     for (behaviour, limit) in [("indexloop", "--review-timeout"), ("indexflood", "keys")] {
-        let mut policies = json!({"podsane": built_in("protect"), "probe": probe("monitor", Some(behaviour))});
+        let mut policies =
+            json!({"podsane": built_in("protect"), "probe": probe("monitor", Some(behaviour))});
         policies["probe"]["contextAwareResources"] = json!([{"apiVersion": "v1", "kind": "Pod"}]);
         let (server, _folder) = serve_policies(&api, policies, "0s");
         let line = &server.await_logged("index failed", 1)[0];

@@ -7,7 +7,9 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use http_body_util::BodyExt;
 use hyper::body::Bytes;
-use hyper::header::{ACCEPT, ACCEPT_ENCODING, AUTHORIZATION, CONTENT_TYPE, HeaderValue, RETRY_AFTER, USER_AGENT};
+use hyper::header::{
+    ACCEPT, ACCEPT_ENCODING, AUTHORIZATION, CONTENT_TYPE, HeaderValue, RETRY_AFTER, USER_AGENT,
+};
 use hyper::http::request::Builder;
 use hyper::{Method, Request, Response, StatusCode};
 use kube::Client;
@@ -58,7 +60,11 @@ struct FailedTry {
 
 impl From<Failure> for FailedTry {
     fn from(failure: Failure) -> Self {
-        Self { is_transient: matches!(failure, Failure::Unreachable(_)), retry_after: None, failure }
+        Self {
+            is_transient: matches!(failure, Failure::Unreachable(_)),
+            retry_after: None,
+            failure,
+        }
     }
 }
 
@@ -75,10 +81,23 @@ impl Api {
         config.connect_timeout = Some(CONNECT_TIME);
         // kube would repeat a 503 for longer than any caller waits, and the server's message would be lost.
         config.default_retry = false;
-        config.headers.push((USER_AGENT, HeaderValue::from_static(concat!("podsane/", env!("CARGO_PKG_VERSION")))));
-        let server = config.cluster_url.to_string().trim_end_matches('/').to_owned();
-        let credentials = Credentials::new(config).await.with_context(|| format!("the credentials for {server}"))?;
-        Ok(Self { credentials: Arc::new(credentials), server, context })
+        config.headers.push((
+            USER_AGENT,
+            HeaderValue::from_static(concat!("podsane/", env!("CARGO_PKG_VERSION"))),
+        ));
+        let server = config
+            .cluster_url
+            .to_string()
+            .trim_end_matches('/')
+            .to_owned();
+        let credentials = Credentials::new(config)
+            .await
+            .with_context(|| format!("the credentials for {server}"))?;
+        Ok(Self {
+            credentials: Arc::new(credentials),
+            server,
+            context,
+        })
     }
 
     /// Tries again after a lost connection or a server's error, for as long as `wait` allows.
@@ -86,15 +105,23 @@ impl Api {
         let deadline = Instant::now() + wait;
         let mut retries = 0;
         loop {
-            let failed = match timeout_at(deadline, self.fetch(Request::get(path), Vec::new())).await {
-                Ok(Ok(body)) => return Ok(body),
-                Ok(Err(failed)) => failed,
-                Err(_) => return Err(Failure::silent(wait)),
+            let failed =
+                match timeout_at(deadline, self.fetch(Request::get(path), Vec::new())).await {
+                    Ok(Ok(body)) => return Ok(body),
+                    Ok(Err(failed)) => failed,
+                    Err(_) => return Err(Failure::silent(wait)),
+                };
+            let most = if failed.retry_after.is_some() {
+                MOST_INVITED_RETRIES
+            } else {
+                MOST_OWN_RETRIES
             };
-            let most = if failed.retry_after.is_some() { MOST_INVITED_RETRIES } else { MOST_OWN_RETRIES };
-            let pause = failed.retry_after.unwrap_or_else(|| backoff(retries, FIRST_RETRY, wait));
+            let pause = failed
+                .retry_after
+                .unwrap_or_else(|| backoff(retries, FIRST_RETRY, wait));
             // Twice the pause leaves time for the answer.
-            let has_time = pause.saturating_mul(2) < deadline.saturating_duration_since(Instant::now());
+            let has_time =
+                pause.saturating_mul(2) < deadline.saturating_duration_since(Instant::now());
             if !(failed.is_transient && retries < most && has_time) {
                 return Err(failed.failure);
             }
@@ -114,7 +141,14 @@ impl Api {
 
     /// Uncompressed, since the client would stop after the first of a watch's gzip members.
     pub(crate) async fn stream(&self, path: &str, wait: Duration) -> Result<Body, Failure> {
-        within(wait, self.send(Request::get(path).header(ACCEPT_ENCODING, "identity"), Vec::new())).await
+        within(
+            wait,
+            self.send(
+                Request::get(path).header(ACCEPT_ENCODING, "identity"),
+                Vec::new(),
+            ),
+        )
+        .await
     }
 
     /// Is sent once, since a write whose answer was lost may have been made. The path must have no query.
@@ -123,15 +157,30 @@ impl Api {
         let (method, query, content_type, body) = match write {
             Write::Create(body) => (Method::POST, MANAGER, "application/json", Some(body)),
             Write::Replace(body) => (Method::PUT, MANAGER, "application/json", Some(body)),
-            Write::MergePatch(body) => (Method::PATCH, MANAGER, "application/merge-patch+json", Some(body)),
-            Write::Apply(body) => {
-                (Method::PATCH, "?fieldManager=podsane&force=true", "application/apply-patch+yaml", Some(body))
-            }
+            Write::MergePatch(body) => (
+                Method::PATCH,
+                MANAGER,
+                "application/merge-patch+json",
+                Some(body),
+            ),
+            Write::Apply(body) => (
+                Method::PATCH,
+                "?fieldManager=podsane&force=true",
+                "application/apply-patch+yaml",
+                Some(body),
+            ),
             Write::Delete => (Method::DELETE, "", "application/json", None),
         };
-        let request = Request::builder().method(method).uri(format!("{path}{query}"));
+        let request = Request::builder()
+            .method(method)
+            .uri(format!("{path}{query}"));
         let body = body.map(Value::to_string).unwrap_or_default().into_bytes();
-        within(SHORT_WAIT, self.fetch(request.header(CONTENT_TYPE, content_type), body)).await.map(drop)
+        within(
+            SHORT_WAIT,
+            self.fetch(request.header(CONTENT_TYPE, content_type), body),
+        )
+        .await
+        .map(drop)
     }
 
     /// For kube's own reads, which so get the credentials, retries and time limit of `get`.
@@ -139,7 +188,11 @@ impl Api {
         let api = self.clone();
         let read = move |request: Request<Body>| {
             let (api, path) = (api.clone(), request.uri().to_string());
-            async move { api.get(&path, SHORT_WAIT).await.map(|body| Response::new(Body::from(body))) }
+            async move {
+                api.get(&path, SHORT_WAIT)
+                    .await
+                    .map(|body| Response::new(Body::from(body)))
+            }
         };
         Client::new(tower::service_fn(read), "default")
     }
@@ -153,28 +206,48 @@ impl Api {
         if let Some(bearer) = &session.bearer {
             request = request.header(AUTHORIZATION, bearer);
         }
-        let request = request.header(ACCEPT, "application/json").body(Body::from(body));
-        let response = session.client.send(request.map_err(|error| Failure::Other(error.to_string()))?).await?;
+        let request = request
+            .header(ACCEPT, "application/json")
+            .body(Body::from(body));
+        let response = session
+            .client
+            .send(request.map_err(|error| Failure::Other(error.to_string()))?)
+            .await?;
         let code = response.status();
         if code.is_success() {
             return Ok(response.into_body());
         }
         let is_renewed = code == StatusCode::UNAUTHORIZED && self.credentials.discard(&session);
-        let retry_after = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+        let retry_after = response
+            .headers()
+            .get(RETRY_AFTER)
+            .and_then(|value| value.to_str().ok()?.parse().ok());
         let body = response.into_body().collect().await?.to_bytes();
         // A proxy in the way answers with a page of its own.
-        let message = serde_json::from_slice(&body).ok().map(|status: Status| status.message);
-        let message = message.filter(|text| !text.is_empty()).unwrap_or_else(|| code.to_string());
+        let message = serde_json::from_slice(&body)
+            .ok()
+            .map(|status: Status| status.message);
+        let message = message
+            .filter(|text| !text.is_empty())
+            .unwrap_or_else(|| code.to_string());
         Err(FailedTry {
             failure: Failure::of(Status::failure(&message, "").with_code(code.as_u16())),
-            is_transient: is_renewed || code.is_server_error() || code == StatusCode::TOO_MANY_REQUESTS,
+            is_transient: is_renewed
+                || code.is_server_error()
+                || code == StatusCode::TOO_MANY_REQUESTS,
             retry_after: retry_after.map(Duration::from_secs),
         })
     }
 }
 
-async fn within<T>(wait: Duration, request: impl Future<Output = Result<T, FailedTry>>) -> Result<T, Failure> {
-    timeout(wait, request).await.map_err(|_| Failure::silent(wait))?.map_err(|failed| failed.failure)
+async fn within<T>(
+    wait: Duration,
+    request: impl Future<Output = Result<T, FailedTry>>,
+) -> Result<T, Failure> {
+    timeout(wait, request)
+        .await
+        .map_err(|_| Failure::silent(wait))?
+        .map_err(|failed| failed.failure)
 }
 
 /// Text as one segment of a path, or one value of a query.

@@ -67,7 +67,12 @@ impl Credentials {
         let source = CredentialSource::take_from(&mut config);
         spawn_blocking(move || {
             let current = Mutex::new(Arc::new(source.start_session(&config, None)?));
-            Ok(Self(Arc::new(Shared { config, source, current, renewal: Mutex::new(None) })))
+            Ok(Self(Arc::new(Shared {
+                config,
+                source,
+                current,
+                renewal: Mutex::new(None),
+            })))
         })
         .await?
     }
@@ -79,12 +84,17 @@ impl Credentials {
         }
         // On a thread, so that a request which times out leaves the plugin running for the next one.
         let shared = self.0.clone();
-        spawn_blocking(move || shared.renew()).await.map_err(|error| Failure::Other(error.to_string()))?
+        spawn_blocking(move || shared.renew())
+            .await
+            .map_err(|error| Failure::Other(error.to_string()))?
     }
 
     /// Notes a 401. Returns whether the next request will have a new credential.
     pub fn discard(&self, session: &Session) -> bool {
-        session.is_refused.store(!matches!(self.0.source, CredentialSource::Kubeconfig), Ordering::Relaxed);
+        session.is_refused.store(
+            !matches!(self.0.source, CredentialSource::Kubeconfig),
+            Ordering::Relaxed,
+        );
         session.is_over()
     }
 }
@@ -96,20 +106,33 @@ impl Shared {
         if !old.is_over() {
             return Ok(old);
         }
-        if let Some((_, failure)) = last_failure.as_ref().filter(|(at, _)| at.elapsed() < SHORTEST_SESSION) {
+        if let Some((_, failure)) = last_failure
+            .as_ref()
+            .filter(|(at, _)| at.elapsed() < SHORTEST_SESSION)
+        {
             return Err(failure.clone());
         }
-        let renewed = self.source.start_session(&self.config, Some(&old)).map(Arc::new);
-        let renewed = renewed.map_err(|error| Failure::Other(format!("cannot renew the credentials: {error:#}")));
-        *last_failure = renewed.as_ref().err().map(|failure| (Instant::now(), failure.clone()));
+        let renewed = self
+            .source
+            .start_session(&self.config, Some(&old))
+            .map(Arc::new);
+        let renewed = renewed
+            .map_err(|error| Failure::Other(format!("cannot renew the credentials: {error:#}")));
+        *last_failure = renewed
+            .as_ref()
+            .err()
+            .map(|failure| (Instant::now(), failure.clone()));
         renewed.inspect(|session| *self.current.lock() = session.clone())
     }
 }
 
 impl Session {
     fn is_over(&self) -> bool {
-        let is_expiring = self.expires.is_some_and(|expires| Timestamp::now() + EXPIRY_MARGIN >= expires);
-        (is_expiring || self.is_refused.load(Ordering::Relaxed)) && self.started.elapsed() >= SHORTEST_SESSION
+        let is_expiring = self
+            .expires
+            .is_some_and(|expires| Timestamp::now() + EXPIRY_MARGIN >= expires);
+        (is_expiring || self.is_refused.load(Ordering::Relaxed))
+            && self.started.elapsed() >= SHORTEST_SESSION
     }
 }
 
@@ -117,16 +140,25 @@ impl CredentialSource {
     fn take_from(config: &mut Config) -> Self {
         let user = &mut config.auth_info;
         // kubectl reads an empty field as an absent one.
-        for secret in [&mut user.token, &mut user.password, &mut user.client_key_data] {
+        for secret in [
+            &mut user.token,
+            &mut user.password,
+            &mut user.client_key_data,
+        ] {
             secret.take_if(|secret| secret.expose_secret().is_empty());
         }
         for text in [&mut user.username, &mut user.client_certificate_data] {
             text.take_if(|text| text.is_empty());
         }
-        for path in [&mut user.token_file, &mut user.client_certificate, &mut user.client_key] {
+        for path in [
+            &mut user.token_file,
+            &mut user.client_certificate,
+            &mut user.client_key,
+        ] {
             path.take_if(|path| is_empty_path(path));
         }
-        let is_inline = user.auth_provider.is_some() || user.token.is_some() || user.password.is_some();
+        let is_inline =
+            user.auth_provider.is_some() || user.token.is_some() || user.password.is_some();
         match (user.token_file.take(), user.exec.take()) {
             _ if is_inline => Self::Kubeconfig,
             (Some(path), _) => Self::TokenFile(path),
@@ -140,29 +172,47 @@ impl CredentialSource {
         let (bearer, identity, expires) = match self {
             Self::Kubeconfig => (None, None, None),
             Self::TokenFile(path) => {
-                let token = fs::read_to_string(path).with_context(|| format!("cannot read the token file {path}"));
+                let token = fs::read_to_string(path)
+                    .with_context(|| format!("cannot read the token file {path}"));
                 // Some systems remove the file once the process has started.
-                let bearer =
-                    token.and_then(|token| bearer(&token)).or_else(|e| old.and_then(|old| old.bearer.clone()).ok_or(e));
-                (Some(bearer?), None, Some(Timestamp::now() + TOKEN_FILE_LIFETIME))
+                let bearer = token
+                    .and_then(|token| bearer(&token))
+                    .or_else(|e| old.and_then(|old| old.bearer.clone()).ok_or(e));
+                (
+                    Some(bearer?),
+                    None,
+                    Some(Timestamp::now() + TOKEN_FILE_LIFETIME),
+                )
             }
             Self::Plugin(exec) => {
-                let Credential { token, identity, expires } = plugin::run(exec)?;
+                let Credential {
+                    token,
+                    identity,
+                    expires,
+                } = plugin::run(exec)?;
                 (token.as_deref().map(bearer).transpose()?, identity, expires)
             }
         };
         let client = match (identity, old) {
             (Some((certificate, key)), _) => {
                 let mut config = config.clone();
-                config.auth_info.client_certificate_data = Some(BASE64_STANDARD.encode(certificate));
-                config.auth_info.client_key_data = Some(SecretString::from(BASE64_STANDARD.encode(key)));
+                config.auth_info.client_certificate_data =
+                    Some(BASE64_STANDARD.encode(certificate));
+                config.auth_info.client_key_data =
+                    Some(SecretString::from(BASE64_STANDARD.encode(key)));
                 client(config)?
             }
             // Its open connections are still good.
             (None, Some(old)) => old.client.clone(),
             (None, None) => client(config.clone())?,
         };
-        Ok(Session { client, bearer, started: Instant::now(), expires, is_refused: AtomicBool::new(false) })
+        Ok(Session {
+            client,
+            bearer,
+            started: Instant::now(),
+            expires,
+            is_refused: AtomicBool::new(false),
+        })
     }
 }
 

@@ -29,9 +29,20 @@ pub struct Resource {
 impl Resource {
     /// The collection in one namespace, or in all.
     pub fn path(&self, namespace: Option<&str>) -> String {
-        let (root, version) = (if self.kind.group.is_empty() { "api" } else { "apis" }, &self.api_version);
+        let (root, version) = (
+            if self.kind.group.is_empty() {
+                "api"
+            } else {
+                "apis"
+            },
+            &self.api_version,
+        );
         match namespace.filter(|_| self.namespaced) {
-            Some(namespace) => format!("/{root}/{version}/namespaces/{}/{}", escaped(namespace), self.plural),
+            Some(namespace) => format!(
+                "/{root}/{version}/namespaces/{}/{}",
+                escaped(namespace),
+                self.plural
+            ),
             None => format!("/{root}/{version}/{}", self.plural),
         }
     }
@@ -39,7 +50,8 @@ impl Resource {
     /// None for a name that no object can have. Names come from requesters and policies, and must not steer a
     /// request to another path.
     pub fn object_path(&self, key: &ObjectKey) -> Option<String> {
-        let is_segment = |name: &str| !matches!(name, "" | "." | "..") && !name.contains(['/', '%']);
+        let is_segment =
+            |name: &str| !matches!(name, "" | "." | "..") && !name.contains(['/', '%']);
         let is_valid = is_segment(&key.name) && (!self.namespaced || is_segment(&key.namespace));
         is_valid.then(|| format!("{}/{}", self.path(Some(&key.namespace)), escaped(&key.name)))
     }
@@ -57,45 +69,79 @@ pub struct Discovery {
 
 impl Discovery {
     pub fn new(api: &Api) -> Self {
-        Self { api: api.clone(), groups: Mutex::new(None) }
+        Self {
+            api: api.clone(),
+            groups: Mutex::new(None),
+        }
     }
 
     /// Where the object is, if it exists.
     pub async fn object_path(&self, key: &ObjectKey) -> Result<String, Failure> {
-        let resource = self.find(&key.kind).await?.ok_or_else(|| Failure::NotFound(not_served(&key.kind)))?;
-        resource.object_path(key).ok_or_else(|| Failure::NotFound("no object can have that name".into()))
+        let resource = self
+            .find(&key.kind)
+            .await?
+            .ok_or_else(|| Failure::NotFound(not_served(&key.kind)))?;
+        resource
+            .object_path(key)
+            .ok_or_else(|| Failure::NotFound("no object can have that name".into()))
     }
 
     pub(crate) async fn find(&self, kind: &GroupKind) -> Found {
-        Ok(self.in_group(&kind.group).await?.into_iter().find(|resource| *resource.kind == *kind))
+        Ok(self
+            .in_group(&kind.group)
+            .await?
+            .into_iter()
+            .find(|resource| *resource.kind == *kind))
     }
 
     /// Each kind that the selection wants from a cluster. The kind `*` stands for a wildcard's group that failed.
-    pub(crate) async fn find_all(&self, selection: &Selection) -> Result<BTreeMap<GroupKind, Found>, Failure> {
+    pub(crate) async fn find_all(
+        &self,
+        selection: &Selection,
+    ) -> Result<BTreeMap<GroupKind, Found>, Failure> {
         let named = named_kinds(selection);
         let mut wildcards = BTreeSet::new();
         for selected in live(selection) {
             match &selected.kinds {
                 KindPattern::One(_) => {}
-                KindPattern::Resource { group, .. } if group != "*" => drop(wildcards.insert(group.clone())),
+                KindPattern::Resource { group, .. } if group != "*" => {
+                    drop(wildcards.insert(group.clone()))
+                }
                 KindPattern::Resource { .. } | KindPattern::CustomResources => {
                     wildcards.extend(self.groups().await?.iter().cloned().chain([String::new()]));
                 }
             }
         }
-        let groups: BTreeSet<_> = named.iter().map(|kind| &kind.group).chain(&wildcards).collect();
+        let groups: BTreeSet<_> = named
+            .iter()
+            .map(|kind| &kind.group)
+            .chain(&wildcards)
+            .collect();
         let answers = join_all(groups.iter().map(|group| self.in_group(group))).await;
 
-        let mut found: BTreeMap<_, Found> = named.iter().map(|kind| (kind.clone(), Ok(None))).collect();
+        let mut found: BTreeMap<_, Found> =
+            named.iter().map(|kind| (kind.clone(), Ok(None))).collect();
         for (group, answer) in groups.into_iter().zip(answers) {
             match answer {
                 Ok(mut served) => {
-                    served.retain(|resource| live(selection).any(|selected| selected.kinds.matches(&resource.kind)));
-                    found.extend(served.into_iter().map(|resource| ((*resource.kind).clone(), Ok(Some(resource)))));
+                    served.retain(|resource| {
+                        live(selection).any(|selected| selected.kinds.matches(&resource.kind))
+                    });
+                    found.extend(
+                        served
+                            .into_iter()
+                            .map(|resource| ((*resource.kind).clone(), Ok(Some(resource)))),
+                    );
                 }
                 Err(failure) => {
-                    let wildcard = wildcards.contains(group).then(|| GroupKind::new(group, "*"));
-                    let kinds = named.iter().filter(|kind| kind.group == *group).cloned().chain(wildcard);
+                    let wildcard = wildcards
+                        .contains(group)
+                        .then(|| GroupKind::new(group, "*"));
+                    let kinds = named
+                        .iter()
+                        .filter(|kind| kind.group == *group)
+                        .cloned()
+                        .chain(wildcard);
                     found.extend(kinds.map(|kind| (kind, Err(failure.clone()))));
                 }
             }
@@ -114,7 +160,8 @@ impl Discovery {
             _ => {}
         }
         let list = self.api.get_json::<APIGroupList>("/apis").await;
-        let groups = list.map(|list| Arc::new(list.groups.into_iter().map(|group| group.name).collect()));
+        let groups =
+            list.map(|list| Arc::new(list.groups.into_iter().map(|group| group.name).collect()));
         known.insert((Instant::now(), groups)).1.clone()
     }
 
@@ -123,8 +170,12 @@ impl Discovery {
         if !group.is_empty() && !self.groups().await?.contains(group) {
             return Ok(Vec::new());
         }
-        let served = kube::discovery::group(&self.api.reading_client(), group).await?.resources_by_stability();
-        let listable = served.into_iter().filter(|(_, capabilities)| capabilities.supports_operation(verbs::LIST));
+        let served = kube::discovery::group(&self.api.reading_client(), group)
+            .await?
+            .resources_by_stability();
+        let listable = served
+            .into_iter()
+            .filter(|(_, capabilities)| capabilities.supports_operation(verbs::LIST));
         let resources = listable.map(|(resource, capabilities)| Resource {
             kind: Arc::new(GroupKind::new(group, &resource.kind)),
             api_version: resource.api_version,
@@ -146,7 +197,9 @@ pub fn named_kinds(selection: &Selection) -> BTreeSet<GroupKind> {
 
 /// Whether every policy that reads the kind takes a cluster that does not serve it to have none of it.
 pub fn is_optional(selection: &Selection, kind: &GroupKind) -> bool {
-    let mut needs = live(selection).filter(|selected| selected.kinds.matches(kind)).peekable();
+    let mut needs = live(selection)
+        .filter(|selected| selected.kinds.matches(kind))
+        .peekable();
     needs.peek().is_some() && needs.all(|selected| selected.optional)
 }
 

@@ -23,7 +23,9 @@ pub enum Failure {
 impl Failure {
     pub(crate) fn of(status: Status) -> Self {
         match status.code {
-            401 => Self::Other("the server did not accept the credentials (401 Unauthorized)".into()),
+            401 => {
+                Self::Other("the server did not accept the credentials (401 Unauthorized)".into())
+            }
             403 => Self::Forbidden(status.message),
             404 | 405 => Self::NotFound(status.message),
             409 => Self::Conflict(status.message),
@@ -37,7 +39,10 @@ impl Failure {
     }
 
     pub(crate) fn silent(waited: Duration) -> Self {
-        Self::Unreachable(format!("the server did not answer in {}", humantime::format_duration(waited)))
+        Self::Unreachable(format!(
+            "the server did not answer in {}",
+            humantime::format_duration(waited)
+        ))
     }
 }
 
@@ -48,7 +53,10 @@ impl From<kube::Error> for Failure {
         }
         let error = anyhow::Error::from(error);
         let cause = error.root_cause();
-        cause.downcast_ref().cloned().unwrap_or_else(|| Self::Unreachable(cause.to_string()))
+        cause
+            .downcast_ref()
+            .cloned()
+            .unwrap_or_else(|| Self::Unreachable(cause.to_string()))
     }
 }
 
@@ -60,7 +68,9 @@ impl fmt::Display for Failure {
             | Self::Conflict(reason)
             | Self::Unreachable(reason)
             | Self::Other(reason) => f.write_str(reason),
-            Self::Expired => f.write_str("the server no longer has the version that was being read"),
+            Self::Expired => {
+                f.write_str("the server no longer has the version that was being read")
+            }
         }
     }
 }

@@ -30,7 +30,10 @@ impl Lease {
         let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "podsane".into());
         Self {
             api: api.clone(),
-            collection: format!("/apis/coordination.k8s.io/v1/namespaces/{}/leases", escaped(namespace)),
+            collection: format!(
+                "/apis/coordination.k8s.io/v1/namespaces/{}/leases",
+                escaped(namespace)
+            ),
             name: name.to_owned(),
             holder: format!("{host}_{:016x}", fastrand::u64(..)),
             seen: None,
@@ -40,22 +43,45 @@ impl Lease {
     /// Takes or renews the Lease. False when another replica has it.
     pub async fn acquire(&mut self) -> Result<bool, Failure> {
         let stored = self.read().await?;
-        if stored.as_ref().is_some_and(|stored| !self.is_available(stored)) {
+        if stored
+            .as_ref()
+            .is_some_and(|stored| !self.is_available(stored))
+        {
             return Ok(false);
         }
-        let metadata = ObjectMeta { name: Some(self.name.clone()), ..Default::default() };
-        let mut lease = stored.clone().unwrap_or(coordination::Lease { metadata, spec: None });
-        let (spec, now) = (lease.spec.get_or_insert_default(), MicroTime(Timestamp::now()));
+        let metadata = ObjectMeta {
+            name: Some(self.name.clone()),
+            ..Default::default()
+        };
+        let mut lease = stored.clone().unwrap_or(coordination::Lease {
+            metadata,
+            spec: None,
+        });
+        let (spec, now) = (
+            lease.spec.get_or_insert_default(),
+            MicroTime(Timestamp::now()),
+        );
         if spec.holder_identity.replace(self.holder.clone()).as_ref() != Some(&self.holder) {
             spec.acquire_time = Some(now.clone());
-            spec.lease_transitions = Some(spec.lease_transitions.map_or(0, |count| count.saturating_add(1)));
+            spec.lease_transitions = Some(
+                spec.lease_transitions
+                    .map_or(0, |count| count.saturating_add(1)),
+            );
         }
         (spec.renew_time, spec.lease_duration_seconds) = (Some(now), Some(DURATION_SECONDS.into()));
 
         let written = match stored {
             // The resource version makes this fail if another replica was first.
-            Some(_) => self.api.write(&self.path(), Write::Replace(&json!(lease))).await,
-            None => self.api.write(&self.collection, Write::Create(&json!(lease))).await,
+            Some(_) => {
+                self.api
+                    .write(&self.path(), Write::Replace(&json!(lease)))
+                    .await
+            }
+            None => {
+                self.api
+                    .write(&self.collection, Write::Create(&json!(lease)))
+                    .await
+            }
         };
         match written {
             Err(Failure::Conflict(_)) => Ok(false),
@@ -65,9 +91,20 @@ impl Lease {
 
     /// Lets another replica take over at once.
     pub async fn release(&self) -> Result<(), Failure> {
-        let Some(mut lease) = self.read().await? else { return Ok(()) };
-        if lease.spec.get_or_insert_default().holder_identity.take().as_ref() == Some(&self.holder) {
-            self.api.write(&self.path(), Write::Replace(&json!(lease))).await?;
+        let Some(mut lease) = self.read().await? else {
+            return Ok(());
+        };
+        if lease
+            .spec
+            .get_or_insert_default()
+            .holder_identity
+            .take()
+            .as_ref()
+            == Some(&self.holder)
+        {
+            self.api
+                .write(&self.path(), Write::Replace(&json!(lease)))
+                .await?;
         }
         Ok(())
     }
@@ -75,10 +112,21 @@ impl Lease {
     fn is_available(&mut self, lease: &coordination::Lease) -> bool {
         let version = &lease.metadata.resource_version;
         self.seen.take_if(|(seen, _)| seen != version);
-        let unchanged_for = self.seen.get_or_insert_with(|| (version.clone(), Instant::now())).1.elapsed();
+        let unchanged_for = self
+            .seen
+            .get_or_insert_with(|| (version.clone(), Instant::now()))
+            .1
+            .elapsed();
         let spec = lease.spec.clone().unwrap_or_default();
-        let duration = Duration::from_secs(spec.lease_duration_seconds.unwrap_or(0).unsigned_abs().into());
-        spec.holder_identity.is_none_or(|holder| holder.is_empty() || holder == self.holder) || unchanged_for > duration
+        let duration = Duration::from_secs(
+            spec.lease_duration_seconds
+                .unwrap_or(0)
+                .unsigned_abs()
+                .into(),
+        );
+        spec.holder_identity
+            .is_none_or(|holder| holder.is_empty() || holder == self.holder)
+            || unchanged_for > duration
     }
 
     async fn read(&self) -> Result<Option<coordination::Lease>, Failure> {

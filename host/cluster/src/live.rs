@@ -32,11 +32,18 @@ pub struct Live {
 impl Live {
     /// Fails when the server cannot be reached, or does not accept the credentials.
     pub fn connect(options: &ClusterOptions) -> Result<Self> {
-        let runtime = Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
+        let runtime = Builder::new_multi_thread()
+            .worker_threads(1)
+            .enable_all()
+            .build()?;
         let api = runtime.block_on(Api::new(options))?;
         let greeting = runtime.block_on(api.get_json::<APIVersions>("/api"));
         greeting.with_context(|| format!("cannot read the cluster at {}", api.server))?;
-        Ok(Self { discovery: Discovery::new(&api), api, runtime })
+        Ok(Self {
+            discovery: Discovery::new(&api),
+            api,
+            runtime,
+        })
     }
 
     /// The context, or else the server.
@@ -56,7 +63,11 @@ impl Live {
                     Some(namespace) => Coverage::Namespaces(vec![namespace.to_owned()]),
                     None => Coverage::Complete,
                 };
-                Ok((self.runtime.block_on(self.list(&resource, namespace, selection, &progress))?, coverage))
+                Ok((
+                    self.runtime
+                        .block_on(self.list(&resource, namespace, selection, &progress))?,
+                    coverage,
+                ))
             };
             let is_optional = is_optional(selection, &kind);
             let coverage = match resource.and_then(|resource| resource.map(read).transpose()) {
@@ -67,10 +78,17 @@ impl Live {
                 }
                 Ok(None) if is_optional => Coverage::Complete,
                 Ok(None) => Coverage::Unavailable(not_served(&kind)),
-                Err(Failure::Forbidden(reason) | Failure::NotFound(reason)) => Coverage::Unavailable(reason),
+                Err(Failure::Forbidden(reason) | Failure::NotFound(reason)) => {
+                    Coverage::Unavailable(reason)
+                }
                 // An add-on that is down, or one group of a wildcard, must not hide the rest of the cluster.
-                Err(failure) if is_optional || kind.kind == "*" => Coverage::Unavailable(format!("{kind}: {failure}")),
-                Err(failure) => bail!("cannot list {kind} objects at {}: {failure}", self.api.server),
+                Err(failure) if is_optional || kind.kind == "*" => {
+                    Coverage::Unavailable(format!("{kind}: {failure}"))
+                }
+                Err(failure) => bail!(
+                    "cannot list {kind} objects at {}: {failure}",
+                    self.api.server
+                ),
             };
             if let Coverage::Unavailable(reason) = &coverage {
                 refusals.push(reason.clone());
@@ -78,7 +96,10 @@ impl Live {
             snapshot.scope.push(KindScope { kind, coverage });
         }
         if let Some(reason) = refusals.first().filter(|_| !has_read) {
-            bail!("nothing could be read from the cluster at {}: {reason}", self.api.server);
+            bail!(
+                "nothing could be read from the cluster at {}: {reason}",
+                self.api.server
+            );
         }
         if let Some(namespace) = namespace {
             self.check_namespace(namespace, &snapshot)?;
@@ -87,14 +108,26 @@ impl Live {
     }
 
     /// The snapshot, with these namespaces and the cluster-scoped kinds as they are now.
-    pub fn reread(&self, old: &Snapshot, selection: &Selection, namespaces: &BTreeSet<String>) -> Result<Snapshot> {
+    pub fn reread(
+        &self,
+        old: &Snapshot,
+        selection: &Selection,
+        namespaces: &BTreeSet<String>,
+    ) -> Result<Snapshot> {
         let progress = progress();
         let resources = self.run(self.discovery.find_all(selection))?;
-        let mut snapshot = Snapshot { scope: old.scope.clone(), ..Snapshot::default() };
+        let mut snapshot = Snapshot {
+            scope: old.scope.clone(),
+            ..Snapshot::default()
+        };
         for KindScope { kind, coverage } in &old.scope {
             let stale: BTreeSet<&str> = match coverage {
                 Coverage::Unavailable(_) => continue,
-                Coverage::Namespaces(read) => read.iter().filter(|n| namespaces.contains(*n)).map(|n| &**n).collect(),
+                Coverage::Namespaces(read) => read
+                    .iter()
+                    .filter(|n| namespaces.contains(*n))
+                    .map(|n| &**n)
+                    .collect(),
                 _ => namespaces.iter().map(String::as_str).collect(),
             };
             let resource = match resources.get(kind) {
@@ -104,12 +137,18 @@ impl Live {
                 _ => bail!("the cluster no longer serves {kind}"),
             };
             let list = |namespace| self.run(self.list(resource, namespace, selection, &progress));
-            if !resource.namespaced || (stale.len() > MOST_NAMESPACES_APART && *coverage == Coverage::Complete) {
+            if !resource.namespaced
+                || (stale.len() > MOST_NAMESPACES_APART && *coverage == Coverage::Complete)
+            {
                 snapshot.objects.extend(list(None)?);
                 continue;
             }
-            let is_kept = |object: &&Arc<Object>| *object.key.kind == *kind && !stale.contains(&*object.key.namespace);
-            snapshot.objects.extend(old.objects.iter().filter(is_kept).cloned());
+            let is_kept = |object: &&Arc<Object>| {
+                *object.key.kind == *kind && !stale.contains(&*object.key.namespace)
+            };
+            snapshot
+                .objects
+                .extend(old.objects.iter().filter(is_kept).cloned());
             for namespace in stale.into_iter().filter(|namespace| !namespace.is_empty()) {
                 snapshot.objects.extend(list(Some(namespace))?);
             }
@@ -134,23 +173,39 @@ impl Live {
             objects.extend(page.objects);
             progress.set_position(objects.len() as u64);
         };
-        pages::list(&self.api, resource, namespace, &Masker::new(&selection.mask_for(&resource.kind)), take).await?;
+        pages::list(
+            &self.api,
+            resource,
+            namespace,
+            &Masker::new(&selection.mask_for(&resource.kind)),
+            take,
+        )
+        .await?;
         Ok(objects)
     }
 
     /// A list in a misspelt namespace is empty, and would pass for a healthy one.
     fn check_namespace(&self, namespace: &str, snapshot: &Snapshot) -> Result<()> {
-        if snapshot.objects.iter().any(|object| *object.key.namespace == *namespace) {
+        if snapshot
+            .objects
+            .iter()
+            .any(|object| *object.key.namespace == *namespace)
+        {
             return Ok(());
         }
         let path = format!("/api/v1/namespaces/{}", escaped(namespace));
         let answer = self.runtime.block_on(self.api.get(&path, SHORT_WAIT));
-        ensure!(!matches!(answer, Err(Failure::NotFound(_))), "the cluster has no namespace `{namespace}`");
+        ensure!(
+            !matches!(answer, Err(Failure::NotFound(_))),
+            "the cluster has no namespace `{namespace}`"
+        );
         Ok(())
     }
 
     fn run<T>(&self, request: impl Future<Output = Result<T, Failure>>) -> Result<T> {
-        self.runtime.block_on(request).with_context(|| format!("cannot read the cluster at {}", self.api.server))
+        self.runtime
+            .block_on(request)
+            .with_context(|| format!("cannot read the cluster at {}", self.api.server))
     }
 }
 

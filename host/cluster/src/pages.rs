@@ -48,7 +48,9 @@ pub async fn list(
     let mut token: Option<String> = None;
     let mut restarts = 0;
     loop {
-        let path = token.as_deref().map_or(start.clone(), |token| format!("{start}&continue={}", escaped(token)));
+        let path = token.as_deref().map_or(start.clone(), |token| {
+            format!("{start}&continue={}", escaped(token))
+        });
         let body = match api.get(&path, PAGE_WAIT).await {
             // The server offers to go on from a newer version, but the pages would then disagree.
             Err(Failure::Expired) if restarts < MOST_RESTARTS => {
@@ -58,18 +60,28 @@ pub async fn list(
             answer => answer?,
         };
         let metadata = block_in_place(|| {
-            let List { metadata, items } = serde_json::from_slice(&body).map_err(Failure::malformed)?;
+            let List { metadata, items } =
+                serde_json::from_slice(&body).map_err(Failure::malformed)?;
             let mut packer = Packer::default();
             let objects = items.iter().flatten().map(|item| {
-                let object = masker.object(item.get().as_bytes(), &resource.api_version, &resource.kind);
+                let object =
+                    masker.object(item.get().as_bytes(), &resource.api_version, &resource.kind);
                 let object = object.map_err(Failure::malformed)?;
-                Ok::<_, Failure>(Arc::new(Object { json: packer.pack(&object.json.bytes()), ..object }))
+                Ok::<_, Failure>(Arc::new(Object {
+                    json: packer.pack(&object.json.bytes()),
+                    ..object
+                }))
             });
-            take(Page { objects: objects.collect::<Result<_, _>>()?, first: token.is_none() });
+            take(Page {
+                objects: objects.collect::<Result<_, _>>()?,
+                first: token.is_none(),
+            });
             Ok::<_, Failure>(metadata)
         })?;
         match metadata.continue_.filter(|next| !next.is_empty()) {
-            Some(next) if Some(&next) == token.as_ref() => return Err(Failure::malformed("it repeats a page")),
+            Some(next) if Some(&next) == token.as_ref() => {
+                return Err(Failure::malformed("it repeats a page"));
+            }
             Some(next) => token = Some(next),
             None => return Ok(metadata.resource_version.unwrap_or_default()),
         }
@@ -78,11 +90,16 @@ pub async fn list(
 
 /// The resource version that a list would have now.
 pub async fn current_version(api: &Api, resource: &Resource) -> Result<String, Failure> {
-    let body = api.get(&format!("{}?limit=1", resource.path(None)), SHORT_WAIT).await?;
+    let body = api
+        .get(&format!("{}?limit=1", resource.path(None)), SHORT_WAIT)
+        .await?;
     let List { metadata, .. } = serde_json::from_slice(&body).map_err(Failure::malformed)?;
     Ok(metadata.resource_version.unwrap_or_default())
 }
 
 pub fn masked(resource: &Resource, masker: &Masker, json: &[u8]) -> Result<Arc<Object>, Failure> {
-    masker.object(json, &resource.api_version, &resource.kind).map(Arc::new).map_err(Failure::malformed)
+    masker
+        .object(json, &resource.api_version, &resource.kind)
+        .map(Arc::new)
+        .map_err(Failure::malformed)
 }

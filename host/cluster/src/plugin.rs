@@ -33,34 +33,63 @@ struct Status {
 
 /// Blocks. Errors name only the program, since its arguments and output may hold secrets.
 pub fn run(exec: &ExecConfig) -> Result<Credential> {
-    let program = exec.command.as_deref().context("the credential plugin has no `command`")?;
-    let is_interactive = exec.interactive_mode != Some(ExecInteractiveMode::Never) && io::stdin().is_terminal();
-    let mut request =
-        json!({"apiVersion": exec.api_version, "kind": "ExecCredential", "spec": {"interactive": is_interactive}});
+    let program = exec
+        .command
+        .as_deref()
+        .context("the credential plugin has no `command`")?;
+    let is_interactive =
+        exec.interactive_mode != Some(ExecInteractiveMode::Never) && io::stdin().is_terminal();
+    let mut request = json!({"apiVersion": exec.api_version, "kind": "ExecCredential", "spec": {"interactive": is_interactive}});
     if let Some(cluster) = &exec.cluster {
         request["spec"]["cluster"] = json!(cluster);
     }
-    let variables = exec.env.iter().flatten().filter_map(|variable| variable.get("name").zip(variable.get("value")));
+    let variables = exec
+        .env
+        .iter()
+        .flatten()
+        .filter_map(|variable| variable.get("name").zip(variable.get("value")));
     let output = Command::new(program)
         .args(exec.args.iter().flatten())
         .envs(variables)
         .env("KUBERNETES_EXEC_INFO", request.to_string())
-        .stdin(if is_interactive { Stdio::inherit() } else { Stdio::null() })
+        .stdin(if is_interactive {
+            Stdio::inherit()
+        } else {
+            Stdio::null()
+        })
         // It may ask the user to open a login page.
         .stderr(Stdio::inherit())
         .output()
         .map_err(|error| {
-            let hint = exec.install_hint.as_ref().map(|hint| format!(". {}", hint.trim())).unwrap_or_default();
+            let hint = exec
+                .install_hint
+                .as_ref()
+                .map(|hint| format!(". {}", hint.trim()))
+                .unwrap_or_default();
             anyhow!("cannot run the credential plugin `{program}`: {error}{hint}")
         })?;
-    ensure!(output.status.success(), "the credential plugin `{program}` failed ({})", output.status);
+    ensure!(
+        output.status.success(),
+        "the credential plugin `{program}` failed ({})",
+        output.status
+    );
 
     // kubectl takes YAML too.
-    let ExecCredential { status } = serde_saphyr::from_slice(&output.stdout)
-        .map_err(|_| anyhow!("the credential plugin `{program}` did not print an ExecCredential with a status"))?;
+    let ExecCredential { status } = serde_saphyr::from_slice(&output.stdout).map_err(|_| {
+        anyhow!("the credential plugin `{program}` did not print an ExecCredential with a status")
+    })?;
     let given = |text: Option<String>| text.filter(|text| !text.is_empty());
-    let (token, identity) =
-        (given(status.token), given(status.client_certificate_data).zip(given(status.client_key_data)));
-    ensure!(token.is_some() || identity.is_some(), "the credential plugin `{program}` gave no token or certificate");
-    Ok(Credential { token, identity, expires: status.expiration_timestamp.map(|time| time.0) })
+    let (token, identity) = (
+        given(status.token),
+        given(status.client_certificate_data).zip(given(status.client_key_data)),
+    );
+    ensure!(
+        token.is_some() || identity.is_some(),
+        "the credential plugin `{program}` gave no token or certificate"
+    );
+    Ok(Credential {
+        token,
+        identity,
+        expires: status.expiration_timestamp.map(|time| time.0),
+    })
 }

@@ -17,24 +17,48 @@ pub fn choose(
         return parse(url).context("`proxy-url` is not a URL").map(Some);
     }
     let either_case = |name: &str| {
-        [name, &name.to_ascii_lowercase()].into_iter().find_map(|name| variable(name).filter(|value| !value.is_empty()))
+        [name, &name.to_ascii_lowercase()]
+            .into_iter()
+            .find_map(|name| variable(name).filter(|value| !value.is_empty()))
     };
-    let (name, default_port) =
-        if server.scheme_str() == Some("http") { ("HTTP_PROXY", 80) } else { ("HTTPS_PROXY", 443) };
-    let host = server.host().unwrap_or_default().trim_matches(['[', ']']).to_ascii_lowercase();
+    let (name, default_port) = if server.scheme_str() == Some("http") {
+        ("HTTP_PROXY", 80)
+    } else {
+        ("HTTPS_PROXY", 443)
+    };
+    let host = server
+        .host()
+        .unwrap_or_default()
+        .trim_matches(['[', ']'])
+        .to_ascii_lowercase();
     let port = server.port_u16().unwrap_or(default_port);
 
-    let is_loopback = host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback());
-    let exceptions = either_case("NO_PROXY").unwrap_or_default().to_ascii_lowercase();
-    if is_loopback || exceptions.split(',').any(|exception| covers(exception.trim(), &host, port)) {
+    let is_loopback = host == "localhost"
+        || host
+            .parse()
+            .is_ok_and(|address: IpAddr| address.is_loopback());
+    let exceptions = either_case("NO_PROXY")
+        .unwrap_or_default()
+        .to_ascii_lowercase();
+    if is_loopback
+        || exceptions
+            .split(',')
+            .any(|exception| covers(exception.trim(), &host, port))
+    {
         return Ok(None);
     }
     // The value may hold a password, so the error does not quote it.
-    either_case(name).map(|url| parse(&url).with_context(|| format!("{name} is not a URL"))).transpose()
+    either_case(name)
+        .map(|url| parse(&url).with_context(|| format!("{name} is not a URL")))
+        .transpose()
 }
 
 fn parse(url: &str) -> Result<Uri> {
-    Ok(if url.contains("://") { url.parse()? } else { format!("http://{url}").parse()? })
+    Ok(if url.contains("://") {
+        url.parse()?
+    } else {
+        format!("http://{url}").parse()?
+    })
 }
 
 fn covers(exception: &str, host: &str, port: u16) -> bool {
@@ -44,9 +68,13 @@ fn covers(exception: &str, host: &str, port: u16) -> bool {
     if let Ok(address) = host.parse::<IpAddr>() {
         return exception.parse() == Ok(address)
             || exception.parse() == Ok(SocketAddr::new(address, port))
-            || exception.parse().is_ok_and(|range: IpNet| range.contains(&address));
+            || exception
+                .parse()
+                .is_ok_and(|range: IpNet| range.contains(&address));
     }
-    let domain = exception.strip_suffix(&format!(":{port}")).unwrap_or(exception);
+    let domain = exception
+        .strip_suffix(&format!(":{port}"))
+        .unwrap_or(exception);
     match domain.strip_prefix("*.").or(domain.strip_prefix('.')) {
         Some(parent) => host.ends_with(&format!(".{parent}")),
         None => !domain.is_empty() && (host == domain || host.ends_with(&format!(".{domain}"))),
@@ -58,9 +86,15 @@ mod tests {
     use super::*;
 
     fn proxy(server: &str, configured: Option<&str>, variables: &[(&str, &str)]) -> Option<String> {
-        let variable =
-            |name: &str| variables.iter().find(|(known, _)| *known == name).map(|(_, value)| value.to_string());
-        choose(&server.parse().unwrap(), configured, variable).unwrap().map(|url| url.to_string())
+        let variable = |name: &str| {
+            variables
+                .iter()
+                .find(|(known, _)| *known == name)
+                .map(|(_, value)| value.to_string())
+        };
+        choose(&server.parse().unwrap(), configured, variable)
+            .unwrap()
+            .map(|url| url.to_string())
     }
 
     #[test]
@@ -84,18 +118,37 @@ mod tests {
             ("[::1]:6443", "", true),
             ("localhost:6443", "", true),
         ] {
-            let variables = [("HTTPS_PROXY", "http://proxy.example"), ("no_proxy", exceptions)];
-            assert_eq!(proxy(&format!("https://{host}"), None, &variables).is_none(), is_direct, "{host} {exceptions}");
+            let variables = [
+                ("HTTPS_PROXY", "http://proxy.example"),
+                ("no_proxy", exceptions),
+            ];
+            assert_eq!(
+                proxy(&format!("https://{host}"), None, &variables).is_none(),
+                is_direct,
+                "{host} {exceptions}"
+            );
         }
     }
 
     #[test]
     fn a_proxy_needs_no_scheme_and_that_of_the_kubeconfig_always_applies() {
-        let variables = [("HTTPS_PROXY", ""), ("https_proxy", "proxy.example:3128"), ("NO_PROXY", "b.example")];
-        assert_eq!(proxy("https://a.example", None, &variables).unwrap(), "http://proxy.example:3128/");
+        let variables = [
+            ("HTTPS_PROXY", ""),
+            ("https_proxy", "proxy.example:3128"),
+            ("NO_PROXY", "b.example"),
+        ];
+        assert_eq!(
+            proxy("https://a.example", None, &variables).unwrap(),
+            "http://proxy.example:3128/"
+        );
         assert_eq!(proxy("http://a.example", None, &variables), None);
         assert_eq!(
-            proxy("https://b.example", Some("socks5://own.example"), &variables).unwrap(),
+            proxy(
+                "https://b.example",
+                Some("socks5://own.example"),
+                &variables
+            )
+            .unwrap(),
             "socks5://own.example/"
         );
     }

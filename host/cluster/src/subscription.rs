@@ -42,7 +42,11 @@ impl Subscriber {
         }
         let (sender, updates) = crossbeam_channel::bounded(MOST_UPDATES);
         *subscriber = Some(sender);
-        Ok(Subscription { objects: contents.objects, start: Timestamp::now(), updates })
+        Ok(Subscription {
+            objects: contents.objects,
+            start: Timestamp::now(),
+            updates,
+        })
     }
 
     /// A new subscription has each change either in its objects or in its updates.
@@ -52,7 +56,10 @@ impl Subscriber {
             Change::Put(object) => Change::Put(object.clone()),
             Change::Remove(key) => Change::Remove(key.clone()),
         };
-        send(&mut subscriber, changes.iter().map(copy).map(Update::Changed));
+        send(
+            &mut subscriber,
+            changes.iter().map(copy).map(Update::Changed),
+        );
         cache.apply(changes);
     }
 
@@ -65,10 +72,15 @@ impl Subscriber {
     }
 }
 
-fn send(subscriber: &mut Option<Sender<(Timestamp, Update)>>, updates: impl IntoIterator<Item = Update>) {
+fn send(
+    subscriber: &mut Option<Sender<(Timestamp, Update)>>,
+    updates: impl IntoIterator<Item = Update>,
+) {
     subscriber.take_if(|sender| {
         let seen = Timestamp::now();
-        updates.into_iter().any(|update| sender.try_send((seen, update)).is_err())
+        updates
+            .into_iter()
+            .any(|update| sender.try_send((seen, update)).is_err())
     });
 }
 
@@ -82,13 +94,28 @@ mod tests {
 
     #[test]
     fn a_reader_who_falls_behind_gets_no_update_after_one_that_was_left_out() {
-        let (cache, subscriber) = (KindCache::new(Arc::new(GroupKind::new("", "Pod")), &[]), Subscriber::default());
-        assert!(subscriber.subscribe(&cache).is_err(), "nothing is listed yet");
+        let (cache, subscriber) = (
+            KindCache::new(Arc::new(GroupKind::new("", "Pod")), &[]),
+            Subscriber::default(),
+        );
+        assert!(
+            subscriber.subscribe(&cache).is_err(),
+            "nothing is listed yet"
+        );
         cache.set_sync_state(SyncState::Synced(Coverage::Complete));
         let updates = subscriber.subscribe(&cache).unwrap().updates;
 
-        let key = ObjectKey { kind: cache.kind.clone(), namespace: "shop".into(), name: "web".into() };
-        subscriber.apply(&cache, (0..=MOST_UPDATES).map(|_| Change::Remove(key.clone())).collect());
+        let key = ObjectKey {
+            kind: cache.kind.clone(),
+            namespace: "shop".into(),
+            name: "web".into(),
+        };
+        subscriber.apply(
+            &cache,
+            (0..=MOST_UPDATES)
+                .map(|_| Change::Remove(key.clone()))
+                .collect(),
+        );
         updates.recv().unwrap();
         subscriber.tell(Update::Up);
         assert_eq!(updates.iter().count(), MOST_UPDATES - 1);

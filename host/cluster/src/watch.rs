@@ -105,7 +105,11 @@ impl Watch {
     /// Never ends. It starts from the contents of `seed`, if there are any, and otherwise with a list.
     pub async fn run(self: Arc<Self>, seed: Option<Arc<Self>>) {
         let version = seed.and_then(|seed| block_in_place(|| self.copy(&seed)));
-        let mut progress = Progress { ever_synced: version.is_some(), version, ..Progress::default() };
+        let mut progress = Progress {
+            ever_synced: version.is_some(),
+            version,
+            ..Progress::default()
+        };
         loop {
             match self.follow(&mut progress).await {
                 // Also after a failure, which is no sign that the kind has been installed.
@@ -138,19 +142,31 @@ impl Watch {
     /// One watch from its start to its end, after a list if there is no version to resume from.
     async fn follow(&self, progress: &mut Progress) -> Result<(), Failure> {
         let was_unbroken = mem::take(&mut progress.is_unbroken);
-        let Some(resource) = self.locate(progress).await? else { return Ok(()) };
+        let Some(resource) = self.locate(progress).await? else {
+            return Ok(());
+        };
         if let Some(version) = progress.version.as_ref().filter(|_| !was_unbroken) {
-            self.check_for_restore(&resource, version, progress.restores).await?;
+            self.check_for_restore(&resource, version, progress.restores)
+                .await?;
         }
         let restores = self.restores.load(Ordering::Relaxed);
-        let version = match progress.version.take().filter(|_| progress.restores == restores) {
+        let version = match progress
+            .version
+            .take()
+            .filter(|_| progress.restores == restores)
+        {
             Some(version) => version,
             None => self.list(&resource).await?,
         };
         self.cache.set_version(&version);
-        let (path, from, seconds) = (resource.path(None), escaped(&version).to_string(), fastrand::u64(WATCH_SECONDS));
-        let path =
-            format!("{path}?watch=true&allowWatchBookmarks=true&timeoutSeconds={seconds}&resourceVersion={from}");
+        let (path, from, seconds) = (
+            resource.path(None),
+            escaped(&version).to_string(),
+            fastrand::u64(WATCH_SECONDS),
+        );
+        let path = format!(
+            "{path}?watch=true&allowWatchBookmarks=true&timeoutSeconds={seconds}&resourceVersion={from}"
+        );
         (progress.version, progress.restores) = (Some(version), restores);
 
         let end = Instant::now() + Duration::from_secs(seconds);
@@ -163,15 +179,23 @@ impl Watch {
                 caught_up = true;
                 self.mark_synced(progress);
             }
-            let deadline = if caught_up { end.max(Instant::now()) + OVERTIME } else { catch_up_end };
+            let deadline = if caught_up {
+                end.max(Instant::now()) + OVERTIME
+            } else {
+                catch_up_end
+            };
             let bytes = match timeout_at(deadline, body.frame()).await {
                 Ok(Some(frame)) => frame?.into_data().unwrap_or_default(),
                 Ok(None) if caught_up => {
                     progress.is_unbroken = Instant::now() >= end;
                     return Ok(());
                 }
-                Ok(None) => return Err(Failure::Other("the server ended the watch at once".into())),
-                Err(_) if caught_up => return Err(Failure::Unreachable("the server has gone silent".into())),
+                Ok(None) => {
+                    return Err(Failure::Other("the server ended the watch at once".into()));
+                }
+                Err(_) if caught_up => {
+                    return Err(Failure::Unreachable("the server has gone silent".into()));
+                }
                 Err(_) => continue,
             };
             unread.extend_from_slice(&bytes);
@@ -222,7 +246,8 @@ impl Watch {
             && current < ours
         {
             warn!(kind = %self.cache.kind, from = ours, to = current, "resource version went back");
-            self.restores.fetch_max(known_restores + 1, Ordering::Relaxed);
+            self.restores
+                .fetch_max(known_restores + 1, Ordering::Relaxed);
         }
         Ok(())
     }
@@ -230,7 +255,8 @@ impl Watch {
     async fn list(&self, resource: &Resource) -> Result<String, Failure> {
         let take = |page: pages::Page| {
             if page.first {
-                self.cache.clear(format!("{} objects are being listed", self.cache.kind));
+                self.cache
+                    .clear(format!("{} objects are being listed", self.cache.kind));
                 self.subscriber.end();
             }
             self.cache.put(&page.objects);
@@ -239,7 +265,11 @@ impl Watch {
     }
 
     /// Returns the version that the events reach, and the error that ends them if there is one.
-    fn apply(&self, resource: &Resource, lines: &[u8]) -> Result<(Option<String>, Option<Status>), Failure> {
+    fn apply(
+        &self,
+        resource: &Resource,
+        lines: &[u8],
+    ) -> Result<(Option<String>, Option<Status>), Failure> {
         let mut changes = Vec::new();
         let (mut last, mut error) = (None, None);
         for event in serde_json::Deserializer::from_slice(lines).into_iter() {
@@ -258,7 +288,9 @@ impl Watch {
             }
             last = Some(object);
         }
-        let Some(last) = last else { return Ok((None, error)) };
+        let Some(last) = last else {
+            return Ok((None, error));
+        };
         let Bookmark { metadata } = serde_json::from_str(last.get()).map_err(Failure::malformed)?;
         self.subscriber.apply(&self.cache, changes);
         self.cache.set_version(&metadata.resource_version);
@@ -299,19 +331,27 @@ impl Watch {
             Failure::Expired => false,
             _ => self.is_optional,
         };
-        progress.refused_since = is_refused.then(|| progress.refused_since.unwrap_or_else(Instant::now));
+        progress.refused_since =
+            is_refused.then(|| progress.refused_since.unwrap_or_else(Instant::now));
         // A lost connection says nothing of this kind in particular, unless it lasts.
         let is_new_outage = matches!(failure, Failure::Unreachable(_)) && progress.is_refusal_new();
 
-        let (sync_state, message, longest_retry) = if is_refused && !progress.is_in_grace() && !is_new_outage {
-            let unavailable = SyncState::Synced(Coverage::Unavailable(failure.to_string()));
-            (unavailable, "kind is unavailable", LONGEST_RETRY_WHEN_UNAVAILABLE)
-        } else {
-            let stale = SyncState::Stale(format!("the watch of {kind} objects is down: {failure}"));
-            (stale, "watch is down", LONGEST_RETRY)
-        };
+        let (sync_state, message, longest_retry) =
+            if is_refused && !progress.is_in_grace() && !is_new_outage {
+                let unavailable = SyncState::Synced(Coverage::Unavailable(failure.to_string()));
+                (
+                    unavailable,
+                    "kind is unavailable",
+                    LONGEST_RETRY_WHEN_UNAVAILABLE,
+                )
+            } else {
+                let stale =
+                    SyncState::Stale(format!("the watch of {kind} objects is down: {failure}"));
+                (stale, "watch is down", LONGEST_RETRY)
+            };
         self.cache.set_sync_state(sync_state);
-        self.subscriber.tell(Update::Down(format!("{message}: {failure}")));
+        self.subscriber
+            .tell(Update::Down(format!("{message}: {failure}")));
         if matches!(failure, Failure::NotFound(_)) {
             *self.resource.lock() = None;
         }
@@ -335,6 +375,7 @@ impl Progress {
     }
 
     fn is_refusal_new(&self) -> bool {
-        self.refused_since.is_none_or(|since| since.elapsed() <= REFUSAL_GRACE)
+        self.refused_since
+            .is_none_or(|since| since.elapsed() <= REFUSAL_GRACE)
     }
 }

@@ -22,15 +22,19 @@ thread_local! {
 /// On a thread of its own, since a priority cannot be raised again and taking a snapshot holds up the watches.
 pub fn run<T: Send>(scan: impl FnOnce() -> Result<T> + Send) -> Result<T> {
     thread::scope(|scope| {
-        let running = thread::Builder::new().name("scan".into()).spawn_scoped(scope, || {
-            IS_BACKGROUND.set(true);
-            // Elsewhere this would slow the whole process. A tenth of a busy core still ends a scan in time,
-            // which the idle class does not.
-            #[cfg(target_os = "linux")]
-            let _ = rustix::process::nice(10);
-            scan()
-        })?;
-        running.join().unwrap_or_else(|_| Err(anyhow!("the host failed while running the policy")))
+        let running = thread::Builder::new()
+            .name("scan".into())
+            .spawn_scoped(scope, || {
+                IS_BACKGROUND.set(true);
+                // Elsewhere this would slow the whole process. A tenth of a busy core still ends a scan in time,
+                // which the idle class does not.
+                #[cfg(target_os = "linux")]
+                let _ = rustix::process::nice(10);
+                scan()
+            })?;
+        running
+            .join()
+            .unwrap_or_else(|_| Err(anyhow!("the host failed while running the policy")))
     })
 }
 
@@ -44,7 +48,13 @@ pub(crate) fn expect_reviews() {
 
 /// Even at low priority a thread keeps its processor until the kernel's next tick, which outlasts several reviews.
 pub fn give_way() {
-    let take_one = || PAUSES_DUE.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |due| due.checked_sub(1)).is_ok();
+    let take_one = || {
+        PAUSES_DUE
+            .fetch_update(Ordering::Relaxed, Ordering::Relaxed, |due| {
+                due.checked_sub(1)
+            })
+            .is_ok()
+    };
     if is_current_thread() && take_one() {
         thread::sleep(PAUSE);
     }

@@ -114,10 +114,24 @@ impl Finding {
 
     /// Adds the key for a guest that gives none. Baselines store it, so its form must never change.
     pub(crate) fn with_derived_key(self) -> Self {
-        let ObjectRef { kind, namespace, name } = &self.object;
+        let ObjectRef {
+            kind,
+            namespace,
+            name,
+        } = &self.object;
         let namespace = namespace.as_deref().unwrap_or_default();
-        let address = self.address.as_ref().map(|address| format!("/{address}")).unwrap_or_default();
-        Self { key: format!("{}/{}/{}/{namespace}/{name}{address}", self.rule, kind.group, kind.kind), ..self }
+        let address = self
+            .address
+            .as_ref()
+            .map(|address| format!("/{address}"))
+            .unwrap_or_default();
+        Self {
+            key: format!(
+                "{}/{}/{}/{namespace}/{name}{address}",
+                self.rule, kind.group, kind.kind
+            ),
+            ..self
+        }
     }
 }
 
@@ -144,7 +158,14 @@ pub struct Step {
 impl Step {
     /// The remedy of a guest that gives only one text.
     pub(crate) fn from_help(text: String) -> Vec<Self> {
-        if text.is_empty() { Vec::new() } else { vec![Self { text: text.into(), command: None }] }
+        if text.is_empty() {
+            Vec::new()
+        } else {
+            vec![Self {
+                text: text.into(),
+                command: None,
+            }]
+        }
     }
 }
 

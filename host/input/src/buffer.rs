@@ -29,7 +29,15 @@ impl<'a> PeekBuffer<'a> {
     }
 
     pub fn from_line(reader: &'a mut dyn Read, line: u64) -> Self {
-        Self { reader, buffer: Vec::new(), start: 0, end: 0, ended: false, failure: None, line }
+        Self {
+            reader,
+            buffer: Vec::new(),
+            start: 0,
+            end: 0,
+            ended: false,
+            failure: None,
+            line,
+        }
     }
 
     pub fn buffered(&self) -> &[u8] {
@@ -67,7 +75,8 @@ impl<'a> PeekBuffer<'a> {
         self.buffer.copy_within(self.start..self.end, 0);
         (self.start, self.end) = (0, self.end - self.start);
         if self.buffer.len() < USUAL_CAPACITY || self.end > self.buffer.len() / 2 {
-            self.buffer.resize((self.buffer.len() * 2).max(FIRST_CAPACITY), 0);
+            self.buffer
+                .resize((self.buffer.len() * 2).max(FIRST_CAPACITY), 0);
         }
     }
 
@@ -78,7 +87,9 @@ impl<'a> PeekBuffer<'a> {
 
     /// For a stream that ended too soon: the fault beneath it if there is one, or else the message.
     pub fn cut_short(&self, message: &str) -> Failure {
-        self.failure.clone().unwrap_or_else(|| Failure::new(format!("cut short: {message}")))
+        self.failure
+            .clone()
+            .unwrap_or_else(|| Failure::new(format!("cut short: {message}")))
     }
 
     pub fn line(&self) -> u64 {
@@ -95,7 +106,8 @@ impl<'a> PeekBuffer<'a> {
 
     /// For a caller that may know how many line breaks it passes.
     pub fn advance_counted(&mut self, length: usize, line_breaks: Option<usize>) {
-        self.line = line_breaks.map_or_else(|| self.line_at(length), |count| self.line + count as u64);
+        self.line =
+            line_breaks.map_or_else(|| self.line_at(length), |count| self.line + count as u64);
         self.start += length;
     }
 
@@ -156,7 +168,12 @@ impl Read for PeekBuffer<'_> {
 
 pub fn skip_zeros(buffer: &mut PeekBuffer) -> io::Result<()> {
     loop {
-        match buffer.fill_buf()?.iter().take_while(|&&byte| byte == 0).count() {
+        match buffer
+            .fill_buf()?
+            .iter()
+            .take_while(|&&byte| byte == 0)
+            .count()
+        {
             0 => return Ok(()),
             zeros => buffer.consume(zeros),
         }
@@ -179,6 +196,10 @@ pub fn exactly(reader: impl Read, size: u64) -> impl Read {
     let mut left = size;
     Observed(reader.take(size), move |length| {
         left -= length as u64;
-        if length == 0 && left > 0 { Err(Failure::archive_cut_short()) } else { Ok(()) }
+        if length == 0 && left > 0 {
+            Err(Failure::archive_cut_short())
+        } else {
+            Ok(())
+        }
     })
 }

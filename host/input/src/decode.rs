@@ -16,7 +16,10 @@ pub fn as_utf8(buffer: &mut PeekBuffer, next: &mut dyn FnMut(&mut PeekBuffer)) {
         [0, 1..0x80, 0, 1..0x80, ..] => &[0xfe, 0xff],
         _ => return with_line_feeds(buffer, next),
     };
-    with_line_feeds(&mut PeekBuffer::new(&mut DecodeReaderBytes::new(missing_bom.chain(buffer))), next);
+    with_line_feeds(
+        &mut PeekBuffer::new(&mut DecodeReaderBytes::new(missing_bom.chain(buffer))),
+        next,
+    );
 }
 
 fn with_line_feeds(buffer: &mut PeekBuffer, next: &mut dyn FnMut(&mut PeekBuffer)) {
@@ -25,7 +28,9 @@ fn with_line_feeds(buffer: &mut PeekBuffer, next: &mut dyn FnMut(&mut PeekBuffer
     }
     let head = buffer.peek(HEAD);
     if memchr::memchr(b'\n', head).is_none() && memchr::memchr(b'\r', head).is_some() {
-        return next(&mut PeekBuffer::new(&mut CarriageReturnsAsLineFeeds(buffer)));
+        return next(&mut PeekBuffer::new(&mut CarriageReturnsAsLineFeeds(
+            buffer,
+        )));
     }
     next(buffer);
 }
@@ -36,7 +41,10 @@ struct CarriageReturnsAsLineFeeds<R>(R);
 impl<R: Read> Read for CarriageReturnsAsLineFeeds<R> {
     fn read(&mut self, target: &mut [u8]) -> io::Result<usize> {
         let length = self.0.read(target)?;
-        target[..length].iter_mut().filter(|byte| **byte == b'\r').for_each(|byte| *byte = b'\n');
+        target[..length]
+            .iter_mut()
+            .filter(|byte| **byte == b'\r')
+            .for_each(|byte| *byte = b'\n');
         Ok(length)
     }
 }

@@ -31,17 +31,25 @@ impl Read for Trickle<'_> {
 
 fn cut(value: Value, mask: &Mask) -> Value {
     match (value, mask) {
-        (Value::Array(items), Mask::Fields(_)) => items.into_iter().map(|item| cut(item, mask)).collect(),
-        (Value::Object(map), Mask::Fields(fields)) => {
-            map.into_iter().filter_map(|(name, value)| fields.get(&name).map(|mask| (name, cut(value, mask)))).collect()
+        (Value::Array(items), Mask::Fields(_)) => {
+            items.into_iter().map(|item| cut(item, mask)).collect()
         }
+        (Value::Object(map), Mask::Fields(fields)) => map
+            .into_iter()
+            .filter_map(|(name, value)| fields.get(&name).map(|mask| (name, cut(value, mask))))
+            .collect(),
         (value, _) => value,
     }
 }
 
 /// `paths` has one path on each line, with dots between the keys.
 fn mask_of(paths: &str) -> Mask {
-    let path = |line: &str| line.split_terminator('.').take(16).map(String::from).collect();
+    let path = |line: &str| {
+        line.split_terminator('.')
+            .take(16)
+            .map(String::from)
+            .collect()
+    };
     Mask::of(&paths.lines().map(path).collect::<Vec<Vec<_>>>())
 }
 
@@ -53,13 +61,29 @@ pub fn neighbours(paths: &str, earlier: &[u8], json: &[u8]) {
     let _ = pattern.project(&mask, earlier, &mut followed, pass());
     let summary = |projection: Projection, masked: &[u8]| {
         let lines = count_lines(&json[..projection.end]);
-        assert!(projection.line_breaks.is_none_or(|counted| counted as u64 == lines));
-        let fields = [IdentityField::Kind, IdentityField::Metadata, IdentityField::Name, IdentityField::Uid];
-        (projection.end, fields.map(|field| projection.offset(field)), masked.escape_ascii().to_string())
+        assert!(
+            projection
+                .line_breaks
+                .is_none_or(|counted| counted as u64 == lines)
+        );
+        let fields = [
+            IdentityField::Kind,
+            IdentityField::Metadata,
+            IdentityField::Name,
+            IdentityField::Uid,
+        ];
+        (
+            projection.end,
+            fields.map(|field| projection.offset(field)),
+            masked.escape_ascii().to_string(),
+        )
     };
     assert_eq!(
-        pattern.project(&mask, json, &mut followed, pass()).map(|projection| summary(projection, &followed)),
-        mask.project(json, &mut alone, pass()).map(|projection| summary(projection, &alone)),
+        pattern
+            .project(&mask, json, &mut followed, pass())
+            .map(|projection| summary(projection, &followed)),
+        mask.project(json, &mut alone, pass())
+            .map(|projection| summary(projection, &alone)),
     );
     packer.pack(earlier);
     assert_eq!(packer.pack(json).bytes(), json);
@@ -72,23 +96,38 @@ pub fn mask(paths: &str, json: &[u8]) {
     let json = [json, b"\n"].concat();
     let mut masked = Vec::new();
     let is_accepted = Masker::new(&mask).apply(&json, &mut masked).is_ok();
-    let is_sound = str::from_utf8(&json).is_ok_and(|json| serde_json::from_str::<serde::de::IgnoredAny>(json).is_ok());
+    let is_sound = str::from_utf8(&json)
+        .is_ok_and(|json| serde_json::from_str::<serde::de::IgnoredAny>(json).is_ok());
     assert_eq!(is_accepted, is_sound, "{}", json.escape_ascii());
     // A tree has further limits, on its numbers, its escapes and its depth.
     if let Ok(tree) = serde_json::from_slice(&json) {
         assert!(!masked.contains(&b'\n'));
-        assert_eq!(serde_json::from_slice(&masked).ok(), Some(cut(tree, &mask)), "{}", json.escape_ascii());
+        assert_eq!(
+            serde_json::from_slice(&masked).ok(),
+            Some(cut(tree, &mask)),
+            "{}",
+            json.escape_ascii()
+        );
     }
 }
 
 /// Skimming ends a sound value where checking it does, and refuses it when it is cut short or too deep.
 pub fn skim(json: &[u8], depth: usize) {
-    let both = |json, depth| [skim::value, token::value].map(|value| value(json, 0, depth, &mut Vec::new()));
+    let both = |json, depth| {
+        [skim::value, token::value].map(|value| value(json, 0, depth, &mut Vec::new()))
+    };
     let [skimmed, checked] = both(json, usize::MAX);
-    assert!(skimmed == checked || skimmed.is_ok() && checked.is_err(), "{}", json.escape_ascii());
+    assert!(
+        skimmed == checked || skimmed.is_ok() && checked.is_err(),
+        "{}",
+        json.escape_ascii()
+    );
     if let Ok(end) = checked {
-        for [skimmed, checked] in [both(json, depth), both(&json[..end - 1], usize::MAX), both(&json[..end / 2], depth)]
-        {
+        for [skimmed, checked] in [
+            both(json, depth),
+            both(&json[..end - 1], usize::MAX),
+            both(&json[..end / 2], depth),
+        ] {
             assert_eq!(skimmed, checked, "{}", json.escape_ascii());
         }
     }
@@ -102,27 +141,47 @@ fn reading(document: &mut dyn Read) -> Option<Reading> {
     document.read_to_end(&mut json).ok()?;
     json.push(b'\n');
     if token::next(&json, 0).is_ok() {
-        let pass = Pass { trace: Some(&mut trace), ..Pass::whole(usize::MAX) };
+        let pass = Pass {
+            trace: Some(&mut trace),
+            ..Pass::whole(usize::MAX)
+        };
         let projection = CompiledMask::WHOLE.project(&json, &mut compact, pass);
-        assert!(projection.is_ok(), "the YAML reader wrote {}", json.escape_ascii());
+        assert!(
+            projection.is_ok(),
+            "the YAML reader wrote {}",
+            json.escape_ascii()
+        );
     }
     // The parser puts an empty element, or a block scalar, at the line where its text would start.
-    let is_key = |at| json[at] == b'"' && token::string(&json, at).is_ok_and(|(end, _)| json[end] == b':');
+    let is_key =
+        |at| json[at] == b'"' && token::string(&json, at).is_ok_and(|(end, _)| json[end] == b':');
     trace.retain(|&(_, _, offset)| json[offset] == b'{' || is_key(offset));
-    let lines = trace.into_iter().map(|(depth, step, offset)| (depth, step, count_lines(&json[..offset])));
+    let lines = trace
+        .into_iter()
+        .map(|(depth, step, offset)| (depth, step, count_lines(&json[..offset])));
     Some((String::from_utf8_lossy(&compact).into(), lines.collect()))
 }
 
 /// Cutting a document into chunks for the fast path gives what the general parser gives alone. Tells
 /// whether the document is sound.
 pub fn yaml(text: &[u8], read_size: usize) -> bool {
-    let limits = InputLimits { max_alias_expansion: bytesize::ByteSize::kib(64), ..InputLimits::default() };
+    let limits = InputLimits {
+        max_alias_expansion: bytesize::ByteSize::kib(64),
+        ..InputLimits::default()
+    };
     let (mut whole, mut trickle) = (text, Trickle(text, read_size.max(1)));
     let mut anchors = yaml::Anchors::default();
-    let plain =
-        reading(&mut yaml::Document::without_fast_path(&mut PeekBuffer::new(&mut whole), &limits, &mut anchors));
+    let plain = reading(&mut yaml::Document::without_fast_path(
+        &mut PeekBuffer::new(&mut whole),
+        &limits,
+        &mut anchors,
+    ));
     let mut anchors = yaml::Anchors::default();
-    let fast = reading(&mut yaml::Document::new(&mut PeekBuffer::new(&mut trickle), &limits, &mut anchors));
+    let fast = reading(&mut yaml::Document::new(
+        &mut PeekBuffer::new(&mut trickle),
+        &limits,
+        &mut anchors,
+    ));
     assert_eq!(fast, plain, "{}", text.escape_ascii());
     plain.is_some()
 }
@@ -136,10 +195,24 @@ pub(crate) fn read_files(files: impl IntoIterator<Item = (File, impl Read)>) -> 
     read_foreseeing(files, &[])
 }
 
-fn read_foreseeing(files: impl IntoIterator<Item = (File, impl Read)>, foreseen_texts: &[String]) -> Input {
-    let kinds = KindPattern::Resource { group: "*".into(), plural: "*".into() };
-    let selection = Selection(vec![Selected { kinds, mask: Mask::Whole, live: false, optional: false }]);
-    let limits = InputLimits { max_compression_ratio: 8, ..InputLimits::default() };
+fn read_foreseeing(
+    files: impl IntoIterator<Item = (File, impl Read)>,
+    foreseen_texts: &[String],
+) -> Input {
+    let kinds = KindPattern::Resource {
+        group: "*".into(),
+        plural: "*".into(),
+    };
+    let selection = Selection(vec![Selected {
+        kinds,
+        mask: Mask::Whole,
+        live: false,
+        optional: false,
+    }]);
+    let limits = InputLimits {
+        max_compression_ratio: 8,
+        ..InputLimits::default()
+    };
     let options = ReadOptions {
         complete: true,
         namespace: Some("given"),
@@ -155,17 +228,30 @@ fn read_foreseeing(files: impl IntoIterator<Item = (File, impl Read)>, foreseen_
 
 /// Any bytes give sound objects or a problem, and the same objects however they arrive.
 pub fn stream(bytes: &[u8], read_size: usize) {
-    let (at_once, trickled) = (read(&mut &*bytes), read(&mut Trickle(bytes, read_size.max(1))));
+    let (at_once, trickled) = (
+        read(&mut &*bytes),
+        read(&mut Trickle(bytes, read_size.max(1))),
+    );
     assert_eq!(at_once.problems.is_empty(), trickled.problems.is_empty());
     let objects = || at_once.snapshot.objects.iter();
-    assert!(objects().next().is_some() || at_once.snapshot.history.is_some() || !at_once.problems.is_empty());
+    assert!(
+        objects().next().is_some()
+            || at_once.snapshot.history.is_some()
+            || !at_once.problems.is_empty()
+    );
     for object in objects() {
         let json = object.json.bytes();
-        assert_eq!(token::value(&json, 0, usize::MAX, &mut Vec::new()), Ok(json.len()));
+        assert_eq!(
+            token::value(&json, 0, usize::MAX, &mut Vec::new()),
+            Ok(json.len())
+        );
         assert!(!json.contains(&b'\n'));
     }
     if at_once.problems.is_empty() {
-        assert_eq!(format!("{:?}", at_once.snapshot), format!("{:?}", trickled.snapshot));
+        assert_eq!(
+            format!("{:?}", at_once.snapshot),
+            format!("{:?}", trickled.snapshot)
+        );
     }
 }
 
@@ -174,16 +260,34 @@ pub fn stream(bytes: &[u8], read_size: usize) {
 pub fn recording(bytes: &[u8]) {
     let texts = ["Running".into(), "0\"".into()];
     let snapshot = read_foreseeing([(File::new("input", Reached::Piped), bytes)], &texts).snapshot;
-    let Some(history) = snapshot.history.clone() else { return };
-    let told = |texts: &[String]| history.changes(texts).map(|change| format!("{change:?}")).collect::<Vec<_>>();
+    let Some(history) = snapshot.history.clone() else {
+        return;
+    };
+    let told = |texts: &[String]| {
+        history
+            .changes(texts)
+            .map(|change| format!("{change:?}"))
+            .collect::<Vec<_>>()
+    };
     assert_eq!(told(&texts), told(&[texts[1].clone(), texts[0].clone()]));
     let mut last = std::collections::BTreeMap::new();
     for change in history.changes(&[String::new()]) {
         let change = change.unwrap_or_else(|error| panic!("{error}"));
-        assert!(last.insert(change.object.key.clone(), change.clone()).is_some() || change.is_first);
+        assert!(
+            last.insert(change.object.key.clone(), change.clone())
+                .is_some()
+                || change.is_first
+        );
     }
-    for object in snapshot.objects.iter().filter(|object| object.unit.is_none()) {
-        assert!(last.get(&object.key).is_none_or(|change| !change.is_removal && change.object.json == object.json));
+    for object in snapshot
+        .objects
+        .iter()
+        .filter(|object| object.unit.is_none())
+    {
+        assert!(
+            last.get(&object.key)
+                .is_none_or(|change| !change.is_removal && change.object.json == object.json)
+        );
     }
     stream(bytes, 1 + bytes.len() % 61);
 }

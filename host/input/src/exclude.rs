@@ -18,7 +18,9 @@ impl Excludes {
             let anchored = pattern.strip_prefix("./").map(|rest| format!("/{rest}"));
             builder.add_line(None, anchored.as_deref().unwrap_or(pattern))?;
         }
-        Ok(Self(Some(builder.build()?).filter(|rules| !rules.is_empty())))
+        Ok(Self(
+            Some(builder.build()?).filter(|rules| !rules.is_empty()),
+        ))
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -27,9 +29,15 @@ impl Excludes {
 
     /// Whether a pattern matches the relative path, or a folder in it.
     pub(crate) fn matches(&self, path: &Path, is_folder: bool) -> bool {
-        let Some(rules) = self.0.as_ref().filter(|_| path.is_relative() && path.file_name().is_some()) else {
+        let Some(rules) = self
+            .0
+            .as_ref()
+            .filter(|_| path.is_relative() && path.file_name().is_some())
+        else {
             return false;
         };
-        rules.matched_path_or_any_parents(path, is_folder).is_ignore()
+        rules
+            .matched_path_or_any_parents(path, is_folder)
+            .is_ignore()
     }
 }

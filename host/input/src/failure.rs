@@ -11,7 +11,10 @@ pub struct Failure {
 
 impl Failure {
     pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), line: None }
+        Self {
+            message: message.into(),
+            line: None,
+        }
     }
 
     pub fn archive_cut_short() -> Self {

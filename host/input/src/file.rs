@@ -6,10 +6,13 @@ use podsane_objects::object::{Location, Notice};
 
 pub const STDIN: &str = "<stdin>";
 
-pub const KUSTOMIZATION_NAMES: &[&str] = &["kustomization.yaml", "kustomization.yml", "Kustomization"];
+pub const KUSTOMIZATION_NAMES: &[&str] =
+    &["kustomization.yaml", "kustomization.yml", "Kustomization"];
 
-const ARCHIVE_EXTENSIONS: &[&str] =
-    &["7z", "br", "bz2", "gz", "lz", "lz4", "rar", "tar", "tbz", "tbz2", "tgz", "txz", "xz", "zip", "zst", "zstd"];
+const ARCHIVE_EXTENSIONS: &[&str] = &[
+    "7z", "br", "bz2", "gz", "lz", "lz4", "rar", "tar", "tbz", "tbz2", "tgz", "txz", "xz", "zip",
+    "zst", "zstd",
+];
 
 /// A file on disk, a member of an archive, or a pipe.
 #[derive(Clone, Debug)]
@@ -33,13 +36,21 @@ pub enum Reached {
 impl File {
     pub fn new(path: impl Into<Arc<str>>, reached: Reached) -> Self {
         let path = path.into();
-        Self { argument_length: path.len(), path, reached }
+        Self {
+            argument_length: path.len(),
+            path,
+            reached,
+        }
     }
 
     pub fn member(&self, name: &[u8]) -> Self {
         let name = String::from_utf8_lossy(name);
         let name = name.trim_start_matches("./").trim_start_matches('/');
-        Self { path: format!("{}!/{name}", self.path).into(), reached: Reached::Found, ..*self }
+        Self {
+            path: format!("{}!/{name}", self.path).into(),
+            reached: Reached::Found,
+            ..*self
+        }
     }
 
     /// The user asked for this very file, so it is never just skipped.
@@ -48,7 +59,13 @@ impl File {
     }
 
     pub fn notice(&self, line: Option<u64>, message: impl Into<String>) -> Notice {
-        Notice { message: message.into(), location: Some(Location { path: self.path.clone(), line }) }
+        Notice {
+            message: message.into(),
+            location: Some(Location {
+                path: self.path.clone(),
+                line,
+            }),
+        }
     }
 
     pub fn name(&self) -> &str {
@@ -66,7 +83,8 @@ impl File {
 
 /// The folder, which is empty for the working one, and the name.
 pub fn split_path(path: &str) -> (&str, &str) {
-    path.rsplit_once(['/', std::path::MAIN_SEPARATOR]).unwrap_or(("", path))
+    path.rsplit_once(['/', std::path::MAIN_SEPARATOR])
+        .unwrap_or(("", path))
 }
 
 /// The name up to its extension, and the extension, with those of compression set aside.
@@ -75,7 +93,10 @@ pub fn split_name(name: &str) -> (&str, String) {
         Some((inner, "gz" | "xz" | "zst")) => inner,
         _ => name,
     };
-    name.rsplit_once('.').map_or((name, String::new()), |(stem, extension)| (stem, extension.to_ascii_lowercase()))
+    name.rsplit_once('.')
+        .map_or((name, String::new()), |(stem, extension)| {
+            (stem, extension.to_ascii_lowercase())
+        })
 }
 
 pub fn is_yaml_name(name: &str) -> bool {
@@ -83,14 +104,24 @@ pub fn is_yaml_name(name: &str) -> bool {
 }
 
 pub fn is_json_or_yaml_name(name: &str) -> bool {
-    matches!(split_name(name).1.as_str(), "json" | "jsonl" | "ndjson" | "yaml" | "yml") || name == "Kustomization"
+    matches!(
+        split_name(name).1.as_str(),
+        "json" | "jsonl" | "ndjson" | "yaml" | "yml"
+    ) || name == "Kustomization"
 }
 
 /// Whether the name promises JSON, YAML, an archive or compressed data.
 pub fn is_data_name(name: &str) -> bool {
-    let is_archive = |extension: &str| ARCHIVE_EXTENSIONS.iter().any(|known| known.eq_ignore_ascii_case(extension));
+    let is_archive = |extension: &str| {
+        ARCHIVE_EXTENSIONS
+            .iter()
+            .any(|known| known.eq_ignore_ascii_case(extension))
+    };
     is_json_or_yaml_name(name)
-        || (name.rsplit_once('.').is_some_and(|(_, extension)| is_archive(extension)) && !is_log_name(name))
+        || (name
+            .rsplit_once('.')
+            .is_some_and(|(_, extension)| is_archive(extension))
+            && !is_log_name(name))
 }
 
 /// As `app.log` and its rotated `app.log.1.gz` are.

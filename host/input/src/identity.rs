@@ -3,7 +3,10 @@
 use podsane_objects::object::{Notice, Object};
 
 /// These last as long as their cluster does: the kind, the namespace and the name.
-const LASTING: [(&str, &str, &str); 2] = [("Service", "default", "kubernetes"), ("Namespace", "", "kube-system")];
+const LASTING: [(&str, &str, &str); 2] = [
+    ("Service", "default", "kubernetes"),
+    ("Namespace", "", "kube-system"),
+];
 
 #[derive(Default)]
 pub struct ClusterIdentity {
@@ -13,7 +16,12 @@ pub struct ClusterIdentity {
 }
 
 impl ClusterIdentity {
-    pub fn see(&mut self, Object { key, uid, location, .. }: &Object) {
+    pub fn see(
+        &mut self,
+        Object {
+            key, uid, location, ..
+        }: &Object,
+    ) {
         let is_it = |&(kind, namespace, name): &(&str, &str, &str)| {
             *key.name == *name && *key.namespace == *namespace && key.kind.is("", kind)
         };
@@ -23,7 +31,10 @@ impl ClusterIdentity {
             let message = format!(
                 "the input looks like two clusters, as {key} has two uids; --each judges each argument on its own"
             );
-            self.two_clusters.get_or_insert(Notice { message, location: location.clone() });
+            self.two_clusters.get_or_insert(Notice {
+                message,
+                location: location.clone(),
+            });
         }
     }
 }

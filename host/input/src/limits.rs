@@ -34,28 +34,54 @@ impl InputLimits {
     }
 
     pub(crate) fn expanded_bytes(&self, compressed: u64) -> u64 {
-        compressed.max(RATIO_FLOOR).saturating_mul(self.max_compression_ratio)
+        compressed
+            .max(RATIO_FLOOR)
+            .saturating_mul(self.max_compression_ratio)
     }
 
     pub(crate) fn object_too_large(&self) -> Failure {
-        refusal(format!("an object is larger than {}", self.max_object_size), "--max-object-size")
+        refusal(
+            format!("an object is larger than {}", self.max_object_size),
+            "--max-object-size",
+        )
     }
 
     pub(crate) fn nested_too_deep(&self) -> Failure {
-        refusal(format!("an object is nested deeper than {} levels", self.max_nesting), "--max-nesting")
+        refusal(
+            format!(
+                "an object is nested deeper than {} levels",
+                self.max_nesting
+            ),
+            "--max-nesting",
+        )
     }
 
     pub(crate) fn aliases_too_large(&self) -> Failure {
-        refusal(format!("YAML aliases expand to more than {}", self.max_alias_expansion), "--max-alias-expansion")
+        refusal(
+            format!(
+                "YAML aliases expand to more than {}",
+                self.max_alias_expansion
+            ),
+            "--max-alias-expansion",
+        )
     }
 
     pub(crate) fn expands_too_far(&self) -> Failure {
-        let excess = format!("compressed input expands more than {} times", self.max_compression_ratio);
+        let excess = format!(
+            "compressed input expands more than {} times",
+            self.max_compression_ratio
+        );
         refusal(excess, "--max-compression-ratio")
     }
 
     pub(crate) fn archives_too_deep(&self) -> Failure {
-        refusal(format!("archives are nested more than {} layers deep", self.max_archive_depth), "--max-archive-depth")
+        refusal(
+            format!(
+                "archives are nested more than {} layers deep",
+                self.max_archive_depth
+            ),
+            "--max-archive-depth",
+        )
     }
 }
 

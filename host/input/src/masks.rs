@@ -38,7 +38,12 @@ pub struct Masks<'a> {
 impl<'a> Masks<'a> {
     pub fn new(selection: &'a Selection) -> Self {
         let for_any_kind = Rc::new(CompiledMask::new(&selection.mask_for_any_kind()));
-        Self { selection, by_kind: HashMap::default(), latest: [None, None], for_any_kind }
+        Self {
+            selection,
+            by_kind: HashMap::default(),
+            latest: [None, None],
+            for_any_kind,
+        }
     }
 
     /// The mask to try first, so that most objects are read once. Kinds come in runs, or two take turns.
@@ -52,20 +57,32 @@ impl<'a> Masks<'a> {
         if let Some(likely) = self.latest[1].as_ref().filter(|it| it.name.is(group, kind)) {
             return likely.clone();
         }
-        let found = self.by_kind.entry(Arc::new(GroupKind::new(group, kind))).or_insert_with_key(|name| {
-            let compiled = CompiledMask::new(&self.selection.mask_for(name));
-            let (pattern, packer) = Default::default();
-            Rc::new(KindMask { name: name.clone(), compiled, is_wanted: self.selection.wants(name), pattern, packer })
-        });
+        let found = self
+            .by_kind
+            .entry(Arc::new(GroupKind::new(group, kind)))
+            .or_insert_with_key(|name| {
+                let compiled = CompiledMask::new(&self.selection.mask_for(name));
+                let (pattern, packer) = Default::default();
+                Rc::new(KindMask {
+                    name: name.clone(),
+                    compiled,
+                    is_wanted: self.selection.wants(name),
+                    pattern,
+                    packer,
+                })
+            });
         self.latest[1].insert(found.clone()).clone()
     }
 
     /// The kinds that some policy asks for by name.
     pub fn judged_kinds(&self) -> impl Iterator<Item = &'a GroupKind> + use<'a> {
-        self.selection.0.iter().filter_map(|selected| match &selected.kinds {
-            KindPattern::One(kind) => Some(kind),
-            _ => None,
-        })
+        self.selection
+            .0
+            .iter()
+            .filter_map(|selected| match &selected.kinds {
+                KindPattern::One(kind) => Some(kind),
+                _ => None,
+            })
     }
 
     /// Masks a map as `kind`, or else for any kind.
@@ -80,6 +97,8 @@ impl<'a> Masks<'a> {
             masked.clear();
             return self.for_any_kind.project(json, masked, pass);
         };
-        kind.pattern.borrow_mut().project(&kind.compiled, json, masked, pass)
+        kind.pattern
+            .borrow_mut()
+            .project(&kind.compiled, json, masked, pass)
     }
 }

@@ -13,7 +13,12 @@ pub struct Members<'j> {
 impl<'j> Members<'j> {
     /// The text starts with the map's brace.
     pub fn new(json: &'j [u8]) -> Self {
-        Self { json, at: 0, is_at_value: false, closers: Vec::new() }
+        Self {
+            json,
+            at: 0,
+            is_at_value: false,
+            closers: Vec::new(),
+        }
     }
 
     /// The next key, as it is written. None at the end of the map.
@@ -74,7 +79,9 @@ pub fn members(json: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
 }
 
 pub fn member<'j>(json: &'j [u8], key: &str) -> Option<&'j [u8]> {
-    members(json).find(|(own, _)| *own == key.as_bytes()).map(|(_, value)| value)
+    members(json)
+        .find(|(own, _)| *own == key.as_bytes())
+        .map(|(_, value)| value)
 }
 
 pub fn parse<'j, T: serde::Deserialize<'j>>(json: &'j [u8]) -> Option<T> {

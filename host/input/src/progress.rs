@@ -18,20 +18,31 @@ impl Progress {
         if !io::stderr().is_terminal() {
             return Self::default();
         }
-        let size = |path: &PathBuf| path.metadata().ok().filter(|found| found.is_file()).map(|file| file.len());
+        let size = |path: &PathBuf| {
+            path.metadata()
+                .ok()
+                .filter(|found| found.is_file())
+                .map(|file| file.len())
+        };
         let total: Option<u64> = paths.iter().map(size).sum();
         let template = match total {
             Some(_) => "Reading {wide_bar} {bytes}/{total_bytes}",
             None => "Reading {spinner} {bytes}",
         };
         let bar = ProgressBar::with_draw_target(total, ProgressDrawTarget::hidden())
-            .with_style(ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar()))
+            .with_style(
+                ProgressStyle::with_template(template)
+                    .unwrap_or_else(|_| ProgressStyle::default_bar()),
+            )
             .with_finish(ProgressFinish::AndClear);
         Self(Some((bar, Instant::now())))
     }
 
     pub fn track<R: Read>(&self, reader: R) -> Tracked<R> {
-        Tracked { reader, progress: self.clone() }
+        Tracked {
+            reader,
+            progress: self.clone(),
+        }
     }
 }
 

@@ -8,8 +8,20 @@ use serde_json::{Value, json};
 
 use super::differential::{self, Trickle};
 
-const KEYS: &[&str] =
-    &["a", "b", "items", "kind", "metadata", "name", "on", "80", "a/b~", "é\"", "", "a key of over sixteen bytes"];
+const KEYS: &[&str] = &[
+    "a",
+    "b",
+    "items",
+    "kind",
+    "metadata",
+    "name",
+    "on",
+    "80",
+    "a/b~",
+    "é\"",
+    "",
+    "a key of over sixteen bytes",
+];
 
 /// As they are written in YAML, where `\t` stands for the indentation of a further line.
 const YAML_SCALARS: &[&str] = &[
@@ -88,8 +100,16 @@ const SPLINTERS: &[&[u8]] = &[
 ];
 
 fn config() -> ProptestConfig {
-    let cases = std::env::var("PROPTEST_CASES").ok().and_then(|cases| cases.parse().ok()).unwrap_or(1000);
-    ProptestConfig { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() }
+    let cases = std::env::var("PROPTEST_CASES")
+        .ok()
+        .and_then(|cases| cases.parse().ok())
+        .unwrap_or(1000);
+    ProptestConfig {
+        cases,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    }
 }
 
 fn tree(leaf: impl Strategy<Value = Value> + 'static) -> impl Strategy<Value = Value> {
@@ -103,10 +123,21 @@ fn tree(leaf: impl Strategy<Value = Value> + 'static) -> impl Strategy<Value = V
 
 fn json_tree() -> impl Strategy<Value = Value> {
     tree(prop_oneof![
-        select(vec![json!(null), json!(true), json!(false), json!(-0.5), json!(1e30), json!({}), json!([])]),
+        select(vec![
+            json!(null),
+            json!(true),
+            json!(false),
+            json!(-0.5),
+            json!(1e30),
+            json!({}),
+            json!([])
+        ]),
         any::<i32>().prop_map(Value::from),
-        prop::collection::vec(select(vec!['a', ' ', '"', '\\', '\n', 'é', '😀', '}']), 0..40)
-            .prop_map(|text| String::from_iter(text).into()),
+        prop::collection::vec(
+            select(vec!['a', ' ', '"', '\\', '\n', 'é', '😀', '}']),
+            0..40
+        )
+        .prop_map(|text| String::from_iter(text).into()),
     ])
 }
 
@@ -116,7 +147,12 @@ fn write_block(value: &Value, indent: usize, step: usize, yaml: &mut String) {
         Value::Object(members) => members.iter().for_each(|(key, value)| {
             *yaml += &format!("\n{margin}{}:", if key.is_empty() { "''" } else { key });
             // kubectl does not indent a list under its key.
-            write_block(value, indent + if value.is_array() { step - 2 } else { step }, step, yaml);
+            write_block(
+                value,
+                indent + if value.is_array() { step - 2 } else { step },
+                step,
+                yaml,
+            );
         }),
         Value::Array(items) => items.iter().for_each(|item| {
             let mut inner = String::new();
@@ -146,7 +182,10 @@ fn damaged(text: impl Into<Vec<u8>>, damage: Damage) -> Vec<u8> {
     let mut text = text.into();
     for (place, removed, splinter) in damage {
         let start = place.index(text.len() + 1);
-        text.splice(start..text.len().min(start + removed), splinter.iter().copied());
+        text.splice(
+            start..text.len().min(start + removed),
+            splinter.iter().copied(),
+        );
     }
     text
 }
@@ -157,7 +196,9 @@ fn list_of(specs: Vec<Value>) -> (Vec<Value>, String) {
         json!({"apiVersion": "v1", "kind": (["Pod", "Service"][index % 2]), "metadata": metadata, "spec": spec})
     };
     let items: Vec<_> = specs.into_iter().enumerate().map(object).collect();
-    let text = serde_json::to_string_pretty(&json!({"apiVersion": "v1", "items": items, "kind": "List"})).unwrap();
+    let text =
+        serde_json::to_string_pretty(&json!({"apiVersion": "v1", "items": items, "kind": "List"}))
+            .unwrap();
     (items, text)
 }
 
@@ -231,19 +272,35 @@ fn every_scalar_style_is_read_alike_in_every_place() {
     for scalar in YAML_SCALARS {
         let item = json!({"a": scalar, "b": [scalar, {"a": scalar}]});
         let mut yaml = String::from("first: &shared {b: 2}");
-        write_block(&json!({"items": [item, scalar, item], "last": scalar}), 0, 2, &mut yaml);
-        assert!(differential::yaml(format!("{yaml}\n").as_bytes(), 3), "{yaml}");
+        write_block(
+            &json!({"items": [item, scalar, item], "last": scalar}),
+            0,
+            2,
+            &mut yaml,
+        );
+        assert!(
+            differential::yaml(format!("{yaml}\n").as_bytes(), 3),
+            "{yaml}"
+        );
     }
 }
 
 #[test]
 fn an_item_is_read_alike_whatever_scalars_its_neighbour_has() {
     let item = |scalar: &str| json!({"a": scalar, "b": [scalar, {"a": "same"}], "c": scalar});
-    let odd = ["a: b", "- a", "a #b", "#b", " a", "a ", "'a' b", "\"a", "a\u{a0}", "a\r", "", "*shared", "---"];
+    let odd = [
+        "a: b", "- a", "a #b", "#b", " a", "a ", "'a' b", "\"a", "a\u{a0}", "a\r", "", "*shared",
+        "---",
+    ];
     for first in YAML_SCALARS {
         for second in YAML_SCALARS.iter().chain(&odd) {
             let mut yaml = String::from("first: &shared {b: 2}");
-            write_block(&json!({"items": [item(first), item(first), item(second), item(first)]}), 0, 2, &mut yaml);
+            write_block(
+                &json!({"items": [item(first), item(first), item(second), item(first)]}),
+                0,
+                2,
+                &mut yaml,
+            );
             differential::yaml(format!("{yaml}\n").as_bytes(), 50);
         }
     }
@@ -251,13 +308,21 @@ fn an_item_is_read_alike_whatever_scalars_its_neighbour_has() {
 
 #[test]
 fn a_lone_carriage_return_is_read_and_counted_alike() {
-    assert!(differential::yaml(b"items:\n- a: [one\r two]\n- b: 1\n- c: 2\n", 3));
-    assert!(differential::yaml(b"a: one\r\r\n  two\r\r\nb: |\r\r\n  three\r\r\n  four\r\r\n", 3));
+    assert!(differential::yaml(
+        b"items:\n- a: [one\r two]\n- b: 1\n- c: 2\n",
+        3
+    ));
+    assert!(differential::yaml(
+        b"a: one\r\r\n  two\r\r\nb: |\r\r\n  three\r\r\n  four\r\r\n",
+        3
+    ));
 }
 
 #[test]
 fn yaml_is_read_as_kubectl_reads_it() {
-    let input = differential::read(&mut &include_bytes!("../../../tests/fixtures/inputs/yaml-1.1/input.yaml")[..]);
+    let input = differential::read(
+        &mut &include_bytes!("../../../tests/fixtures/inputs/yaml-1.1/input.yaml")[..],
+    );
     let kubectl = include_str!("../../../tests/fixtures/inputs/yaml-1.1/kubectl-reads-t-as.json");
     let object: Value = serde_json::from_slice(&input.snapshot.objects[0].json.bytes()).unwrap();
     assert_eq!(object["t"], serde_json::from_str::<Value>(kubectl).unwrap());
@@ -265,17 +330,28 @@ fn yaml_is_read_as_kubectl_reads_it() {
 
 #[test]
 fn a_list_cut_anywhere_is_a_problem_and_gives_only_whole_objects() {
-    let item =
-        "- apiVersion: v1\n  kind: Pod\n  metadata:\n    name: NAME\n    uid: u\n  status:\n    podIP: 10.0.0.12\n";
-    let yaml = format!("apiVersion: v1\nitems:\n{}{}kind: List", item.replace("NAME", "a"), item.replace("NAME", "b"));
+    let item = "- apiVersion: v1\n  kind: Pod\n  metadata:\n    name: NAME\n    uid: u\n  status:\n    podIP: 10.0.0.12\n";
+    let yaml = format!(
+        "apiVersion: v1\nitems:\n{}{}kind: List",
+        item.replace("NAME", "a"),
+        item.replace("NAME", "b")
+    );
     for text in [yaml, list_of(vec![json!({"podIP": "10.0.0.12"}); 2]).1] {
         let whole = differential::read(&mut text.as_bytes());
-        assert_eq!((whole.snapshot.objects.len(), &whole.problems[..]), (2, &[][..]));
+        assert_eq!(
+            (whole.snapshot.objects.len(), &whole.problems[..]),
+            (2, &[][..])
+        );
         for length in 0..text.len() {
             let input = differential::read(&mut &text.as_bytes()[..length]);
             let snapshot = &input.snapshot;
             assert!(!input.problems.is_empty(), "{}", &text[..length]);
-            assert!(snapshot.scope.iter().all(|scope| scope.coverage == Coverage::Inferred));
+            assert!(
+                snapshot
+                    .scope
+                    .iter()
+                    .all(|scope| scope.coverage == Coverage::Inferred)
+            );
             for (object, original) in snapshot.objects.iter().zip(&whole.snapshot.objects) {
                 assert_eq!(object.json, original.json, "{}", &text[..length]);
             }
@@ -290,16 +366,33 @@ fn objects_keep_their_lines_across_many_refills() {
     let mut yaml = String::new();
     write_block(&list, 0, 2, &mut yaml);
     for (text, start) in [(format!("{list:#}"), "    {"), (yaml, "- apiVersion: v1")] {
-        let expected: Vec<_> = (1..).zip(text.lines()).filter(|(_, line)| *line == start).map(|(at, _)| at).collect();
+        let expected: Vec<_> = (1..)
+            .zip(text.lines())
+            .filter(|(_, line)| *line == start)
+            .map(|(at, _)| at)
+            .collect();
         let input = differential::read(&mut Trickle(text.as_bytes(), 4093));
-        let lines = input.snapshot.objects.iter().map(|object| object.location.as_ref().unwrap().line.unwrap());
-        assert_eq!((expected.len(), lines.collect::<Vec<_>>()), (2000, expected));
+        let lines = input
+            .snapshot
+            .objects
+            .iter()
+            .map(|object| object.location.as_ref().unwrap().line.unwrap());
+        assert_eq!(
+            (expected.len(), lines.collect::<Vec<_>>()),
+            (2000, expected)
+        );
     }
 }
 
 #[test]
 fn the_changes_of_a_recording_lead_to_its_snapshot() {
-    differential::recording(include_bytes!("../../../tests/fixtures/history/1.34.3-deletions.log"));
-    differential::recording(include_bytes!("../../../tests/fixtures/stored/address-log-1.log"));
-    differential::recording(include_bytes!("../../../tests/fixtures/history/watch-reuse.json"));
+    differential::recording(include_bytes!(
+        "../../../tests/fixtures/history/1.34.3-deletions.log"
+    ));
+    differential::recording(include_bytes!(
+        "../../../tests/fixtures/stored/address-log-1.log"
+    ));
+    differential::recording(include_bytes!(
+        "../../../tests/fixtures/history/watch-reuse.json"
+    ));
 }

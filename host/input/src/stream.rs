@@ -9,8 +9,24 @@ use crate::masks::Masks;
 use crate::options::ReadOptions;
 use crate::{decode, unpack};
 
-pub fn read(file: &File, bytes: &mut dyn Read, options: &ReadOptions, masks: &mut Masks, sink: &mut dyn Sink) {
+pub fn read(
+    file: &File,
+    bytes: &mut dyn Read,
+    options: &ReadOptions,
+    masks: &mut Masks,
+    sink: &mut dyn Sink,
+) {
     unpack::unpack(file, bytes, options, sink, &mut |file, unpacked, sink| {
-        decode::as_utf8(unpacked, &mut |buffer| formats::read(Text { file, buffer, options, masks }, sink));
+        decode::as_utf8(unpacked, &mut |buffer| {
+            formats::read(
+                Text {
+                    file,
+                    buffer,
+                    options,
+                    masks,
+                },
+                sink,
+            )
+        });
     });
 }

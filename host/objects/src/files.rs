@@ -15,7 +15,11 @@ pub fn read_text(path: &Path) -> Result<String> {
 pub fn decode(bytes: impl Read) -> Result<String> {
     let mut text = String::new();
     let mut decoder = encoding_rs_io::DecodeReaderBytesBuilder::new();
-    decoder.strip_bom(true).utf8_passthru(true).build(bytes).read_to_string(&mut text)?;
+    decoder
+        .strip_bom(true)
+        .utf8_passthru(true)
+        .build(bytes)
+        .read_to_string(&mut text)?;
     Ok(text)
 }
 
@@ -28,12 +32,20 @@ pub fn replace(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>
     let attempt = || -> io::Result<()> {
         let existing = fs::metadata(path).ok();
         // A device or a pipe, such as /dev/stdout, can only be written to.
-        if existing.as_ref().is_some_and(|existing| !existing.is_file()) || path.starts_with("/dev/stdout") {
+        if existing
+            .as_ref()
+            .is_some_and(|existing| !existing.is_file())
+            || path.starts_with("/dev/stdout")
+        {
             return fill(&File::options().append(true).open(path)?);
         }
         let target = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
-        let permissions = existing.map_or(Permissions::from_mode(0o666), |existing| existing.permissions());
-        let file = tempfile::Builder::new().permissions(permissions).tempfile_in(target.parent().unwrap_or(&target))?;
+        let permissions = existing.map_or(Permissions::from_mode(0o666), |existing| {
+            existing.permissions()
+        });
+        let file = tempfile::Builder::new()
+            .permissions(permissions)
+            .tempfile_in(target.parent().unwrap_or(&target))?;
         fill(file.as_file())?;
         file.as_file().sync_all()?;
         file.persist(target)?;

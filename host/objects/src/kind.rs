@@ -82,7 +82,10 @@ const CLUSTER_SCOPED_KINDS: &[&str] = &[
 
 impl GroupKind {
     pub fn new(group: &str, kind: &str) -> Self {
-        Self { group: group.to_owned(), kind: kind.to_owned() }
+        Self {
+            group: group.to_owned(),
+            kind: kind.to_owned(),
+        }
     }
 
     pub fn of(api_version: &str, kind: &str) -> Self {
@@ -110,7 +113,10 @@ impl GroupKind {
         if singular == "endpoints" {
             return singular;
         }
-        if ["s", "x", "ch", "sh"].iter().any(|ending| singular.ends_with(ending)) {
+        if ["s", "x", "ch", "sh"]
+            .iter()
+            .any(|ending| singular.ends_with(ending))
+        {
             return singular + "es";
         }
         match singular.strip_suffix('y') {
@@ -134,7 +140,10 @@ impl Hash for GroupKind {
 
 impl Ord for GroupKind {
     fn cmp(&self, other: &Self) -> Ordering {
-        self.group.bytes().cmp(other.group.bytes()).then_with(|| self.kind.cmp(&other.kind))
+        self.group
+            .bytes()
+            .cmp(other.group.bytes())
+            .then_with(|| self.kind.cmp(&other.kind))
     }
 }
 
@@ -147,7 +156,11 @@ impl PartialOrd for GroupKind {
 /// Custom resources carry their group, since Knative's Service is not a Service.
 impl fmt::Display for GroupKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.is_custom() { write!(f, "{}.{}", self.kind, self.group) } else { f.write_str(&self.kind) }
+        if self.is_custom() {
+            write!(f, "{}.{}", self.kind, self.group)
+        } else {
+            f.write_str(&self.kind)
+        }
     }
 }
 
@@ -176,6 +189,9 @@ mod tests {
     #[test]
     fn a_custom_kind_is_told_from_its_built_in_namesake() {
         assert_eq!(GroupKind::of("v1", "Service").to_string(), "Service");
-        assert_eq!(GroupKind::of("serving.knative.dev/v1", "Service").to_string(), "Service.serving.knative.dev");
+        assert_eq!(
+            GroupKind::of("serving.knative.dev/v1", "Service").to_string(),
+            "Service.serving.knative.dev"
+        );
     }
 }

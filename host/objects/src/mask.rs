@@ -36,7 +36,9 @@ impl Mask {
         let mut node = self;
         for segment in path {
             let Self::Fields(fields) = node else { return };
-            node = Arc::make_mut(fields).entry(segment.as_ref().into()).or_insert_with(|| Self::Fields(Arc::default()));
+            node = Arc::make_mut(fields)
+                .entry(segment.as_ref().into())
+                .or_insert_with(|| Self::Fields(Arc::default()));
         }
         *node = Self::Whole;
     }
@@ -45,7 +47,9 @@ impl Mask {
     pub fn keeps(&self, path: &[&str]) -> bool {
         match (self, path) {
             (Self::Whole, _) | (_, []) => true,
-            (Self::Fields(fields), [first, rest @ ..]) => fields.get(*first).is_some_and(|below| below.keeps(rest)),
+            (Self::Fields(fields), [first, rest @ ..]) => {
+                fields.get(*first).is_some_and(|below| below.keeps(rest))
+            }
         }
     }
 
@@ -56,7 +60,9 @@ impl Mask {
             (Self::Fields(ours), Self::Fields(theirs)) => {
                 let ours = Arc::make_mut(ours);
                 for (name, mask) in theirs.iter() {
-                    ours.entry(name.clone()).and_modify(|kept| kept.merge(mask)).or_insert_with(|| mask.clone());
+                    ours.entry(name.clone())
+                        .and_modify(|kept| kept.merge(mask))
+                        .or_insert_with(|| mask.clone());
                 }
             }
         }
@@ -80,7 +86,8 @@ impl KindPattern {
             Self::One(wanted) => wanted == kind,
             Self::CustomResources => kind.is_custom(),
             Self::Resource { group, plural } => {
-                (group == "*" || *group == kind.group) && (plural == "*" || *plural == kind.plural())
+                (group == "*" || *group == kind.group)
+                    && (plural == "*" || *plural == kind.plural())
             }
         }
     }
@@ -107,7 +114,11 @@ impl Selection {
 
     /// An unwanted kind keeps its identity alone, which is enough to count it.
     pub fn mask_for(&self, kind: &GroupKind) -> Mask {
-        merged(self.0.iter().filter(|selected| selected.kinds.matches(kind)))
+        merged(
+            self.0
+                .iter()
+                .filter(|selected| selected.kinds.matches(kind)),
+        )
     }
 
     /// For an object whose kind is not known yet.

@@ -101,7 +101,10 @@ pub struct Notice {
 
 impl Notice {
     pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), location: None }
+        Self {
+            message: message.into(),
+            location: None,
+        }
     }
 }
 

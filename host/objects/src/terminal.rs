@@ -33,7 +33,9 @@ pub fn shown(text: impl Display) -> String {
     if !text.contains("##") {
         return text;
     }
-    text.replace("##[", "#\\#[").replace("##vso[", "#\\#vso[").replace("##teamcity[", "#\\#teamcity[")
+    text.replace("##[", "#\\#[")
+        .replace("##vso[", "#\\#vso[")
+        .replace("##teamcity[", "#\\#teamcity[")
 }
 
 pub fn counted(count: usize, noun: &str) -> String {
@@ -42,7 +44,11 @@ pub fn counted(count: usize, noun: &str) -> String {
 
 /// One line on stderr, whose loss is no reason to stop.
 pub fn print_error(label: &str, message: impl Display) {
-    let _ = writeln!(std::io::stderr(), "podsane: {label}: {}", shown(format_args!("{message:#}")));
+    let _ = writeln!(
+        std::io::stderr(),
+        "podsane: {label}: {}",
+        shown(format_args!("{message:#}"))
+    );
 }
 
 #[cfg(test)]
@@ -51,7 +57,10 @@ mod tests {
 
     #[test]
     fn controls_are_spelt_out_and_other_text_is_kept() {
-        assert_eq!(shown("a\x1b[2J\r\n\u{9b}\u{202e}é"), r"a\u{1b}[2J\r\n\u{9b}\u{202e}é");
+        assert_eq!(
+            shown("a\x1b[2J\r\n\u{9b}\u{202e}é"),
+            r"a\u{1b}[2J\r\n\u{9b}\u{202e}é"
+        );
         assert_eq!(shown("##[error]x"), r"#\#[error]x");
     }
 }

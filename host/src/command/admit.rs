@@ -19,7 +19,9 @@ use crate::report::write_json;
 const SETTLE_SECONDS: u64 = 60;
 
 #[derive(clap::Args)]
-#[command(after_help = "Exit status: 0 allowed, 1 denied, 2 an unreadable input or a failed policy.")]
+#[command(
+    after_help = "Exit status: 0 allowed, 1 denied, 2 an unreadable input or a failed policy."
+)]
 pub struct AdmitArgs {
     /// An AdmissionReview or a bare AdmissionRequest in JSON, or - for stdin
     review: PathBuf,
@@ -42,10 +44,16 @@ pub struct AdmitArgs {
 pub fn run(args: &AdmitArgs) -> Result<Exit> {
     let stdin = Path::new("-");
     let (name, text) = if args.review == stdin {
-        ensure!(!args.state.paths.iter().any(|path| path == stdin), "stdin cannot be both the review and --state");
+        ensure!(
+            !args.state.paths.iter().any(|path| path == stdin),
+            "stdin cannot be both the review and --state"
+        );
         ("stdin".to_owned(), files::decode(io::stdin().lock()))
     } else {
-        (args.review.display().to_string(), files::read_text(&args.review))
+        (
+            args.review.display().to_string(),
+            files::read_text(&args.review),
+        )
     };
     let text = text.context(name.clone())?;
     let request = Request::from_review_or_request(&text).context(name.clone())?;
@@ -55,8 +63,15 @@ pub fn run(args: &AdmitArgs) -> Result<Exit> {
     policies.loaded = vec![policy.clone()];
     let store = Arc::new(args.state.resolve().read(&policies)?);
 
-    let route = if args.audit { Route::Audit } else { Route::Validate };
-    let run = Run { settle_seconds: SETTLE_SECONDS, ..Run::default() };
+    let route = if args.audit {
+        Route::Audit
+    } else {
+        Route::Validate
+    };
+    let run = Run {
+        settle_seconds: SETTLE_SECONDS,
+        ..Run::default()
+    };
     let answer = admission::answer(&policy, &request, route, run, store);
     if let Some(response) = &answer.response {
         print(|out, _| write_json(response, out))?;
@@ -73,10 +88,15 @@ fn choose(policies: &[Arc<Policy>], wanted: Option<&str>) -> Result<Arc<Policy>>
     let names: Vec<&str> = policies.iter().map(|policy| &*policy.name).collect();
     match (wanted, policies) {
         (None, [only]) => Ok(only.clone()),
-        (None, _) => bail!("there are several policies; name one with --policy: {}", names.join(", ")),
+        (None, _) => bail!(
+            "there are several policies; name one with --policy: {}",
+            names.join(", ")
+        ),
         (Some(name), _) => {
             let named = policies.iter().find(|policy| &*policy.name == name);
-            named.cloned().ok_or_else(|| anyhow!(unknown("policy", name, &names)))
+            named
+                .cloned()
+                .ok_or_else(|| anyhow!(unknown("policy", name, &names)))
         }
     }
 }

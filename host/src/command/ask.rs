@@ -13,7 +13,9 @@ use podsane_objects::terminal::print_error;
 use super::flags::{PolicyArgs, SourceArgs};
 use super::output::{Exit, print};
 use crate::judge::{self, PolicyResult};
-use crate::report::{AnswerReport, Layout, write_answer_as_html, write_answer_as_markdown, write_json};
+use crate::report::{
+    AnswerReport, Layout, write_answer_as_html, write_answer_as_markdown, write_json,
+};
 use crate::source::Source;
 
 const ADDRESS_TOPIC: &str = "ip";
@@ -67,21 +69,43 @@ enum AnswerFormat {
 }
 
 pub fn ip(IpArgs { address, common }: &IpArgs) -> Result<Exit> {
-    let question = Question { topic: ADDRESS_TOPIC, subject: address, namespace: None, at: None };
+    let question = Question {
+        topic: ADDRESS_TOPIC,
+        subject: address,
+        namespace: None,
+        at: None,
+    };
     let policies = common.policies.load()?.all_or_error()?;
     let foreseen_texts = rehearse(&policies, question)?;
     // Who holds an address depends on the time, so here --now too asks about the past.
     let source = common.source.resolve()?;
-    let source = Source { at: source.at.or(common.source.now), foreseen_texts, ..source };
-    answer(common, &source, &policies, Question { at: source.run.now, ..question })
+    let source = Source {
+        at: source.at.or(common.source.now),
+        foreseen_texts,
+        ..source
+    };
+    answer(
+        common,
+        &source,
+        &policies,
+        Question {
+            at: source.run.now,
+            ..question
+        },
+    )
 }
 
 /// Asks with no objects. That refuses a mistyped address before a long read, and tells which changes will be asked for.
 fn rehearse(policies: &Policies, question: Question) -> Result<Vec<String>> {
     let history = Arc::new(NoHistory::default());
-    let snapshot = Arc::new(Snapshot { history: Some(history.clone()), ..Snapshot::default() });
+    let snapshot = Arc::new(Snapshot {
+        history: Some(history.clone()),
+        ..Snapshot::default()
+    });
     for policy in &policies.loaded {
-        policy.ask(&snapshot, question, &Default::default()).map_err(|error| refusal(policy, policies, &error))?;
+        policy
+            .ask(&snapshot, question, &Default::default())
+            .map_err(|error| refusal(policy, policies, &error))?;
     }
     Ok(history.first_texts.get().cloned().unwrap_or_default())
 }
@@ -99,22 +123,53 @@ impl History for NoHistory {
 }
 
 pub fn why(WhyArgs { object, common }: &WhyArgs) -> Result<Exit> {
-    ensure!(object.contains('/'), "expected KIND/NAME, as in service/web, and not `{object}`");
+    ensure!(
+        object.contains('/'),
+        "expected KIND/NAME, as in service/web, and not `{object}`"
+    );
     let source = common.source.resolve()?;
     let at = source.at.map(Timestamp::as_second);
-    let question = Question { topic: "why", subject: object, namespace: source.namespace.as_deref(), at };
-    answer(common, &source, &common.policies.load()?.all_or_error()?, question)
+    let question = Question {
+        topic: "why",
+        subject: object,
+        namespace: source.namespace.as_deref(),
+        at,
+    };
+    answer(
+        common,
+        &source,
+        &common.policies.load()?.all_or_error()?,
+        question,
+    )
 }
 
-fn answer(args: &AskArgs, source: &Source, policies: &Policies, question: Question) -> Result<Exit> {
+fn answer(
+    args: &AskArgs,
+    source: &Source,
+    policies: &Policies,
+    question: Question,
+) -> Result<Exit> {
     let (reading, answers) = judge::ask(source, policies, question)?;
     let (mut report, mut is_answered) = (AnswerReport::new(&reading, source.at), false);
-    let may_be_deleted = question.topic != ADDRESS_TOPIC && reading.input.snapshot.history.is_some();
-    for PolicyResult { policy, snapshot, result } in answers {
+    let may_be_deleted =
+        question.topic != ADDRESS_TOPIC && reading.input.snapshot.history.is_some();
+    for PolicyResult {
+        policy,
+        snapshot,
+        result,
+    } in answers
+    {
         // An input that could not be read may be why the object was not found.
-        let result = result.inspect_err(|_| report.problems.iter().for_each(|problem| print_error("error", problem)));
+        let result = result.inspect_err(|_| {
+            report
+                .problems
+                .iter()
+                .for_each(|problem| print_error("error", problem))
+        });
         let result = result.map_err(|error| match refusal(&policy, policies, &error) {
-            reason if may_be_deleted => anyhow!("{reason} (if it was deleted, give an earlier --at)"),
+            reason if may_be_deleted => {
+                anyhow!("{reason} (if it was deleted, give an earlier --at)")
+            }
             reason => reason,
         });
         if let Some(answer) = result? {
@@ -122,19 +177,40 @@ fn answer(args: &AskArgs, source: &Source, policies: &Policies, question: Questi
             is_answered = true;
         }
     }
-    ensure!(is_answered, "none of the configured policies answers `podsane {}`", question.topic);
+    ensure!(
+        is_answered,
+        "none of the configured policies answers `podsane {}`",
+        question.topic
+    );
 
     let report = report.finish(question.topic == ADDRESS_TOPIC);
     print(|out, layout| match args.format {
         // "Nothing has it" would be no answer.
-        AnswerFormat::Text if reading.input.snapshot.objects.is_empty() && !report.problems.is_empty() => Ok(()),
-        AnswerFormat::Text => report.write_text(Layout { verbose: args.source.verbose, ..layout }, out),
+        AnswerFormat::Text
+            if reading.input.snapshot.objects.is_empty() && !report.problems.is_empty() =>
+        {
+            Ok(())
+        }
+        AnswerFormat::Text => report.write_text(
+            Layout {
+                verbose: args.source.verbose,
+                ..layout
+            },
+            out,
+        ),
         AnswerFormat::Json => write_json(&report, out),
         AnswerFormat::Markdown => write_answer_as_markdown(&report, args.source.verbose, out),
         AnswerFormat::Html => write_answer_as_html(&report, out),
     })?;
-    report.problems.iter().for_each(|problem| print_error("error", problem));
-    Ok(if report.problems.is_empty() { Exit::Clean } else { Exit::Failure })
+    report
+        .problems
+        .iter()
+        .for_each(|problem| print_error("error", problem));
+    Ok(if report.problems.is_empty() {
+        Exit::Clean
+    } else {
+        Exit::Failure
+    })
 }
 
 /// Mostly the user has mistyped, so the policy's reason comes first.

@@ -15,8 +15,10 @@ use crate::check::{self, BaselineUse, CheckOptions};
 use crate::report::{self, Filter, FilterKey, Format, Layout, MOST_RESULTS_ON_GITHUB, Report};
 
 #[derive(clap::Args)]
-#[command(after_help = "Exit status: 0 nothing at or above --fail-on, 1 findings, \
-    2 an unreadable input, a failed policy or a required rule that could not run.")]
+#[command(
+    after_help = "Exit status: 0 nothing at or above --fail-on, 1 findings, \
+    2 an unreadable input, a failed policy or a required rule that could not run."
+)]
 pub struct CheckArgs {
     /// The form of the report [default: text]
     #[arg(long, value_enum)]
@@ -88,7 +90,9 @@ enum FailOn {
 }
 
 fn parse_only(text: &str) -> Result<(FilterKey, String), String> {
-    let (key, value) = text.split_once('=').ok_or("expected namespace=NAME, node=NAME or rule=NAME")?;
+    let (key, value) = text
+        .split_once('=')
+        .ok_or("expected namespace=NAME, node=NAME or rule=NAME")?;
     let key = match key {
         "namespace" => FilterKey::Namespace,
         "node" => FilterKey::Node,
@@ -105,11 +109,18 @@ impl CheckArgs {
         }
         if let Some(save) = &self.save {
             self.refuse_input("--save", save)?;
-            ensure!(self.output != self.save, "--save and --output name the same file");
+            ensure!(
+                self.output != self.save,
+                "--save and --output name the same file"
+            );
         }
         let source = self.source.resolve()?;
         Ok(CheckOptions {
-            sources: if self.each { source.split() } else { vec![source] },
+            sources: if self.each {
+                source.split()
+            } else {
+                vec![source]
+            },
             baseline: match (&self.write_baseline, &self.baseline) {
                 (Some(path), _) => BaselineUse::Write(path.clone()),
                 (None, Some(path)) => BaselineUse::Read(path.clone()),
@@ -122,10 +133,21 @@ impl CheckArgs {
     }
 
     fn refuse_input(&self, flag: &str, written: &Path) -> Result<()> {
-        let Some(file) = written.canonicalize().ok().filter(|file| file.is_file()) else { return Ok(()) };
-        let mut inputs = self.source.paths.iter().chain(&self.baseline).chain(&self.policies.file);
+        let Some(file) = written.canonicalize().ok().filter(|file| file.is_file()) else {
+            return Ok(());
+        };
+        let mut inputs = self
+            .source
+            .paths
+            .iter()
+            .chain(&self.baseline)
+            .chain(&self.policies.file);
         let is_input = inputs.any(|input| input.canonicalize().is_ok_and(|input| input == file));
-        ensure!(!is_input, "{flag} {} is also an input, so it is left as it is", file.display());
+        ensure!(
+            !is_input,
+            "{flag} {} is also an input, so it is left as it is",
+            file.display()
+        );
         Ok(())
     }
 
@@ -146,7 +168,10 @@ impl CheckArgs {
 pub fn run(args: &CheckArgs) -> Result<Exit> {
     let report = check::run(&args.resolve()?, &args.policies.load()?)?;
     let written = write(args, &report);
-    report.problems.iter().for_each(|problem| print_error("error", problem));
+    report
+        .problems
+        .iter()
+        .for_each(|problem| print_error("error", problem));
     written?;
     print_hints(args, &report);
     let failing = match args.fail_on {
@@ -163,10 +188,22 @@ pub fn run(args: &CheckArgs) -> Result<Exit> {
 
 fn write(args: &CheckArgs, report: &Report) -> Result<()> {
     let (format, verbose) = (args.format(), args.source.verbose);
-    let print_as = |format| print(|out, layout| report::write(report, format, Layout { verbose, ..layout }, out));
+    let print_as = |format| {
+        print(|out, layout| report::write(report, format, Layout { verbose, ..layout }, out))
+    };
     if let Some(path) = &args.output {
         print_as(Format::Text)?;
-        return files::replace(path, |out| report::write(report, format, Layout { verbose, ..Layout::default() }, out));
+        return files::replace(path, |out| {
+            report::write(
+                report,
+                format,
+                Layout {
+                    verbose,
+                    ..Layout::default()
+                },
+                out,
+            )
+        });
     }
     // GitLab's format has no place for what was read and what was skipped.
     if format == Format::Gitlab {
@@ -177,12 +214,22 @@ fn write(args: &CheckArgs, report: &Report) -> Result<()> {
 
 fn print_hints(args: &CheckArgs, report: &Report) {
     // kubectl's -o takes a format.
-    let name = args.output.as_ref().and_then(|path| path.to_str()).filter(|_| args.format.is_none());
+    let name = args
+        .output
+        .as_ref()
+        .and_then(|path| path.to_str())
+        .filter(|_| args.format.is_none());
     if let Some(name) = name.filter(|name| FormatName::from_str(name, false).is_ok()) {
-        print_error("hint", format_args!("-o wrote the text report to a file named `{name}`; use --format {name}"));
+        print_error(
+            "hint",
+            format_args!("-o wrote the text report to a file named `{name}`; use --format {name}"),
+        );
     }
     if args.format() == Format::Sarif && report.findings.len() > MOST_RESULTS_ON_GITHUB {
         let limit = MOST_RESULTS_ON_GITHUB;
-        print_error("hint", format_args!("GitHub refuses more than {limit} results; use --only or a baseline"));
+        print_error(
+            "hint",
+            format_args!("GitHub refuses more than {limit} results; use --only or a baseline"),
+        );
     }
 }

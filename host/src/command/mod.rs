@@ -87,7 +87,10 @@ pub fn run() -> ExitCode {
 /// Usage lines start with the program's name, which for a plugin is what the user types.
 fn arguments() -> Vec<OsString> {
     let mut arguments: Vec<_> = env::args_os().collect();
-    if let Some(program) = arguments.first_mut().filter(|program| Path::new(program).ends_with("kubectl-podsane")) {
+    if let Some(program) = arguments
+        .first_mut()
+        .filter(|program| Path::new(program).ends_with("kubectl-podsane"))
+    {
         *program = "kubectl podsane".into();
     }
     arguments

@@ -25,14 +25,29 @@ pub enum Exit {
 pub fn print(write: impl FnOnce(&mut dyn Write, Layout) -> io::Result<()>) -> Result<()> {
     let colour = anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never;
     let mut stdout = io::BufWriter::with_capacity(1 << 16, io::stdout().lock());
-    match write(&mut stdout, Layout { colour, width: width(), verbose: false }).and_then(|()| stdout.flush()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(anyhow::Error::from(error).context("stdout")),
+    match write(
+        &mut stdout,
+        Layout {
+            colour,
+            width: width(),
+            verbose: false,
+        },
+    )
+    .and_then(|()| stdout.flush())
+    {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(anyhow::Error::from(error).context("stdout"))
+        }
         _ => Ok(()),
     }
 }
 
 /// POSIX lets COLUMNS overrule the terminal.
 fn width() -> Option<usize> {
-    let columns = env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok()).filter(|&columns| columns > 0);
-    columns.or_else(|| terminal_size::terminal_size_of(io::stdout()).map(|(width, _)| width.0.into()))
+    let columns = env::var("COLUMNS")
+        .ok()
+        .and_then(|columns| columns.parse().ok())
+        .filter(|&columns| columns > 0);
+    columns
+        .or_else(|| terminal_size::terminal_size_of(io::stdout()).map(|(width, _)| width.0.into()))
 }

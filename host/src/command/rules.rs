@@ -9,7 +9,9 @@ use serde_json::json;
 
 use super::flags::PolicyArgs;
 use super::output::{Exit, PlainFormat, print};
-use crate::report::{SCHEMA_VERSION, level_name, qualified, write_explanation, write_json, write_rule_table};
+use crate::report::{
+    SCHEMA_VERSION, level_name, qualified, write_explanation, write_json, write_rule_table,
+};
 
 #[derive(clap::Args)]
 pub struct RulesArgs {
@@ -33,7 +35,9 @@ pub struct ExplainArgs {
 pub fn list(args: &RulesArgs) -> Result<Exit> {
     let policies = args.policies.load()?;
     print(|out, layout| match args.format {
-        PlainFormat::Text => write_rule_table(&all_rules(&policies).collect::<Vec<_>>(), layout, out),
+        PlainFormat::Text => {
+            write_rule_table(&all_rules(&policies).collect::<Vec<_>>(), layout, out)
+        }
         PlainFormat::Json => {
             let rules = all_rules(&policies).map(|(policy, rule)| {
                 json!({
@@ -42,19 +46,32 @@ pub fn list(args: &RulesArgs) -> Result<Exit> {
                     "summary": rule.summary, "explanation": rule.explanation,
                 })
             });
-            write_json(&json!({"schemaVersion": SCHEMA_VERSION, "rules": rules.collect::<Vec<_>>()}), out)
+            write_json(
+                &json!({"schemaVersion": SCHEMA_VERSION, "rules": rules.collect::<Vec<_>>()}),
+                out,
+            )
         }
     })?;
-    policies.failed.iter().for_each(|error| print_error("error", error));
-    Ok(if policies.failed.is_empty() { Exit::Clean } else { Exit::Failure })
+    policies
+        .failed
+        .iter()
+        .for_each(|error| print_error("error", error));
+    Ok(if policies.failed.is_empty() {
+        Exit::Clean
+    } else {
+        Exit::Failure
+    })
 }
 
 pub fn explain(args: &ExplainArgs) -> Result<Exit> {
     let policies = args.policies.load()?.all_or_error()?;
-    let is_meant =
-        |(policy, rule): &(&str, &Rule)| rule.name == args.rule || qualified(policy, &rule.name) == args.rule;
+    let is_meant = |(policy, rule): &(&str, &Rule)| {
+        rule.name == args.rule || qualified(policy, &rule.name) == args.rule
+    };
     let Some((_, rule)) = all_rules(&policies).find(is_meant) else {
-        let names: Vec<_> = all_rules(&policies).map(|(_, rule)| rule.name.as_str()).collect();
+        let names: Vec<_> = all_rules(&policies)
+            .map(|(_, rule)| rule.name.as_str())
+            .collect();
         bail!(unknown("rule", &args.rule, &names));
     };
     print(|out, layout| write_explanation(rule, layout, out))?;
@@ -62,5 +79,8 @@ pub fn explain(args: &ExplainArgs) -> Result<Exit> {
 }
 
 fn all_rules(policies: &Policies) -> impl Iterator<Item = (&str, &Rule)> {
-    policies.loaded.iter().flat_map(|policy| policy.rules.iter().map(|rule| (&*policy.name, rule)))
+    policies
+        .loaded
+        .iter()
+        .flat_map(|policy| policy.rules.iter().map(|rule| (&*policy.name, rule)))
 }

@@ -27,7 +27,12 @@ pub struct ServeArgs {
     port: u16,
 
     /// The plain HTTP port for /readiness, /healthz and /metrics
-    #[arg(long, alias = "readiness-probe-port", value_name = "PORT", default_value_t = 8081)]
+    #[arg(
+        long,
+        alias = "readiness-probe-port",
+        value_name = "PORT",
+        default_value_t = 8081
+    )]
     probe_port: u16,
 
     /// The server's certificate chain, in PEM
@@ -145,21 +150,43 @@ fn parse_name(name: &str) -> Result<String, &'static str> {
     let is_label = |label: &str| {
         label.starts_with(is_alphanumeric)
             && label.ends_with(is_alphanumeric)
-            && label.chars().all(|letter| is_alphanumeric(letter) || letter == '-')
+            && label
+                .chars()
+                .all(|letter| is_alphanumeric(letter) || letter == '-')
     };
     let is_valid = name.len() <= 253 && name.split('.').all(is_label);
-    is_valid.then(|| name.to_owned()).ok_or("a name holds lower-case letters and digits, joined by `-` or `.`")
+    is_valid
+        .then(|| name.to_owned())
+        .ok_or("a name holds lower-case letters and digits, joined by `-` or `.`")
 }
 
 fn parse_lease(text: &str) -> Result<LeaseName, &'static str> {
     let (namespace, name) = text.split_once('/').ok_or("expected NAMESPACE/NAME")?;
-    Ok(LeaseName { namespace: parse_name(namespace)?, name: parse_name(name)? })
+    Ok(LeaseName {
+        namespace: parse_name(namespace)?,
+        name: parse_name(name)?,
+    })
 }
 
 pub fn run(args: ServeArgs) -> Result<Exit> {
-    let ServerLimitArgs { max_review_size, max_reviews, max_connections, read_timeout, memory_limit } = args.limits;
-    let PublishArgs { events, reports, resync, resync_rate, lease } = args.publish;
-    let resync = resync.map(|mode| ResyncOptions { dry_run: mode == ResyncMode::DryRun, per_minute: resync_rate });
+    let ServerLimitArgs {
+        max_review_size,
+        max_reviews,
+        max_connections,
+        read_timeout,
+        memory_limit,
+    } = args.limits;
+    let PublishArgs {
+        events,
+        reports,
+        resync,
+        resync_rate,
+        lease,
+    } = args.publish;
+    let resync = resync.map(|mode| ResyncOptions {
+        dry_run: mode == ResyncMode::DryRun,
+        per_minute: resync_rate,
+    });
     serve::run(ServeOptions {
         addr: args.addr,
         port: (!args.scan_only).then_some(args.port),
@@ -173,11 +200,24 @@ pub fn run(args: ServeArgs) -> Result<Exit> {
         shutdown_delay: args.shutdown_delay,
         cluster: args.cluster.resolve(),
         kubectl_flags: args.cluster.kubectl_flags(),
-        publish: PublishOptions { events, reports, resync, lease },
-        limits: ServerLimits { max_review_size, max_reviews, max_connections, read_timeout },
+        publish: PublishOptions {
+            events,
+            reports,
+            resync,
+            lease,
+        },
+        limits: ServerLimits {
+            max_review_size,
+            max_reviews,
+            max_connections,
+            read_timeout,
+        },
         state: args.state.resolve(),
         policies_file: args.policies.file,
-        sandbox_limits: SandboxLimits { process_memory: memory_limit, ..args.policies.limits.resolve() },
+        sandbox_limits: SandboxLimits {
+            process_memory: memory_limit,
+            ..args.policies.limits.resolve()
+        },
     })?;
     Ok(Exit::Clean)
 }

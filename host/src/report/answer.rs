@@ -13,7 +13,9 @@ use serde::{Serialize, Serializer};
 
 use super::blocks::blocks;
 use super::consolidate::consolidate;
-use super::model::{Finding, ObjectName, RelatedObject, SCHEMA_VERSION, is_default, locate, notice, rfc3339};
+use super::model::{
+    Finding, ObjectName, RelatedObject, SCHEMA_VERSION, is_default, locate, notice, rfc3339,
+};
 use super::printer::{Layout, Printer, display_width};
 use super::text::{BOLD, print_blocks, severity_style};
 use crate::source::Reading;
@@ -90,7 +92,11 @@ impl Period {
             (None, Some(until)) => format!("until {until}"),
             (None, None) => "throughout".to_owned(),
         };
-        if self.approximate { time + " (approximate)" } else { time }
+        if self.approximate {
+            time + " (approximate)"
+        } else {
+            time
+        }
     }
 
     pub(super) fn what(&self) -> String {
@@ -100,19 +106,32 @@ impl Period {
 
 impl AnswerReport {
     pub fn new(reading: &Reading, at: Option<Timestamp>) -> Self {
-        let no_history = at.filter(|_| reading.input.snapshot.history.is_none()).map(|_| Notice::new(NO_HISTORY));
+        let no_history = at
+            .filter(|_| reading.input.snapshot.history.is_none())
+            .map(|_| Notice::new(NO_HISTORY));
         Self {
             schema_version: SCHEMA_VERSION,
             inputs: reading.names.clone(),
             at: at.map(|at| at.to_string()),
-            notes: reading.input.notes.iter().cloned().chain(no_history).collect(),
+            notes: reading
+                .input
+                .notes
+                .iter()
+                .cloned()
+                .chain(no_history)
+                .collect(),
             problems: reading.input.problems.clone(),
             ..Self::default()
         }
     }
 
     pub fn add(&mut self, policy: &Policy, snapshot: &Snapshot, answer: Answer) {
-        let fact = |contract::Fact { text, object, source, faulty }| Fact {
+        let fact = |contract::Fact {
+                        text,
+                        object,
+                        source,
+                        faulty,
+                    }| Fact {
             text,
             object: object.map(Into::into),
             location: locate(snapshot, source, None),
@@ -123,7 +142,13 @@ impl AnswerReport {
             title,
             facts: facts.into_iter().map(fact).collect(),
         };
-        let period = |contract::Period { part, from, until, approximate, faulty }| Period {
+        let period = |contract::Period {
+                          part,
+                          from,
+                          until,
+                          approximate,
+                          faulty,
+                      }| Period {
             part: RelatedObject::new(snapshot, part),
             from,
             until,
@@ -133,30 +158,62 @@ impl AnswerReport {
         if self.subject.is_empty() {
             (self.subject, self.summary) = (answer.subject, answer.summary);
         }
-        add_new(&mut self.related, answer.related.into_iter().map(|related| RelatedObject::new(snapshot, related)));
+        add_new(
+            &mut self.related,
+            answer
+                .related
+                .into_iter()
+                .map(|related| RelatedObject::new(snapshot, related)),
+        );
         add_new(&mut self.sections, answer.sections.into_iter().map(section));
         add_new(&mut self.history, answer.history.into_iter().map(period));
-        add_new(&mut self.notes, answer.notes.into_iter().map(|note| notice(snapshot, note)));
-        add_new(&mut self.problems, answer.problems.into_iter().map(|note| notice(snapshot, note)));
+        add_new(
+            &mut self.notes,
+            answer.notes.into_iter().map(|note| notice(snapshot, note)),
+        );
+        add_new(
+            &mut self.problems,
+            answer
+                .problems
+                .into_iter()
+                .map(|note| notice(snapshot, note)),
+        );
 
-        let found = answer.findings.into_iter().filter(|found| found.suppressed.is_none());
-        self.findings.extend(found.map(|found| Finding::new(&policy.name, snapshot, found)));
+        let found = answer
+            .findings
+            .into_iter()
+            .filter(|found| found.suppressed.is_none());
+        self.findings
+            .extend(found.map(|found| Finding::new(&policy.name, snapshot, found)));
     }
 
     pub fn finish(self, is_address: bool) -> Self {
-        Self { address: is_address.then(|| self.subject.clone()), findings: consolidate(self.findings), ..self }
+        Self {
+            address: is_address.then(|| self.subject.clone()),
+            findings: consolidate(self.findings),
+            ..self
+        }
     }
 
     /// As in "Address 10.244.1.10 in cluster.json", where `subject` is the subject as it is to be shown.
     pub(super) fn heading(&self, subject: &str) -> String {
-        let kind = if self.address.is_some() { "Address " } else { "" };
-        let at = self.at.as_ref().map(|at| format!(" at {at}")).unwrap_or_default();
+        let kind = if self.address.is_some() {
+            "Address "
+        } else {
+            ""
+        };
+        let at = self
+            .at
+            .as_ref()
+            .map(|at| format!(" at {at}"))
+            .unwrap_or_default();
         format!("{kind}{subject}{at} in {}", shown(self.inputs.join(", ")))
     }
 
     /// What to say in place of an empty answer.
     pub(super) fn nothing_found(&self) -> Option<&'static str> {
-        let is_empty = self.related.is_empty() && self.sections.is_empty() && self.address.is_some();
+        let is_empty =
+            self.related.is_empty() && self.sections.is_empty() && self.address.is_some();
         is_empty.then_some(match self.history.is_empty() {
             true => "nothing that was read has, had, covers or publishes it",
             false => "nothing that was read still has, covers or publishes it",
@@ -170,27 +227,41 @@ impl AnswerReport {
             printer.wrapped(2, &shown(&self.summary))?;
         }
         self.print_related(printer)?;
-        for section in self.sections.iter().filter(|section| !section.facts.is_empty()) {
+        for section in self
+            .sections
+            .iter()
+            .filter(|section| !section.facts.is_empty())
+        {
             print_section(printer, section)?;
         }
         self.print_history(printer)?;
 
-        if !self.findings.is_empty() || !(self.notes.is_empty() || self.sections.is_empty() && self.history.is_empty())
+        if !self.findings.is_empty()
+            || !(self.notes.is_empty() || self.sections.is_empty() && self.history.is_empty())
         {
             printer.line("")?;
         }
         print_blocks(printer, &blocks(&self.findings))?;
-        self.notes.iter().try_for_each(|note| printer.wrapped(2, &format!("note: {}", shown(note))))
+        self.notes
+            .iter()
+            .try_for_each(|note| printer.wrapped(2, &format!("note: {}", shown(note))))
     }
 
     fn print_related(&self, printer: &mut Printer) -> io::Result<()> {
         if let Some(nothing) = self.nothing_found() {
             return printer.wrapped(4, &format!("  = {nothing}"));
         }
-        let labels = self.related.iter().map(|related| display_width(&related.label));
+        let labels = self
+            .related
+            .iter()
+            .map(|related| display_width(&related.label));
         let width = labels.max().unwrap_or(0).min(WIDEST_LABEL);
         for related in &self.related {
-            let text = format!("  = {:width$} {related}{}", related.label, after(related.location.as_ref()));
+            let text = format!(
+                "  = {:width$} {related}{}",
+                related.label,
+                after(related.location.as_ref())
+            );
             printer.wrapped(width + 5, &shown(text))?;
         }
         Ok(())
@@ -200,15 +271,32 @@ impl AnswerReport {
         if !self.history.is_empty() {
             print_title(printer, "History")?;
         }
-        let first_shown = if printer.layout.verbose { 0 } else { self.history.len().saturating_sub(MOST_PERIODS) };
+        let first_shown = if printer.layout.verbose {
+            0
+        } else {
+            self.history.len().saturating_sub(MOST_PERIODS)
+        };
         let (earlier, latest) = self.history.split_at(first_shown);
-        let faulty: Vec<_> = earlier.iter().filter(|period| period.faulty).take(MOST_PERIODS).collect();
+        let faulty: Vec<_> = earlier
+            .iter()
+            .filter(|period| period.faulty)
+            .take(MOST_PERIODS)
+            .collect();
         if let left_out @ 1.. = earlier.len() - faulty.len() {
-            print_item(printer, false, &format!("{}, which -v lists", counted(left_out, "earlier period")))?;
+            print_item(
+                printer,
+                false,
+                &format!("{}, which -v lists", counted(left_out, "earlier period")),
+            )?;
         }
         let mut periods = faulty.into_iter().chain(latest);
-        periods
-            .try_for_each(|period| print_item(printer, period.faulty, &format!("{}: {}", period.when(), period.what())))
+        periods.try_for_each(|period| {
+            print_item(
+                printer,
+                period.faulty,
+                &format!("{}: {}", period.when(), period.what()),
+            )
+        })
     }
 }
 
@@ -219,19 +307,34 @@ fn print_section(printer: &mut Printer, section: &Section) -> io::Result<()> {
     if !verbose && facts.len() > MOST_FACTS {
         facts.sort_by_key(|fact| !fact.faulty);
     }
-    let left_out = if verbose { Vec::new() } else { facts.split_off(facts.len().min(MOST_FACTS)) };
+    let left_out = if verbose {
+        Vec::new()
+    } else {
+        facts.split_off(facts.len().min(MOST_FACTS))
+    };
     for fact in facts {
         print_item(
             printer,
             fact.faulty,
-            &format!("{}{}", fact.text, after(fact.location.as_ref().filter(|_| verbose))),
+            &format!(
+                "{}{}",
+                fact.text,
+                after(fact.location.as_ref().filter(|_| verbose))
+            ),
         )?;
     }
     if left_out.is_empty() {
         return Ok(());
     }
     let faulty = left_out.iter().filter(|fact| fact.faulty).count();
-    print_item(printer, faulty > 0, &format!("and {} more ({faulty} at fault), which -v lists", left_out.len()))
+    print_item(
+        printer,
+        faulty > 0,
+        &format!(
+            "and {} more ({faulty} at fault), which -v lists",
+            left_out.len()
+        ),
+    )
 }
 
 fn print_title(printer: &mut Printer, title: &str) -> io::Result<()> {
@@ -240,12 +343,18 @@ fn print_title(printer: &mut Printer, title: &str) -> io::Result<()> {
 }
 
 fn print_item(printer: &mut Printer, faulty: bool, text: &str) -> io::Result<()> {
-    let mark = if faulty { printer.paint(severity_style(Severity::Error), "!") } else { "-".to_owned() };
+    let mark = if faulty {
+        printer.paint(severity_style(Severity::Error), "!")
+    } else {
+        "-".to_owned()
+    };
     printer.wrapped(4, &format!("  {mark} {}", shown(text)))
 }
 
 fn after(location: Option<&Location>) -> String {
-    location.map(|location| format!("  {location}")).unwrap_or_default()
+    location
+        .map(|location| format!("  {location}"))
+        .unwrap_or_default()
 }
 
 /// Several policies, or several scans of one, may give the same part of an answer.
@@ -271,7 +380,11 @@ mod tests {
     fn a_period_may_be_open_at_either_end() {
         let period = |from, until, faulty| Period {
             part: RelatedObject {
-                object: ObjectName { kind: "Pod".into(), namespace: None, name: "a".into() },
+                object: ObjectName {
+                    kind: "Pod".into(),
+                    namespace: None,
+                    name: "a".into(),
+                },
                 role: "holder".into(),
                 label: "held by".into(),
                 detail: "".into(),
@@ -294,9 +407,25 @@ mod tests {
 
     #[test]
     fn a_long_section_is_cut_and_keeps_its_faulty_facts() {
-        let fact = |number| Fact { text: format!("pod {number}"), object: None, location: None, faulty: number == 99 };
-        let section = Section { name: "pods".into(), title: "Pods".into(), facts: (0..100).map(fact).collect() };
-        let text = text(&AnswerReport { sections: vec![section], ..Default::default() });
-        assert!(text.contains("Pods\n  ! pod 99\n  - pod 0\n") && text.contains("and 80 more (0 at fault)"), "{text}");
+        let fact = |number| Fact {
+            text: format!("pod {number}"),
+            object: None,
+            location: None,
+            faulty: number == 99,
+        };
+        let section = Section {
+            name: "pods".into(),
+            title: "Pods".into(),
+            facts: (0..100).map(fact).collect(),
+        };
+        let text = text(&AnswerReport {
+            sections: vec![section],
+            ..Default::default()
+        });
+        assert!(
+            text.contains("Pods\n  ! pod 99\n  - pod 0\n")
+                && text.contains("and 80 more (0 at fault)"),
+            "{text}"
+        );
     }
 }

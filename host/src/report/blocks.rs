@@ -44,7 +44,11 @@ pub struct Excerpt<T> {
 impl<T> Excerpt<T> {
     pub fn of(mut items: Vec<T>, most: usize, verbose: bool) -> Self {
         // "And 1 more" would take the line that it saves.
-        let more = if verbose || items.len() <= most + 1 { 0 } else { items.len() - most };
+        let more = if verbose || items.len() <= most + 1 {
+            0
+        } else {
+            items.len() - most
+        };
         items.truncate(items.len() - more);
         Self { items, more }
     }
@@ -56,12 +60,21 @@ pub fn blocks<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> Vec<Block<
     let mut symptoms: Vec<Vec<Fault>> = faults.iter().map(|_| Vec::new()).collect();
     let mut unexplained = Vec::new();
     for (position, (fault, root)) in faults.into_iter().zip(roots).enumerate() {
-        if root == position { unexplained.push((position, fault)) } else { symptoms[root].push(fault) }
+        if root == position {
+            unexplained.push((position, fault))
+        } else {
+            symptoms[root].push(fault)
+        }
     }
     let block = |(position, fault)| Block::new(fault, std::mem::take(&mut symptoms[position]));
     let mut blocks: Vec<Block> = unexplained.into_iter().filter_map(block).collect();
     blocks.sort_by_key(|block| {
-        (block.severity == Severity::Info, !block.misroutes, block.symptoms.is_empty(), Reverse(block.severity))
+        (
+            block.severity == Severity::Info,
+            !block.misroutes,
+            block.symptoms.is_empty(),
+            Reverse(block.severity),
+        )
     });
     blocks
 }
@@ -71,7 +84,9 @@ fn faults<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> Vec<Fault<'a>>
     let mut positions = HashMap::new();
     for finding in findings {
         let position = match &finding.group {
-            Some(group) => *positions.entry((&finding.policy, group)).or_insert(faults.len()),
+            Some(group) => *positions
+                .entry((&finding.policy, group))
+                .or_insert(faults.len()),
             None => faults.len(),
         };
         match faults.get_mut(position) {
@@ -80,9 +95,16 @@ fn faults<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> Vec<Fault<'a>>
         }
     }
     for Fault(findings) in faults.iter_mut().filter(|fault| fault.0.len() > 1) {
-        let causes: HashSet<&str> = findings.iter().filter_map(|finding| finding.cause.as_deref()).collect();
+        let causes: HashSet<&str> = findings
+            .iter()
+            .filter_map(|finding| finding.cause.as_deref())
+            .collect();
         findings.sort_by_key(|finding| {
-            (Reverse(finding.severity), !causes.contains(finding.key.as_str()), !finding.misroutes())
+            (
+                Reverse(finding.severity),
+                !causes.contains(finding.key.as_str()),
+                !finding.misroutes(),
+            )
         });
     }
     faults
@@ -93,15 +115,24 @@ fn roots(faults: &[Fault]) -> Vec<usize> {
     let mut by_key = HashMap::new();
     for (position, fault) in faults.iter().enumerate() {
         for finding in &fault.0 {
-            by_key.entry((&finding.policy, finding.key.as_str())).or_insert(position);
+            by_key
+                .entry((&finding.policy, finding.key.as_str()))
+                .or_insert(position);
         }
     }
     let cause_of = |position: usize| {
         let fault = &faults[position];
-        let causes = fault.0.iter().filter_map(|finding| by_key.get(&(&finding.policy, finding.cause.as_deref()?)));
+        let causes = fault
+            .0
+            .iter()
+            .filter_map(|finding| by_key.get(&(&finding.policy, finding.cause.as_deref()?)));
         // A cause that is only info, as an unconfirmed one is, must not hide a warning.
-        let may_fold = |cause: usize| faults[cause].severity() > Severity::Info || fault.severity() == Severity::Info;
-        causes.copied().find(|&cause| cause != position && may_fold(cause))
+        let may_fold = |cause: usize| {
+            faults[cause].severity() > Severity::Info || fault.severity() == Severity::Info
+        };
+        causes
+            .copied()
+            .find(|&cause| cause != position && may_fold(cause))
     };
 
     let mut roots: Vec<Option<usize>> = vec![None; faults.len()];
@@ -114,7 +145,9 @@ fn roots(faults: &[Fault]) -> Vec<usize> {
             current = cause_of(current).unwrap_or(current);
         }
         let root = roots[current];
-        chain.into_iter().for_each(|position| roots[position] = root);
+        chain
+            .into_iter()
+            .for_each(|position| roots[position] = root);
     }
     roots.into_iter().flatten().collect()
 }
@@ -124,9 +157,17 @@ impl<'a> Block<'a> {
     fn new(fault: Fault<'a>, mut symptoms: Vec<Fault<'a>>) -> Option<Self> {
         symptoms.sort_by_key(|symptom| (!symptom.misroutes(), Reverse(symptom.severity())));
         let findings = symptoms.iter().chain([&fault]).flat_map(Fault::findings);
-        let severity = findings.filter(|finding| !finding.is_filtered).map(|finding| finding.severity).max()?;
+        let severity = findings
+            .filter(|finding| !finding.is_filtered)
+            .map(|finding| finding.severity)
+            .max()?;
         let misroutes = fault.misroutes() || symptoms.iter().any(Fault::misroutes);
-        Some(Self { fault, symptoms, severity, misroutes })
+        Some(Self {
+            fault,
+            symptoms,
+            severity,
+            misroutes,
+        })
     }
 
     /// As in "12 findings: 10 endpoint-target-missing, 2 endpoint-ip-reused".
@@ -136,18 +177,29 @@ impl<'a> Block<'a> {
             *counts.entry(finding.rule_name()).or_default() += 1;
         }
         let total = counted(counts.values().sum(), "finding");
-        let mut counts: Vec<_> = counts.into_iter().map(|(rule, count)| (Reverse(count), rule)).collect();
+        let mut counts: Vec<_> = counts
+            .into_iter()
+            .map(|(rule, count)| (Reverse(count), rule))
+            .collect();
         counts.sort();
-        let counts: Vec<_> = counts.iter().map(|(Reverse(count), rule)| format!("{count} {rule}")).collect();
+        let counts: Vec<_> = counts
+            .iter()
+            .map(|(Reverse(count), rule)| format!("{count} {rule}"))
+            .collect();
         format!("{total}: {}", counts.join(", "))
     }
 
     /// A few symptoms, of as many rules as can be.
     pub fn examples(&self) -> Vec<&'a Finding> {
         let mut rules = HashSet::new();
-        let (first_of_rule, rest): (Vec<_>, Vec<_>) =
-            self.symptoms.iter().map(Fault::lead).partition(|lead| rules.insert(&lead.rule));
-        distinct_by(first_of_rule.into_iter().chain(rest), |lead| &lead.message).take(MOST_EXAMPLES).collect()
+        let (first_of_rule, rest): (Vec<_>, Vec<_>) = self
+            .symptoms
+            .iter()
+            .map(Fault::lead)
+            .partition(|lead| rules.insert(&lead.rule));
+        distinct_by(first_of_rule.into_iter().chain(rest), |lead| &lead.message)
+            .take(MOST_EXAMPLES)
+            .collect()
     }
 }
 
@@ -159,16 +211,31 @@ pub enum Listed<'b, 'a> {
 
 /// Keeps one rule's thousand blocks from burying the others.
 pub fn listed<'b, 'a>(blocks: &'b [Block<'a>], verbose: bool) -> Vec<Listed<'b, 'a>> {
-    let sort = |block: &Block<'a>| (block.severity, &block.fault.lead().policy, &block.fault.lead().rule);
+    let sort = |block: &Block<'a>| {
+        (
+            block.severity,
+            &block.fault.lead().policy,
+            &block.fault.lead().rule,
+        )
+    };
     let (mut totals, mut seen) = (HashMap::<_, usize>::new(), HashMap::<_, usize>::new());
-    blocks.iter().for_each(|block| *totals.entry(sort(block)).or_default() += 1);
+    blocks
+        .iter()
+        .for_each(|block| *totals.entry(sort(block)).or_default() += 1);
     let list = |block: &'b Block<'a>| {
-        let (total, before) =
-            (totals[&sort(block)], seen.entry(sort(block)).and_modify(|seen| *seen += 1).or_default());
+        let (total, before) = (
+            totals[&sort(block)],
+            seen.entry(sort(block))
+                .and_modify(|seen| *seen += 1)
+                .or_default(),
+        );
         if verbose || total <= MOST_ALIKE || *before < MOST_ALIKE / 2 {
             return Some(Listed::Block(block));
         }
-        (*before == MOST_ALIKE / 2).then_some(Listed::More { like: block, count: total - *before })
+        (*before == MOST_ALIKE / 2).then_some(Listed::More {
+            like: block,
+            count: total - *before,
+        })
     };
     blocks.iter().filter_map(list).collect()
 }
@@ -192,7 +259,9 @@ impl<'a> Fault<'a> {
 
     /// One finding for each object at fault and place in a file.
     pub fn places(&self, verbose: bool) -> Excerpt<&'a Finding> {
-        let places = distinct_by(self.findings(), |finding| (&finding.location, &finding.object));
+        let places = distinct_by(self.findings(), |finding| {
+            (&finding.location, &finding.object)
+        });
         Excerpt::of(places.collect(), MOST_LISTED, verbose)
     }
 
@@ -200,28 +269,50 @@ impl<'a> Fault<'a> {
     /// cause has no need to name it.
     pub fn details(&self, is_under_cause: bool, verbose: bool) -> Vec<Detail> {
         let mut details = Vec::new();
-        let mut add = |label: &str, text: String| details.push(Detail { label: label.to_owned(), text });
-        let others =
-            Excerpt::of(distinct_by(self.findings(), |one| &one.message).skip(1).collect(), MOST_EXAMPLES, verbose);
+        let mut add = |label: &str, text: String| {
+            details.push(Detail {
+                label: label.to_owned(),
+                text,
+            })
+        };
+        let others = Excerpt::of(
+            distinct_by(self.findings(), |one| &one.message)
+                .skip(1)
+                .collect(),
+            MOST_EXAMPLES,
+            verbose,
+        );
         for other in others.items {
-            let rule = if other.rule == self.lead().rule { String::new() } else { format!(" [{}]", other.rule_name()) };
+            let rule = if other.rule == self.lead().rule {
+                String::new()
+            } else {
+                format!(" [{}]", other.rule_name())
+            };
             add("also", format!("{}{rule}", other.message));
         }
         if others.more > 0 {
             add("also", format!("{} more, which -v shows", others.more));
         }
-        if let Some(impact) = self.findings().filter_map(|one| one.impact.as_ref()).min_by_key(|one| !one.misroutes) {
+        if let Some(impact) = self
+            .findings()
+            .filter_map(|one| one.impact.as_ref())
+            .min_by_key(|one| !one.misroutes)
+        {
             add("impact", impact.summary.to_string());
         }
         // What the lead's message tells may have begun long after the rest.
-        let dated = self.findings().filter_map(|one| Some((one.rule != self.lead().rule, one.since.as_ref()?)));
+        let dated = self
+            .findings()
+            .filter_map(|one| Some((one.rule != self.lead().rule, one.since.as_ref()?)));
         if let Some((_, since)) = dated.min() {
             add("since", since.clone());
         }
         if let Some(cause) = self.outside_cause().filter(|_| !is_under_cause) {
             add("cause", cause.to_owned());
         }
-        let units = distinct_by(self.findings().flat_map(Finding::distant_units), |unit| *unit);
+        let units = distinct_by(self.findings().flat_map(Finding::distant_units), |unit| {
+            *unit
+        });
         let units = Excerpt::of(units.map(String::as_str).collect(), MOST_LISTED, verbose);
         match units.more {
             _ if units.items.is_empty() => {}
@@ -229,40 +320,77 @@ impl<'a> Fault<'a> {
             more => add("in", format!("{} and {more} more", units.items.join(", "))),
         }
 
-        let related = distinct_by(self.findings().flat_map(|one| &one.related), |one| (&one.label, &one.object));
+        let related = distinct_by(self.findings().flat_map(|one| &one.related), |one| {
+            (&one.label, &one.object)
+        });
         let Excerpt { items, more } = Excerpt::of(related.collect(), MOST_LISTED, verbose);
-        items.iter().for_each(|related| add(&related.label, related.to_string()));
-        let most_in_one = self.findings().map(|one| one.related.len() + one.related_omitted as usize).max();
+        items
+            .iter()
+            .for_each(|related| add(&related.label, related.to_string()));
+        let most_in_one = self
+            .findings()
+            .map(|one| one.related.len() + one.related_omitted as usize)
+            .max();
         match more.max(most_in_one.unwrap_or(0).saturating_sub(items.len())) {
             0 => {}
             more => add("related", format!("{more} more")),
         }
         if self.lead().unconfirmed {
-            add("unconfirmed", "it is too new to be sure, so look again".to_owned());
+            add(
+                "unconfirmed",
+                "it is too new to be sure, so look again".to_owned(),
+            );
         }
         details
     }
 
     fn outside_cause(&self) -> Option<&'a str> {
-        let keys: HashSet<&str> = self.findings().map(|finding| finding.key.as_str()).collect();
-        let is_outside = |finding: &&Finding| finding.cause.as_deref().is_some_and(|cause| !keys.contains(cause));
-        self.findings().filter(is_outside).find_map(|finding| finding.cause_message.as_deref())
+        let keys: HashSet<&str> = self
+            .findings()
+            .map(|finding| finding.key.as_str())
+            .collect();
+        let is_outside = |finding: &&Finding| {
+            finding
+                .cause
+                .as_deref()
+                .is_some_and(|cause| !keys.contains(cause))
+        };
+        self.findings()
+            .filter(is_outside)
+            .find_map(|finding| finding.cause_message.as_deref())
     }
 
     /// The steps of all its findings, each once. The lead's are never cut.
     pub fn remedy(&self, verbose: bool) -> Excerpt<&'a Step> {
-        let steps = distinct_by(self.findings().flat_map(|finding| &finding.remedy), |step| *step);
-        Excerpt::of(steps.collect(), MOST_LISTED.max(self.lead().remedy.len()), verbose)
+        let steps = distinct_by(
+            self.findings().flat_map(|finding| &finding.remedy),
+            |step| *step,
+        );
+        Excerpt::of(
+            steps.collect(),
+            MOST_LISTED.max(self.lead().remedy.len()),
+            verbose,
+        )
     }
 
     /// The ways that a request takes through the fault.
     pub fn paths(&self) -> Excerpt<&'a [Hop]> {
-        let paths = self.findings().map(|finding| &finding.path[..]).filter(|path| !path.is_empty());
-        Excerpt::of(distinct_by(paths, |path| *path).collect(), MOST_LISTED, false)
+        let paths = self
+            .findings()
+            .map(|finding| &finding.path[..])
+            .filter(|path| !path.is_empty());
+        Excerpt::of(
+            distinct_by(paths, |path| *path).collect(),
+            MOST_LISTED,
+            false,
+        )
     }
 }
 
-fn distinct_by<T, K: Eq + Hash>(items: impl Iterator<Item = T>, key: impl Fn(&T) -> K) -> impl Iterator<Item = T> {
+fn distinct_by<T, K: Eq + Hash>(
+    items: impl Iterator<Item = T>,
+    key: impl Fn(&T) -> K,
+) -> impl Iterator<Item = T> {
     let mut seen = HashSet::new();
     items.filter(move |item| seen.insert(key(item)))
 }
@@ -275,14 +403,30 @@ mod tests {
     use super::*;
 
     fn found(key: &str, severity: Severity, cause: Option<&str>) -> Finding {
-        Finding { key: key.into(), rule: key.into(), severity, cause: cause.map(Into::into), ..Finding::default() }
+        Finding {
+            key: key.into(),
+            rule: key.into(),
+            severity,
+            cause: cause.map(Into::into),
+            ..Finding::default()
+        }
     }
 
     /// Each block as "severity fault<symptom<symptom", where a fault is its keys joined by "+".
     fn outline(findings: &[Finding]) -> Vec<String> {
-        let keys = |fault: &Fault| fault.findings().map(|finding| &*finding.key).collect::<Vec<_>>().join("+");
+        let keys = |fault: &Fault| {
+            fault
+                .findings()
+                .map(|finding| &*finding.key)
+                .collect::<Vec<_>>()
+                .join("+")
+        };
         let block = |block: &Block| {
-            let faults: Vec<_> = [&block.fault].into_iter().chain(&block.symptoms).map(keys).collect();
+            let faults: Vec<_> = [&block.fault]
+                .into_iter()
+                .chain(&block.symptoms)
+                .map(keys)
+                .collect();
             format!("{} {}", block.severity.name(), faults.join("<"))
         };
         blocks(findings).iter().map(block).collect()
@@ -290,33 +434,61 @@ mod tests {
 
     #[test]
     fn a_chain_of_causes_is_one_block_as_severe_as_its_worst_finding() {
-        let findings = [found("a", Error, Some("b")), found("b", Warning, Some("c")), found("c", Warning, None)];
+        let findings = [
+            found("a", Error, Some("b")),
+            found("b", Warning, Some("c")),
+            found("c", Warning, None),
+        ];
         assert_eq!(outline(&findings), ["error c<a<b"]);
     }
 
     #[test]
     fn a_cause_that_is_absent_unconfirmed_or_circular_loses_no_finding() {
         assert_eq!(outline(&[found("a", Error, Some("gone"))]), ["error a"]);
-        assert_eq!(outline(&[found("a", Error, Some("b")), found("b", Info, None)]), ["error a", "info b"]);
-        assert_eq!(outline(&[found("a", Error, Some("b")), found("b", Error, Some("a"))]), ["error a<b"]);
+        assert_eq!(
+            outline(&[found("a", Error, Some("b")), found("b", Info, None)]),
+            ["error a", "info b"]
+        );
+        assert_eq!(
+            outline(&[found("a", Error, Some("b")), found("b", Error, Some("a"))]),
+            ["error a<b"]
+        );
         assert_eq!(outline(&[found("a", Error, Some("a"))]), ["error a"]);
     }
 
     #[test]
     fn a_group_is_one_fault_across_rules_and_its_cause_leads_it() {
-        let grouped = |finding| Finding { group: Some("g".into()), ..finding };
-        assert_eq!(outline(&[grouped(found("a", Error, Some("b"))), grouped(found("b", Error, None))]), ["error b+a"]);
+        let grouped = |finding| Finding {
+            group: Some("g".into()),
+            ..finding
+        };
+        assert_eq!(
+            outline(&[
+                grouped(found("a", Error, Some("b"))),
+                grouped(found("b", Error, None))
+            ]),
+            ["error b+a"]
+        );
     }
 
     #[test]
     fn what_misroutes_comes_first_and_then_causes() {
-        let impact = Some(Impact { misroutes: true, summary: "".into() });
+        let impact = Some(Impact {
+            misroutes: true,
+            summary: "".into(),
+        });
         let findings = [
             found("plain", Error, None),
             found("cause", Warning, None),
             found("symptom", Warning, Some("cause")),
-            Finding { impact, ..found("misroutes", Warning, None) },
+            Finding {
+                impact,
+                ..found("misroutes", Warning, None)
+            },
         ];
-        assert_eq!(outline(&findings), ["warning misroutes", "warning cause<symptom", "error plain"]);
+        assert_eq!(
+            outline(&findings),
+            ["warning misroutes", "warning cause<symptom", "error plain"]
+        );
     }
 }

@@ -35,7 +35,10 @@ pub struct ReportBuilder {
 
 impl ReportBuilder {
     pub fn new(filter: Filter) -> Self {
-        Self { filter, ..Self::default() }
+        Self {
+            filter,
+            ..Self::default()
+        }
     }
 
     pub fn add_failure(&mut self, error: &anyhow::Error) {
@@ -48,7 +51,9 @@ impl ReportBuilder {
 
     pub fn add(&mut self, reading: &Reading, scans: Vec<PolicyResult<Outcome>>) {
         let input = &reading.input;
-        scans.into_iter().for_each(|scan| self.add_scan(&scan.policy, &scan.snapshot, scan.result));
+        scans
+            .into_iter()
+            .for_each(|scan| self.add_scan(&scan.policy, &scan.snapshot, scan.result));
         self.problems.extend_from_slice(&input.problems);
         self.notes.extend_from_slice(&input.notes);
         self.summary.inputs.extend_from_slice(&reading.names);
@@ -63,10 +68,17 @@ impl ReportBuilder {
             *self.summary.objects.entry(kind.to_string()).or_default() += count;
         }
         self.known_names.add(&self.filter, &input.snapshot);
-        self.unavailable.extend(input.snapshot.scope.iter().filter_map(|scope| match &scope.coverage {
-            Coverage::Unavailable(reason) => Some(reason.clone()),
-            _ => None,
-        }));
+        self.unavailable
+            .extend(
+                input
+                    .snapshot
+                    .scope
+                    .iter()
+                    .filter_map(|scope| match &scope.coverage {
+                        Coverage::Unavailable(reason) => Some(reason.clone()),
+                        _ => None,
+                    }),
+            );
     }
 
     fn add_scan(&mut self, policy: &Policy, snapshot: &Snapshot, outcome: Result<Outcome>) {
@@ -81,18 +93,33 @@ impl ReportBuilder {
         for found in outcome.findings {
             self.known_names.add_nodes(&found.nodes);
             let is_filtered = !self.filter.passes(&policy.name, snapshot, &found);
-            self.findings.push(Finding { is_filtered, ..Finding::new(&policy.name, snapshot, found) });
+            self.findings.push(Finding {
+                is_filtered,
+                ..Finding::new(&policy.name, snapshot, found)
+            });
         }
         for missing in outcome.missing {
             if !self.missing.contains(&missing) {
                 self.missing.push(missing);
             }
         }
-        self.problems.extend(outcome.problems.into_iter().map(|note| notice(snapshot, note)));
-        self.notes.extend(outcome.notes.into_iter().map(|note| notice(snapshot, note)));
+        self.problems.extend(
+            outcome
+                .problems
+                .into_iter()
+                .map(|note| notice(snapshot, note)),
+        );
+        self.notes
+            .extend(outcome.notes.into_iter().map(|note| notice(snapshot, note)));
         for suppression in outcome.suppressions {
             let message = format!("unused suppression: {}", suppression.description);
-            let unused = notice(snapshot, Note { message, source: suppression.source });
+            let unused = notice(
+                snapshot,
+                Note {
+                    message,
+                    source: suppression.source,
+                },
+            );
             *self.suppressions.entry(unused).or_default() |= suppression.used;
         }
         self.now = self.now.max(outcome.now);
@@ -108,7 +135,11 @@ impl ReportBuilder {
                 None if rule.level.is_none() => (Status::Off, None, None),
                 None => (Status::Skipped, Some(why_absent.to_owned()), None),
             };
-            match self.rules.iter_mut().find(|run| run.policy == policy.name && run.rule == rule.name) {
+            match self
+                .rules
+                .iter_mut()
+                .find(|run| run.policy == policy.name && run.rule == rule.name)
+            {
                 Some(run) if run.status == status => {}
                 Some(run) => {
                     let reason = run.reason.take().or(reason).unwrap_or_default();
@@ -134,9 +165,21 @@ impl ReportBuilder {
 
     pub fn finish(mut self) -> Report {
         let mut findings = consolidate(self.findings);
-        let suppressed = findings.extract_if(.., |finding| finding.reason.is_some()).collect();
-        self.problems.extend(self.known_names.mistakes(&self.filter).into_iter().map(Notice::new));
-        self.notes.extend(self.suppressions.into_iter().filter(|(_, used)| !used).map(|(unused, _)| unused));
+        let suppressed = findings
+            .extract_if(.., |finding| finding.reason.is_some())
+            .collect();
+        self.problems.extend(
+            self.known_names
+                .mistakes(&self.filter)
+                .into_iter()
+                .map(Notice::new),
+        );
+        self.notes.extend(
+            self.suppressions
+                .into_iter()
+                .filter(|(_, used)| !used)
+                .map(|(unused, _)| unused),
+        );
         self.summary.now = self.now.and_then(rfc3339);
         let mut report = Report {
             schema_version: SCHEMA_VERSION,
@@ -156,7 +199,11 @@ impl ReportBuilder {
 }
 
 fn with_described_rules(policy: &Policy, outcome: Outcome) -> Result<Outcome> {
-    match outcome.findings.iter().find(|found| !policy.rules.iter().any(|rule| rule.name == found.rule)) {
+    match outcome
+        .findings
+        .iter()
+        .find(|found| !policy.rules.iter().any(|rule| rule.name == found.rule))
+    {
         Some(stray) => Err(anyhow!(
             "policy `{}` failed: it reported the rule `{}`, which it does not describe",
             policy.name,

@@ -49,11 +49,22 @@ fn merged_positions(findings: &[Finding]) -> Vec<usize> {
         let mut target = length;
         if let (Some(unit), Some(location)) = (finding.units.first(), &finding.location) {
             // Without a line, only the name tells two objects of one file apart.
-            let name = location.line.is_none().then_some((&finding.object.kind, &finding.object.name));
+            let name = location
+                .line
+                .is_none()
+                .then_some((&finding.object.kind, &finding.object.name));
             let field = (location, name, &finding.pointer, &finding.address);
-            let identity = (&finding.policy, &finding.rule, field, finding.reason.is_some());
+            let identity = (
+                &finding.policy,
+                &finding.rule,
+                field,
+                finding.reason.is_some(),
+            );
             // Two findings of one unit are two faults, as when a loop in a template makes two Services.
-            let repeat = repeats.entry((identity, unit)).and_modify(|count| *count += 1).or_default();
+            let repeat = repeats
+                .entry((identity, unit))
+                .and_modify(|count| *count += 1)
+                .or_default();
             target = *positions.entry((identity, *repeat)).or_insert(length);
         }
         length += usize::from(target == length);
@@ -97,8 +108,14 @@ mod tests {
     fn found(unit: &str, name: &str, line: Option<u64>, severity: Severity) -> Finding {
         Finding {
             key: format!("{unit}/{name}"),
-            object: ObjectName { name: name.into(), ..ObjectName::default() },
-            location: Some(Location { path: "base/service.yaml".into(), line }),
+            object: ObjectName {
+                name: name.into(),
+                ..ObjectName::default()
+            },
+            location: Some(Location {
+                path: "base/service.yaml".into(),
+                line,
+            }),
             units: vec![unit.into()],
             severity,
             ..Finding::default()
@@ -106,21 +123,35 @@ mod tests {
     }
 
     fn keys(findings: Vec<Finding>) -> Vec<String> {
-        consolidate(findings).iter().map(|finding| finding.keys().collect::<Vec<_>>().join(" ")).collect()
+        consolidate(findings)
+            .iter()
+            .map(|finding| finding.keys().collect::<Vec<_>>().join(" "))
+            .collect()
     }
 
     #[test]
     fn one_line_in_several_units_is_one_finding_at_its_highest_severity() {
-        let findings =
-            vec![found("dev", "dev-web", Some(9), Severity::Info), found("prod", "web", Some(9), Severity::Error)];
+        let findings = vec![
+            found("dev", "dev-web", Some(9), Severity::Info),
+            found("prod", "web", Some(9), Severity::Error),
+        ];
         assert_eq!(keys(findings), ["prod/web dev/dev-web"]);
     }
 
     #[test]
     fn other_lines_and_other_objects_stay_apart() {
         let error = |unit, name, line| found(unit, name, line, Severity::Error);
-        assert_eq!(keys(vec![error("dev", "a", Some(1)), error("prod", "a", Some(2))]), ["dev/a", "prod/a"]);
-        assert_eq!(keys(vec![error("dev", "a", None), error("prod", "b", None)]), ["dev/a", "prod/b"]);
+        assert_eq!(
+            keys(vec![
+                error("dev", "a", Some(1)),
+                error("prod", "a", Some(2))
+            ]),
+            ["dev/a", "prod/a"]
+        );
+        assert_eq!(
+            keys(vec![error("dev", "a", None), error("prod", "b", None)]),
+            ["dev/a", "prod/b"]
+        );
         let looped = [("dev", "a"), ("dev", "b"), ("prod", "a"), ("prod", "b")];
         assert_eq!(
             keys(looped.map(|(unit, name)| error(unit, name, Some(1))).into()),

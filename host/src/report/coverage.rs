@@ -21,13 +21,19 @@ pub struct Paragraph {
 
 impl From<String> for Paragraph {
     fn from(text: String) -> Self {
-        Self { text, commands: Vec::new() }
+        Self {
+            text,
+            commands: Vec::new(),
+        }
     }
 }
 
 pub fn notes(report: &Report, verbose: bool) -> Vec<String> {
-    let Excerpt { mut items, more } =
-        Excerpt::of(report.notes.iter().map(ToString::to_string).collect(), MOST_NOTES, verbose);
+    let Excerpt { mut items, more } = Excerpt::of(
+        report.notes.iter().map(ToString::to_string).collect(),
+        MOST_NOTES,
+        verbose,
+    );
     items.extend((more > 0).then(|| format!("{more} more notes, which -v lists")));
     items
 }
@@ -44,17 +50,35 @@ pub fn coverage(report: &Report, verbose: bool, pointer: &str) -> Vec<Paragraph>
     let (evaluated, off) = (names(Status::Evaluated), names(Status::Off));
 
     if verbose && !evaluated.is_empty() {
-        paragraphs.push(format!("Ran {}: {}", counted(evaluated.len(), "rule"), evaluated.join(", ")).into());
+        paragraphs.push(
+            format!(
+                "Ran {}: {}",
+                counted(evaluated.len(), "rule"),
+                evaluated.join(", ")
+            )
+            .into(),
+        );
     }
     let is_listed = |run: &&RuleRun| verbose || !run.is_in_missing;
-    paragraphs.extend(by_reason("Ran in part", having(Status::Partial).filter(is_listed)));
-    paragraphs.extend(by_reason("Skipped", having(Status::Skipped).filter(is_listed)));
+    paragraphs.extend(by_reason(
+        "Ran in part",
+        having(Status::Partial).filter(is_listed),
+    ));
+    paragraphs.extend(by_reason(
+        "Skipped",
+        having(Status::Skipped).filter(is_listed),
+    ));
     if verbose && !off.is_empty() {
         paragraphs.push(format!("Off: {}", off.join(", ")).into());
     }
     if !verbose {
         let count = |status| having(status).filter(|run| run.is_in_missing).count();
-        paragraphs.extend(what_is_missing(report, count(Status::Skipped), count(Status::Partial), pointer));
+        paragraphs.extend(what_is_missing(
+            report,
+            count(Status::Skipped),
+            count(Status::Partial),
+            pointer,
+        ));
     }
     paragraphs
 }
@@ -68,12 +92,27 @@ fn what_was_read(summary: &Summary, verbose: bool) -> String {
     let files = match (summary.files_read, summary.files_skipped) {
         (read, 0) if read <= summary.inputs.len() => String::new(),
         (read, 0) => format!(" ({})", counted(read, "file")),
-        (read, skipped) => format!(" ({}; {skipped} more skipped, which -v lists)", counted(read, "file")),
+        (read, skipped) => format!(
+            " ({}; {skipped} more skipped, which -v lists)",
+            counted(read, "file")
+        ),
     };
     let total = counted(summary.objects.values().sum(), "object");
-    let as_of = summary.now.as_ref().map(|now| format!(", as of {now}")).unwrap_or_default();
-    let kinds: Vec<_> = summary.objects.iter().map(|(kind, count)| format!("{count} {kind}")).collect();
-    let kinds = if verbose && !kinds.is_empty() { format!(": {}", kinds.join(", ")) } else { String::new() };
+    let as_of = summary
+        .now
+        .as_ref()
+        .map(|now| format!(", as of {now}"))
+        .unwrap_or_default();
+    let kinds: Vec<_> = summary
+        .objects
+        .iter()
+        .map(|(kind, count)| format!("{count} {kind}"))
+        .collect();
+    let kinds = if verbose && !kinds.is_empty() {
+        format!(": {}", kinds.join(", "))
+    } else {
+        String::new()
+    };
     format!("Read {total} from {inputs}{files}{as_of}{kinds}.")
 }
 
@@ -81,32 +120,62 @@ fn what_was_read(summary: &Summary, verbose: bool) -> String {
 fn by_reason<'a>(verb: &str, runs: impl Iterator<Item = &'a RuleRun>) -> Vec<Paragraph> {
     let mut groups: Vec<(&RuleRun, Vec<String>)> = Vec::new();
     for run in runs {
-        match groups.iter_mut().find(|(first, _)| (&first.reason, &first.remedy) == (&run.reason, &run.remedy)) {
+        match groups
+            .iter_mut()
+            .find(|(first, _)| (&first.reason, &first.remedy) == (&run.reason, &run.remedy))
+        {
             Some((_, rules)) => rules.push(run.name()),
             None => groups.push((run, vec![run.name()])),
         }
     }
     let paragraph = |(first, rules): (&RuleRun, Vec<String>)| {
-        let because = first.reason.as_ref().map(|reason| format!(", because {reason}")).unwrap_or_default();
+        let because = first
+            .reason
+            .as_ref()
+            .map(|reason| format!(", because {reason}"))
+            .unwrap_or_default();
         let commands = first.remedy.iter().cloned().collect();
-        Paragraph { text: format!("{verb}{because}: {}", rules.join(", ")), commands }
+        Paragraph {
+            text: format!("{verb}{because}: {}", rules.join(", ")),
+            commands,
+        }
     };
     groups.into_iter().map(paragraph).collect()
 }
 
-fn what_is_missing(report: &Report, skipped: usize, partial: usize, pointer: &str) -> Option<Paragraph> {
+fn what_is_missing(
+    report: &Report,
+    skipped: usize,
+    partial: usize,
+    pointer: &str,
+) -> Option<Paragraph> {
     let rules = match (skipped, partial) {
         (0, 0) => return None,
         (_, 0) => format!("Skipped {}", counted(skipped, "rule")),
         (0, _) => format!("Ran {} in part", counted(partial, "rule")),
-        _ => format!("Skipped {} and ran {partial} in part", counted(skipped, "rule")),
+        _ => format!(
+            "Skipped {} and ran {partial} in part",
+            counted(skipped, "rule")
+        ),
     };
     let what = distinct(report.missing.iter().map(|missing| &missing.what));
     // The command that collects a kind is of no use to someone whom the cluster refuses it.
-    let refusal = report.unavailable.first().map(|reason| format!(" Cause: {reason}")).unwrap_or_default();
+    let refusal = report
+        .unavailable
+        .first()
+        .map(|reason| format!(" Cause: {reason}"))
+        .unwrap_or_default();
     Some(Paragraph {
-        text: format!("{rules} ({pointer}). Missing: {}.{refusal}", what.join("; ")),
-        commands: distinct(report.missing.iter().filter_map(|missing| missing.command.as_ref())),
+        text: format!(
+            "{rules} ({pointer}). Missing: {}.{refusal}",
+            what.join("; ")
+        ),
+        commands: distinct(
+            report
+                .missing
+                .iter()
+                .filter_map(|missing| missing.command.as_ref()),
+        ),
     })
 }
 
@@ -119,8 +188,19 @@ fn distinct<'a>(texts: impl Iterator<Item = &'a String>) -> Vec<String> {
 /// The last line. It counts blocks, so that it matches what is above it.
 pub fn conclusion(report: &Report, blocks: &[Block]) -> String {
     let summary = &report.summary;
-    let rules = |status| report.rules.iter().filter(|run| run.status == status).count();
-    let count = |severity| blocks.iter().filter(|block| block.severity == severity).count();
+    let rules = |status| {
+        report
+            .rules
+            .iter()
+            .filter(|run| run.status == status)
+            .count()
+    };
+    let count = |severity| {
+        blocks
+            .iter()
+            .filter(|block| block.severity == severity)
+            .count()
+    };
     let (errors, warnings) = (count(Severity::Error), count(Severity::Warning));
     let has_gaps = rules(Status::Partial) + rules(Status::Skipped) + report.problems.len() > 0;
 
@@ -130,23 +210,46 @@ pub fn conclusion(report: &Report, blocks: &[Block]) -> String {
         }
         (0, 0) if has_gaps => "No errors or warnings in what could be checked".to_owned(),
         (0, 0) => "No errors or warnings".to_owned(),
-        _ => format!("Found {} and {}", counted(errors, "error"), counted(warnings, "warning")),
+        _ => format!(
+            "Found {} and {}",
+            counted(errors, "error"),
+            counted(warnings, "warning")
+        ),
     };
     let asides = [
         (count(Severity::Info), "info"),
-        (blocks.iter().filter(|block| block.fault.lead().unconfirmed).count(), "unconfirmed"),
-        (if report.findings.len() > blocks.len() { report.findings.len() } else { 0 }, "findings in all"),
+        (
+            blocks
+                .iter()
+                .filter(|block| block.fault.lead().unconfirmed)
+                .count(),
+            "unconfirmed",
+        ),
+        (
+            if report.findings.len() > blocks.len() {
+                report.findings.len()
+            } else {
+                0
+            },
+            "findings in all",
+        ),
         (summary.suppressed, "suppressed"),
         (summary.baselined, "in the baseline"),
         (summary.filtered - report.causes.len(), "left out by --only"),
     ];
-    let asides: Vec<_> =
-        asides.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("{count} {what}")).collect();
+    let asides: Vec<_> = asides
+        .iter()
+        .filter(|(count, _)| *count > 0)
+        .map(|(count, what)| format!("{count} {what}"))
+        .collect();
     if !asides.is_empty() {
         text += &format!(" ({})", asides.join(", "));
     }
     if !report.problems.is_empty() {
-        text += &format!(". The check is incomplete: it met {}", counted(report.problems.len(), "problem"));
+        text += &format!(
+            ". The check is incomplete: it met {}",
+            counted(report.problems.len(), "problem")
+        );
     }
     text + "."
 }

@@ -24,7 +24,10 @@ pub struct Filter(pub Vec<(FilterKey, String)>);
 
 impl Filter {
     pub fn values(&self, key: FilterKey) -> impl Iterator<Item = &str> {
-        self.0.iter().filter(move |(given, _)| *given == key).map(|(_, value)| value.as_str())
+        self.0
+            .iter()
+            .filter(move |(given, _)| *given == key)
+            .map(|(_, value)| value.as_str())
     }
 
     pub(super) fn passes(&self, policy: &str, snapshot: &Snapshot, finding: &Finding) -> bool {
@@ -33,13 +36,18 @@ impl Filter {
             FilterKey::Node => involves_node(snapshot, finding, value),
             FilterKey::Rule => finding.rule == value || qualified(policy, &finding.rule) == value,
         };
-        self.0.iter().all(|(key, _)| self.values(*key).any(|value| has(*key, value)))
+        self.0
+            .iter()
+            .all(|(key, _)| self.values(*key).any(|value| has(*key, value)))
     }
 
     /// Takes out the findings that did not pass. A cause often lies outside the namespace or node that it harms, so
     /// those are kept apart. Whoever names a rule wants its findings, and not another rule's block in their place.
     pub fn apply(&self, report: &mut Report) {
-        let left_out: Vec<_> = report.findings.extract_if(.., |finding| finding.is_filtered).collect();
+        let left_out: Vec<_> = report
+            .findings
+            .extract_if(.., |finding| finding.is_filtered)
+            .collect();
         report.summary.filtered += left_out.len();
         report.suppressed.retain(|finding| !finding.is_filtered);
         if self.values(FilterKey::Rule).next().is_none() {
@@ -50,19 +58,32 @@ impl Filter {
 }
 
 /// The candidates that explain one of `findings`, directly or through each other.
-fn causes_among(candidates: Vec<model::Finding>, findings: &[model::Finding]) -> Vec<model::Finding> {
+fn causes_among(
+    candidates: Vec<model::Finding>,
+    findings: &[model::Finding],
+) -> Vec<model::Finding> {
     let mut unused = HashMap::new();
     for (position, candidate) in candidates.iter().enumerate() {
-        unused.entry((&candidate.policy, candidate.key.as_str())).or_insert(position);
+        unused
+            .entry((&candidate.policy, candidate.key.as_str()))
+            .or_insert(position);
     }
     let mut is_cause = vec![false; candidates.len()];
     for mut finding in findings.iter().take_while(|_| !candidates.is_empty()) {
-        while let Some(position) = finding.cause.as_deref().and_then(|key| unused.remove(&(&finding.policy, key))) {
+        while let Some(position) = finding
+            .cause
+            .as_deref()
+            .and_then(|key| unused.remove(&(&finding.policy, key)))
+        {
             (is_cause[position], finding) = (true, &candidates[position]);
         }
     }
     drop(unused);
-    candidates.into_iter().zip(is_cause).filter_map(|(candidate, is_cause)| is_cause.then_some(candidate)).collect()
+    candidates
+        .into_iter()
+        .zip(is_cause)
+        .filter_map(|(candidate, is_cause)| is_cause.then_some(candidate))
+        .collect()
 }
 
 /// The namespaces and nodes of an input. A misspelt one would match no finding, and pass for a healthy one.
@@ -76,8 +97,10 @@ impl KnownNames {
     /// Collects only the names that the filter asks about.
     pub fn add(&mut self, filter: &Filter, snapshot: &Snapshot) {
         let objects = |key| filter.values(key).take(1).flat_map(|_| &snapshot.objects);
-        self.namespaces.extend(objects(FilterKey::Namespace).filter_map(|object| namespace_of(object)));
-        self.nodes.extend(objects(FilterKey::Node).filter_map(|object| node_of(object)));
+        self.namespaces
+            .extend(objects(FilterKey::Namespace).filter_map(|object| namespace_of(object)));
+        self.nodes
+            .extend(objects(FilterKey::Node).filter_map(|object| node_of(object)));
     }
 
     /// A finding may name a node that the input has no object of.
@@ -88,12 +111,14 @@ impl KnownNames {
     /// A message for each value of the filter that the input lacks.
     pub fn mistakes(&self, filter: &Filter) -> Vec<String> {
         let mut mistakes = Vec::new();
-        for (key, what, known) in
-            [(FilterKey::Namespace, "namespace", &self.namespaces), (FilterKey::Node, "node", &self.nodes)]
-        {
+        for (key, what, known) in [
+            (FilterKey::Namespace, "namespace", &self.namespaces),
+            (FilterKey::Node, "node", &self.nodes),
+        ] {
             let known: Vec<&str> = known.iter().map(String::as_str).collect();
             let absent = filter.values(key).filter(|value| !known.contains(value));
-            mistakes.extend(absent.map(|value| format!("--only: {}", unknown(what, value, &known))));
+            mistakes
+                .extend(absent.map(|value| format!("--only: {}", unknown(what, value, &known))));
         }
         mistakes
     }
@@ -101,13 +126,21 @@ impl KnownNames {
 
 /// Not every policy names the nodes of its findings, so the objects are asked too.
 fn involves_node(snapshot: &Snapshot, finding: &Finding, node: &str) -> bool {
-    let is_there = |source| source_object(snapshot, source).and_then(node_of).is_some_and(|name| name == node);
+    let is_there = |source| {
+        source_object(snapshot, source)
+            .and_then(node_of)
+            .is_some_and(|name| name == node)
+    };
     finding.nodes.iter().any(|name| name == node) || is_there(finding.source)
 }
 
 fn namespace_of(object: &Object) -> Option<String> {
     let key = &object.key;
-    let name = if key.kind.group.is_empty() && key.kind.kind == "Namespace" { &key.name } else { &key.namespace };
+    let name = if key.kind.group.is_empty() && key.kind.kind == "Namespace" {
+        &key.name
+    } else {
+        &key.namespace
+    };
     (!name.is_empty()).then(|| name.to_string())
 }
 
@@ -122,9 +155,14 @@ pub fn node_of(object: &Object) -> Option<String> {
     struct PodSpec {
         node_name: String,
     }
-    match (object.key.kind.group.as_str(), object.key.kind.kind.as_str()) {
+    match (
+        object.key.kind.group.as_str(),
+        object.key.kind.kind.as_str(),
+    ) {
         ("", "Node") => Some(object.key.name.to_string()),
-        ("", "Pod") => serde_json::from_slice::<Pod>(&object.json.bytes()).ok().map(|pod| pod.spec.node_name),
+        ("", "Pod") => serde_json::from_slice::<Pod>(&object.json.bytes())
+            .ok()
+            .map(|pod| pod.spec.node_name),
         _ => None,
     }
 }

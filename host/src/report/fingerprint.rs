@@ -13,11 +13,26 @@ pub fn fingerprints(findings: &[Finding]) -> impl Iterator<Item = String> {
     let mut repeats = HashMap::<_, u32>::new();
     findings.iter().map(move |finding| {
         let path = finding.location.as_ref().map(Location::repository_path);
-        let identity = (&finding.policy, &finding.rule, &finding.object, &finding.address, path);
-        fingerprint(&(identity, repeats.entry(identity).and_modify(|count| *count += 1).or_default()))
+        let identity = (
+            &finding.policy,
+            &finding.rule,
+            &finding.object,
+            &finding.address,
+            path,
+        );
+        fingerprint(&(
+            identity,
+            repeats
+                .entry(identity)
+                .and_modify(|count| *count += 1)
+                .or_default(),
+        ))
     })
 }
 
 pub fn fingerprint(identity: &impl Serialize) -> String {
-    format!("{:.32x}", Sha256::digest(serde_json::to_vec(identity).unwrap_or_default()))
+    format!(
+        "{:.32x}",
+        Sha256::digest(serde_json::to_vec(identity).unwrap_or_default())
+    )
 }

@@ -16,10 +16,22 @@ pub fn write(report: &Report, verbose: bool, out: &mut dyn Write) -> io::Result<
             Severity::Warning => "warning",
             Severity::Info => "notice",
         };
-        annotate(command, &finding.rule, finding.location.as_ref(), &finding.paragraphs(), out)?;
+        annotate(
+            command,
+            &finding.rule,
+            finding.location.as_ref(),
+            &finding.paragraphs(),
+            out,
+        )?;
     }
     for problem in &report.problems {
-        annotate("error", "podsane could not check this", problem.location.as_ref(), &[problem.to_string()], out)?;
+        annotate(
+            "error",
+            "podsane could not check this",
+            problem.location.as_ref(),
+            &[problem.to_string()],
+            out,
+        )?;
     }
     write_footer(report, verbose, out)
 }

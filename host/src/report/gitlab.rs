@@ -11,23 +11,45 @@ use super::json::write_json;
 use super::model::Report;
 
 pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
-    let findings = report.findings.iter().zip(fingerprints(&report.findings)).map(|(finding, fingerprint)| {
-        let severity = match finding.severity {
-            Severity::Error => "major",
-            Severity::Warning => "minor",
-            Severity::Info => "info",
-        };
-        let description = format!("{} ({})", finding.message, finding.object);
-        issue(&finding.rule, severity, &description, &fingerprint, finding.location.as_ref())
-    });
+    let findings = report
+        .findings
+        .iter()
+        .zip(fingerprints(&report.findings))
+        .map(|(finding, fingerprint)| {
+            let severity = match finding.severity {
+                Severity::Error => "major",
+                Severity::Warning => "minor",
+                Severity::Info => "info",
+            };
+            let description = format!("{} ({})", finding.message, finding.object);
+            issue(
+                &finding.rule,
+                severity,
+                &description,
+                &fingerprint,
+                finding.location.as_ref(),
+            )
+        });
     let problems = report.problems.iter().map(|problem| {
-        issue("could-not-check", "blocker", &problem.message, &fingerprint(problem), problem.location.as_ref())
+        issue(
+            "could-not-check",
+            "blocker",
+            &problem.message,
+            &fingerprint(problem),
+            problem.location.as_ref(),
+        )
     });
     write_json(&findings.chain(problems).collect::<Vec<_>>(), out)
 }
 
 /// GitLab drops an issue that has no path or no line.
-fn issue(check: &str, severity: &str, description: &str, fingerprint: &str, at: Option<&Location>) -> Value {
+fn issue(
+    check: &str,
+    severity: &str,
+    description: &str,
+    fingerprint: &str,
+    at: Option<&Location>,
+) -> Value {
     json!({
         "check_name": check,
         "severity": severity,

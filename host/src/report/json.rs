@@ -7,7 +7,10 @@ use serde::Serialize;
 use serde_json::ser::{Formatter, PrettyFormatter, Serializer};
 
 pub fn write_json(value: &impl Serialize, out: &mut dyn Write) -> io::Result<()> {
-    value.serialize(&mut Serializer::with_formatter(&mut *out, Escaping(PrettyFormatter::new())))?;
+    value.serialize(&mut Serializer::with_formatter(
+        &mut *out,
+        Escaping(PrettyFormatter::new()),
+    ))?;
     writeln!(out)
 }
 
@@ -25,7 +28,11 @@ impl Formatter for Escaping<'_> {
     pretty!(begin_array(), end_array(), begin_array_value(first: bool), end_array_value());
     pretty!(begin_object(), end_object(), begin_object_key(first: bool), begin_object_value(), end_object_value());
 
-    fn write_string_fragment<W: ?Sized + Write>(&mut self, out: &mut W, text: &str) -> io::Result<()> {
+    fn write_string_fragment<W: ?Sized + Write>(
+        &mut self,
+        out: &mut W,
+        text: &str,
+    ) -> io::Result<()> {
         let is_escaped = |(at, character): &(usize, char)| {
             is_active(*character) || (*character == '#' && text[*at..].starts_with("##"))
         };

@@ -13,14 +13,20 @@ use super::text::write_footer;
 pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let mut by_rule = HashMap::<_, Vec<&Finding>>::new();
     for finding in &report.findings {
-        by_rule.entry((&finding.policy, finding.rule.as_str())).or_default().push(finding);
+        by_rule
+            .entry((&finding.policy, finding.rule.as_str()))
+            .or_default()
+            .push(finding);
     }
     let mut junit = quick_junit::Report::new("podsane");
     junit.add_test_suite(input_suite(report)?);
     for run in &report.rules {
         let name = shown(run.name());
-        let findings = by_rule.remove(&(&run.policy, run.rule.as_str())).unwrap_or_default();
-        let status = (findings.is_empty() || run.status != Status::Evaluated).then(|| rule_case(run));
+        let findings = by_rule
+            .remove(&(&run.policy, run.rule.as_str()))
+            .unwrap_or_default();
+        let status =
+            (findings.is_empty() || run.status != Status::Evaluated).then(|| rule_case(run));
         let mut suite = TestSuite::new(&name);
         for mut case in findings.into_iter().map(finding_case).chain(status) {
             case.set_classname(&name);
@@ -58,14 +64,28 @@ fn rule_case(run: &RuleRun) -> TestCase {
 
 fn finding_case(finding: &Finding) -> TestCase {
     let place = finding.location.iter().map(ToString::to_string);
-    let description = place.chain(finding.paragraphs()).map(shown).collect::<Vec<_>>().join("\n");
-    let address = finding.address.as_ref().map(|address| format!(" {address}")).unwrap_or_default();
-    let mut case = TestCase::new(shown(format_args!("{}{address}", finding.object)), TestCaseStatus::success());
+    let description = place
+        .chain(finding.paragraphs())
+        .map(shown)
+        .collect::<Vec<_>>()
+        .join("\n");
+    let address = finding
+        .address
+        .as_ref()
+        .map(|address| format!(" {address}"))
+        .unwrap_or_default();
+    let mut case = TestCase::new(
+        shown(format_args!("{}{address}", finding.object)),
+        TestCaseStatus::success(),
+    );
     if finding.severity == Severity::Info {
         case.set_system_out(description);
     } else {
         case.status = TestCaseStatus::non_success(NonSuccessKind::Failure);
-        case.status.set_type(finding.severity.name()).set_message(shown(&finding.message)).set_description(description);
+        case.status
+            .set_type(finding.severity.name())
+            .set_message(shown(&finding.message))
+            .set_description(description);
     }
     case
 }

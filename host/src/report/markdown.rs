@@ -14,47 +14,85 @@ use super::model::Report;
 
 pub fn write(report: &Report, verbose: bool, out: &mut dyn Write) -> io::Result<()> {
     let blocks = blocks(report.with_causes());
-    writeln!(out, "# podsane report\n\n**{}**", text(conclusion(report, &blocks)))?;
+    writeln!(
+        out,
+        "# podsane report\n\n**{}**",
+        text(conclusion(report, &blocks))
+    )?;
     write_problems(&report.problems, out)?;
     write_blocks(&blocks, verbose, out)?;
     writeln!(out, "\n## What was checked")?;
     for paragraph in coverage(report, verbose, SEE_VERBOSE) {
         writeln!(out, "\n{}", text(&paragraph.text))?;
-        paragraph.commands.iter().try_for_each(|command| write_command(command, out))?;
+        paragraph
+            .commands
+            .iter()
+            .try_for_each(|command| write_command(command, out))?;
     }
-    notes(report, verbose).iter().try_for_each(|note| writeln!(out, "\nNote: {}", text(note)))
+    notes(report, verbose)
+        .iter()
+        .try_for_each(|note| writeln!(out, "\nNote: {}", text(note)))
 }
 
 pub fn write_answer(answer: &AnswerReport, verbose: bool, out: &mut dyn Write) -> io::Result<()> {
-    let marked = |faulty, line: String| if faulty { format!("**At fault:** {line}") } else { line };
+    let marked = |faulty, line: String| {
+        if faulty {
+            format!("**At fault:** {line}")
+        } else {
+            line
+        }
+    };
     writeln!(out, "# {}", text(answer.heading(&answer.subject)))?;
-    if let Some(summary) = answer.nothing_found().or(Some(&answer.summary)).filter(|summary| !summary.is_empty()) {
+    if let Some(summary) = answer
+        .nothing_found()
+        .or(Some(&answer.summary))
+        .filter(|summary| !summary.is_empty())
+    {
         writeln!(out, "\n**{}**", text(summary))?;
     }
     if !answer.related.is_empty() {
         writeln!(out)?;
-        answer.related.iter().try_for_each(|related| writeln!(out, "- {} {}", text(&related.label), text(related)))?;
+        answer.related.iter().try_for_each(|related| {
+            writeln!(out, "- {} {}", text(&related.label), text(related))
+        })?;
     }
     write_problems(&answer.problems, out)?;
-    for section in answer.sections.iter().filter(|section| !section.facts.is_empty()) {
+    for section in answer
+        .sections
+        .iter()
+        .filter(|section| !section.facts.is_empty())
+    {
         writeln!(out, "\n## {}\n", text(&section.title))?;
-        section.facts.iter().try_for_each(|fact| writeln!(out, "- {}", marked(fact.faulty, text(&fact.text))))?;
+        section
+            .facts
+            .iter()
+            .try_for_each(|fact| writeln!(out, "- {}", marked(fact.faulty, text(&fact.text))))?;
     }
     if !answer.history.is_empty() {
         writeln!(out, "\n## History\n")?;
     }
     for period in &answer.history {
-        writeln!(out, "- {}: {}", text(period.when()), marked(period.faulty, text(period.what())))?;
+        writeln!(
+            out,
+            "- {}: {}",
+            text(period.when()),
+            marked(period.faulty, text(period.what()))
+        )?;
     }
     write_blocks(&blocks(&answer.findings), verbose, out)?;
-    answer.notes.iter().try_for_each(|note| writeln!(out, "\nNote: {}", text(note)))
+    answer
+        .notes
+        .iter()
+        .try_for_each(|note| writeln!(out, "\nNote: {}", text(note)))
 }
 
 fn write_problems(problems: &[Notice], out: &mut dyn Write) -> io::Result<()> {
     if !problems.is_empty() {
         writeln!(out, "\n## Problems\n")?;
     }
-    problems.iter().try_for_each(|problem| writeln!(out, "- {}", text(problem)))
+    problems
+        .iter()
+        .try_for_each(|problem| writeln!(out, "- {}", text(problem)))
 }
 
 fn write_blocks(blocks: &[Block], verbose: bool, out: &mut dyn Write) -> io::Result<()> {
@@ -74,8 +112,15 @@ fn write_block(block: &Block, verbose: bool, out: &mut dyn Write) -> io::Result<
     write_heading("##", block.severity, &block.fault, out)?;
     write_facts(&block.fault, false, verbose, out)?;
     if !block.symptoms.is_empty() {
-        writeln!(out, "- explains {}. For example:", text(block.symptom_counts()))?;
-        block.examples().iter().try_for_each(|example| writeln!(out, "  - {}", text(&example.message)))?;
+        writeln!(
+            out,
+            "- explains {}. For example:",
+            text(block.symptom_counts())
+        )?;
+        block
+            .examples()
+            .iter()
+            .try_for_each(|example| writeln!(out, "  - {}", text(&example.message)))?;
     }
     write_remedy(&block.fault, verbose, out)?;
     for symptom in block.symptoms.iter().filter(|_| verbose) {
@@ -86,43 +131,79 @@ fn write_block(block: &Block, verbose: bool, out: &mut dyn Write) -> io::Result<
     Ok(())
 }
 
-fn write_heading(level: &str, severity: Severity, fault: &Fault, out: &mut dyn Write) -> io::Result<()> {
-    writeln!(out, "\n{level} {}: {}\n", severity.name(), text(fault.lead().rule_name()))
+fn write_heading(
+    level: &str,
+    severity: Severity,
+    fault: &Fault,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    writeln!(
+        out,
+        "\n{level} {}: {}\n",
+        severity.name(),
+        text(fault.lead().rule_name())
+    )
 }
 
-fn write_facts(fault: &Fault, is_under_cause: bool, verbose: bool, out: &mut dyn Write) -> io::Result<()> {
+fn write_facts(
+    fault: &Fault,
+    is_under_cause: bool,
+    verbose: bool,
+    out: &mut dyn Write,
+) -> io::Result<()> {
     writeln!(out, "{}\n", text(&fault.lead().message))?;
     let places = fault.places(verbose);
     for finding in places.items {
-        let file = finding.location.as_ref().map(|location| format!(", in {}", text(location))).unwrap_or_default();
+        let file = finding
+            .location
+            .as_ref()
+            .map(|location| format!(", in {}", text(location)))
+            .unwrap_or_default();
         writeln!(out, "- at fault: {}{file}", text(&finding.object))?;
     }
     if places.more > 0 {
         writeln!(out, "- at fault: {} more", places.more)?;
     }
     let details = fault.details(is_under_cause, verbose);
-    details.iter().try_for_each(|detail| writeln!(out, "- {}: {}", text(&detail.label), text(&detail.text)))
+    details
+        .iter()
+        .try_for_each(|detail| writeln!(out, "- {}: {}", text(&detail.label), text(&detail.text)))
 }
 
 fn write_remedy(fault: &Fault, verbose: bool, out: &mut dyn Write) -> io::Result<()> {
     let remedy = fault.remedy(verbose);
     for alike in remedy.items.chunk_by(|a, b| a.text == b.text) {
         writeln!(out, "\n**Help:** {}", text(&alike[0].text))?;
-        alike.iter().filter_map(|step| step.command.as_deref()).try_for_each(|command| write_command(command, out))?;
+        alike
+            .iter()
+            .filter_map(|step| step.command.as_deref())
+            .try_for_each(|command| write_command(command, out))?;
     }
     if remedy.more > 0 {
-        writeln!(out, "\n**Help:** {} more steps, which -v shows", remedy.more)?;
+        writeln!(
+            out,
+            "\n**Help:** {} more steps, which -v shows",
+            remedy.more
+        )?;
     }
     Ok(())
 }
 
 /// The fence is longer than any run of backticks in the command, so the command cannot close it.
 fn write_command(command: &str, out: &mut dyn Write) -> io::Result<()> {
-    let longest_run = command.split(|character| character != '`').map(str::len).max().unwrap_or(0);
+    let longest_run = command
+        .split(|character| character != '`')
+        .map(str::len)
+        .max()
+        .unwrap_or(0);
     let fence = "`".repeat((longest_run + 1).max(3));
     let command = shown(command);
     // GitHub obeys a line of a log that starts with `::`.
-    let guard = if command.trim_start().starts_with("::") { "\\" } else { "" };
+    let guard = if command.trim_start().starts_with("::") {
+        "\\"
+    } else {
+        ""
+    };
     writeln!(out, "\n{fence}sh\n{guard}{command}\n{fence}")
 }
 
@@ -137,11 +218,17 @@ fn text(text: impl Display) -> String {
             // Trackers find mentions and references after parsing, where no escape is left to stop them.
             '@' => escaped.push_str("@\u{200b}"),
             '#' => escaped.push_str("\\#\u{200b}"),
-            '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '$' | '{' => escaped.extend(['\\', character]),
+            '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '$' | '{' => {
+                escaped.extend(['\\', character])
+            }
             '-' | '+' | '=' | ':' if escaped.is_empty() => escaped.extend(['\\', character]),
-            '.' | ')' if escaped.bytes().all(|byte| byte.is_ascii_digit()) => escaped.extend(['\\', character]),
+            '.' | ')' if escaped.bytes().all(|byte| byte.is_ascii_digit()) => {
+                escaped.extend(['\\', character])
+            }
             _ => escaped.push(character),
         }
     }
-    escaped.replace("://", ":\u{200b}//").replace("www.", "www\u{200b}.")
+    escaped
+        .replace("://", ":\u{200b}//")
+        .replace("www.", "www\u{200b}.")
 }

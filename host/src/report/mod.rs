@@ -48,7 +48,12 @@ pub enum Format {
     Gitlab,
 }
 
-pub fn write(report: &Report, format: Format, layout: Layout, out: &mut dyn Write) -> io::Result<()> {
+pub fn write(
+    report: &Report,
+    format: Format,
+    layout: Layout,
+    out: &mut dyn Write,
+) -> io::Result<()> {
     match format {
         Format::Text => text::write(report, layout, out),
         Format::Json => write_json(report, out),

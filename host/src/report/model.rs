@@ -151,7 +151,8 @@ impl Report {
     /// Takes out the findings that a baseline knows. `is_known` has an item for each finding.
     pub fn remove_baselined(&mut self, is_known: Vec<bool>) {
         let (mut is_known, before) = (is_known.into_iter(), self.findings.len());
-        self.findings.retain(|finding| is_known.next() != Some(true) || finding.is_filtered);
+        self.findings
+            .retain(|finding| is_known.next() != Some(true) || finding.is_filtered);
         self.summary.baselined += before - self.findings.len();
         self.count();
     }
@@ -162,10 +163,19 @@ impl Report {
     }
 
     pub(super) fn count(&mut self) {
-        let of = |severity| self.findings.iter().filter(|finding| finding.severity == severity).count();
+        let of = |severity| {
+            self.findings
+                .iter()
+                .filter(|finding| finding.severity == severity)
+                .count()
+        };
         (self.summary.errors, self.summary.warnings) = (of(Severity::Error), of(Severity::Warning));
         self.summary.infos = of(Severity::Info);
-        self.summary.unconfirmed = self.findings.iter().filter(|finding| finding.unconfirmed).count();
+        self.summary.unconfirmed = self
+            .findings
+            .iter()
+            .filter(|finding| finding.unconfirmed)
+            .count();
         self.summary.suppressed = self.suppressed.len();
     }
 }
@@ -173,7 +183,8 @@ impl Report {
 impl Finding {
     /// Turns the ids in a policy's finding into files and lines.
     pub(super) fn new(policy: &Arc<str>, snapshot: &Snapshot, found: contract::Finding) -> Self {
-        let unit = source_object(snapshot, found.source).and_then(|object| snapshot.units.get(object.unit? as usize));
+        let unit = source_object(snapshot, found.source)
+            .and_then(|object| snapshot.units.get(object.unit? as usize));
         Self {
             help: found.help(),
             policy: policy.clone(),
@@ -190,7 +201,11 @@ impl Finding {
             cause: found.cause,
             impact: found.impact,
             units: unit.map(|unit| unit.name.clone()).into_iter().collect(),
-            related: found.related.into_iter().map(|related| RelatedObject::new(snapshot, related)).collect(),
+            related: found
+                .related
+                .into_iter()
+                .map(|related| RelatedObject::new(snapshot, related))
+                .collect(),
             related_omitted: found.related_omitted,
             unconfirmed: found.unconfirmed.is_some(),
             reason: found.suppressed,
@@ -205,7 +220,10 @@ impl Finding {
 
     /// Its own key, and those of its aliases.
     pub fn keys(&self) -> impl Iterator<Item = &str> {
-        [&self.key].into_iter().chain(self.aliases.iter().map(|(key, _)| key)).map(String::as_str)
+        [&self.key]
+            .into_iter()
+            .chain(self.aliases.iter().map(|(key, _)| key))
+            .map(String::as_str)
     }
 
     pub fn rule_name(&self) -> String {
@@ -228,13 +246,30 @@ impl Finding {
 
     /// The whole finding as prose, for formats that have one text field.
     pub(super) fn paragraphs(&self) -> Vec<String> {
-        let mut paragraphs = vec![self.message.to_string(), format!("At fault: {}", self.object)];
+        let mut paragraphs = vec![
+            self.message.to_string(),
+            format!("At fault: {}", self.object),
+        ];
         let units = self.distant_units();
         paragraphs.extend((!units.is_empty()).then(|| format!("In: {}", units.join(", "))));
-        paragraphs.extend(self.impact.iter().map(|impact| format!("Impact: {}", impact.summary)));
-        paragraphs.extend(self.cause_message.iter().map(|cause| format!("Cause: {cause}")));
-        paragraphs.extend(self.related.iter().map(|related| format!("{} {related}", related.label)));
-        paragraphs.extend((self.related_omitted > 0).then(|| format!("and {} more", self.related_omitted)));
+        paragraphs.extend(
+            self.impact
+                .iter()
+                .map(|impact| format!("Impact: {}", impact.summary)),
+        );
+        paragraphs.extend(
+            self.cause_message
+                .iter()
+                .map(|cause| format!("Cause: {cause}")),
+        );
+        paragraphs.extend(
+            self.related
+                .iter()
+                .map(|related| format!("{} {related}", related.label)),
+        );
+        paragraphs.extend(
+            (self.related_omitted > 0).then(|| format!("and {} more", self.related_omitted)),
+        );
         paragraphs.extend((!self.help.is_empty()).then(|| format!("Help: {}", self.help)));
         paragraphs
     }
@@ -242,8 +277,20 @@ impl Finding {
 
 impl RelatedObject {
     pub(super) fn new(snapshot: &Snapshot, related: contract::RelatedObject) -> Self {
-        let contract::RelatedObject { object, source, role, label, detail } = related;
-        Self { object: object.into(), role, detail, location: locate(snapshot, source, None), label }
+        let contract::RelatedObject {
+            object,
+            source,
+            role,
+            label,
+            detail,
+        } = related;
+        Self {
+            object: object.into(),
+            role,
+            detail,
+            location: locate(snapshot, source, None),
+            label,
+        }
     }
 }
 
@@ -254,31 +301,52 @@ impl RuleRun {
 
     /// The status, what kept the rule from seeing everything, and how to supply it.
     pub fn status_in_words(&self) -> String {
-        let reason = self.reason.as_ref().map(|reason| format!(", because {reason}")).unwrap_or_default();
-        let remedy = self.remedy.as_ref().map(|remedy| format!(". Run: {remedy}")).unwrap_or_default();
+        let reason = self
+            .reason
+            .as_ref()
+            .map(|reason| format!(", because {reason}"))
+            .unwrap_or_default();
+        let remedy = self
+            .remedy
+            .as_ref()
+            .map(|remedy| format!(". Run: {remedy}"))
+            .unwrap_or_default();
         format!("{}{reason}{remedy}", self.status.name())
     }
 }
 
 /// Names a rule among those of several policies.
 pub fn qualified(policy: &str, rule: &str) -> String {
-    if policy == "podsane" || policy == rule { rule.to_owned() } else { format!("{policy}/{rule}") }
+    if policy == "podsane" || policy == rule {
+        rule.to_owned()
+    } else {
+        format!("{policy}/{rule}")
+    }
 }
 
 pub(super) fn source_object(snapshot: &Snapshot, source: Option<ObjectId>) -> Option<&Object> {
     snapshot.objects.get(source? as usize).map(Arc::as_ref)
 }
 
-pub(super) fn locate(snapshot: &Snapshot, source: Option<ObjectId>, pointer: Option<&str>) -> Option<Location> {
+pub(super) fn locate(
+    snapshot: &Snapshot,
+    source: Option<ObjectId>,
+    pointer: Option<&str>,
+) -> Option<Location> {
     source_object(snapshot, source)?.locate(pointer)
 }
 
 pub(super) fn notice(snapshot: &Snapshot, note: contract::Note) -> Notice {
-    Notice { message: note.message, location: locate(snapshot, note.source, None) }
+    Notice {
+        message: note.message,
+        location: locate(snapshot, note.source, None),
+    }
 }
 
 pub(super) fn rfc3339(time: UnixTime) -> Option<String> {
-    Timestamp::from_second(time).ok().map(|time| time.to_string())
+    Timestamp::from_second(time)
+        .ok()
+        .map(|time| time.to_string())
 }
 
 pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -287,7 +355,11 @@ pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 
 impl From<ObjectRef> for ObjectName {
     fn from(object: ObjectRef) -> Self {
-        Self { kind: object.kind.to_string(), namespace: object.namespace, name: object.name }
+        Self {
+            kind: object.kind.to_string(),
+            namespace: object.namespace,
+            name: object.name,
+        }
     }
 }
 
@@ -302,6 +374,10 @@ impl fmt::Display for ObjectName {
 
 impl fmt::Display for RelatedObject {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.detail.is_empty() { self.object.fmt(f) } else { write!(f, "{} ({})", self.object, self.detail) }
+        if self.detail.is_empty() {
+            self.object.fmt(f)
+        } else {
+            write!(f, "{} ({})", self.object, self.detail)
+        }
     }
 }

@@ -26,12 +26,20 @@ pub struct Printer<'a> {
 
 impl<'a> Printer<'a> {
     pub fn new(layout: Layout, out: &'a mut dyn Write) -> Self {
-        Self { layout, indent: 0, out }
+        Self {
+            layout,
+            indent: 0,
+            out,
+        }
     }
 
     /// The text, made safe to print, in this style.
     pub fn paint(&self, style: Style, text: impl Display) -> String {
-        let style = if self.layout.colour { style } else { Style::new() };
+        let style = if self.layout.colour {
+            style
+        } else {
+            Style::new()
+        };
         format!("{style}{}{style:#}", shown(text))
     }
 
@@ -41,8 +49,14 @@ impl<'a> Printer<'a> {
     }
 
     /// The same for pieces of text that each stay whole.
-    pub fn fill<'t>(&mut self, hanging: usize, pieces: impl IntoIterator<Item = &'t str>) -> io::Result<()> {
-        let Some(width) = self.layout.width else { return self.line(&pieces.into_iter().collect::<String>()) };
+    pub fn fill<'t>(
+        &mut self,
+        hanging: usize,
+        pieces: impl IntoIterator<Item = &'t str>,
+    ) -> io::Result<()> {
+        let Some(width) = self.layout.width else {
+            return self.line(&pieces.into_iter().collect::<String>());
+        };
         let (mut line, mut column) = (String::new(), self.indent);
         for piece in pieces {
             if column + display_width(piece.trim_end()) > width && column > self.indent + hanging {
@@ -57,7 +71,12 @@ impl<'a> Printer<'a> {
 
     /// On one line however long it is, so that it can be pasted.
     pub fn command(&mut self, indent: usize, command: &str) -> io::Result<()> {
-        self.line(&format!("{:indent$}{} {}", "", self.paint(Style::new().dimmed(), "$"), shown(command)))
+        self.line(&format!(
+            "{:indent$}{} {}",
+            "",
+            self.paint(Style::new().dimmed(), "$"),
+            shown(command)
+        ))
     }
 
     /// One line of safe text, as it is.
@@ -66,7 +85,13 @@ impl<'a> Printer<'a> {
             "" => writeln!(self.out),
             // GitHub obeys a line that starts with `::`, even after spaces.
             text if text.trim_start().starts_with("::") => {
-                writeln!(self.out, "{:1$}{2}", "", self.indent, text.replacen("::", "\\::", 1))
+                writeln!(
+                    self.out,
+                    "{:1$}{2}",
+                    "",
+                    self.indent,
+                    text.replacen("::", "\\::", 1)
+                )
             }
             text => writeln!(self.out, "{:1$}{text}", "", self.indent),
         }
@@ -101,20 +126,34 @@ mod tests {
 
     fn wrapped(width: usize, text: &str) -> String {
         let mut out = Vec::new();
-        Printer::new(Layout { width: Some(width), ..Layout::default() }, &mut out).wrapped(2, text).unwrap();
+        Printer::new(
+            Layout {
+                width: Some(width),
+                ..Layout::default()
+            },
+            &mut out,
+        )
+        .wrapped(2, text)
+        .unwrap();
         String::from_utf8(out).unwrap()
     }
 
     #[test]
     fn a_line_is_filled_to_the_width_as_it_is_displayed() {
         assert_eq!(wrapped(7, "one two three"), "one two\n  three\n");
-        assert_eq!(wrapped(7, "\x1b[1mone\x1b[0m two"), "\x1b[1mone\x1b[0m two\n");
+        assert_eq!(
+            wrapped(7, "\x1b[1mone\x1b[0m two"),
+            "\x1b[1mone\x1b[0m two\n"
+        );
         assert_eq!(wrapped(7, "日本語 語"), "日本語\n  語\n");
     }
 
     #[test]
     fn a_command_or_a_long_name_is_never_broken() {
-        assert_eq!(wrapped(8, "run `kubectl get pods` now"), "run\n  `kubectl get pods`\n  now\n");
+        assert_eq!(
+            wrapped(8, "run `kubectl get pods` now"),
+            "run\n  `kubectl get pods`\n  now\n"
+        );
         assert_eq!(wrapped(4, "a-long-name"), "a-long-name\n");
         assert_eq!(wrapped(6, "a ` b c d"), "a ` b\n  c d\n");
     }

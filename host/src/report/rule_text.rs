@@ -20,18 +20,34 @@ pub fn level_name(level: Option<Severity>) -> &'static str {
 }
 
 /// Each rule comes with the name of its policy.
-pub fn write_rule_table(rules: &[(&str, &Rule)], layout: Layout, out: &mut dyn Write) -> io::Result<()> {
+pub fn write_rule_table(
+    rules: &[(&str, &Rule)],
+    layout: Layout,
+    out: &mut dyn Write,
+) -> io::Result<()> {
     let mut printer = Printer::new(layout, out);
-    let names = rules.iter().map(|(policy, rule)| display_width(&qualified(policy, &rule.name)));
+    let names = rules
+        .iter()
+        .map(|(policy, rule)| display_width(&qualified(policy, &rule.name)));
     let width = names.max().unwrap_or(0).min(WIDEST_NAME);
-    for (position, topic) in rules.chunk_by(|(_, a), (_, b)| a.topic == b.topic).enumerate() {
+    for (position, topic) in rules
+        .chunk_by(|(_, a), (_, b)| a.topic == b.topic)
+        .enumerate()
+    {
         if position > 0 {
             printer.line("")?;
         }
         printer.line(&printer.paint(BOLD, &topic[0].1.topic))?;
         for (policy, rule) in topic {
-            let start = format!("  {:width$}  {:7}  ", qualified(policy, &rule.name), level_name(rule.level));
-            printer.wrapped(display_width(&start), &shown(format_args!("{start}{}", rule.summary)))?;
+            let start = format!(
+                "  {:width$}  {:7}  ",
+                qualified(policy, &rule.name),
+                level_name(rule.level)
+            );
+            printer.wrapped(
+                display_width(&start),
+                &shown(format_args!("{start}{}", rule.summary)),
+            )?;
         }
     }
     Ok(())
@@ -39,7 +55,11 @@ pub fn write_rule_table(rules: &[(&str, &Rule)], layout: Layout, out: &mut dyn W
 
 pub fn write_explanation(rule: &Rule, layout: Layout, out: &mut dyn Write) -> io::Result<()> {
     let mut printer = Printer::new(layout, out);
-    printer.line(&format!("{} ({})", printer.paint(BOLD, &rule.name), level_name(rule.level)))?;
+    printer.line(&format!(
+        "{} ({})",
+        printer.paint(BOLD, &rule.name),
+        level_name(rule.level)
+    ))?;
     let mut page = Page {
         printer,
         text: String::new(),
@@ -75,13 +95,18 @@ struct Page<'a> {
 impl Page<'_> {
     fn add(&mut self, event: Event) -> io::Result<()> {
         match event {
-            Event::Text(text) | Event::Html(text) | Event::InlineHtml(text) => match &mut self.code {
+            Event::Text(text) | Event::Html(text) | Event::InlineHtml(text) => match &mut self.code
+            {
                 Some(code) => code.push_str(&text),
                 None => self.text += &self.printer.paint(self.style, text.trim_end_matches('\n')),
             },
-            Event::Code(code) => self.text += &self.printer.paint(self.style, format_args!("`{code}`")),
+            Event::Code(code) => {
+                self.text += &self.printer.paint(self.style, format_args!("`{code}`"))
+            }
             Event::SoftBreak => self.text.push(' '),
-            Event::HardBreak | Event::End(TagEnd::Item | TagEnd::TableHead | TagEnd::TableRow) => self.end_line()?,
+            Event::HardBreak | Event::End(TagEnd::Item | TagEnd::TableHead | TagEnd::TableRow) => {
+                self.end_line()?
+            }
             Event::Start(Tag::Heading { .. } | Tag::Strong) => self.style = BOLD,
             Event::Start(Tag::Emphasis) => self.style = Style::new().italic(),
             Event::End(TagEnd::Strong | TagEnd::Emphasis) => self.style = Style::new(),
@@ -112,7 +137,9 @@ impl Page<'_> {
                 self.code = Some(String::new());
             }
             Event::End(TagEnd::CodeBlock) => self.end_code()?,
-            Event::End(TagEnd::Paragraph | TagEnd::Table | TagEnd::HtmlBlock) => self.end_block()?,
+            Event::End(TagEnd::Paragraph | TagEnd::Table | TagEnd::HtmlBlock) => {
+                self.end_block()?
+            }
             _ => {}
         }
         Ok(())
@@ -132,7 +159,8 @@ impl Page<'_> {
             return Ok(());
         }
         self.leave_gap()?;
-        self.printer.wrapped(self.hanging, &std::mem::take(&mut self.text))
+        self.printer
+            .wrapped(self.hanging, &std::mem::take(&mut self.text))
     }
 
     fn end_block(&mut self) -> io::Result<()> {
@@ -145,13 +173,18 @@ impl Page<'_> {
     fn end_code(&mut self) -> io::Result<()> {
         self.leave_gap()?;
         for line in self.code.take().unwrap_or_default().lines() {
-            self.printer.line(&format!("{:CODE_INDENT$}{}", "", shown(line)))?;
+            self.printer
+                .line(&format!("{:CODE_INDENT$}{}", "", shown(line)))?;
         }
         self.end_block()
     }
 
     fn leave_gap(&mut self) -> io::Result<()> {
-        if std::mem::take(&mut self.wants_gap) { self.printer.line("") } else { Ok(()) }
+        if std::mem::take(&mut self.wants_gap) {
+            self.printer.line("")
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -173,7 +206,15 @@ mod tests {
             lag: false,
         };
         let mut out = Vec::new();
-        write_explanation(&rule, Layout { width: Some(20), ..Layout::default() }, &mut out).unwrap();
+        write_explanation(
+            &rule,
+            Layout {
+                width: Some(20),
+                ..Layout::default()
+            },
+            &mut out,
+        )
+        .unwrap();
         let expected = "r (off)\n\nSum.\n\nWhy\nIt is bad\n(https://example.com),\nsee `a b`.\n\n\
             1. First of two\n   steps\n2. Next\n\n    kubectl get pods --all-namespaces\n\na | b\n1 | \\u{1b}\n";
         assert_eq!(String::from_utf8(out).unwrap(), expected);

@@ -17,12 +17,20 @@ pub const MOST_RESULTS_ON_GITHUB: usize = 25_000;
 const LONGEST_NAME: usize = 255;
 const LONGEST_DESCRIPTION: usize = 1024;
 
-const NOT_IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b'~');
+const NOT_IN_PATH: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'/')
+    .remove(b'.')
+    .remove(b'-')
+    .remove(b'_')
+    .remove(b'~');
 
 pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let rules: Vec<_> = report.rules.iter().map(descriptor).collect();
-    let results =
-        report.findings.iter().zip(fingerprints(&report.findings)).map(|(finding, print)| result(finding, print));
+    let results = report
+        .findings
+        .iter()
+        .zip(fingerprints(&report.findings))
+        .map(|(finding, print)| result(finding, print));
     let run = json!({
         "tool": {"driver": {"name": "podsane", "semanticVersion": env!("CARGO_PKG_VERSION"), "rules": rules}},
         "invocations": [invocation(report)],
@@ -36,10 +44,20 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
 
 fn descriptor(run: &RuleRun) -> Value {
     // A policy may leave these empty, and GitHub takes no empty text.
-    let summary = if run.summary.trim().is_empty() { &run.rule } else { &run.summary };
-    let explanation = if run.explanation.trim().is_empty() { summary } else { &run.explanation };
-    let first_paragraph =
-        explanation.split("\n\n").map(str::trim).find(|text| !text.is_empty() && !text.starts_with('#'));
+    let summary = if run.summary.trim().is_empty() {
+        &run.rule
+    } else {
+        &run.summary
+    };
+    let explanation = if run.explanation.trim().is_empty() {
+        summary
+    } else {
+        &run.explanation
+    };
+    let first_paragraph = explanation
+        .split("\n\n")
+        .map(str::trim)
+        .find(|text| !text.is_empty() && !text.starts_with('#'));
     let description = first_paragraph.unwrap_or(summary).replace('\n', " ");
     json!({
         "id": run.name(),
@@ -51,7 +69,9 @@ fn descriptor(run: &RuleRun) -> Value {
 }
 
 fn cut(text: &str, most_characters: usize) -> &str {
-    text.char_indices().nth(most_characters).map_or(text, |(end, _)| &text[..end])
+    text.char_indices()
+        .nth(most_characters)
+        .map_or(text, |(end, _)| &text[..end])
 }
 
 fn result(finding: &Finding, fingerprint: String) -> Value {
@@ -60,8 +80,14 @@ fn result(finding: &Finding, fingerprint: String) -> Value {
         Severity::Warning => "warning",
         Severity::Info => "note",
     };
-    let mut location = location(&finding.location.clone().unwrap_or_else(|| path_in_cluster(&finding.object)));
-    location["logicalLocations"] = json!([{"fullyQualifiedName": finding.object.to_string(), "kind": "resource"}]);
+    let mut location = location(
+        &finding
+            .location
+            .clone()
+            .unwrap_or_else(|| path_in_cluster(&finding.object)),
+    );
+    location["logicalLocations"] =
+        json!([{"fullyQualifiedName": finding.object.to_string(), "kind": "resource"}]);
     json!({
         "ruleId": finding.rule_name(),
         "level": level,
@@ -72,9 +98,20 @@ fn result(finding: &Finding, fingerprint: String) -> Value {
 }
 
 fn invocation(report: &Report) -> Value {
-    let gaps = report.rules.iter().filter(|run| matches!(run.status, Status::Skipped | Status::Partial));
-    let gaps = gaps.map(|run| notification("warning", &Notice::new(format!("{} {}", run.rule, run.status_in_words()))));
-    let problems = report.problems.iter().map(|problem| notification("error", problem));
+    let gaps = report
+        .rules
+        .iter()
+        .filter(|run| matches!(run.status, Status::Skipped | Status::Partial));
+    let gaps = gaps.map(|run| {
+        notification(
+            "warning",
+            &Notice::new(format!("{} {}", run.rule, run.status_in_words())),
+        )
+    });
+    let problems = report
+        .problems
+        .iter()
+        .map(|problem| notification("error", problem));
     let notes = report.notes.iter().map(|note| notification("note", note));
     let notifications: Vec<_> = problems.chain(gaps).chain(notes).collect();
     json!({"executionSuccessful": report.problems.is_empty(), "toolExecutionNotifications": notifications})
@@ -89,15 +126,34 @@ fn notification(level: &str, notice: &Notice) -> Value {
 }
 
 /// GitHub drops a result that has no file, so an object of a live cluster gets a path that names it.
-fn path_in_cluster(ObjectName { namespace, name, kind }: &ObjectName) -> Location {
-    let namespace = namespace.as_ref().map(|namespace| format!("{namespace}/")).unwrap_or_default();
-    Location { path: format!("cluster/{namespace}{kind}/{name}").into(), line: None }
+fn path_in_cluster(
+    ObjectName {
+        namespace,
+        name,
+        kind,
+    }: &ObjectName,
+) -> Location {
+    let namespace = namespace
+        .as_ref()
+        .map(|namespace| format!("{namespace}/"))
+        .unwrap_or_default();
+    Location {
+        path: format!("cluster/{namespace}{kind}/{name}").into(),
+        line: None,
+    }
 }
 
 /// GitHub wants a whole region. podsane knows lines at best, so the region is the start of one.
 fn location(at: &Location) -> Value {
-    let scheme = if at.path.starts_with('/') { "file://" } else { "" };
-    let uri = format!("{scheme}{}", utf8_percent_encode(at.repository_path(), NOT_IN_PATH));
+    let scheme = if at.path.starts_with('/') {
+        "file://"
+    } else {
+        ""
+    };
+    let uri = format!(
+        "{scheme}{}",
+        utf8_percent_encode(at.repository_path(), NOT_IN_PATH)
+    );
     let line = at.line.unwrap_or(1);
     let region = json!({"startLine": line, "startColumn": 1, "endLine": line, "endColumn": 1});
     json!({"physicalLocation": {"artifactLocation": {"uri": uri}, "region": region}})

@@ -24,7 +24,17 @@ pub fn write(report: &Report, layout: Layout, out: &mut dyn Write) -> io::Result
 
 /// All but the findings, for the formats that have no place for what was read and skipped.
 pub fn write_footer(report: &Report, verbose: bool, out: &mut dyn Write) -> io::Result<()> {
-    print_footer(&mut Printer::new(Layout { verbose, ..Layout::default() }, out), report, &blocks(report.with_causes()))
+    print_footer(
+        &mut Printer::new(
+            Layout {
+                verbose,
+                ..Layout::default()
+            },
+            out,
+        ),
+        report,
+        &blocks(report.with_causes()),
+    )
 }
 
 fn print_footer(printer: &mut Printer, report: &Report, blocks: &[Block]) -> io::Result<()> {
@@ -33,7 +43,10 @@ fn print_footer(printer: &mut Printer, report: &Report, blocks: &[Block]) -> io:
     }
     for paragraph in coverage(report, printer.layout.verbose, SEE_VERBOSE) {
         printer.wrapped(2, &shown(&paragraph.text))?;
-        paragraph.commands.iter().try_for_each(|command| printer.command(2, command))?;
+        paragraph
+            .commands
+            .iter()
+            .try_for_each(|command| printer.command(2, command))?;
     }
     printer.wrapped(2, &printer.paint(BOLD, conclusion(report, blocks)))
 }
@@ -70,31 +83,66 @@ fn print_block(printer: &mut Printer, block: &Block) -> io::Result<()> {
         printer.indent -= DETAIL_COLUMN;
         return Ok(());
     }
-    print_detail(printer, "explains", &format!("{}. -v shows each in full. For example:", block.symptom_counts()))?;
+    print_detail(
+        printer,
+        "explains",
+        &format!(
+            "{}. -v shows each in full. For example:",
+            block.symptom_counts()
+        ),
+    )?;
     for example in block.examples() {
-        printer.wrapped(DETAIL_COLUMN + 2, &format!("{:DETAIL_COLUMN$}- {}", "", shown(&example.message)))?;
+        printer.wrapped(
+            DETAIL_COLUMN + 2,
+            &format!("{:DETAIL_COLUMN$}- {}", "", shown(&example.message)),
+        )?;
     }
     print_remedy(printer, &block.fault)
 }
 
-fn print_heading(printer: &mut Printer, severity: Severity, lead: &Finding, message: &str) -> io::Result<()> {
-    let title = printer.paint(severity_style(severity), format_args!("{}[{}]", severity.name(), lead.rule_name()));
+fn print_heading(
+    printer: &mut Printer,
+    severity: Severity,
+    lead: &Finding,
+    message: &str,
+) -> io::Result<()> {
+    let title = printer.paint(
+        severity_style(severity),
+        format_args!("{}[{}]", severity.name(), lead.rule_name()),
+    );
     printer.wrapped(2, &format!("{title}: {}", printer.paint(BOLD, message)))
 }
 
-fn print_facts(printer: &mut Printer, fault: &Fault, severity: Severity, is_under_cause: bool) -> io::Result<()> {
+fn print_facts(
+    printer: &mut Printer,
+    fault: &Fault,
+    severity: Severity,
+    is_under_cause: bool,
+) -> io::Result<()> {
     let verbose = printer.layout.verbose;
     print_heading(printer, severity, fault.lead(), &fault.lead().message)?;
     let (arrow, places) = (printer.paint(MARGIN, "-->"), fault.places(verbose));
     for finding in places.items {
-        let file = finding.location.as_ref().map(|location| format!("{location}  ")).unwrap_or_default();
-        printer.fill(6, [&*format!("  {arrow} {}", shown(file)), &shown(&finding.object)])?;
+        let file = finding
+            .location
+            .as_ref()
+            .map(|location| format!("{location}  "))
+            .unwrap_or_default();
+        printer.fill(
+            6,
+            [
+                &*format!("  {arrow} {}", shown(file)),
+                &shown(&finding.object),
+            ],
+        )?;
     }
     if places.more > 0 {
         printer.line(&format!("  {arrow} and {} more", places.more))?;
     }
     let details = fault.details(is_under_cause, verbose);
-    details.iter().try_for_each(|detail| print_detail(printer, &detail.label, &detail.text))
+    details
+        .iter()
+        .try_for_each(|detail| print_detail(printer, &detail.label, &detail.text))
 }
 
 fn print_remedy(printer: &mut Printer, fault: &Fault) -> io::Result<()> {
@@ -105,14 +153,21 @@ fn print_remedy(printer: &mut Printer, fault: &Fault) -> io::Result<()> {
         commands.try_for_each(|command| printer.command(DETAIL_COLUMN, command))?;
     }
     if remedy.more > 0 {
-        print_detail(printer, "help", &format!("{} more steps, which -v shows", remedy.more))?;
+        print_detail(
+            printer,
+            "help",
+            &format!("{} more steps, which -v shows", remedy.more),
+        )?;
     }
     Ok(())
 }
 
 fn print_detail(printer: &mut Printer, label: &str, text: &str) -> io::Result<()> {
     let (bullet, label) = (printer.paint(MARGIN, "="), printer.paint(BOLD, label));
-    printer.wrapped(DETAIL_COLUMN, &format!("   {bullet} {label}: {}", shown(text)))
+    printer.wrapped(
+        DETAIL_COLUMN,
+        &format!("   {bullet} {label}: {}", shown(text)),
+    )
 }
 
 pub fn severity_style(severity: Severity) -> Style {

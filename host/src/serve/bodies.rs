@@ -23,20 +23,34 @@ pub struct BodyBudget {
 impl BodyBudget {
     pub fn one_of(parts: usize) -> Self {
         let parts = u32::try_from(parts.max(1)).unwrap_or(u32::MAX);
-        let [small_kib, large_kib] =
-            [SMALL_BODIES_KIB, LARGE_BODIES_KIB].map(|all| (all / parts).max(LARGEST_SMALL_BODY_KIB));
+        let [small_kib, large_kib] = [SMALL_BODIES_KIB, LARGE_BODIES_KIB]
+            .map(|all| (all / parts).max(LARGEST_SMALL_BODY_KIB));
         let permits = |kib: u32| Arc::new(Semaphore::new(kib as usize));
-        Self { small: permits(small_kib), large: permits(large_kib), large_kib }
+        Self {
+            small: permits(small_kib),
+            large: permits(large_kib),
+            large_kib,
+        }
     }
 
     /// None when the budget is used up. A body that is larger than the whole budget is let in alone.
     pub async fn reserve(&self, bytes: u64, patience: Duration) -> Option<OwnedSemaphorePermit> {
-        let kib = u32::try_from(bytes.div_ceil(1024)).unwrap_or(u32::MAX).max(LEAST_KIB);
+        let kib = u32::try_from(bytes.div_ceil(1024))
+            .unwrap_or(u32::MAX)
+            .max(LEAST_KIB);
         if kib <= LARGEST_SMALL_BODY_KIB {
             // The budget is a long queue already, and an unread body would stall others on its HTTP/2 connection.
             return self.small.clone().try_acquire_many_owned(kib).ok();
         }
-        timeout(patience, self.large.clone().acquire_many_owned(kib.min(self.large_kib))).await.ok()?.ok()
+        timeout(
+            patience,
+            self.large
+                .clone()
+                .acquire_many_owned(kib.min(self.large_kib)),
+        )
+        .await
+        .ok()?
+        .ok()
     }
 }
 
@@ -49,7 +63,9 @@ mod tests {
         let budget = BodyBudget::one_of(16);
         let reserve = |bytes| budget.reserve(bytes, Duration::ZERO);
         let first = reserve(16 << 20).await;
-        assert!(first.is_some() && reserve(1 << 20).await.is_none() && reserve(14_000).await.is_some());
+        assert!(
+            first.is_some() && reserve(1 << 20).await.is_none() && reserve(14_000).await.is_some()
+        );
         drop(first);
         assert!(reserve(1 << 20).await.is_some());
     }

@@ -19,7 +19,8 @@ pub struct WatchedFiles(Vec<(PathBuf, Stamp)>);
 impl WatchedFiles {
     /// Call this before reading the files, so that a change during the read is not lost.
     pub fn add(&mut self, paths: impl IntoIterator<Item = PathBuf>) {
-        self.0.extend(paths.into_iter().map(|path| (path.clone(), stamp(&path))));
+        self.0
+            .extend(paths.into_iter().map(|path| (path.clone(), stamp(&path))));
     }
 
     /// Returns once a file has changed and then stayed the same for a while, as a half-written one does not.
@@ -38,5 +39,7 @@ impl WatchedFiles {
 }
 
 fn stamp(path: &PathBuf) -> Stamp {
-    fs::metadata(path).ok().map(|file| (file.ino(), file.size(), file.ctime(), file.ctime_nsec()))
+    fs::metadata(path)
+        .ok()
+        .map(|file| (file.ino(), file.size(), file.ctime(), file.ctime_nsec()))
 }

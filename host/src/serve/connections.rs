@@ -36,7 +36,10 @@ pub struct InFlight(Arc<Connection>);
 
 impl Connections {
     pub fn new(most: u16) -> Self {
-        Self { permits: Arc::new(Semaphore::new(most.into())), open: Vec::new() }
+        Self {
+            permits: Arc::new(Semaphore::new(most.into())),
+            open: Vec::new(),
+        }
     }
 
     /// Waits while the port is full of connections that are busy.
@@ -50,15 +53,25 @@ impl Connections {
                 break permit;
             }
         };
-        let activity = Mutex::new(Activity { in_flight: 0, was_used: false, last: Instant::now() });
-        let connection = Arc::new(Connection { activity, evicted: Notify::new(), _permit: permit });
+        let activity = Mutex::new(Activity {
+            in_flight: 0,
+            was_used: false,
+            last: Instant::now(),
+        });
+        let connection = Arc::new(Connection {
+            activity,
+            evicted: Notify::new(),
+            _permit: permit,
+        });
         self.open.push(Arc::downgrade(&connection));
         connection
     }
 
     fn evict(&self) {
         let open = self.open.iter().filter_map(Weak::upgrade);
-        let longest_idle = open.map(|connection| (connection.idle_time(), connection)).max_by_key(|(idle, _)| *idle);
+        let longest_idle = open
+            .map(|connection| (connection.idle_time(), connection))
+            .max_by_key(|(idle, _)| *idle);
         if let Some((_, connection)) = longest_idle.filter(|(idle, _)| *idle >= LEAST_IDLE_TIME) {
             connection.evicted.notify_one();
         }
@@ -78,7 +91,11 @@ impl Connection {
 
     pub fn idle_time(&self) -> Duration {
         let activity = self.activity.lock();
-        if activity.in_flight == 0 { activity.last.elapsed() } else { Duration::ZERO }
+        if activity.in_flight == 0 {
+            activity.last.elapsed()
+        } else {
+            Duration::ZERO
+        }
     }
 
     /// Returns when the connection must close to make way for another.

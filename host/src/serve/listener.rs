@@ -82,11 +82,23 @@ impl Listener {
         threads: usize,
     ) -> Result<Self> {
         raise_open_file_limit();
-        let socket = bind(address).await.with_context(|| format!("cannot listen on {address}"))?;
+        let socket = bind(address)
+            .await
+            .with_context(|| format!("cannot listen on {address}"))?;
         let address = socket.local_addr()?;
-        let port = Port { routes, tls, limits, threads: Arc::new(Semaphore::new(threads)), log: Throttle::default() };
+        let port = Port {
+            routes,
+            tls,
+            limits,
+            threads: Arc::new(Semaphore::new(threads)),
+            log: Throttle::default(),
+        };
         let (closing, told) = watch::channel(false);
-        Ok(Self { address, accepting: tokio::spawn(Arc::new(port).accept(socket, told)), closing })
+        Ok(Self {
+            address,
+            accepting: tokio::spawn(Arc::new(port).accept(socket, told)),
+            closing,
+        })
     }
 
     /// Takes no more connections, and returns when the open ones have finished their requests.
@@ -102,11 +114,14 @@ impl Port {
         let mut connections = Connections::new(self.limits.max_connections);
         loop {
             let started = match socket.accept().await {
-                Ok((stream, peer)) => self.start(stream, peer, connections.admit().await, closing.clone()),
+                Ok((stream, peer)) => {
+                    self.start(stream, peer, connections.admit().await, closing.clone())
+                }
                 Err(error) => Err(error),
             };
             if let Err(error) = started {
-                self.log.pass(|| warn!(reason = %error, "cannot accept a connection"));
+                self.log
+                    .pass(|| warn!(reason = %error, "cannot accept a connection"));
                 // Files or threads have run out, and trying at once would only spin.
                 sleep(Duration::from_millis(100)).await;
             }
@@ -120,20 +135,35 @@ impl Port {
         connection: Arc<Connection>,
         closing: watch::Receiver<bool>,
     ) -> io::Result<()> {
-        let (stream, thread_permit) = (stream.into_std()?, self.threads.clone().try_acquire_owned().ok());
-        let accepted = Accepted { port: self.clone(), connection, closing, has_thread: thread_permit.is_some() };
+        let (stream, thread_permit) = (
+            stream.into_std()?,
+            self.threads.clone().try_acquire_owned().ok(),
+        );
+        let accepted = Accepted {
+            port: self.clone(),
+            connection,
+            closing,
+            has_thread: thread_permit.is_some(),
+        };
         let port = self.clone();
         let log_refusal = move |served: io::Result<()>| {
             if let Err(error) = served {
-                port.log.pass(|| warn!(%peer, reason = %error, "connection refused"));
+                port.log
+                    .pass(|| warn!(%peer, reason = %error, "connection refused"));
             }
         };
         match thread_permit {
-            Some(permit) => drop(thread::Builder::new().name("connection".into()).spawn(move || {
-                let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-                log_refusal(runtime.and_then(|runtime| runtime.block_on(accepted.serve(stream))));
-                drop(permit);
-            })?),
+            Some(permit) => drop(thread::Builder::new().name("connection".into()).spawn(
+                move || {
+                    let runtime = tokio::runtime::Builder::new_current_thread()
+                        .enable_all()
+                        .build();
+                    log_refusal(
+                        runtime.and_then(|runtime| runtime.block_on(accepted.serve(stream))),
+                    );
+                    drop(permit);
+                },
+            )?),
             None => drop(tokio::spawn(accepted.serve(stream).map(log_refusal))),
         }
         Ok(())
@@ -180,8 +210,14 @@ impl Accepted {
         });
         let mut builder = auto::Builder::new(TokioExecutor::new());
         builder.http1().max_buf_size(LONGEST_HEADERS as usize);
-        builder.http2().max_header_list_size(LONGEST_HEADERS).max_concurrent_streams(MOST_STREAMS);
-        builder.http2().initial_connection_window_size(CONNECTION_WINDOW).initial_stream_window_size(STREAM_WINDOW);
+        builder
+            .http2()
+            .max_header_list_size(LONGEST_HEADERS)
+            .max_concurrent_streams(MOST_STREAMS);
+        builder
+            .http2()
+            .initial_connection_window_size(CONNECTION_WINDOW)
+            .initial_stream_window_size(STREAM_WINDOW);
         let mut http = pin!(builder.serve_connection(TokioIo::new(stream), service));
 
         // One timer for the connection, where hyper's own header limit would set one for each request,
@@ -208,7 +244,8 @@ impl Accepted {
 async fn bind(address: SocketAddr) -> io::Result<TcpListener> {
     match TcpListener::bind(address).await {
         Err(error)
-            if address.ip() == Ipv6Addr::UNSPECIFIED && Errno::from_io_error(&error) == Some(Errno::AFNOSUPPORT) =>
+            if address.ip() == Ipv6Addr::UNSPECIFIED
+                && Errno::from_io_error(&error) == Some(Errno::AFNOSUPPORT) =>
         {
             TcpListener::bind((Ipv4Addr::UNSPECIFIED, address.port())).await
         }
@@ -219,5 +256,11 @@ async fn bind(address: SocketAddr) -> io::Result<TcpListener> {
 /// Two full ports take more descriptors than the usual soft limit of 1,024.
 fn raise_open_file_limit() {
     let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
-    let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
+    let _ = setrlimit(
+        Resource::Nofile,
+        Rlimit {
+            current: maximum,
+            maximum,
+        },
+    );
 }

@@ -31,9 +31,14 @@ pub struct LogQueue {
 impl LogQueue {
     pub fn start(mut out: impl Write + Send + 'static, dropped: Counter) -> io::Result<Self> {
         let (lines, queued) = crossbeam_channel::unbounded::<Vec<u8>>();
-        let queue =
-            Self { lines, queued_bytes: Arc::default(), dropped: dropped.clone(), failed_writes: Arc::default() };
-        let (queued_bytes, failed_writes) = (queue.queued_bytes.clone(), queue.failed_writes.clone());
+        let queue = Self {
+            lines,
+            queued_bytes: Arc::default(),
+            dropped: dropped.clone(),
+            failed_writes: Arc::default(),
+        };
+        let (queued_bytes, failed_writes) =
+            (queue.queued_bytes.clone(), queue.failed_writes.clone());
         thread::Builder::new().name("log".into()).spawn(move || {
             let mut reported = 0;
             for line in &queued {
@@ -83,7 +88,8 @@ impl LogQueue {
 /// The subscriber hands over each line in one call.
 impl Write for &LogQueue {
     fn write(&mut self, line: &[u8]) -> io::Result<usize> {
-        let is_full = self.queued_bytes.fetch_add(line.len(), Ordering::Relaxed) + line.len() > MOST_BYTES;
+        let is_full =
+            self.queued_bytes.fetch_add(line.len(), Ordering::Relaxed) + line.len() > MOST_BYTES;
         if is_full || self.lines.send(line.to_vec()).is_err() {
             self.queued_bytes.fetch_sub(line.len(), Ordering::Relaxed);
             self.dropped.inc();
@@ -108,7 +114,9 @@ mod tests {
         let queue = LogQueue::start(writer, dropped.clone()).unwrap();
         // Each is larger than the pipe, so the first one stalls the writer.
         let line = |letter| vec![letter; MOST_BYTES / 4];
-        b"abcdef".iter().for_each(|letter| (&queue).write_all(&line(*letter)).unwrap());
+        b"abcdef"
+            .iter()
+            .for_each(|letter| (&queue).write_all(&line(*letter)).unwrap());
         assert_eq!(dropped.get(), 2);
 
         drop(queue);

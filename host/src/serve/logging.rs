@@ -24,11 +24,20 @@ const MOST_LINES_A_SECOND: u32 = 50;
 
 pub fn start(dropped_lines: Counter) -> io::Result<Arc<LogQueue>> {
     let queue = Arc::new(LogQueue::start(io::stderr(), dropped_lines)?);
-    let lines = tracing_subscriber::fmt::layer().json().flatten_event(true).with_target(false);
-    let lines = lines.with_current_span(false).with_span_list(false).log_internal_errors(false);
+    let lines = tracing_subscriber::fmt::layer()
+        .json()
+        .flatten_event(true)
+        .with_target(false);
+    let lines = lines
+        .with_current_span(false)
+        .with_span_list(false)
+        .log_internal_errors(false);
     // The libraries' own lines repeat ours, and some quote whole responses.
     let ours = Targets::new().with_target(env!("CARGO_CRATE_NAME"), Level::INFO);
-    tracing_subscriber::registry().with(lines.with_writer(queue.clone())).with(ours).init();
+    tracing_subscriber::registry()
+        .with(lines.with_writer(queue.clone()))
+        .with(ours)
+        .init();
     Ok(queue)
 }
 
@@ -76,7 +85,12 @@ pub fn review(policy: &str, route: Route, request: &Request, answer: &Ruling) {
         Disposition::Failed(error) => ("review failed", Some(text(error))),
     };
     let describe = |finding: &Finding| text(format_args!("{}: {}", finding.rule, finding.message));
-    let findings: Vec<_> = answer.findings.iter().take(MOST_FINDINGS_IN_A_LINE).map(describe).collect();
+    let findings: Vec<_> = answer
+        .findings
+        .iter()
+        .take(MOST_FINDINGS_IN_A_LINE)
+        .map(describe)
+        .collect();
     macro_rules! line {
         ($level:ident) => {
             $level!(
@@ -98,13 +112,25 @@ pub fn review(policy: &str, route: Route, request: &Request, answer: &Ruling) {
             )
         };
     }
-    if matches!(answer.disposition, Disposition::Failed(_)) { line!(error) } else { line!(warn) }
+    if matches!(answer.disposition, Disposition::Failed(_)) {
+        line!(error)
+    } else {
+        line!(warn)
+    }
 }
 
 pub fn finding(policy: &str, finding: &Finding, appeared: bool) {
-    let describe =
-        |related: &RelatedObject| text(format_args!("{} {}", related.label, ObjectKey::from(&related.object)));
-    let since = finding.since.and_then(|second| Timestamp::from_second(second).ok()).map(|time| time.to_string());
+    let describe = |related: &RelatedObject| {
+        text(format_args!(
+            "{} {}",
+            related.label,
+            ObjectKey::from(&related.object)
+        ))
+    };
+    let since = finding
+        .since
+        .and_then(|second| Timestamp::from_second(second).ok())
+        .map(|time| time.to_string());
     macro_rules! line {
         ($level:ident, $message:literal) => {
             $level!(
@@ -119,7 +145,12 @@ pub fn finding(policy: &str, finding: &Finding, appeared: bool) {
                 name = text(&finding.object.name),
                 address = finding.address.as_ref().map(text),
                 finding = text(&finding.message),
-                related = finding.related.iter().map(describe).collect::<Vec<_>>().join("; "),
+                related = finding
+                    .related
+                    .iter()
+                    .map(describe)
+                    .collect::<Vec<_>>()
+                    .join("; "),
                 help = appeared.then(|| text(finding.help())),
                 $message
             )

@@ -24,8 +24,18 @@ use prometheus_client::registry::{Metric, Registry};
 
 use super::tracker::FindingTracker;
 
-const REVIEW_SECONDS: [f64; 12] = [0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1.0, 2.5, 10.0];
-const OUTCOMES: [&str; 7] = ["allowed", "unchecked", "mutated", "denied", "would_deny", "unreadable", "failed"];
+const REVIEW_SECONDS: [f64; 12] = [
+    0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1.0, 2.5, 10.0,
+];
+const OUTCOMES: [&str; 7] = [
+    "allowed",
+    "unchecked",
+    "mutated",
+    "denied",
+    "would_deny",
+    "unreadable",
+    "failed",
+];
 
 const MOST_NAMESPACE_SERIES: usize = 1000;
 
@@ -83,22 +93,55 @@ impl Metrics {
             metric
         }
         let mut registry = Registry::with_prefix("podsane");
-        let review_seconds = Family::<_, _>::new_with_constructor(|| Histogram::new(REVIEW_SECONDS));
-        registry.register("review_duration_seconds", "Time to judge one review", review_seconds.clone());
+        let review_seconds =
+            Family::<_, _>::new_with_constructor(|| Histogram::new(REVIEW_SECONDS));
+        registry.register(
+            "review_duration_seconds",
+            "Time to judge one review",
+            review_seconds.clone(),
+        );
         let all = &mut registry;
         Self {
             reviews: add(all, "reviews", "Reviews, by how they ended"),
             review_seconds,
             review_findings: add(all, "review_findings", "Findings in reviews"),
             refusals: add(all, "refused_requests", "Requests that reached no policy"),
-            findings: add(all, "findings", "Findings of the scan that have outlasted the settle time"),
-            namespace_findings: add(all, "namespace_findings", "The same findings, by the namespace of their object"),
-            rule_status: add(all, "rule_status", "1 for each enabled rule's status in the last scan"),
-            undecodable: add(all, "undecodable_objects", "Objects that the last scan could not decode"),
-            last_scan: add(all, "last_scan_timestamp_seconds", "When the last good scan ended"),
-            scan_seconds: add(all, "scan_duration_seconds", "How long the last good scan took"),
+            findings: add(
+                all,
+                "findings",
+                "Findings of the scan that have outlasted the settle time",
+            ),
+            namespace_findings: add(
+                all,
+                "namespace_findings",
+                "The same findings, by the namespace of their object",
+            ),
+            rule_status: add(
+                all,
+                "rule_status",
+                "1 for each enabled rule's status in the last scan",
+            ),
+            undecodable: add(
+                all,
+                "undecodable_objects",
+                "Objects that the last scan could not decode",
+            ),
+            last_scan: add(
+                all,
+                "last_scan_timestamp_seconds",
+                "When the last good scan ended",
+            ),
+            scan_seconds: add(
+                all,
+                "scan_duration_seconds",
+                "How long the last good scan took",
+            ),
             scan_failures: add(all, "scan_failures", "Scans in which the policy failed"),
-            watch_status: add(all, "watch_status", "1 for each kind's status: up, down or unavailable"),
+            watch_status: add(
+                all,
+                "watch_status",
+                "1 for each kind's status: up, down or unavailable",
+            ),
             objects: add(all, "objects", "Objects in the store"),
             reload_failing: add(
                 all,
@@ -106,14 +149,26 @@ impl Metrics {
                 "1 while changed files do not load or wait for a list, and the last good ones serve",
             ),
             writes: add(all, "writes", "Writes of Events, reports and fixes"),
-            write_failing: add(all, "write_failing", "1 while something that should be in the cluster is not"),
+            write_failing: add(
+                all,
+                "write_failing",
+                "1 while something that should be in the cluster is not",
+            ),
             leader: add(all, "leader", "1 on the replica that writes"),
-            dropped_log_lines: add(all, "dropped_log_lines", "Log lines dropped because nothing read them"),
+            dropped_log_lines: add(
+                all,
+                "dropped_log_lines",
+                "Log lines dropped because nothing read them",
+            ),
             registry: Mutex::new(registry),
         }
     }
 
-    pub fn encode<'a>(&self, caches: impl Iterator<Item = &'a Arc<KindCache>>, format: Format) -> String {
+    pub fn encode<'a>(
+        &self,
+        caches: impl Iterator<Item = &'a Arc<KindCache>>,
+        format: Format,
+    ) -> String {
         let registry = self.registry.lock();
         self.watch_status.clear();
         self.objects.clear();
@@ -124,8 +179,12 @@ impl Metrics {
                 SyncState::Synced(_) => "up",
                 SyncState::Stale(_) => "down",
             };
-            self.watch_status.get_or_create(&labels([("kind", &kind), ("status", status)])).set(1);
-            self.objects.get_or_create(&labels([("kind", &kind)])).set(cache.count() as i64);
+            self.watch_status
+                .get_or_create(&labels([("kind", &kind), ("status", status)]))
+                .set(1);
+            self.objects
+                .get_or_create(&labels([("kind", &kind)]))
+                .set(cache.count() as i64);
         }
         let mut page = String::new();
         // Writing to a string cannot fail.
@@ -139,38 +198,55 @@ impl Metrics {
     /// Resolves the labels now, so that a review need not.
     pub fn for_reviews(&self, policy: &str) -> ReviewMetrics {
         let counters = |route: Route| {
-            let labels = |outcome| labels([("policy", policy), ("route", route.name()), ("outcome", outcome)]);
+            let labels = |outcome| {
+                labels([
+                    ("policy", policy),
+                    ("route", route.name()),
+                    ("outcome", outcome),
+                ])
+            };
             OUTCOMES.map(|outcome| self.reviews.get_or_create_owned(&labels(outcome)))
         };
         ReviewMetrics {
             validations: counters(Route::Validate),
             audits: counters(Route::Audit),
-            seconds: self.review_seconds.get_or_create_owned(&labels([("policy", policy)])),
+            seconds: self
+                .review_seconds
+                .get_or_create_owned(&labels([("policy", policy)])),
             findings: self.review_findings.clone(),
         }
     }
 
     pub fn count_refusal(&self, status: StatusCode) {
-        self.refusals.get_or_create(&labels([("code", status.as_str())])).inc();
+        self.refusals
+            .get_or_create(&labels([("code", status.as_str())]))
+            .inc();
     }
 
     pub fn set_reload_failing(&self, source: &str, failing: bool) {
-        self.reload_failing.get_or_create(&labels([("source", source)])).set(failing.into());
+        self.reload_failing
+            .get_or_create(&labels([("source", source)]))
+            .set(failing.into());
     }
 
     /// Starts the counters at 0, so that `increase` sees the first write.
     pub fn declare_writes(&self, r#type: &str) {
         for outcome in ["written", "failed"] {
-            self.writes.get_or_create_owned(&labels([("type", r#type), ("outcome", outcome)]));
+            self.writes
+                .get_or_create_owned(&labels([("type", r#type), ("outcome", outcome)]));
         }
     }
 
     pub fn count_write(&self, r#type: &str, outcome: &str) {
-        self.writes.get_or_create(&labels([("type", r#type), ("outcome", outcome)])).inc();
+        self.writes
+            .get_or_create(&labels([("type", r#type), ("outcome", outcome)]))
+            .inc();
     }
 
     pub fn set_write_failing(&self, r#type: &str, failing: bool) {
-        self.write_failing.get_or_create(&labels([("type", r#type)])).set(failing.into());
+        self.write_failing
+            .get_or_create(&labels([("type", r#type)]))
+            .set(failing.into());
     }
 
     pub fn set_leader(&self, is_leader: bool) {
@@ -180,10 +256,16 @@ impl Metrics {
     /// None is a scan that failed.
     pub fn record_scan(&self, policy: &str, took: Option<Duration>) {
         let labels = labels([("policy", policy)]);
-        self.scan_failures.get_or_create(&labels).inc_by(took.is_none().into());
+        self.scan_failures
+            .get_or_create(&labels)
+            .inc_by(took.is_none().into());
         if let Some(took) = took {
-            self.scan_seconds.get_or_create(&labels).set(took.as_secs_f64());
-            self.last_scan.get_or_create(&labels).set(Timestamp::now().as_second());
+            self.scan_seconds
+                .get_or_create(&labels)
+                .set(took.as_secs_f64());
+            self.last_scan
+                .get_or_create(&labels)
+                .set(Timestamp::now().as_second());
         }
     }
 
@@ -195,16 +277,29 @@ impl Metrics {
 
     pub fn show<'a>(&self, trackers: impl Iterator<Item = (&'a Policy, &'a FindingTracker)>) {
         let _no_scrape = self.registry.lock();
-        for family in [&self.findings, &self.namespace_findings, &self.rule_status, &self.undecodable] {
+        for family in [
+            &self.findings,
+            &self.namespace_findings,
+            &self.rule_status,
+            &self.undecodable,
+        ] {
             family.clear();
         }
         let mut by_namespace = BTreeMap::new();
         for (policy, tracker) in trackers {
-            self.undecodable.get_or_create(&labels([("policy", &policy.name)])).set(tracker.undecodable as i64);
+            self.undecodable
+                .get_or_create(&labels([("policy", &policy.name)]))
+                .set(tracker.undecodable as i64);
             let mut counts = BTreeMap::new();
             for rule in &policy.rules {
-                let (Some(level), Some(status)) = (rule.level, tracker.status(&rule.name)) else { continue };
-                let labels = labels([("policy", &policy.name), ("rule", &rule.name), ("status", status.name())]);
+                let (Some(level), Some(status)) = (rule.level, tracker.status(&rule.name)) else {
+                    continue;
+                };
+                let labels = labels([
+                    ("policy", &policy.name),
+                    ("rule", &rule.name),
+                    ("status", status.name()),
+                ]);
                 self.rule_status.get_or_create(&labels).set(1);
                 // A rule that could not look has no count, since 0 would say that all is well.
                 if matches!(status, Status::Evaluated | Status::Partial) {
@@ -214,12 +309,25 @@ impl Metrics {
             for finding in tracker.announced().map(|announced| &*announced.finding) {
                 let (rule, severity) = (declared_rule(policy, finding), finding.severity);
                 *counts.entry((rule, severity)).or_default() += 1;
-                let namespace = finding.object.namespace.as_deref().filter(|name| !name.is_empty());
-                let series = (Reverse(severity), namespace.unwrap_or(NO_NAMESPACE), &*policy.name, rule);
+                let namespace = finding
+                    .object
+                    .namespace
+                    .as_deref()
+                    .filter(|name| !name.is_empty());
+                let series = (
+                    Reverse(severity),
+                    namespace.unwrap_or(NO_NAMESPACE),
+                    &*policy.name,
+                    rule,
+                );
                 *by_namespace.entry(series).or_default() += 1;
             }
             for ((rule, severity), count) in counts {
-                let labels = labels([("policy", &policy.name), ("rule", rule), ("severity", severity.name())]);
+                let labels = labels([
+                    ("policy", &policy.name),
+                    ("rule", rule),
+                    ("severity", severity.name()),
+                ]);
                 self.findings.get_or_create(&labels).set(count);
             }
         }
@@ -228,10 +336,20 @@ impl Metrics {
 
     /// Errors come first, so warnings are the first to lose their namespace.
     fn show_namespaces(&self, counts: BTreeMap<(Reverse<Severity>, &str, &str, &str), i64>) {
-        for (position, ((Reverse(severity), namespace, policy, rule), count)) in counts.into_iter().enumerate() {
-            let namespace = if position < MOST_NAMESPACE_SERIES { namespace } else { OTHER_NAMESPACES };
-            let labels =
-                labels([("policy", policy), ("rule", rule), ("severity", severity.name()), ("namespace", namespace)]);
+        for (position, ((Reverse(severity), namespace, policy, rule), count)) in
+            counts.into_iter().enumerate()
+        {
+            let namespace = if position < MOST_NAMESPACE_SERIES {
+                namespace
+            } else {
+                OTHER_NAMESPACES
+            };
+            let labels = labels([
+                ("policy", policy),
+                ("rule", rule),
+                ("severity", severity.name()),
+                ("namespace", namespace),
+            ]);
             self.namespace_findings.get_or_create(&labels).inc_by(count);
         }
     }
@@ -246,7 +364,15 @@ pub struct ReviewMetrics {
 
 impl ReviewMetrics {
     pub fn record(&self, route: Route, ruling: &Ruling, took: Duration) {
-        let [allowed, unchecked, mutated, denied, would_deny, unreadable, failed] = match route {
+        let [
+            allowed,
+            unchecked,
+            mutated,
+            denied,
+            would_deny,
+            unreadable,
+            failed,
+        ] = match route {
             Route::Validate => &self.validations,
             Route::Audit => &self.audits,
         };
@@ -263,10 +389,17 @@ impl ReviewMetrics {
     }
 
     pub fn count_findings(&self, policy: &Policy, findings: &[Finding]) {
-        for finding in findings.iter().filter(|finding| finding.suppressed.is_none()) {
+        for finding in findings
+            .iter()
+            .filter(|finding| finding.suppressed.is_none())
+        {
             let (rule, severity) = (declared_rule(policy, finding), finding.severity.name());
             self.findings
-                .get_or_create(&labels([("policy", &policy.name), ("rule", rule), ("severity", severity)]))
+                .get_or_create(&labels([
+                    ("policy", &policy.name),
+                    ("rule", rule),
+                    ("severity", severity),
+                ]))
                 .inc();
         }
     }
@@ -274,11 +407,18 @@ impl ReviewMetrics {
 
 /// A policy could otherwise make up a series for each finding.
 fn declared_rule<'a>(policy: &Policy, finding: &'a Finding) -> &'a str {
-    if policy.rules.iter().any(|rule| rule.name == finding.rule) { &finding.rule } else { "undeclared" }
+    if policy.rules.iter().any(|rule| rule.name == finding.rule) {
+        &finding.rule
+    } else {
+        "undeclared"
+    }
 }
 
 fn labels<const N: usize>(pairs: [(&'static str, &str); N]) -> Labels {
-    pairs.iter().map(|(name, value)| (*name, escape_controls(value).into_owned())).collect()
+    pairs
+        .iter()
+        .map(|(name, value)| (*name, escape_controls(value).into_owned()))
+        .collect()
 }
 
 #[cfg(test)]
@@ -287,14 +427,24 @@ mod tests {
 
     #[test]
     fn past_the_cap_warnings_lose_their_namespace_and_none_is_lost() {
-        let names: Vec<_> = (0..2 * MOST_NAMESPACE_SERIES).map(|n| format!("team-{n}")).collect();
+        let names: Vec<_> = (0..2 * MOST_NAMESPACE_SERIES)
+            .map(|n| format!("team-{n}"))
+            .collect();
         let series = |severity, namespace| ((Reverse(severity), namespace, "podsane", "rule"), 1);
-        let warnings = names.iter().map(|name| series(Severity::Warning, name.as_str()));
+        let warnings = names
+            .iter()
+            .map(|name| series(Severity::Warning, name.as_str()));
         let metrics = Metrics::new();
         metrics.show_namespaces(warnings.chain([series(Severity::Error, "zoo")]).collect());
 
         let page = metrics.encode([].into_iter(), Format::OpenMetrics);
-        assert_eq!(page.matches("\npodsane_namespace_findings{").count(), MOST_NAMESPACE_SERIES + 1);
-        assert!(page.contains("namespace=\"zoo\"} 1\n") && page.contains("namespace=\"_other\"} 1001\n"));
+        assert_eq!(
+            page.matches("\npodsane_namespace_findings{").count(),
+            MOST_NAMESPACE_SERIES + 1
+        );
+        assert!(
+            page.contains("namespace=\"zoo\"} 1\n")
+                && page.contains("namespace=\"_other\"} 1001\n")
+        );
     }
 }

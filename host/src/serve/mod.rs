@@ -58,7 +58,10 @@ pub fn run(options: ServeOptions) -> Result<()> {
     let metrics = Arc::new(Metrics::new());
     let log = logging::start(metrics.dropped_log_lines.clone())?;
     // No policy runs on these two threads.
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(2)
+        .enable_all()
+        .build()?;
     let result = runtime.block_on(serve(options, metrics, log.clone()));
     // A policy that is indexing or compiling need not finish.
     runtime.shutdown_background();
@@ -77,9 +80,16 @@ fn disable_huge_pages() {
 }
 
 async fn serve(options: ServeOptions, metrics: Arc<Metrics>, log: Arc<LogQueue>) -> Result<()> {
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let (mut terminate, mut interrupt) = (
+        signal(SignalKind::terminate())?,
+        signal(SignalKind::interrupt())?,
+    );
     let tls = Tls::from_options(&options)?;
-    let api = if options.state.paths.is_empty() { Some(Api::new(&options.cluster).await?) } else { None };
+    let api = if options.state.paths.is_empty() {
+        Some(Api::new(&options.cluster).await?)
+    } else {
+        None
+    };
     let loader = Loader::new(&options, api.clone(), metrics.clone())?;
     let (first, watched) = block_in_place(|| loader.load(None));
     let server = Arc::new(Server {
@@ -88,23 +98,41 @@ async fn serve(options: ServeOptions, metrics: Arc<Metrics>, log: Arc<LogQueue>)
         synced: AtomicBool::new(false),
         stopping: AtomicBool::new(false),
     });
-    let addresses = options.log_addresses.then(|| AddressLog::start(server.clone(), log)).transpose()?;
+    let addresses = options
+        .log_addresses
+        .then(|| AddressLog::start(server.clone(), log))
+        .transpose()?;
 
-    let listen =
-        |port, routes, tls, threads| Listener::start((options.addr, port).into(), routes, tls, options.limits, threads);
+    let listen = |port, routes, tls, threads| {
+        Listener::start(
+            (options.addr, port).into(),
+            routes,
+            tls,
+            options.limits,
+            threads,
+        )
+    };
     let reviews = match options.port {
         Some(port) => {
             let routes = reviews::routes(server.clone(), options.limits);
-            Some(listen(port, routes, tls.clone(), CONNECTION_THREADS).await.context("--port")?)
+            Some(
+                listen(port, routes, tls.clone(), CONNECTION_THREADS)
+                    .await
+                    .context("--port")?,
+            )
         }
         None => None,
     };
-    let probes = listen(options.probe_port, probes::routes(server.clone()), None, 0).await.context("--probe-port")?;
+    let probes = listen(options.probe_port, probes::routes(server.clone()), None, 0)
+        .await
+        .context("--probe-port")?;
     let review_address = reviews.as_ref().map(|reviews| reviews.address.to_string());
     info!(reviews = review_address, probes = %probes.address, tls = tls.is_some(), "listening");
 
     let publishing = api.and_then(|api| publish::start(&api, &options, &metrics));
-    let results = publishing.as_ref().map(|publishing| publishing.scans.clone());
+    let results = publishing
+        .as_ref()
+        .map(|publishing| publishing.scans.clone());
     let scan_now = scanner::start(server.clone(), options.scan_interval, results)?;
     tokio::spawn(reload::become_ready(server.clone(), scan_now.clone()));
     tokio::spawn(loader.keep_current(server.clone(), watched, scan_now));

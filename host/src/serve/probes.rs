@@ -28,13 +28,26 @@ async fn readiness(State(server): State<Arc<Server>>) -> impl IntoResponse {
         (StatusCode::OK, "ok\n".to_owned())
     } else {
         let kinds = server.config().store.stale_kinds().join(", ");
-        (StatusCode::SERVICE_UNAVAILABLE, format!("not listed and watched yet: {kinds}\n"))
+        (
+            StatusCode::SERVICE_UNAVAILABLE,
+            format!("not listed and watched yet: {kinds}\n"),
+        )
     }
 }
 
 async fn metrics(State(server): State<Arc<Server>>, headers: HeaderMap) -> impl IntoResponse {
-    let accepted = headers.get(ACCEPT).and_then(|value| value.to_str().ok()).unwrap_or_default();
+    let accepted = headers
+        .get(ACCEPT)
+        .and_then(|value| value.to_str().ok())
+        .unwrap_or_default();
     let is_classic = accepted.contains("text/plain") && !accepted.contains("openmetrics");
-    let format = if is_classic { Format::Prometheus } else { Format::OpenMetrics };
-    ([(CONTENT_TYPE, format.content_type())], server.metrics.encode(server.config().kinds(), format))
+    let format = if is_classic {
+        Format::Prometheus
+    } else {
+        Format::OpenMetrics
+    };
+    (
+        [(CONTENT_TYPE, format.content_type())],
+        server.metrics.encode(server.config().kinds(), format),
+    )
 }

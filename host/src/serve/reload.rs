@@ -42,14 +42,17 @@ struct PendingConfig {
 impl PendingConfig {
     fn kinds_to_list(&self, serving: &LoadedConfig) -> Vec<String> {
         let caches = self.config.cache.as_ref().zip(serving.cache.as_ref());
-        caches.map(|(ours, theirs)| ours.kinds_to_list(theirs)).unwrap_or_default()
+        caches
+            .map(|(ours, theirs)| ours.kinds_to_list(theirs))
+            .unwrap_or_default()
     }
 
     /// A failing watch must not hold back a change of mode, which is the operator's off switch.
     fn can_replace(&self, serving: &LoadedConfig) -> bool {
         let caches = self.config.cache.as_ref().zip(serving.cache.as_ref());
         let trails = caches.is_some_and(|(ours, theirs)| ours.trails(theirs));
-        self.kinds_to_list(serving).is_empty() && (!trails || self.loaded_at.elapsed() >= HANDOVER_TIME)
+        self.kinds_to_list(serving).is_empty()
+            && (!trails || self.loaded_at.elapsed() >= HANDOVER_TIME)
     }
 }
 
@@ -67,9 +70,15 @@ pub struct Loader {
 impl Loader {
     /// Without `api`, a dump stands in for the cluster.
     pub fn new(options: &ServeOptions, api: Option<Api>, metrics: Arc<Metrics>) -> Result<Self> {
-        let (limits, calls) = (&options.sandbox_limits, u32::from(options.limits.max_reviews) + BACKGROUND_CALLS);
+        let (limits, calls) = (
+            &options.sandbox_limits,
+            u32::from(options.limits.max_reviews) + BACKGROUND_CALLS,
+        );
         let sandbox = Sandbox::pooled(limits, calls).or_else(|error| {
-            warn!(reason = logging::text(&error), "no instance pool, so reviews will be slower");
+            warn!(
+                reason = logging::text(&error),
+                "no instance pool, so reviews will be slower"
+            );
             Sandbox::new(limits)
         });
         Ok(Self {
@@ -90,12 +99,20 @@ impl Loader {
         watched.add(self.file.clone());
         let config = config::read(self.file.as_deref()).and_then(|entries| {
             for (name, entry) in &entries {
-                let Module::File(module) = &entry.module else { continue };
+                let Module::File(module) = &entry.module else {
+                    continue;
+                };
                 watched.add([module.clone()]);
                 // Kubewarden's default is protect and podsane's is monitor, so either guess could do harm.
-                ensure!(entry.mode.is_some(), "policy `{name}` needs a `policyMode`: monitor or protect");
+                ensure!(
+                    entry.mode.is_some(),
+                    "policy `{name}` needs a `policyMode`: monitor or protect"
+                );
             }
-            self.assemble(Policies::from_entries(&self.sandbox, entries).all_or_error()?, earlier)
+            self.assemble(
+                Policies::from_entries(&self.sandbox, entries).all_or_error()?,
+                earlier,
+            )
         });
         (config, watched)
     }
@@ -103,7 +120,13 @@ impl Loader {
     fn assemble(&self, policies: Policies, earlier: Option<&LoadedConfig>) -> Result<LoadedConfig> {
         let earlier = earlier.and_then(|earlier| earlier.cache.as_deref());
         let cache = self.api.as_ref().map(|api| {
-            Arc::new(ClusterCache::start(api, &policies.context, &policies.indexers(), earlier, &Handle::current()))
+            Arc::new(ClusterCache::start(
+                api,
+                &policies.context,
+                &policies.indexers(),
+                earlier,
+                &Handle::current(),
+            ))
         });
         let store = match &cache {
             Some(cache) => cache.store.clone(),
@@ -131,13 +154,20 @@ impl Loader {
     }
 
     /// Swaps in each later configuration once it has listed the kinds of which it needs more.
-    pub async fn keep_current(self, server: Arc<Server>, mut watched: WatchedFiles, scan_now: Sender<()>) {
+    pub async fn keep_current(
+        self,
+        server: Arc<Server>,
+        mut watched: WatchedFiles,
+        scan_now: Sender<()>,
+    ) {
         let mut waiting: Option<PendingConfig> = None;
         let mut is_broken = false;
         self.metrics.set_reload_failing("policies", false);
         loop {
             let due = async {
-                let Some(pending) = &waiting else { return std::future::pending().await };
+                let Some(pending) = &waiting else {
+                    return std::future::pending().await;
+                };
                 while !pending.can_replace(&server.config()) {
                     sleep(SYNC_POLL).await;
                 }

@@ -51,8 +51,13 @@ pub fn routes(server: Arc<Server>, limits: ServerLimits) -> Router {
     };
     let post_to = |route| {
         post(
-            move |State(handler): State<Arc<ReviewHandler>>, Path(policy): Path<String>, request: Request| async move {
-                handler.review(route, &policy, request).await.unwrap_or_else(|refusal| handler.refuse(refusal))
+            move |State(handler): State<Arc<ReviewHandler>>,
+                  Path(policy): Path<String>,
+                  request: Request| async move {
+                handler
+                    .review(route, &policy, request)
+                    .await
+                    .unwrap_or_else(|refusal| handler.refuse(refusal))
             },
         )
     };
@@ -63,14 +68,29 @@ pub fn routes(server: Arc<Server>, limits: ServerLimits) -> Router {
 }
 
 impl ReviewHandler {
-    async fn review(&self, route: Route, name: &str, request: Request) -> Result<Response, Refusal> {
+    async fn review(
+        &self,
+        route: Route,
+        name: &str,
+        request: Request,
+    ) -> Result<Response, Refusal> {
         let (head, body) = request.into_parts();
-        let budget = self.server.config().policies.get(name).map(|served| served.bodies.clone());
-        let (body, body_permit) = self.read(body, budget.as_ref().unwrap_or(&self.stray_bodies)).await?;
+        let budget = self
+            .server
+            .config()
+            .policies
+            .get(name)
+            .map(|served| served.bodies.clone());
+        let (body, body_permit) = self
+            .read(body, budget.as_ref().unwrap_or(&self.stray_bodies))
+            .await?;
         let config = self.server.config();
         let Some(served) = config.policies.get(name).cloned() else {
             let known: Vec<_> = config.policies.keys().map(|name| &**name).collect();
-            return Err(Refusal(StatusCode::NOT_FOUND, unknown("policy", &logging::shortened(name), &known)));
+            return Err(Refusal(
+                StatusCode::NOT_FOUND,
+                unknown("policy", &logging::shortened(name), &known),
+            ));
         };
         if !head.headers.get(CONTENT_TYPE).is_some_and(is_json) {
             return Err(Refusal(
@@ -78,7 +98,11 @@ impl ReviewHandler {
                 "the content type must be application/json".into(),
             ));
         }
-        let permits = (body_permit, turn(&served.share).await?, turn(&self.running).await?);
+        let permits = (
+            body_permit,
+            turn(&served.share).await?,
+            turn(&self.running).await?,
+        );
         let judge = move || {
             let _permits = permits;
             judge(&config, &served, route, &body)
@@ -87,10 +111,19 @@ impl ReviewHandler {
             return judge();
         }
         let judged = spawn_blocking(judge).await;
-        judged.unwrap_or_else(|error| Err(Refusal(StatusCode::INTERNAL_SERVER_ERROR, error.to_string())))
+        judged.unwrap_or_else(|error| {
+            Err(Refusal(
+                StatusCode::INTERNAL_SERVER_ERROR,
+                error.to_string(),
+            ))
+        })
     }
 
-    async fn read(&self, mut body: Body, budget: &BodyBudget) -> Result<(Vec<u8>, OwnedSemaphorePermit), Refusal> {
+    async fn read(
+        &self,
+        mut body: Body,
+        budget: &BodyBudget,
+    ) -> Result<(Vec<u8>, OwnedSemaphorePermit), Refusal> {
         let limit = self.limits.max_review_size;
         let too_large = || {
             Refusal(
@@ -103,13 +136,20 @@ impl ReviewHandler {
         if most > limit.as_u64() {
             return Err(too_large());
         }
-        let full = || Refusal(StatusCode::SERVICE_UNAVAILABLE, "too many reviews are waiting".into());
+        let full = || {
+            Refusal(
+                StatusCode::SERVICE_UNAVAILABLE,
+                "too many reviews are waiting".into(),
+            )
+        };
         let permit = budget.reserve(most, QUEUE_TIME).await.ok_or_else(full)?;
         // Copied as it comes, since a small frame can keep a much larger buffer alive.
         let collect = async {
-            let mut bytes = Vec::with_capacity(declared.and_then(|size| size.try_into().ok()).unwrap_or(0));
+            let mut bytes =
+                Vec::with_capacity(declared.and_then(|size| size.try_into().ok()).unwrap_or(0));
             while let Some(frame) = body.frame().await {
-                let frame = frame.map_err(|error| Refusal(StatusCode::BAD_REQUEST, error.to_string()))?;
+                let frame =
+                    frame.map_err(|error| Refusal(StatusCode::BAD_REQUEST, error.to_string()))?;
                 let data = frame.into_data().unwrap_or_default();
                 if (bytes.len() + data.len()) as u64 > most {
                     return Err(too_large());
@@ -120,59 +160,109 @@ impl ReviewHandler {
         };
         match timeout(self.limits.read_timeout, collect).await {
             Ok(bytes) => Ok((bytes?, permit)),
-            Err(_) => Err(Refusal(StatusCode::REQUEST_TIMEOUT, "the body came too slowly (--read-timeout)".into())),
+            Err(_) => Err(Refusal(
+                StatusCode::REQUEST_TIMEOUT,
+                "the body came too slowly (--read-timeout)".into(),
+            )),
         }
     }
 
     fn refuse(&self, Refusal(status, message): Refusal) -> Response {
         self.server.metrics.count_refusal(status);
-        self.log.pass(|| warn!(status = status.as_u16(), reason = logging::shortened(&message), "request refused"));
+        self.log.pass(|| {
+            warn!(
+                status = status.as_u16(),
+                reason = logging::shortened(&message),
+                "request refused"
+            )
+        });
         error_page(status, &message)
     }
 }
 
-fn judge(config: &LoadedConfig, served: &ServedPolicy, route: Route, body: &[u8]) -> Result<Response, Refusal> {
+fn judge(
+    config: &LoadedConfig,
+    served: &ServedPolicy,
+    route: Route,
+    body: &[u8],
+) -> Result<Response, Refusal> {
     let started = Instant::now();
     let request = admission::Request::from_review(body).map_err(|malformed| match malformed {
         Malformed::NotJson(_) => Refusal(StatusCode::BAD_REQUEST, malformed.to_string()),
-        Malformed::NotAReview(_) => Refusal(StatusCode::UNPROCESSABLE_ENTITY, malformed.to_string()),
+        Malformed::NotAReview(_) => {
+            Refusal(StatusCode::UNPROCESSABLE_ENTITY, malformed.to_string())
+        }
     })?;
-    let answer = admission::answer(&served.policy, &request, route, config.run(), config.lookups());
+    let answer = admission::answer(
+        &served.policy,
+        &request,
+        route,
+        config.run(),
+        config.lookups(),
+    );
     served.metrics.record(route, &answer, started.elapsed());
-    if !matches!(answer.disposition, Disposition::Allowed) || !answer.findings.is_empty() || answer.unchecked.is_some()
+    if !matches!(answer.disposition, Disposition::Allowed)
+        || !answer.findings.is_empty()
+        || answer.unchecked.is_some()
     {
-        served.metrics.count_findings(&served.policy, &answer.findings);
-        served.log.pass(|| logging::review(&served.policy.name, route, &request, &answer));
+        served
+            .metrics
+            .count_findings(&served.policy, &answer.findings);
+        served
+            .log
+            .pass(|| logging::review(&served.policy.name, route, &request, &answer));
     }
     let policy = &served.policy.name;
     Ok(match (&answer.response, &answer.disposition) {
         (Some(response), _) => json(StatusCode::OK, response),
         // The cause may name objects that the requester may not see, so only the log has it.
-        (None, Disposition::Unreadable(_)) => {
-            error_page(StatusCode::UNPROCESSABLE_ENTITY, &format!("policy `{policy}` cannot read the request"))
-        }
-        (None, _) => error_page(StatusCode::INTERNAL_SERVER_ERROR, &format!("policy `{policy}` failed")),
+        (None, Disposition::Unreadable(_)) => error_page(
+            StatusCode::UNPROCESSABLE_ENTITY,
+            &format!("policy `{policy}` cannot read the request"),
+        ),
+        (None, _) => error_page(
+            StatusCode::INTERNAL_SERVER_ERROR,
+            &format!("policy `{policy}` failed"),
+        ),
     })
 }
 
 async fn turn(permits: &Arc<Semaphore>) -> Result<OwnedSemaphorePermit, Refusal> {
-    let permit = timeout(QUEUE_TIME, permits.clone().acquire_owned()).await.ok().and_then(Result::ok);
-    permit
-        .ok_or_else(|| Refusal(StatusCode::SERVICE_UNAVAILABLE, "too many reviews are running (--max-reviews)".into()))
+    let permit = timeout(QUEUE_TIME, permits.clone().acquire_owned())
+        .await
+        .ok()
+        .and_then(Result::ok);
+    permit.ok_or_else(|| {
+        Refusal(
+            StatusCode::SERVICE_UNAVAILABLE,
+            "too many reviews are running (--max-reviews)".into(),
+        )
+    })
 }
 
 fn is_json(content_type: &HeaderValue) -> bool {
-    let essence = content_type.to_str().ok().and_then(|text| text.split(';').next());
+    let essence = content_type
+        .to_str()
+        .ok()
+        .and_then(|text| text.split(';').next());
     essence.is_some_and(|essence| essence.trim().eq_ignore_ascii_case("application/json"))
 }
 
 fn error_page(status: StatusCode, message: &str) -> Response {
-    json(status, &serde_json::json!({"message": message, "status": status.as_u16()}))
+    json(
+        status,
+        &serde_json::json!({"message": message, "status": status.as_u16()}),
+    )
 }
 
 fn json(status: StatusCode, value: &impl Serialize) -> Response {
     match serde_json::to_vec(value) {
-        Ok(body) => (status, [(CONTENT_TYPE, HeaderValue::from_static("application/json"))], body).into_response(),
+        Ok(body) => (
+            status,
+            [(CONTENT_TYPE, HeaderValue::from_static("application/json"))],
+            body,
+        )
+            .into_response(),
         Err(_) => StatusCode::INTERNAL_SERVER_ERROR.into_response(),
     }
 }

@@ -30,14 +30,25 @@ pub fn start(
     results: Option<watch::Sender<Arc<ScanResult>>>,
 ) -> Result<Sender<()>> {
     let (scan_now, told) = crossbeam_channel::bounded(1);
-    thread::Builder::new().name("scanner".into()).spawn(move || {
-        let mut scanner = Scanner { trackers: BTreeMap::new(), judged: BTreeMap::new(), is_paused: false, results };
-        let mut pause = interval;
-        while told.recv_timeout(pause) != Err(RecvTimeoutError::Disconnected) {
-            let scanned = scanner.scan(&server.config(), &server.metrics);
-            pause = if scanned { interval } else { RETRY.min(interval) };
-        }
-    })?;
+    thread::Builder::new()
+        .name("scanner".into())
+        .spawn(move || {
+            let mut scanner = Scanner {
+                trackers: BTreeMap::new(),
+                judged: BTreeMap::new(),
+                is_paused: false,
+                results,
+            };
+            let mut pause = interval;
+            while told.recv_timeout(pause) != Err(RecvTimeoutError::Disconnected) {
+                let scanned = scanner.scan(&server.config(), &server.metrics);
+                pause = if scanned {
+                    interval
+                } else {
+                    RETRY.min(interval)
+                };
+            }
+        })?;
     Ok(scan_now)
 }
 
@@ -62,27 +73,43 @@ impl Scanner {
     fn scan(&mut self, config: &Arc<LoadedConfig>, metrics: &Metrics) -> bool {
         let (seen_at, run, generation) = (Instant::now(), config.run(), config.store.generation());
         let stale = config.store.stale_kinds();
-        match (mem::replace(&mut self.is_paused, !stale.is_empty()), self.is_paused) {
+        match (
+            mem::replace(&mut self.is_paused, !stale.is_empty()),
+            self.is_paused,
+        ) {
             (false, true) => warn!(kinds = stale.join(","), "scan is paused"),
             (true, false) => info!("scan resumed"),
             _ => {}
         }
         // A Kubewarden policy scans whole objects, which the store does not keep.
         let policies = config.policies.values().map(|served| &*served.policy);
-        let policies: Vec<&Policy> = policies.filter(|policy| policy.audited.0.is_empty()).collect();
-        let is_valid = |judged: &Judged| judged.valid_until.is_some_and(|until| run.now.is_none_or(|now| now < until));
+        let policies: Vec<&Policy> = policies
+            .filter(|policy| policy.audited.0.is_empty())
+            .collect();
+        let is_valid = |judged: &Judged| {
+            judged
+                .valid_until
+                .is_some_and(|until| run.now.is_none_or(|now| now < until))
+        };
         self.judged.retain(|name, judged| {
             judged.config.as_ptr() == Arc::as_ptr(config)
                 && judged.generation == generation
                 && is_valid(judged)
-                && self.trackers.get(name).is_some_and(FindingTracker::is_at_rest)
+                && self
+                    .trackers
+                    .get(name)
+                    .is_some_and(FindingTracker::is_at_rest)
         });
-        let snapshot = stale.is_empty().then(|| match self.judged.len() == policies.len() {
-            true => Ok(Snapshot::default()),
-            false => config.store.snapshot(),
-        });
+        let snapshot = stale
+            .is_empty()
+            .then(|| match self.judged.len() == policies.len() {
+                true => Ok(Snapshot::default()),
+                false => config.store.snapshot(),
+            });
         let Some(snapshot) = snapshot.and_then(Result::ok).map(Arc::new) else {
-            self.trackers.values_mut().for_each(FindingTracker::interrupt);
+            self.trackers
+                .values_mut()
+                .for_each(FindingTracker::interrupt);
             self.judged.clear();
             return false;
         };
@@ -90,7 +117,9 @@ impl Scanner {
         self.trackers.retain(|name, tracker| {
             let is_kept = policies.iter().any(|policy| policy.name == *name);
             if !is_kept {
-                tracker.announced().for_each(|announced| logging::finding(name, &announced.finding, false));
+                tracker
+                    .announced()
+                    .for_each(|announced| logging::finding(name, &announced.finding, false));
                 metrics.forget_scans(name);
             }
             is_kept
@@ -104,7 +133,12 @@ impl Scanner {
             match background::run(|| policy.scan(&snapshot, &run)) {
                 Ok(outcome) => {
                     let (valid_until, took) = (outcome.valid_until, started.elapsed());
-                    let judged = Judged { config: Arc::downgrade(config), generation, valid_until, took };
+                    let judged = Judged {
+                        config: Arc::downgrade(config),
+                        generation,
+                        valid_until,
+                        took,
+                    };
                     self.judged.insert(policy.name.clone(), judged);
                     report_problems(policy, &outcome, tracker, &snapshot);
                     tracker
@@ -114,11 +148,19 @@ impl Scanner {
                 }
                 Err(error) => {
                     tracker.interrupt();
-                    error!(policy = &*policy.name, reason = logging::text(&error), "scan failed");
+                    error!(
+                        policy = &*policy.name,
+                        reason = logging::text(&error),
+                        "scan failed"
+                    );
                 }
             }
         }
-        let trackers = || policies.iter().filter_map(|policy| Some((*policy, self.trackers.get(&policy.name)?)));
+        let trackers = || {
+            policies
+                .iter()
+                .filter_map(|policy| Some((*policy, self.trackers.get(&policy.name)?)))
+        };
         metrics.show(trackers());
         if let Some(results) = &self.results {
             results.send_replace(Arc::new(ScanResult::new(trackers(), &config.store)));
@@ -130,10 +172,24 @@ impl Scanner {
     }
 }
 
-fn report_problems(policy: &Policy, outcome: &Outcome, tracker: &FindingTracker, snapshot: &Snapshot) {
+fn report_problems(
+    policy: &Policy,
+    outcome: &Outcome,
+    tracker: &FindingTracker,
+    snapshot: &Snapshot,
+) {
     let count = outcome.problems.len();
-    let Some(first) = outcome.problems.first().filter(|_| count != tracker.undecodable) else { return };
-    let object = first.source.and_then(|id| snapshot.objects.get(id as usize)).map(|object| logging::text(&object.key));
+    let Some(first) = outcome
+        .problems
+        .first()
+        .filter(|_| count != tracker.undecodable)
+    else {
+        return;
+    };
+    let object = first
+        .source
+        .and_then(|id| snapshot.objects.get(id as usize))
+        .map(|object| logging::text(&object.key));
     warn!(
         policy = &*policy.name,
         count,
@@ -148,10 +204,17 @@ fn report(policy: &str, transition: &Transition) {
         Transition::Appeared(finding) => logging::finding(policy, finding, true),
         Transition::Cleared(finding) => logging::finding(policy, finding, false),
         Transition::Rule(run) => {
-            let (rule, reason) = (logging::text(&run.rule), run.reason.as_ref().map(logging::text));
+            let (rule, reason) = (
+                logging::text(&run.rule),
+                run.reason.as_ref().map(logging::text),
+            );
             match run.status {
-                Status::Skipped | Status::Partial => warn!(policy, rule, reason, "rule is {}", run.status.name()),
-                Status::Evaluated | Status::Off => info!(policy, rule, "rule is {}", run.status.name()),
+                Status::Skipped | Status::Partial => {
+                    warn!(policy, rule, reason, "rule is {}", run.status.name())
+                }
+                Status::Evaluated | Status::Off => {
+                    info!(policy, rule, "rule is {}", run.status.name())
+                }
             }
         }
     }

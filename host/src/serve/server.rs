@@ -68,10 +68,18 @@ impl LoadedConfig {
 
     /// Without the optional kinds that the cluster does not serve.
     pub fn kinds(&self) -> impl Iterator<Item = &Arc<KindCache>> {
-        self.store.caches().filter(|kind| self.cache.as_ref().is_none_or(|cache| !cache.lacks(&kind.kind)))
+        self.store.caches().filter(|kind| {
+            self.cache
+                .as_ref()
+                .is_none_or(|cache| !cache.lacks(&kind.kind))
+        })
     }
 
     pub fn policy_names(&self) -> String {
-        self.policies.keys().map(|name| &**name).collect::<Vec<_>>().join(",")
+        self.policies
+            .keys()
+            .map(|name| &**name)
+            .collect::<Vec<_>>()
+            .join(",")
     }
 }

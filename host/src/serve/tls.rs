@@ -34,10 +34,21 @@ struct Files {
 impl Tls {
     /// None for plain HTTP.
     pub fn from_options(options: &ServeOptions) -> Result<Option<Arc<Self>>> {
-        let Some((certificate, key)) = options.cert_file.clone().zip(options.key_file.clone()) else { return Ok(None) };
-        let files = Files { certificate, key, client_authorities: options.client_ca_file.clone() };
+        let Some((certificate, key)) = options.cert_file.clone().zip(options.key_file.clone())
+        else {
+            return Ok(None);
+        };
+        let files = Files {
+            certificate,
+            key,
+            client_authorities: options.client_ca_file.clone(),
+        };
         let first_watched = Mutex::new(files.watched());
-        Ok(Some(Arc::new(Self { current: Mutex::new(files.read()?), files, first_watched })))
+        Ok(Some(Arc::new(Self {
+            current: Mutex::new(files.read()?),
+            files,
+            first_watched,
+        })))
     }
 
     pub fn acceptor(&self) -> TlsAcceptor {
@@ -57,7 +68,10 @@ impl Tls {
                     *self.current.lock() = acceptor;
                     info!("certificate reloaded");
                 }
-                Err(error) => error!(reason = logging::text(&error), "certificate was not reloaded"),
+                Err(error) => error!(
+                    reason = logging::text(&error),
+                    "certificate was not reloaded"
+                ),
             }
         }
     }
@@ -66,7 +80,11 @@ impl Tls {
 impl Files {
     fn watched(&self) -> WatchedFiles {
         let mut watched = WatchedFiles::default();
-        watched.add([self.certificate.clone(), self.key.clone()].into_iter().chain(self.client_authorities.clone()));
+        watched.add(
+            [self.certificate.clone(), self.key.clone()]
+                .into_iter()
+                .chain(self.client_authorities.clone()),
+        );
         watched
     }
 
@@ -77,9 +95,12 @@ impl Files {
             Some(file) => {
                 let mut roots = RootCertStore::empty();
                 for certificate in certificates(file)? {
-                    roots.add(certificate).with_context(|| file.display().to_string())?;
+                    roots
+                        .add(certificate)
+                        .with_context(|| file.display().to_string())?;
                 }
-                WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone()).build()?
+                WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone())
+                    .build()?
             }
         };
         let (chain, key) = (certificates(&self.certificate)?, key(&self.key)?);
@@ -87,7 +108,13 @@ impl Files {
             .with_safe_default_protocol_versions()?
             .with_client_cert_verifier(clients)
             .with_single_cert(chain, key)
-            .with_context(|| format!("{} is not the key of {}", self.key.display(), self.certificate.display()))?;
+            .with_context(|| {
+                format!(
+                    "{} is not the key of {}",
+                    self.key.display(),
+                    self.certificate.display()
+                )
+            })?;
         // In order of preference. Over HTTP/1.1 a review needs no second thread.
         config.alpn_protocols = vec![b"http/1.1".to_vec(), b"h2".to_vec()];
         Ok(Arc::new(config).into())
@@ -96,7 +123,8 @@ impl Files {
 
 fn certificates(file: &Path) -> Result<Vec<CertificateDer<'static>>> {
     let read = || {
-        let chain: Vec<_> = CertificateDer::pem_slice_iter(read_text(file)?.as_bytes()).collect::<Result<_, _>>()?;
+        let chain: Vec<_> = CertificateDer::pem_slice_iter(read_text(file)?.as_bytes())
+            .collect::<Result<_, _>>()?;
         ensure!(!chain.is_empty(), "it holds no certificate in PEM");
         Ok(chain)
     };
@@ -104,7 +132,12 @@ fn certificates(file: &Path) -> Result<Vec<CertificateDer<'static>>> {
 }
 
 fn key(file: &Path) -> Result<PrivateKeyDer<'static>> {
-    let parse =
-        |text: String| PrivateKeyDer::from_pem_slice(text.as_bytes()).ok().context("it holds no private key in PEM");
-    read_text(file).and_then(parse).with_context(|| file.display().to_string())
+    let parse = |text: String| {
+        PrivateKeyDer::from_pem_slice(text.as_bytes())
+            .ok()
+            .context("it holds no private key in PEM")
+    };
+    read_text(file)
+        .and_then(parse)
+        .with_context(|| file.display().to_string())
 }

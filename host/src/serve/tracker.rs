@@ -60,32 +60,65 @@ impl FindingTracker {
 
     /// The rules of which no announced finding does not mean no fault. None stands for all of them.
     pub fn unsettled_rules(&self) -> Option<impl Iterator<Item = &String>> {
-        Some(self.rules.as_ref()?.iter().filter(|(_, state)| !state.is_settled).map(|(rule, _)| rule))
+        Some(
+            self.rules
+                .as_ref()?
+                .iter()
+                .filter(|(_, state)| !state.is_settled)
+                .map(|(rule, _)| rule),
+        )
     }
 
     /// Whether nothing waits for the settle time, so that the last outcome again would change nothing.
     pub fn is_at_rest(&self) -> bool {
-        let is_at_rest =
-            |state: &RuleState| state.status == Status::Skipped || state.is_settled && state.running_since.is_some();
-        self.pending.is_empty() && self.rules.as_ref().is_some_and(|rules| rules.values().all(is_at_rest))
+        let is_at_rest = |state: &RuleState| {
+            state.status == Status::Skipped || state.is_settled && state.running_since.is_some()
+        };
+        self.pending.is_empty()
+            && self
+                .rules
+                .as_ref()
+                .is_some_and(|rules| rules.values().all(is_at_rest))
     }
 
     /// Nothing is known of the time since the last scan, so it must not count towards the settle time.
     pub fn interrupt(&mut self) {
         self.pending.clear();
-        self.announced.values_mut().for_each(|announced| announced.is_current = false);
-        self.rules.iter_mut().flat_map(BTreeMap::values_mut).for_each(|state| state.running_since = None);
+        self.announced
+            .values_mut()
+            .for_each(|announced| announced.is_current = false);
+        self.rules
+            .iter_mut()
+            .flat_map(BTreeMap::values_mut)
+            .for_each(|state| state.running_since = None);
     }
 
-    pub fn update(&mut self, outcome: Outcome, scope: &[KindScope], now: Instant, settle: Duration) -> Vec<Transition> {
+    pub fn update(
+        &mut self,
+        outcome: Outcome,
+        scope: &[KindScope],
+        now: Instant,
+        settle: Duration,
+    ) -> Vec<Transition> {
         let mut transitions = self.update_rules(outcome.rules, now, settle);
         self.undecodable = outcome.problems.len();
 
-        let (mut earlier, earlier_pending) = (mem::take(&mut self.announced), mem::take(&mut self.pending));
+        let (mut earlier, earlier_pending) =
+            (mem::take(&mut self.announced), mem::take(&mut self.pending));
         let mut repeats = BTreeMap::<_, usize>::new();
-        for mut finding in outcome.findings.into_iter().filter(|finding| finding.suppressed.is_none()) {
-            let repeat = repeats.entry((finding.key.clone(), finding.object.clone())).or_default();
-            let identity = (finding.key.clone(), finding.object.clone(), mem::replace(repeat, *repeat + 1));
+        for mut finding in outcome
+            .findings
+            .into_iter()
+            .filter(|finding| finding.suppressed.is_none())
+        {
+            let repeat = repeats
+                .entry((finding.key.clone(), finding.object.clone()))
+                .or_default();
+            let identity = (
+                finding.key.clone(),
+                finding.object.clone(),
+                mem::replace(repeat, *repeat + 1),
+            );
             finding.severity = finding.unconfirmed.take().unwrap_or(finding.severity);
             let finding = Arc::new(finding);
 
@@ -101,12 +134,27 @@ impl FindingTracker {
                     continue;
                 }
             };
-            self.announced.insert(identity, Announced { finding, first_seen, is_current: true });
+            self.announced.insert(
+                identity,
+                Announced {
+                    finding,
+                    first_seen,
+                    is_current: true,
+                },
+            );
         }
         for (identity, gone) in earlier {
             // A rule that could not look has not seen the fault end.
-            if self.status(&gone.finding.rule) == Some(Status::Skipped) || has_unavailable_kind(&gone.finding, scope) {
-                self.announced.insert(identity, Announced { is_current: false, ..gone });
+            if self.status(&gone.finding.rule) == Some(Status::Skipped)
+                || has_unavailable_kind(&gone.finding, scope)
+            {
+                self.announced.insert(
+                    identity,
+                    Announced {
+                        is_current: false,
+                        ..gone
+                    },
+                );
             } else {
                 transitions.push(Transition::Cleared(gone.finding));
             }
@@ -114,20 +162,34 @@ impl FindingTracker {
         transitions
     }
 
-    fn update_rules(&mut self, rules: Vec<RuleStatus>, now: Instant, settle: Duration) -> Vec<Transition> {
+    fn update_rules(
+        &mut self,
+        rules: Vec<RuleStatus>,
+        now: Instant,
+        settle: Duration,
+    ) -> Vec<Transition> {
         let state = |rule: &RuleStatus| {
             let earlier = self.rule(&rule.rule);
             let since = earlier.and_then(|state| state.running_since).unwrap_or(now);
             let is_running = rule.status != Status::Skipped;
-            let is_settled = is_running && (earlier.is_some_and(|state| state.is_settled) || now - since >= settle);
+            let is_settled = is_running
+                && (earlier.is_some_and(|state| state.is_settled) || now - since >= settle);
             (
                 rule.rule.clone(),
-                RuleState { status: rule.status, running_since: is_running.then_some(since), is_settled },
+                RuleState {
+                    status: rule.status,
+                    running_since: is_running.then_some(since),
+                    is_settled,
+                },
             )
         };
         let states = rules.iter().map(state).collect();
-        let gap = |status: Option<Status>| status.filter(|status| matches!(status, Status::Partial | Status::Skipped));
-        let changed = rules.into_iter().filter(|rule| gap(Some(rule.status)) != gap(self.status(&rule.rule)));
+        let gap = |status: Option<Status>| {
+            status.filter(|status| matches!(status, Status::Partial | Status::Skipped))
+        };
+        let changed = rules
+            .into_iter()
+            .filter(|rule| gap(Some(rule.status)) != gap(self.status(&rule.rule)));
         let transitions = changed.map(Transition::Rule).collect();
         self.rules = Some(states);
         transitions
@@ -140,10 +202,16 @@ impl FindingTracker {
 
 fn has_unavailable_kind(finding: &Finding, scope: &[KindScope]) -> bool {
     let involves = |kind: &GroupKind| {
-        let mut objects = finding.related.iter().map(|related| &related.object).chain([&finding.object]);
+        let mut objects = finding
+            .related
+            .iter()
+            .map(|related| &related.object)
+            .chain([&finding.object]);
         objects.any(|object| object.kind == *kind)
     };
-    scope.iter().any(|entry| matches!(entry.coverage, Coverage::Unavailable(_)) && involves(&entry.kind))
+    scope
+        .iter()
+        .any(|entry| matches!(entry.coverage, Coverage::Unavailable(_)) && involves(&entry.kind))
 }
 
 #[cfg(test)]
@@ -158,14 +226,27 @@ pub mod tests {
             rule: "some-rule".into(),
             key: key.into(),
             severity: Severity::Error,
-            object: ObjectRef { kind: GroupKind::new("", "Pod"), namespace: Some("shop".into()), name: name.into() },
+            object: ObjectRef {
+                kind: GroupKind::new("", "Pod"),
+                namespace: Some("shop".into()),
+                name: name.into(),
+            },
             ..Finding::default()
         }
     }
 
     fn outcome(findings: Vec<Finding>, status: Status) -> Outcome {
-        let rule = RuleStatus { rule: "some-rule".into(), status, reason: None, remedy: None };
-        Outcome { findings, rules: vec![rule], ..Outcome::default() }
+        let rule = RuleStatus {
+            rule: "some-rule".into(),
+            status,
+            reason: None,
+            remedy: None,
+        };
+        Outcome {
+            findings,
+            rules: vec![rule],
+            ..Outcome::default()
+        }
     }
 
     /// Each character is a scan, 30 s after the last: `x` finds the fault, `?` finds it unconfirmed, `s` finds it
@@ -177,16 +258,41 @@ pub mod tests {
                 tracker.interrupt();
                 return show(&tracker, None);
             }
-            let mut found = Finding { suppressed: (scan == 's').then(String::new), ..finding("key", "a") };
+            let mut found = Finding {
+                suppressed: (scan == 's').then(String::new),
+                ..finding("key", "a")
+            };
             if scan == '?' {
                 (found.severity, found.unconfirmed) = (Severity::Info, Some(Severity::Error));
             }
-            let findings = if "x?s".contains(scan) { vec![found] } else { Vec::new() };
-            let outcome = outcome(findings, if scan == '-' { Status::Skipped } else { Status::Evaluated });
-            let coverage = if scan == 'f' { Coverage::Unavailable(String::new()) } else { Coverage::Complete };
-            let scope = [KindScope { kind: GroupKind::new("", "Pod"), coverage }];
-            let transitions =
-                tracker.update(outcome, &scope, start + Duration::from_secs(30) * step, Duration::from_secs(60));
+            let findings = if "x?s".contains(scan) {
+                vec![found]
+            } else {
+                Vec::new()
+            };
+            let outcome = outcome(
+                findings,
+                if scan == '-' {
+                    Status::Skipped
+                } else {
+                    Status::Evaluated
+                },
+            );
+            let coverage = if scan == 'f' {
+                Coverage::Unavailable(String::new())
+            } else {
+                Coverage::Complete
+            };
+            let scope = [KindScope {
+                kind: GroupKind::new("", "Pod"),
+                coverage,
+            }];
+            let transitions = tracker.update(
+                outcome,
+                &scope,
+                start + Duration::from_secs(30) * step,
+                Duration::from_secs(60),
+            );
             show(&tracker, transitions.last())
         };
         (0..).zip(scans.chars()).map(scan).collect()
@@ -218,25 +324,35 @@ pub mod tests {
     fn what_could_not_be_seen_neither_announces_nor_clears() {
         assert_eq!(transitions("xx!xxx"), "     +");
         assert_eq!(transitions("xxx!-fx."), "  +    0");
-        let current = |tracker: &FindingTracker, _: Option<&Transition>| match tracker.announced().next() {
-            Some(announced) if announced.is_current => 'c',
-            Some(_) => 'k',
-            None => ' ',
-        };
+        let current =
+            |tracker: &FindingTracker, _: Option<&Transition>| match tracker.announced().next() {
+                Some(announced) if announced.is_current => 'c',
+                Some(_) => 'k',
+                None => ' ',
+            };
         assert_eq!(replay("xxx!x-xfx.", current), "  ckckckc ");
     }
 
     #[test]
     fn a_rule_settles_once_it_has_run_for_the_settle_time() {
         let settled = |tracker: &FindingTracker, _: Option<&Transition>| {
-            if tracker.unsettled_rules().is_some_and(|rules| rules.count() == 0) { 'S' } else { ' ' }
+            if tracker
+                .unsettled_rules()
+                .is_some_and(|rules| rules.count() == 0)
+            {
+                'S'
+            } else {
+                ' '
+            }
         };
         assert_eq!(replay("!..!...!.-...", settled), "      SSS   S");
     }
 
     #[test]
     fn it_is_at_rest_only_while_nothing_waits_for_the_settle_time() {
-        let at_rest = |tracker: &FindingTracker, _: Option<&Transition>| if tracker.is_at_rest() { 'R' } else { ' ' };
+        let at_rest = |tracker: &FindingTracker, _: Option<&Transition>| {
+            if tracker.is_at_rest() { 'R' } else { ' ' }
+        };
         assert_eq!(replay("....xxxx!x.", at_rest), "  RR  RR RR");
     }
 
@@ -244,11 +360,24 @@ pub mod tests {
     fn findings_are_told_apart_by_key_and_object_and_counted_where_both_agree() {
         let mut tracker = FindingTracker::default();
         let mut scan = |findings: &[(&str, &str)]| {
-            let findings = findings.iter().map(|(key, name)| finding(key, name)).collect();
-            let count = tracker.update(outcome(findings, Status::Evaluated), &[], Instant::now(), Duration::ZERO).len();
+            let findings = findings
+                .iter()
+                .map(|(key, name)| finding(key, name))
+                .collect();
+            let count = tracker
+                .update(
+                    outcome(findings, Status::Evaluated),
+                    &[],
+                    Instant::now(),
+                    Duration::ZERO,
+                )
+                .len();
             (count, tracker.announced().count())
         };
-        assert_eq!(scan(&[("1", "a"), ("2", "a"), ("1", "b"), ("1", "b")]), (4, 4));
+        assert_eq!(
+            scan(&[("1", "a"), ("2", "a"), ("1", "b"), ("1", "b")]),
+            (4, 4)
+        );
         assert_eq!(scan(&[("1", "b"), ("2", "a"), ("1", "a")]), (1, 3));
     }
 }

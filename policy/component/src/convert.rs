@@ -10,7 +10,10 @@ pub(crate) fn all<A: Into<B>, B>(items: Vec<A>) -> Vec<B> {
 
 impl From<rules::Kind> for types::GroupKind {
     fn from(kind: rules::Kind) -> Self {
-        Self { group: kind.group().into(), kind: kind.name().into() }
+        Self {
+            group: kind.group().into(),
+            kind: kind.name().into(),
+        }
     }
 }
 
@@ -65,9 +68,15 @@ impl From<Box<rules::Finding>> for types::Finding {
             unconfirmed: finding.unconfirmed.map(Into::into),
             nodes: finding.nodes.iter().map(|node| (**node).into()).collect(),
             cause: finding.cause,
-            impact: finding.impact.map(|it| types::Impact { misroutes: it.misroutes, summary: it.summary }),
+            impact: finding.impact.map(|it| types::Impact {
+                misroutes: it.misroutes,
+                summary: it.summary,
+            }),
             path: all(finding.path),
-            fix: finding.fix.map(|fix| types::Fix { object: fix.object.into(), patch: fix.patch.into() }),
+            fix: finding.fix.map(|fix| types::Fix {
+                object: fix.object.into(),
+                patch: fix.patch.into(),
+            }),
             extensions: Vec::new(),
             suppressed: finding.suppressed,
         }
@@ -91,9 +100,26 @@ impl From<rules::RuleDescription> for judge::Rule {
 
 impl From<rules::Need> for judge::Need {
     fn from(need: rules::Need) -> Self {
-        let rules::Need { kind, group, fields, indexed, files_only, optional } = need;
-        let kinds = judge::Kinds::One(types::GroupKind { group: group.into(), kind: kind.name().into() });
-        Self { kinds, fields, indexed, files_only, optional, extensions: Vec::new() }
+        let rules::Need {
+            kind,
+            group,
+            fields,
+            indexed,
+            files_only,
+            optional,
+        } = need;
+        let kinds = judge::Kinds::One(types::GroupKind {
+            group: group.into(),
+            kind: kind.name().into(),
+        });
+        Self {
+            kinds,
+            fields,
+            indexed,
+            files_only,
+            optional,
+            extensions: Vec::new(),
+        }
     }
 }
 
@@ -122,13 +148,20 @@ impl From<rules::RuleStatus> for judge::RuleStatus {
 
 impl From<rules::Note> for types::Note {
     fn from(note: rules::Note) -> Self {
-        Self { message: note.message, source: note.source }
+        Self {
+            message: note.message,
+            source: note.source,
+        }
     }
 }
 
 impl From<rules::Suppression> for judge::Suppression {
     fn from(suppression: rules::Suppression) -> Self {
-        Self { description: suppression.description, source: suppression.source, used: suppression.used }
+        Self {
+            description: suppression.description,
+            source: suppression.source,
+            used: suppression.used,
+        }
     }
 }
 
@@ -155,11 +188,21 @@ impl From<cluster::KindScope> for rules::KindScope {
             cluster::Coverage::Complete => rules::Coverage::Complete,
             cluster::Coverage::Namespaces(names) => rules::Coverage::Namespaces(names),
             cluster::Coverage::Unavailable(reason) => rules::Coverage::Unavailable(reason),
-            cluster::Coverage::Logged(cluster::Logged { dumped, complete_since, removed }) => {
-                rules::Coverage::Logged { dumped, complete_since, removed }
-            }
+            cluster::Coverage::Logged(cluster::Logged {
+                dumped,
+                complete_since,
+                removed,
+            }) => rules::Coverage::Logged {
+                dumped,
+                complete_since,
+                removed,
+            },
         };
-        Self { group: scope.kind.group, kind: scope.kind.kind, coverage }
+        Self {
+            group: scope.kind.group,
+            kind: scope.kind.kind,
+            coverage,
+        }
     }
 }
 
@@ -175,26 +218,49 @@ impl From<cluster::Lookup> for rules::Reply {
 
 impl From<rules::Step> for types::Step {
     fn from(step: rules::Step) -> Self {
-        Self { text: (*step.text).into(), command: step.command }
+        Self {
+            text: (*step.text).into(),
+            command: step.command,
+        }
     }
 }
 
 impl From<rules::Hop> for types::Hop {
     fn from(hop: rules::Hop) -> Self {
-        Self { title: hop.title.into(), name: hop.name, fault: hop.fault.map(Into::into) }
+        Self {
+            title: hop.title.into(),
+            name: hop.name,
+            fault: hop.fault.map(Into::into),
+        }
     }
 }
 
 impl From<rules::MissingInput> for judge::MissingInput {
     fn from(missing: rules::MissingInput) -> Self {
-        Self { what: missing.what, command: missing.command }
+        Self {
+            what: missing.what,
+            command: missing.command,
+        }
     }
 }
 
 impl From<rules::Verdict> for admission::Verdict {
     fn from(verdict: rules::Verdict) -> Self {
-        let rules::Verdict { denial, warnings, findings, patch, unchecked } = verdict;
-        Self { denial, warnings, findings: all(findings), patch, unchecked, extensions: Vec::new() }
+        let rules::Verdict {
+            denial,
+            warnings,
+            findings,
+            patch,
+            unchecked,
+        } = verdict;
+        Self {
+            denial,
+            warnings,
+            findings: all(findings),
+            patch,
+            unchecked,
+            extensions: Vec::new(),
+        }
     }
 }
 
@@ -216,27 +282,63 @@ impl From<rules::Answer> for query::Answer {
 
 impl From<rules::Period> for query::Period {
     fn from(period: rules::Period) -> Self {
-        let rules::Period { part, from, until, approximate, faulty } = period;
-        Self { part: part.into(), from, until, approximate, faulty }
+        let rules::Period {
+            part,
+            from,
+            until,
+            approximate,
+            faulty,
+        } = period;
+        Self {
+            part: part.into(),
+            from,
+            until,
+            approximate,
+            faulty,
+        }
     }
 }
 
 impl From<cluster::Change> for rules::Change {
     fn from(change: cluster::Change) -> Self {
-        let cluster::Change { kind, object, time, approximate, first, removed, .. } = change;
-        Self { kind: rules::Kind::of(&kind.group, &kind.kind), object, time, approximate, first, removed }
+        let cluster::Change {
+            kind,
+            object,
+            time,
+            approximate,
+            first,
+            removed,
+            ..
+        } = change;
+        Self {
+            kind: rules::Kind::of(&kind.group, &kind.kind),
+            object,
+            time,
+            approximate,
+            first,
+            removed,
+        }
     }
 }
 
 impl From<rules::Section> for query::Section {
     fn from(section: rules::Section) -> Self {
-        Self { name: section.name.into(), title: section.title.into(), facts: all(section.facts) }
+        Self {
+            name: section.name.into(),
+            title: section.title.into(),
+            facts: all(section.facts),
+        }
     }
 }
 
 impl From<rules::Fact> for query::Fact {
     fn from(fact: rules::Fact) -> Self {
-        Self { text: fact.text, object: fact.object.map(Into::into), source: fact.source, faulty: fact.faulty }
+        Self {
+            text: fact.text,
+            object: fact.object.map(Into::into),
+            source: fact.source,
+            faulty: fact.faulty,
+        }
     }
 }
 
@@ -260,12 +362,20 @@ impl<'a> From<&'a types::Batch> for rules::Batch<'a> {
 
 impl From<cluster::InputScope> for rules::InputScope {
     fn from(scope: cluster::InputScope) -> Self {
-        Self { kinds: all(scope.kinds), units: all(scope.units) }
+        Self {
+            kinds: all(scope.kinds),
+            units: all(scope.units),
+        }
     }
 }
 
 impl From<cluster::Unit> for rules::Unit {
     fn from(unit: cluster::Unit) -> Self {
-        Self { name: unit.name, closed: unit.closed, unapplied: unit.unapplied, unread: unit.unread }
+        Self {
+            name: unit.name,
+            closed: unit.closed,
+            unapplied: unit.unapplied,
+            unread: unit.unread,
+        }
     }
 }

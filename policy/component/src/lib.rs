@@ -6,7 +6,9 @@ mod memcmp;
 
 use exports::podsane::policy::{admission, judge, query};
 use podsane::policy::{cluster, output, types};
-use podsane_rules::{Inventory, Kind, Kubectl, Lookups, ObjectRef, Question, Reply, Review, Settings};
+use podsane_rules::{
+    Inventory, Kind, Kubectl, Lookups, ObjectRef, Question, Reply, Review, Settings,
+};
 
 use crate::convert::all;
 
@@ -26,32 +28,67 @@ export!(Podsane);
 impl judge::Guest for Podsane {
     fn describe(settings: types::Json) -> Result<judge::Description, String> {
         let description = podsane_rules::describe(&Settings::parse(&settings)?);
-        Ok(judge::Description { rules: all(description.rules), needs: all(description.needs), extensions: Vec::new() })
+        Ok(judge::Description {
+            rules: all(description.rules),
+            needs: all(description.needs),
+            extensions: Vec::new(),
+        })
     }
 
     fn scan(settings: types::Json, run: types::Run) -> Result<judge::Outcome, String> {
         let settings = Settings::parse(&settings)?;
         let inventory = read_objects(&settings);
-        let mut outcome = inventory.scan(cluster::scope().into(), (&run).into(), &Kubectl::new(&run.kubectl_flags));
+        let mut outcome = inventory.scan(
+            cluster::scope().into(),
+            (&run).into(),
+            &Kubectl::new(&run.kubectl_flags),
+        );
         let mut findings = std::mem::take(&mut outcome.findings).into_iter();
         while findings.len() > 0 {
-            output::report(&findings.by_ref().take(FINDINGS_PER_CALL).map(Into::into).collect::<Vec<_>>());
+            output::report(
+                &findings
+                    .by_ref()
+                    .take(FINDINGS_PER_CALL)
+                    .map(Into::into)
+                    .collect::<Vec<_>>(),
+            );
         }
         Ok(outcome.into())
     }
 }
 
 impl admission::Guest for Podsane {
-    fn admit(settings: types::Json, review: admission::Review) -> Result<admission::Verdict, String> {
-        let admission::Review { request, audit, may_mutate, run } = review;
-        let review = Review { request: &request, audit, may_mutate, now: run.now };
+    fn admit(
+        settings: types::Json,
+        review: admission::Review,
+    ) -> Result<admission::Verdict, String> {
+        let admission::Review {
+            request,
+            audit,
+            may_mutate,
+            run,
+        } = review;
+        let review = Review {
+            request: &request,
+            audit,
+            may_mutate,
+            now: run.now,
+        };
         podsane_rules::admit(&Settings::parse(&settings)?, &review, &Host).map(Into::into)
     }
 
     fn index(settings: types::Json, batch: types::Batch) -> Result<Vec<Vec<String>>, String> {
-        let kind = Kind::of(&batch.kind.group, &batch.kind.kind).ok_or("it indexes no such kind")?;
-        let mut lines = batch.lines.split(|&byte| byte == b'\n').take(batch.ids.len());
-        Ok(podsane_rules::index(&Settings::parse(&settings)?, kind, &mut lines))
+        let kind =
+            Kind::of(&batch.kind.group, &batch.kind.kind).ok_or("it indexes no such kind")?;
+        let mut lines = batch
+            .lines
+            .split(|&byte| byte == b'\n')
+            .take(batch.ids.len());
+        Ok(podsane_rules::index(
+            &Settings::parse(&settings)?,
+            kind,
+            &mut lines,
+        ))
     }
 }
 
@@ -64,12 +101,20 @@ impl query::Guest for Podsane {
         at: Option<i64>,
         run: types::Run,
     ) -> Result<Option<query::Answer>, String> {
-        let Some(mut question) = Question::parse(&topic, &subject, namespace)? else { return Ok(None) };
+        let Some(mut question) = Question::parse(&topic, &subject, namespace)? else {
+            return Ok(None);
+        };
         let settings = Settings::parse(&settings)?;
-        question.look_back(at, &settings, &mut |texts| all(cluster::next_changes(texts)));
+        question.look_back(at, &settings, &mut |texts| {
+            all(cluster::next_changes(texts))
+        });
         let inventory = read_objects(&settings);
-        let answer =
-            inventory.answer(question, cluster::scope().into(), (&run).into(), &Kubectl::new(&run.kubectl_flags))?;
+        let answer = inventory.answer(
+            question,
+            cluster::scope().into(),
+            (&run).into(),
+            &Kubectl::new(&run.kubectl_flags),
+        )?;
         Ok(Some(answer.into()))
     }
 }

@@ -10,17 +10,27 @@ unsafe extern "C" fn memcmp(left: *const u8, right: *const u8, length: usize) ->
     }
     // SAFETY: the caller vouches for `length` bytes at each, and no read below passes them.
     let words = |at: usize| unsafe {
-        (left.add(at).cast::<u64>().read_unaligned(), right.add(at).cast::<u64>().read_unaligned())
+        (
+            left.add(at).cast::<u64>().read_unaligned(),
+            right.add(at).cast::<u64>().read_unaligned(),
+        )
     };
     // SAFETY: as above.
     let bytes = |at: usize| unsafe { (left.add(at).read(), right.add(at).read()) };
     let Some(last) = length.checked_sub(8) else {
-        return (0..length).map(bytes).find(|(a, b)| a != b).map_or(0, |(a, b)| i32::from(a) - i32::from(b));
+        return (0..length)
+            .map(bytes)
+            .find(|(a, b)| a != b)
+            .map_or(0, |(a, b)| i32::from(a) - i32::from(b));
     };
     let mut at = 0;
     // The engine checks for a deadline on each turn of a loop.
     while at + 32 <= last
-        && [0, 8, 16, 24].map(|ahead| words(at + ahead)).iter().fold(0, |bits, (a, b)| bits | a ^ b) == 0
+        && [0, 8, 16, 24]
+            .map(|ahead| words(at + ahead))
+            .iter()
+            .fold(0, |bits, (a, b)| bits | a ^ b)
+            == 0
     {
         at += 32;
     }

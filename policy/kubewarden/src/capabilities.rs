@@ -45,7 +45,14 @@ struct Name {
 
 impl<'a> Capabilities<'a> {
     pub(crate) fn new(settings: &'a Settings, may_list: bool, most_reads: usize) -> Self {
-        Self { settings, may_list, most_reads, reads: Cell::new(0), pods: OnceCell::new(), services: OnceCell::new() }
+        Self {
+            settings,
+            may_list,
+            most_reads,
+            reads: Cell::new(0),
+            pods: OnceCell::new(),
+            services: OnceCell::new(),
+        }
     }
 
     /// How many reads were left out for being past the limit.
@@ -64,7 +71,9 @@ impl<'a> Capabilities<'a> {
         match call("get_resource", &query) {
             Ok(json) => Reply::Found(json),
             // Errors are only text, and that for an unknown type starts the same way.
-            Err(error) if error.contains("Cannot find") && error.contains(" named '") => Reply::Absent,
+            Err(error) if error.contains("Cannot find") && error.contains(" named '") => {
+                Reply::Absent
+            }
             Err(error) => Reply::Unknown(error),
         }
     }
@@ -78,7 +87,10 @@ impl<'a> Capabilities<'a> {
         let list = || {
             let reply = call("list_resources_all", &query(kind)).ok()?;
             let List { items } = serde_json::from_str(str::from_utf8(&reply).ok()?).ok()?;
-            Some(Listing { objects: items, keys: OnceCell::new() })
+            Some(Listing {
+                objects: items,
+                keys: OnceCell::new(),
+            })
         };
         listing.get_or_init(list).as_ref()
     }
@@ -86,14 +98,23 @@ impl<'a> Capabilities<'a> {
 
 impl Lookups for Capabilities<'_> {
     fn get(&self, keys: &[ObjectRef], fresh: bool) -> Vec<Reply> {
-        let many_pods = !fresh && keys.len() > FEW_PODS && keys.iter().all(|key| key.kind == Kind::Pod);
+        let many_pods =
+            !fresh && keys.len() > FEW_PODS && keys.iter().all(|key| key.kind == Kind::Pod);
         let Some(listing) = many_pods.then(|| self.listing(Kind::Pod)).flatten() else {
             return keys.iter().map(|key| self.read(key, fresh)).collect();
         };
-        let pods: BTreeMap<_, _> = listing.objects.iter().filter_map(|json| Some((name_of(json)?, json))).collect();
+        let pods: BTreeMap<_, _> = listing
+            .objects
+            .iter()
+            .filter_map(|json| Some((name_of(json)?, json)))
+            .collect();
         let find = |key: &ObjectRef| {
-            let name = Name { namespace: key.namespace.as_deref().map(Into::into), name: (*key.name).into() };
-            pods.get(&name).map_or(Reply::Absent, |json| Reply::Found(json.get().into()))
+            let name = Name {
+                namespace: key.namespace.as_deref().map(Into::into),
+                name: (*key.name).into(),
+            };
+            pods.get(&name)
+                .map_or(Reply::Absent, |json| Reply::Found(json.get().into()))
         };
         keys.iter().map(find).collect()
     }
@@ -102,30 +123,53 @@ impl Lookups for Capabilities<'_> {
         let Listing { objects, keys } = self.listing(kind).ok_or("they may not be listed")?;
         let positions = keys.get_or_init(|| {
             let mut positions: BTreeMap<_, Vec<_>> = BTreeMap::new();
-            let all_keys = index(self.settings, kind, &mut objects.iter().map(|json| json.get().as_bytes()));
+            let all_keys = index(
+                self.settings,
+                kind,
+                &mut objects.iter().map(|json| json.get().as_bytes()),
+            );
             for (position, keys) in all_keys.into_iter().enumerate() {
-                keys.into_iter().for_each(|key| positions.entry(key).or_default().push(position));
+                keys.into_iter()
+                    .for_each(|key| positions.entry(key).or_default().push(position));
             }
             positions
         });
-        let matches = positions.get(key).into_iter().flatten().take(limit as usize);
-        Ok(matches.map(|&position| objects[position].get().into()).collect())
+        let matches = positions
+            .get(key)
+            .into_iter()
+            .flatten()
+            .take(limit as usize);
+        Ok(matches
+            .map(|&position| objects[position].get().into())
+            .collect())
     }
 }
 
 fn name_of(json: &RawValue) -> Option<Name> {
-    serde_json::from_str::<Named>(json.get()).ok().map(|named| named.metadata)
+    serde_json::from_str::<Named>(json.get())
+        .ok()
+        .map(|named| named.metadata)
 }
 
 /// Masks are joined by dots, which label keys also hold, so `metadata` is asked for whole.
 fn query(kind: Kind) -> Value {
     let fields = fields(kind, &Settings::default());
-    let others = fields.iter().filter(|path| path.first().is_some_and(|key| key != "metadata"));
-    let masks: Vec<_> = ["metadata".into()].into_iter().chain(others.map(|path| path.join("."))).collect();
+    let others = fields
+        .iter()
+        .filter(|path| path.first().is_some_and(|key| key != "metadata"));
+    let masks: Vec<_> = ["metadata".into()]
+        .into_iter()
+        .chain(others.map(|path| path.join(".")))
+        .collect();
     json!({"api_version": "v1", "kind": kind.name(), "field_masks": masks})
 }
 
 fn call(operation: &str, query: &Value) -> Result<Vec<u8>, String> {
-    wapc_guest::host_call("kubewarden", "kubernetes", operation, query.to_string().as_bytes())
-        .map_err(|error| error.to_string())
+    wapc_guest::host_call(
+        "kubewarden",
+        "kubernetes",
+        operation,
+        query.to_string().as_bytes(),
+    )
+    .map_err(|error| error.to_string())
 }

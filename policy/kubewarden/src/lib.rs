@@ -50,12 +50,18 @@ struct User {
 impl Request {
     /// The audit scanner sends each stored object as a CREATE by nobody. The API server always names a user.
     fn is_audit(&self) -> bool {
-        let username = self.user_info.as_ref().and_then(|user| user.username.as_deref());
+        let username = self
+            .user_info
+            .as_ref()
+            .and_then(|user| user.username.as_deref());
         self.operation.as_deref() == Some("CREATE") && username.is_none_or(str::is_empty)
     }
 
     fn is_spared(&self, settings: &Settings) -> bool {
-        let mut identities = self.user_info.iter().flat_map(|user| user.groups.iter().flatten().chain(&user.username));
+        let mut identities = self
+            .user_info
+            .iter()
+            .flat_map(|user| user.groups.iter().flatten().chain(&user.username));
         identities.any(|identity| settings.never_denies(identity))
     }
 }
@@ -71,13 +77,17 @@ fn validate_settings(settings: &[u8]) -> CallResult {
 fn validate(payload: &[u8]) -> CallResult {
     // Kubewarden turns an error into a denial, and not being able to judge is no reason for one.
     let verdict = judge(payload).unwrap_or_else(|cause| Verdict {
-        warnings: vec![format!("podsane did not judge this request: {}", cause.escape_debug())],
+        warnings: vec![format!(
+            "podsane did not judge this request: {}",
+            cause.escape_debug()
+        )],
         ..Verdict::default()
     });
     // Monitor mode drops the message and keeps the warnings, and audit reports do the opposite.
     let mut reply = json!({"accepted": verdict.denial.is_none()});
-    if let Some(message) =
-        verdict.denial.or_else(|| (!verdict.warnings.is_empty()).then(|| verdict.warnings.join("; ")))
+    if let Some(message) = verdict
+        .denial
+        .or_else(|| (!verdict.warnings.is_empty()).then(|| verdict.warnings.join("; ")))
     {
         reply["message"] = message.into();
     }
@@ -89,7 +99,8 @@ fn validate(payload: &[u8]) -> CallResult {
 
 fn judge(payload: &[u8]) -> Result<Verdict, String> {
     let payload = str::from_utf8(payload).map_err(|error| error.to_string())?;
-    let Payload { request, settings } = serde_json::from_str(payload).map_err(|error| error.to_string())?;
+    let Payload { request, settings } =
+        serde_json::from_str(payload).map_err(|error| error.to_string())?;
     let settings = Settings::parse(settings.map_or("", RawValue::get).as_bytes())?;
     let head: Request = serde_json::from_str(request.get()).map_err(|error| error.to_string())?;
     let (audit, spared) = (head.is_audit(), head.is_spared(&settings));
@@ -98,13 +109,22 @@ fn judge(payload: &[u8]) -> Result<Verdict, String> {
         (false, true) => READS_FOR_A_SPARED_WRITER,
         (false, false) => READS_IN_A_REVIEW,
     };
-    let capabilities = Capabilities::new(&settings, audit || settings.lists_in_admission(), most_reads);
-    let review = Review { request: request.get().as_bytes(), audit, may_mutate: false, now: None };
+    let capabilities = Capabilities::new(
+        &settings,
+        audit || settings.lists_in_admission(),
+        most_reads,
+    );
+    let review = Review {
+        request: request.get().as_bytes(),
+        audit,
+        may_mutate: false,
+        now: None,
+    };
     let mut verdict = admit(&settings, &review, &capabilities)?;
     if let (false, unread @ 1..) = (spared, capabilities.unread()) {
-        verdict
-            .warnings
-            .push(format!("podsane left {unread} of the objects that this one names unread, to answer in time"));
+        verdict.warnings.push(format!(
+            "podsane left {unread} of the objects that this one names unread, to answer in time"
+        ));
     }
     Ok(verdict)
 }

@@ -40,4 +40,7 @@ const METADATA: &str = concat!(
 // SAFETY: in WebAssembly this makes a custom section, which is neither loaded nor run.
 #[unsafe(link_section = "io.kubewarden.metadata")]
 #[used]
-static SECTION: [u8; METADATA.len()] = *METADATA.as_bytes().first_chunk().expect("the lengths are the same");
+static SECTION: [u8; METADATA.len()] = *METADATA
+    .as_bytes()
+    .first_chunk()
+    .expect("the lengths are the same");

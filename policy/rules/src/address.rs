@@ -50,9 +50,16 @@ impl Address {
         if let Some(ip) = plain_ipv4(text) {
             return Self::Plain(ip.into());
         }
-        if let Ok(ip) = plain_ipv6(text).map_or_else(|| text.parse(), Ok).map(IpAddr::V6) {
+        if let Ok(ip) = plain_ipv6(text)
+            .map_or_else(|| text.parse(), Ok)
+            .map(IpAddr::V6)
+        {
             let canonical = ip.to_canonical();
-            return if canonical == ip { Self::Plain(ip) } else { Self::Ambiguous(canonical, text.into()) };
+            return if canonical == ip {
+                Self::Plain(ip)
+            } else {
+                Self::Ambiguous(canonical, text.into())
+            };
         }
         match without_leading_zeros(text).parse::<IpAddr>() {
             Ok(ip) => Self::Ambiguous(ip.to_canonical(), text.into()),
@@ -98,7 +105,9 @@ pub(crate) fn parse_range(text: &str) -> Option<IpNet> {
 /// How many pods a node's range has room for. The first address names the network and the second is the gateway. In
 /// IPv4 the last is for broadcasts.
 pub(crate) fn usable_addresses(range: IpNet) -> u128 {
-    let size = 1_u128.checked_shl((range.max_prefix_len() - range.prefix_len()).into()).unwrap_or(u128::MAX);
+    let size = 1_u128
+        .checked_shl((range.max_prefix_len() - range.prefix_len()).into())
+        .unwrap_or(u128::MAX);
     size.saturating_sub(if range.addr().is_ipv4() { 3 } else { 2 })
 }
 
@@ -108,13 +117,19 @@ fn plain_ipv4(text: &str) -> Option<Ipv4Addr> {
     for is_last in [false, false, false, true] {
         let digit = |byte: u8| u32::from(byte - b'0');
         let (octet, after) = match *rest {
-            [a @ b'1'..=b'2', b @ b'0'..=b'9', c @ b'0'..=b'9', ..] => (digit(a) * 100 + digit(b) * 10 + digit(c), 3),
+            [a @ b'1'..=b'2', b @ b'0'..=b'9', c @ b'0'..=b'9', ..] => {
+                (digit(a) * 100 + digit(b) * 10 + digit(c), 3)
+            }
             [a @ b'1'..=b'9', b @ b'0'..=b'9', ..] => (digit(a) * 10 + digit(b), 2),
             [a @ b'0'..=b'9', ..] => (digit(a), 1),
             _ => return None,
         };
         bits = bits << 8 | u32::from(u8::try_from(octet).ok()?);
-        rest = if is_last { &rest[after..] } else { rest[after..].strip_prefix(b".")? };
+        rest = if is_last {
+            &rest[after..]
+        } else {
+            rest[after..].strip_prefix(b".")?
+        };
     }
     rest.is_empty().then(|| bits.into())
 }
@@ -125,7 +140,8 @@ fn plain_ipv6(text: &str) -> Option<Ipv6Addr> {
     for &byte in text.as_bytes() {
         match (char::from(byte).to_digit(16), digits) {
             (Some(digit), ..4) => {
-                (*groups.get_mut(last)?, digits) = (groups.get(last)? << 4 | digit as u16, digits + 1)
+                (*groups.get_mut(last)?, digits) =
+                    (groups.get(last)? << 4 | digit as u16, digits + 1)
             }
             (None, 1..) if byte == b':' => (last, digits) = (last + 1, 0),
             (None, _) if byte == b':' && last > 0 && gap.is_none() => gap = Some(last),
@@ -152,9 +168,14 @@ fn without_leading_zeros(text: &str) -> String {
 
 fn looks_redacted(text: &str) -> bool {
     let text = text.to_ascii_lowercase();
-    let is_mask = |group: &str| !group.is_empty() && group.bytes().all(|byte| matches!(byte, b'x' | b'*'));
+    let is_mask =
+        |group: &str| !group.is_empty() && group.bytes().all(|byte| matches!(byte, b'x' | b'*'));
     let is_number = |group: &str| group.bytes().all(|byte| byte.is_ascii_hexdigit());
     let groups = || text.split(['.', ':']);
-    ["***", "redacted", "x-ipv4-", "x-ipv6-"].iter().any(|mark| text.contains(mark))
-        || groups().count() > 2 && groups().any(is_mask) && groups().all(|group| is_mask(group) || is_number(group))
+    ["***", "redacted", "x-ipv4-", "x-ipv6-"]
+        .iter()
+        .any(|mark| text.contains(mark))
+        || groups().count() > 2
+            && groups().any(is_mask)
+            && groups().all(|group| is_mask(group) || is_number(group))
 }

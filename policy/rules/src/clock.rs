@@ -19,7 +19,11 @@ pub struct Clock {
 
 impl Clock {
     pub fn new(now: Option<i64>, settle_seconds: u64) -> Self {
-        Self { now, settle_seconds, due: Cell::new(Timestamp::MAX) }
+        Self {
+            now,
+            settle_seconds,
+            due: Cell::new(Timestamp::MAX),
+        }
     }
 
     /// Whether `then` is at least `seconds` ago. A time in the future has just happened.
@@ -58,31 +62,51 @@ pub(crate) struct Onset {
 impl Onset {
     /// It began at `time`, and ordinary lag looks the same until it has lasted for the settle time.
     pub(crate) fn at(time: Option<Timestamp>) -> Self {
-        Self { since: time, settles_from: time, doubted: false }
+        Self {
+            since: time,
+            settles_from: time,
+            doubted: false,
+        }
     }
 
     /// It left no date, as a deletion leaves none, but is no older than `time`.
     pub(crate) fn after(time: Option<Timestamp>) -> Self {
-        Self { since: None, ..Self::at(time) }
+        Self {
+            since: None,
+            ..Self::at(time)
+        }
     }
 
     /// It began at `time`, and no lag explains it.
     pub(crate) fn certain(time: Option<Timestamp>) -> Self {
-        Self { since: time, ..Self::default() }
+        Self {
+            since: time,
+            ..Self::default()
+        }
     }
 
     /// With `doubt`, its two sides may have been read at different instants, however old each looks.
     pub(crate) fn doubted_if(self, doubt: bool) -> Self {
-        Self { doubted: self.doubted || doubt, ..self }
+        Self {
+            doubted: self.doubted || doubt,
+            ..self
+        }
     }
 
     /// With a second witness it is certain, however new.
     pub(crate) fn witnessed_if(self, witness: bool) -> Self {
-        if witness { Self::certain(self.since) } else { self }
+        if witness {
+            Self::certain(self.since)
+        } else {
+            self
+        }
     }
 
     /// Dates it from `time` if that is later, and leaves it as certain as it was.
     pub(crate) fn not_before(self, time: Option<Timestamp>) -> Self {
-        Self { since: self.since.max(time), ..self }
+        Self {
+            since: self.since.max(time),
+            ..self
+        }
     }
 }

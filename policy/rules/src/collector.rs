@@ -28,8 +28,20 @@ pub(crate) struct Findings<'a> {
 }
 
 impl<'a> Findings<'a> {
-    pub(crate) fn new(rule: &'static str, level: Severity, clock: &'a Clock, units: &'a [Unit]) -> Self {
-        Self { rule, level, clock, units, found: Vec::new(), gaps: Gaps::default() }
+    pub(crate) fn new(
+        rule: &'static str,
+        level: Severity,
+        clock: &'a Clock,
+        units: &'a [Unit],
+    ) -> Self {
+        Self {
+            rule,
+            level,
+            clock,
+            units,
+            found: Vec::new(),
+            gaps: Gaps::default(),
+        }
     }
 
     /// Reports a finding that is info until it is confirmed.
@@ -39,11 +51,18 @@ impl<'a> Findings<'a> {
 
     /// Reports a finding that is at most `early` until it is confirmed.
     pub(crate) fn report_early_as(&mut self, early: Severity, finding: Finding) {
-        let mut finding = Finding { rule: self.rule, key: self.key(&finding), ..finding.at_most(self.level) };
-        let mut units = [finding.unit].into_iter().chain(finding.related.iter().map(|related| related.unit));
+        let mut finding = Finding {
+            rule: self.rule,
+            key: self.key(&finding),
+            ..finding.at_most(self.level)
+        };
+        let mut units = [finding.unit]
+            .into_iter()
+            .chain(finding.related.iter().map(|related| related.unit));
         if let Some(unapplied) = units.find_map(|unit| self.unit(unit)?.unapplied.as_ref()) {
             drop(units);
-            let doubt = format!("run with --render to be sure, since podsane did not apply {unapplied}");
+            let doubt =
+                format!("run with --render to be sure, since podsane did not apply {unapplied}");
             finding.remedy.insert(0, Step::advice(doubt));
             finding.severity = Severity::Info;
         }
@@ -52,14 +71,26 @@ impl<'a> Findings<'a> {
             finding.severity = finding.severity.min(early);
         }
         finding.copy_texts_to_size();
-        self.found.iter().rev().take(2).for_each(|earlier| finding.share_text_with(earlier));
+        self.found
+            .iter()
+            .rev()
+            .take(2)
+            .for_each(|earlier| finding.share_text_with(earlier));
         self.found.push(Box::new(finding));
     }
 
     /// Reports a cause and, once it is confirmed, marks the findings that it explains.
-    pub(crate) fn report_cause<'s>(&mut self, cause: Finding, symptoms: impl Iterator<Item = &'s mut Finding>) {
+    pub(crate) fn report_cause<'s>(
+        &mut self,
+        cause: Finding,
+        symptoms: impl Iterator<Item = &'s mut Finding>,
+    ) {
         self.report(cause);
-        if let Some(cause) = self.found.last().filter(|cause| cause.unconfirmed.is_none()) {
+        if let Some(cause) = self
+            .found
+            .last()
+            .filter(|cause| cause.unconfirmed.is_none())
+        {
             for symptom in symptoms {
                 symptom.cause.get_or_insert_with(|| cause.key.clone());
             }
@@ -73,8 +104,12 @@ impl<'a> Findings<'a> {
         match gaps.kinds.iter_mut().find(|(kind, _)| *kind == lacking) {
             Some((_, known)) => drop(known.take_if(|known| **known != *namespace)),
             None => {
-                let place = (lacking.is_namespaced() && !namespace.is_empty()).then(|| namespace.into());
-                gaps.kinds.insert(gaps.kinds.partition_point(|(kind, _)| *kind < lacking), (lacking, place));
+                let place =
+                    (lacking.is_namespaced() && !namespace.is_empty()).then(|| namespace.into());
+                gaps.kinds.insert(
+                    gaps.kinds.partition_point(|(kind, _)| *kind < lacking),
+                    (lacking, place),
+                );
             }
         }
     }
@@ -83,7 +118,10 @@ impl<'a> Findings<'a> {
     fn key(&self, finding: &Finding) -> String {
         let mut object = finding.object.clone();
         object.name = finding.stable_name.clone().unwrap_or(object.name);
-        let unit = self.unit(finding.unit).map(|unit| format!(" in {}", unit.name)).unwrap_or_default();
+        let unit = self
+            .unit(finding.unit)
+            .map(|unit| format!(" in {}", unit.name))
+            .unwrap_or_default();
         format!("{} {object}{}{unit}", self.rule, finding.key)
     }
 

@@ -21,7 +21,9 @@ pub(crate) struct Rivals {
 
 impl Rivals {
     pub(crate) fn related(&self, label: &'static str) -> impl Iterator<Item = RelatedObject> {
-        self.first.iter().map(move |pod| pod.related("holder", label))
+        self.first
+            .iter()
+            .map(move |pod| pod.related("holder", label))
     }
 }
 
@@ -47,40 +49,71 @@ impl Context<'_> {
     pub(crate) fn rivals(&self, ip: IpAddr, pod: Option<&Pod>) -> Rivals {
         let holders = self.view.holders(ip, pod);
         let Some(pod) = pod else {
-            return Rivals { first: holders.iter().take(MAX_RELATED).cloned().collect(), total: holders.len() };
+            return Rivals {
+                first: holders.iter().take(MAX_RELATED).cloned().collect(),
+                total: holders.len(),
+            };
         };
         let network = order::equal_range(&holders, |holder| holder.network().cmp(&pod.network()));
-        let is_exempt =
-            |holder: &Pod| holder.meta.sort_key() == pod.meta.sort_key() || pod.launches_same_machine(holder);
+        let is_exempt = |holder: &Pod| {
+            holder.meta.sort_key() == pod.meta.sort_key() || pod.launches_same_machine(holder)
+        };
         let exempt = if pod.is_launcher() {
-            let neighbours = order::equal_range(network, |holder| holder.meta.namespace.cmp(&pod.meta.namespace));
+            let neighbours = order::equal_range(network, |holder| {
+                holder.meta.namespace.cmp(&pod.meta.namespace)
+            });
             neighbours.iter().filter(|holder| is_exempt(holder)).count()
         } else {
-            order::equal_range(network, |holder| holder.meta.sort_key().cmp(&pod.meta.sort_key())).len()
+            order::equal_range(network, |holder| {
+                holder.meta.sort_key().cmp(&pod.meta.sort_key())
+            })
+            .len()
         };
         let total = network.len() - exempt;
-        let first = network.iter().filter(|holder| !is_exempt(holder)).take(total.min(MAX_RELATED));
-        Rivals { first: first.cloned().collect(), total }
+        let first = network
+            .iter()
+            .filter(|holder| !is_exempt(holder))
+            .take(total.min(MAX_RELATED));
+        Rivals {
+            first: first.cloned().collect(),
+            total,
+        }
     }
 
     /// When `pod` got its addresses, however often it has flapped since. A pod that does not date its sandbox may
     /// have got new ones when its node came back.
     pub(crate) fn addressed(&self, pod: &Pod) -> Option<Timestamp> {
-        let node = if pod.dates_sandbox { None } else { self.view.node_of(pod) };
-        pod.sandbox_changed.max(node.and_then(|node| node.ready_changed))
+        let node = if pod.dates_sandbox {
+            None
+        } else {
+            self.view.node_of(pod)
+        };
+        pod.sandbox_changed
+            .max(node.and_then(|node| node.ready_changed))
     }
 
     /// When the longest-standing of `rivals` got its addresses. A newcomer does not make an old clash uncertain.
     pub(crate) fn first_addressed(&self, rivals: &Rivals) -> Option<Timestamp> {
-        rivals.first.iter().map(|pod| self.addressed(pod)).min().flatten()
+        rivals
+            .first
+            .iter()
+            .map(|pod| self.addressed(pod))
+            .min()
+            .flatten()
     }
 
     pub(crate) fn management(&self, set: &EndpointSet) -> Management {
-        let (Writer::Controller, Some(name)) = (set.writer, &set.service) else { return Management::Unmanaged };
+        let (Writer::Controller, Some(name)) = (set.writer, &set.service) else {
+            return Management::Unmanaged;
+        };
         // A manifest says what a Service will be, which a cluster's sets cannot reflect yet.
-        let is_comparable = |service: &Service| self.in_review || service.meta.from_cluster == set.meta.from_cluster;
+        let is_comparable = |service: &Service| {
+            self.in_review || service.meta.from_cluster == set.meta.from_cluster
+        };
         match self.view.service(&set.meta.namespace, name, set.meta.unit) {
-            Lookup::Found(service) if service.selects_pods() && is_comparable(&service) => Management::Managed(service),
+            Lookup::Found(service) if service.selects_pods() && is_comparable(&service) => {
+                Management::Managed(service)
+            }
             Lookup::Unknown if set.pod_endpoints().next().is_some() => Management::Unknown,
             _ => Management::Unmanaged,
         }
@@ -88,20 +121,28 @@ impl Context<'_> {
 
     /// The earliest that the last write of `set` can be.
     pub(crate) fn last_write(&self, set: &EndpointSet) -> Option<Timestamp> {
-        set.written.or_else(|| set.written_after.max(self.view.earliest_write(&set.meta)))
+        set.written
+            .or_else(|| set.written_after.max(self.view.earliest_write(&set.meta)))
     }
 
     /// Whether `set` may have been written after the pods were read, and so be right about newer ones.
     pub(crate) fn is_newer_than_pods(&self, set: &EndpointSet) -> bool {
-        self.view.may_follow_pods(&set.meta, set.written, set.written_after, &self.clock)
+        self.view
+            .may_follow_pods(&set.meta, set.written, set.written_after, &self.clock)
     }
 
     /// Whether `service` may have changed so lately that the controllers have yet to write `set`.
     pub(crate) fn has_just_changed(&self, service: &Service, set: Option<&EndpointSet>) -> bool {
-        let versions = service.meta.version.zip(set.and_then(|set| set.meta.version));
+        let versions = service
+            .meta
+            .version
+            .zip(set.and_then(|set| set.meta.version));
         let has_changed = || match service.written {
             Some(_) => self.clock.is_recent(service.written),
-            None => self.view.may_follow_pods(&service.meta, None, service.meta.created, &self.clock),
+            None => {
+                self.view
+                    .may_follow_pods(&service.meta, None, service.meta.created, &self.clock)
+            }
         };
         versions.is_none_or(|(service, set)| service >= set) && has_changed()
     }
@@ -116,7 +157,10 @@ impl Context<'_> {
         let command = self.kubectl.on("delete", &[pod.meta.reference()]);
         match pod.static_uid() {
             None if pod.meta.owner.is_some() => Step::command(text, command),
-            None => Step::command(format!("{text} (it has no owner to make it again)"), command),
+            None => Step::command(
+                format!("{text} (it has no owner to make it again)"),
+                command,
+            ),
             Some(_) => Step::advice(format!(
                 "{text}. It is a static pod, so on its node move its manifest out of the kubelet's staticPodPath, \
                  wait until it stops, and move the file back"

@@ -40,8 +40,11 @@ pub struct Description {
 /// The rules, and what they read under `settings`. Files give every kind. A cluster is asked only for those that an
 /// enabled rule reads.
 pub fn describe(settings: &Settings) -> Description {
-    let fetched: Vec<_> =
-        RULES.iter().filter(|rule| rule.level(settings).is_some()).flat_map(|rule| rule.reads()).collect();
+    let fetched: Vec<_> = RULES
+        .iter()
+        .filter(|rule| rule.level(settings).is_some())
+        .flat_map(|rule| rule.reads())
+        .collect();
     let mut needs = Vec::new();
     for &kind in Kind::ALL {
         let resource = kind.resource();
@@ -53,7 +56,10 @@ pub fn describe(settings: &Settings) -> Description {
             files_only,
             optional: resource.optional,
         };
-        needs.push(need(resource.group, resource.files_only || !fetched.contains(&kind)));
+        needs.push(need(
+            resource.group,
+            resource.files_only || !fetched.contains(&kind),
+        ));
         needs.extend(resource.other_group.map(|group| need(group, true)));
     }
     let rules = RULES.iter().map(|rule| RuleDescription {
@@ -65,13 +71,19 @@ pub fn describe(settings: &Settings) -> Description {
         level: rule.level(settings),
         lag: rule.lag,
     });
-    Description { rules: rules.collect(), needs }
+    Description {
+        rules: rules.collect(),
+        needs,
+    }
 }
 
 /// The fields that the model reads of `kind`. Outside `metadata`, no setting changes them.
 pub fn fields(kind: Kind, settings: &Settings) -> Vec<Vec<String>> {
     let owned = |path: &[&str]| path.iter().map(|&key| key.to_owned()).collect::<Vec<_>>();
-    let mut paths: Vec<_> = Objects::fields(kind).iter().map(|path| owned(path)).collect();
+    let mut paths: Vec<_> = Objects::fields(kind)
+        .iter()
+        .map(|path| owned(path))
+        .collect();
     if let (Kind::Pod, Some(key)) = (kind, &settings.network_key) {
         paths.push(owned(&["metadata", "annotations", key]));
     }

@@ -37,12 +37,15 @@ pub(crate) fn target_state(
     findings: &mut Findings<'_>,
 ) -> Option<TargetState> {
     let target = endpoint.target.as_ref()?;
-    let replaced =
-        |meta: &Meta| Fingerprint::differ(meta.uid, target.uid).then_some(TargetState::Replaced(meta.created));
+    let replaced = |meta: &Meta| {
+        Fingerprint::differ(meta.uid, target.uid).then_some(TargetState::Replaced(meta.created))
+    };
     let state = if target.kind == Kind::Pod {
         match context.view.pod_of_target(target) {
             Lookup::Found(pod) if pod.phase == Phase::Unreported => replaced(&pod.meta),
-            Lookup::Found(pod) => return replaced(&pod.meta).or_else(|| state_of_pod(set, endpoint, pod, context)),
+            Lookup::Found(pod) => {
+                return replaced(&pod.meta).or_else(|| state_of_pod(set, endpoint, pod, context));
+            }
             // A manifest that names no namespace may be meant for one that the input does not show.
             Lookup::Absent(proof) if !set.meta.namespace_unset => Some(TargetState::Gone(proof)),
             _ => None,
@@ -60,10 +63,22 @@ pub(crate) fn target_state(
     state
 }
 
-fn state_of_pod(set: &EndpointSet, endpoint: &Endpoint, pod: Rc<Pod>, context: &Context<'_>) -> Option<TargetState> {
-    let lacks = |ip| pod.addresses.iter().all(|own| own.ip().is_some_and(|own| own != ip));
+fn state_of_pod(
+    set: &EndpointSet,
+    endpoint: &Endpoint,
+    pod: Rc<Pod>,
+    context: &Context<'_>,
+) -> Option<TargetState> {
+    let lacks = |ip| {
+        pod.addresses
+            .iter()
+            .all(|own| own.ip().is_some_and(|own| own != ip))
+    };
     let is_elsewhere = endpoint.address.ip().is_some_and(lacks);
-    let has_uid = endpoint.target.as_ref().is_some_and(|target| target.uid.is_some());
+    let has_uid = endpoint
+        .target
+        .as_ref()
+        .is_some_and(|target| target.uid.is_some());
     match pod.is_terminal() {
         // It may be the namesake of a pod in another cluster.
         true if set.writer == Writer::ThirdParty && is_elsewhere && !has_uid => None,
@@ -76,33 +91,58 @@ fn state_of_pod(set: &EndpointSet, endpoint: &Endpoint, pod: Rc<Pod>, context: &
 
 /// Whether a terminal pod is listed only because its ending is under way. From Kubernetes 1.27 a kubelet makes every
 /// deleted pod terminal before it removes it.
-pub(crate) fn is_ordinary_ending(set: &EndpointSet, endpoint: &Endpoint, pod: &Pod, context: &Context<'_>) -> bool {
+pub(crate) fn is_ordinary_ending(
+    set: &EndpointSet,
+    endpoint: &Endpoint,
+    pod: &Pod,
+    context: &Context<'_>,
+) -> bool {
     pod.meta.is_terminating() || is_about_to_change(set, endpoint, pod, context)
 }
 
 /// The controllers ignore a change of phase alone. They do act on a pod that has just turned unready.
-fn is_about_to_change(set: &EndpointSet, endpoint: &Endpoint, pod: &Pod, context: &Context<'_>) -> bool {
-    let is_just_now = |time| context.clock.now.is_some() && !context.clock.has_lasted(time, REACTION_SECONDS);
-    let follows_readiness = || matches!(context.management(set), Management::Managed(it) if !it.publishes_unready);
-    endpoint.ready && !pod.ready && pod.ready_changed.is_some_and(is_just_now) && follows_readiness()
+fn is_about_to_change(
+    set: &EndpointSet,
+    endpoint: &Endpoint,
+    pod: &Pod,
+    context: &Context<'_>,
+) -> bool {
+    let is_just_now =
+        |time| context.clock.now.is_some() && !context.clock.has_lasted(time, REACTION_SECONDS);
+    let follows_readiness =
+        || matches!(context.management(set), Management::Managed(it) if !it.publishes_unready);
+    endpoint.ready
+        && !pod.ready
+        && pod.ready_changed.is_some_and(is_just_now)
+        && follows_readiness()
 }
 
 impl TargetState {
     /// When the endpoint went stale.
-    pub(crate) fn onset(&self, set: &EndpointSet, endpoint: &Endpoint, context: &Context<'_>) -> Onset {
+    pub(crate) fn onset(
+        &self,
+        set: &EndpointSet,
+        endpoint: &Endpoint,
+        context: &Context<'_>,
+    ) -> Onset {
         let onset = match self {
             Self::Terminal(pod) if pod.meta.is_terminating() => {
                 return Onset::at(pod.finished().max(pod.meta.deletion_requested()));
             }
             // A finished pod never comes back, so it needs no time to settle.
             Self::Terminal(pod) => {
-                return Onset::certain(pod.finished()).doubted_if(is_about_to_change(set, endpoint, pod, context));
+                return Onset::certain(pod.finished())
+                    .doubted_if(is_about_to_change(set, endpoint, pod, context));
             }
             Self::Gone(_) => Onset::after(context.last_write(set)),
             Self::Replaced(created) => Onset::at(*created),
-            Self::Elsewhere(pod) | Self::Current(pod) if pod.dates_sandbox => Onset::at(pod.sandbox_changed),
+            Self::Elsewhere(pod) | Self::Current(pod) if pod.dates_sandbox => {
+                Onset::at(pod.sandbox_changed)
+            }
             // A new sandbox restarts the containers, which shows as a change of readiness.
-            Self::Elsewhere(pod) | Self::Current(pod) => Onset::at(pod.sandbox_changed.max(pod.ready_changed)),
+            Self::Elsewhere(pod) | Self::Current(pod) => {
+                Onset::at(pod.sandbox_changed.max(pod.ready_changed))
+            }
         };
         onset.doubted_if(context.is_newer_than_pods(set))
     }
@@ -135,16 +175,26 @@ pub(crate) fn managing_service(
 ) -> Option<Rc<Service>> {
     match context.management(set) {
         Management::Managed(service) => return Some(service),
-        Management::Unknown => findings.unjudged(set.meta.source, Kind::Service, &set.meta.namespace),
+        Management::Unknown => {
+            findings.unjudged(set.meta.source, Kind::Service, &set.meta.namespace)
+        }
         Management::Unmanaged => {}
     }
     None
 }
 
 /// A finding that reads "Service shop/web publishes ADDRESS`rest`", grouped with the Service's other sets.
-pub(crate) fn finding(set: &EndpointSet, endpoint: &Endpoint, rest: &str, context: &Context<'_>) -> Finding {
+pub(crate) fn finding(
+    set: &EndpointSet,
+    endpoint: &Endpoint,
+    rest: &str,
+    context: &Context<'_>,
+) -> Finding {
     let message = format!("{} publishes {}{rest}", set.publisher(), endpoint.address);
-    let mut finding = set.finding(message.clone()).address(&endpoint.address).pointer(endpoint.address_pointer());
+    let mut finding = set
+        .finding(message.clone())
+        .address(&endpoint.address)
+        .pointer(endpoint.address_pointer());
     if let Some(target) = &endpoint.target {
         finding = finding.keyed(&target.name);
     }
@@ -159,14 +209,18 @@ pub(crate) fn stale_finding(
     (rest, fault): (&str, &'static str),
     context: &Context<'_>,
 ) -> Finding {
-    let mut finding = finding(set, endpoint, rest, context).onset(state.onset(set, endpoint, context));
+    let mut finding =
+        finding(set, endpoint, rest, context).onset(state.onset(set, endpoint, context));
     finding = refresh(finding, set, context);
-    let Some(target) = &endpoint.target else { return finding };
+    let Some(target) = &endpoint.target else {
+        return finding;
+    };
     if let TargetState::Terminal(pod) = state
         && pod.meta.namespace == set.meta.namespace
         && !matches!(context.management(set), Management::Unmanaged)
     {
-        let text = "if the endpoint stays, as it does up to Kubernetes 1.24.1, delete the finished pod";
+        let text =
+            "if the endpoint stays, as it does up to Kubernetes 1.24.1, delete the finished pod";
         finding = finding.step(context.delete_pod(text, pod));
     }
     if let TargetState::Gone(proof) = state {
@@ -178,7 +232,12 @@ pub(crate) fn stale_finding(
         Hop::to(&target.reference()).broken(fault),
     ];
     // Every rule's findings on one target are one fault, in both families and in both kinds of set.
-    let group = format!("{} for {} {:?}", set.publisher(), target.reference(), set.meta.unit);
+    let group = format!(
+        "{} for {} {:?}",
+        set.publisher(),
+        target.reference(),
+        set.meta.unit
+    );
     finding
         .related(state.related(target))
         .group(group)
@@ -187,14 +246,29 @@ pub(crate) fn stale_finding(
 }
 
 /// kube-proxy sends traffic to ready endpoints, or to terminating ones when there is no other.
-fn with_impact(finding: Finding, set: &EndpointSet, endpoint: &Endpoint, context: &Context<'_>) -> Finding {
-    let ready = endpoint.address.family().and_then(|family| context.view.ready_addresses(set, family));
+fn with_impact(
+    finding: Finding,
+    set: &EndpointSet,
+    endpoint: &Endpoint,
+    context: &Context<'_>,
+) -> Finding {
+    let ready = endpoint
+        .address
+        .family()
+        .and_then(|family| context.view.ready_addresses(set, family));
     match ready.filter(|_| set.meta.from_cluster) {
         None => finding,
         Some(1) if endpoint.ready => finding.impact(true, "its only ready backend"),
-        Some(ready) if endpoint.ready => finding.impact(true, format!("1 of {ready} ready backends")),
-        Some(0) if endpoint.terminating => finding.impact(true, "a terminating backend, used while none is ready"),
-        Some(_) => finding.impact(false, "not ready, so only clients that read unready addresses go there"),
+        Some(ready) if endpoint.ready => {
+            finding.impact(true, format!("1 of {ready} ready backends"))
+        }
+        Some(0) if endpoint.terminating => {
+            finding.impact(true, "a terminating backend, used while none is ready")
+        }
+        Some(_) => finding.impact(
+            false,
+            "not ready, so only clients that read unready addresses go there",
+        ),
     }
 }
 
@@ -204,22 +278,40 @@ pub(crate) fn refresh(finding: Finding, set: &EndpointSet, context: &Context<'_>
     match context.management(set) {
         Management::Managed(_) => resync(finding, publisher, vec![set.meta.kind], context),
         Management::Unknown => {
-            let text = "remove the endpoint or, if the Service has a selector, make the controllers do so";
+            let text =
+                "remove the endpoint or, if the Service has a selector, make the controllers do so";
             finding.step(Step::command(text, context.kubectl.resync(publisher)))
         }
         Management::Unmanaged if set.writer == Writer::Mirror && set.service.is_some() => {
-            let command = context.kubectl.resync(ObjectRef { kind: Kind::Endpoints, ..publisher });
+            let command = context.kubectl.resync(ObjectRef {
+                kind: Kind::Endpoints,
+                ..publisher
+            });
             finding.step(Step::command(
                 "correct the Endpoints that this slice mirrors, or have them mirrored again",
                 command,
             ))
         }
-        Management::Unmanaged => finding.advice("remove the endpoint, or have the controller that writes it do so"),
+        Management::Unmanaged => {
+            finding.advice("remove the endpoint, or have the controller that writes it do so")
+        }
     }
 }
 
 /// Adds the remedy, and the fix, that make the controllers write the endpoints of `service` again.
-pub(crate) fn resync(finding: Finding, service: ObjectRef, stale_kinds: Vec<Kind>, context: &Context<'_>) -> Finding {
-    let step = Step::command("make the controllers write the endpoints again", context.kubectl.resync(service.clone()));
-    Finding { fix: context.clock.now.map(|now| Fix::resync(service, now)), stale_kinds, ..finding.step(step) }
+pub(crate) fn resync(
+    finding: Finding,
+    service: ObjectRef,
+    stale_kinds: Vec<Kind>,
+    context: &Context<'_>,
+) -> Finding {
+    let step = Step::command(
+        "make the controllers write the endpoints again",
+        context.kubectl.resync(service.clone()),
+    );
+    Finding {
+        fix: context.clock.now.map(|now| Fix::resync(service, now)),
+        stale_kinds,
+        ..finding.step(step)
+    }
 }

@@ -38,8 +38,20 @@ pub struct RelatedObject {
 
 impl RelatedObject {
     /// For an object that is no manifest, and need not be in the input.
-    pub(crate) fn named(object: ObjectRef, role: &'static str, label: &'static str, detail: impl Into<String>) -> Self {
-        Self { object, source: None, unit: None, role, label, detail: detail.into() }
+    pub(crate) fn named(
+        object: ObjectRef,
+        role: &'static str,
+        label: &'static str,
+        detail: impl Into<String>,
+    ) -> Self {
+        Self {
+            object,
+            source: None,
+            unit: None,
+            role,
+            label,
+            detail: detail.into(),
+        }
     }
 }
 
@@ -52,7 +64,10 @@ pub struct Note {
 
 impl From<String> for Note {
     fn from(message: String) -> Self {
-        Self { message, source: None }
+        Self {
+            message,
+            source: None,
+        }
     }
 }
 
@@ -75,16 +90,31 @@ pub struct Hop {
 
 impl Hop {
     pub(crate) fn to(object: &ObjectRef) -> Self {
-        let namespace = object.namespace.as_ref().map(|namespace| format!("{namespace}/")).unwrap_or_default();
-        Self { title: object.kind.name(), name: namespace + &object.name, fault: None }
+        let namespace = object
+            .namespace
+            .as_ref()
+            .map(|namespace| format!("{namespace}/"))
+            .unwrap_or_default();
+        Self {
+            title: object.kind.name(),
+            name: namespace + &object.name,
+            fault: None,
+        }
     }
 
     pub(crate) fn named(title: &'static str, name: &dyn fmt::Display) -> Self {
-        Self { title, name: name.to_string(), fault: None }
+        Self {
+            title,
+            name: name.to_string(),
+            fault: None,
+        }
     }
 
     pub(crate) fn broken(self, fault: &'static str) -> Self {
-        Self { fault: Some(fault), ..self }
+        Self {
+            fault: Some(fault),
+            ..self
+        }
     }
 }
 
@@ -175,7 +205,10 @@ impl Finding {
 
     /// The address at fault, which is also part of the key.
     pub(crate) fn address(self, address: &dyn fmt::Display) -> Self {
-        Self { address: Some(address.to_string()), ..self.keyed(address) }
+        Self {
+            address: Some(address.to_string()),
+            ..self.keyed(address)
+        }
     }
 
     /// Formatting leaves up to as much room again behind a text. Shrinking in place would leave that as a useless gap.
@@ -183,12 +216,19 @@ impl Finding {
         let commands = self.remedy.iter_mut().map(|step| &mut step.command);
         let optional = commands.chain([&mut self.pointer]).flatten();
         let details = self.related.iter_mut().map(|related| &mut related.detail);
-        optional.chain(details).chain([&mut self.key, &mut self.message]).for_each(|text| *text = text.clone());
+        optional
+            .chain(details)
+            .chain([&mut self.key, &mut self.message])
+            .for_each(|text| *text = text.clone());
     }
 
     /// The findings of one fault repeat their longest texts, which are then kept once.
     pub(crate) fn share_text_with(&mut self, other: &Self) {
-        let steps = self.remedy.iter_mut().zip(&other.remedy).map(|(own, others)| (&mut own.text, &others.text));
+        let steps = self
+            .remedy
+            .iter_mut()
+            .zip(&other.remedy)
+            .map(|(own, others)| (&mut own.text, &others.text));
         for (own, others) in steps.chain(self.group.as_mut().zip(other.group.as_ref())) {
             if own == others {
                 own.clone_from(others);
@@ -207,19 +247,34 @@ impl Finding {
     }
 
     pub(crate) fn pointer(self, pointer: impl Into<String>) -> Self {
-        Self { pointer: Some(pointer.into()), ..self }
+        Self {
+            pointer: Some(pointer.into()),
+            ..self
+        }
     }
 
     pub(crate) fn group(self, group: String) -> Self {
-        Self { group: Some(group.into()), ..self }
+        Self {
+            group: Some(group.into()),
+            ..self
+        }
     }
 
     pub(crate) fn impact(self, misroutes: bool, summary: impl Into<String>) -> Self {
-        Self { impact: Some(Impact { misroutes, summary: summary.into() }), ..self }
+        Self {
+            impact: Some(Impact {
+                misroutes,
+                summary: summary.into(),
+            }),
+            ..self
+        }
     }
 
     pub(crate) fn path(self, hops: impl IntoIterator<Item = Hop>) -> Self {
-        Self { path: hops.into_iter().collect(), ..self }
+        Self {
+            path: hops.into_iter().collect(),
+            ..self
+        }
     }
 
     /// Ends the path at `node`, if there is one.
@@ -239,9 +294,15 @@ impl Finding {
     }
 
     /// Adds as many of `total` objects as fit, and counts the rest without making them.
-    pub(crate) fn all_related(mut self, related: impl Iterator<Item = RelatedObject>, total: usize) -> Self {
+    pub(crate) fn all_related(
+        mut self,
+        related: impl Iterator<Item = RelatedObject>,
+        total: usize,
+    ) -> Self {
         let before = self.related.len();
-        let room = MAX_RELATED.saturating_sub(before).min(if total > CROWD { 1 } else { total });
+        let room = MAX_RELATED
+            .saturating_sub(before)
+            .min(if total > CROWD { 1 } else { total });
         self.related.reserve_exact(room);
         self.related.extend(related.take(room));
         self.related_omitted += total - (self.related.len() - before);
@@ -249,7 +310,10 @@ impl Finding {
     }
 
     pub(crate) fn at_most(self, severity: Severity) -> Self {
-        Self { severity: self.severity.min(severity), ..self }
+        Self {
+            severity: self.severity.min(severity),
+            ..self
+        }
     }
 
     fn add_related(&mut self, related: RelatedObject) {
@@ -269,7 +333,12 @@ impl Finding {
 /// Orders findings, and leaves one for each key and object: the most severe, with the others' related objects.
 pub(crate) fn consolidate(findings: &mut Vec<Box<Finding>>) {
     fn rank(finding: &Finding) -> impl Ord {
-        (finding.identity(), Reverse(finding.severity), &finding.message, &finding.pointer)
+        (
+            finding.identity(),
+            Reverse(finding.severity),
+            &finding.message,
+            &finding.pointer,
+        )
     }
     order::sort_by(findings, |a, b| rank(a).cmp(&rank(b)));
     findings.dedup_by(|repeat, kept| {

@@ -77,24 +77,43 @@ pub(crate) struct Resource {
 }
 
 const fn namespaced(group: &'static str, name: &'static str) -> Resource {
-    Resource { group, name, namespaced: true, other_group: None, files_only: false, optional: false }
+    Resource {
+        group,
+        name,
+        namespaced: true,
+        other_group: None,
+        files_only: false,
+        optional: false,
+    }
 }
 
 const fn cluster_scoped(group: &'static str, name: &'static str) -> Resource {
-    Resource { namespaced: false, ..namespaced(group, name) }
+    Resource {
+        namespaced: false,
+        ..namespaced(group, name)
+    }
 }
 
 impl Resource {
     const fn also_in(self, group: &'static str) -> Self {
-        Self { other_group: Some(group), ..self }
+        Self {
+            other_group: Some(group),
+            ..self
+        }
     }
 
     const fn files_only(self) -> Self {
-        Self { files_only: true, ..self }
+        Self {
+            files_only: true,
+            ..self
+        }
     }
 
     const fn optional(self) -> Self {
-        Self { optional: true, ..self }
+        Self {
+            optional: true,
+            ..self
+        }
     }
 }
 
@@ -125,8 +144,13 @@ kind_table!(declare_kinds);
 impl Kind {
     /// The kind that `group` calls `name`, if the rules know it.
     pub fn of(group: &str, name: &str) -> Option<Self> {
-        let is_it = |own: &Resource| own.name == name && (own.group == group || own.other_group == Some(group));
-        Self::ALL.iter().copied().find(|kind| is_it(kind.resource()))
+        let is_it = |own: &Resource| {
+            own.name == name && (own.group == group || own.other_group == Some(group))
+        };
+        Self::ALL
+            .iter()
+            .copied()
+            .find(|kind| is_it(kind.resource()))
     }
 
     pub(crate) fn resource(self) -> &'static Resource {
@@ -167,7 +191,11 @@ pub struct ObjectRef {
 
 impl ObjectRef {
     pub(crate) fn new(kind: Kind, namespace: Rc<str>, name: Rc<str>) -> Self {
-        Self { kind, namespace: kind.is_namespaced().then_some(namespace), name }
+        Self {
+            kind,
+            namespace: kind.is_namespaced().then_some(namespace),
+            name,
+        }
     }
 
     pub(crate) fn namespace(&self) -> &str {

@@ -34,7 +34,8 @@ fn sorted_positions(count: usize, compare: &dyn Fn(usize, usize) -> Ordering) ->
 
 /// The part of `sorted` for which `compare` says equal.
 pub(crate) fn equal_range<T>(sorted: &[T], compare: impl Fn(&T) -> Ordering) -> &[T] {
-    &sorted[sorted.partition_point(|item| compare(item).is_lt())..sorted.partition_point(|item| compare(item).is_le())]
+    &sorted[sorted.partition_point(|item| compare(item).is_lt())
+        ..sorted.partition_point(|item| compare(item).is_le())]
 }
 
 #[cfg(test)]
@@ -42,7 +43,9 @@ mod tests {
     #[test]
     fn sorts_every_short_list_as_the_standard_sort_does() {
         for code in 0..5_u32.pow(5) {
-            let mut items: Vec<_> = (0..5).map(|place| (code / 5_u32.pow(place) % 5, place)).collect();
+            let mut items: Vec<_> = (0..5)
+                .map(|place| (code / 5_u32.pow(place) % 5, place))
+                .collect();
             let mut expected = items.clone();
             expected.sort_by_key(|item| item.0);
             super::sort_by(&mut items, |a, b| a.0.cmp(&b.0));

@@ -8,8 +8,16 @@ use crate::settings::Ignore;
 use crate::wording::unknown;
 use crate::{Kind, Settings, Severity, rules};
 
-const KEYS: &[&str] =
-    &["rules", "ignore", "primaryFamily", "podCIDRs", "serviceCIDRs", "networkKey", "neverDeny", "listInAdmission"];
+const KEYS: &[&str] = &[
+    "rules",
+    "ignore",
+    "primaryFamily",
+    "podCIDRs",
+    "serviceCIDRs",
+    "networkKey",
+    "neverDeny",
+    "listInAdmission",
+];
 
 impl Settings {
     /// Reads settings from JSON. The error names the key at fault and, for a misspelling, the nearest right one.
@@ -18,14 +26,18 @@ impl Settings {
         if matches!(json, b"" | b"{}" | b"null") {
             return Ok(settings);
         }
-        let json = str::from_utf8(json).map_err(|error| format!("the settings are not JSON: {error}"))?;
-        let value: Value = serde_json::from_str(json).map_err(|error| format!("the settings are not JSON: {error}"))?;
+        let json =
+            str::from_utf8(json).map_err(|error| format!("the settings are not JSON: {error}"))?;
+        let value: Value = serde_json::from_str(json)
+            .map_err(|error| format!("the settings are not JSON: {error}"))?;
         for (key, value) in map(&value)? {
             if !KEYS.contains(&key.as_str()) {
                 return Err(unknown("setting", key, KEYS));
             }
             if !value.is_null() {
-                settings.set(key, value).map_err(|error| format!("{key}: {error}"))?;
+                settings
+                    .set(key, value)
+                    .map_err(|error| format!("{key}: {error}"))?;
             }
         }
         Ok(settings)
@@ -36,20 +48,28 @@ impl Settings {
             "rules" => {
                 for (name, value) in map(value)? {
                     let rule = rules::named(name)?;
-                    self.levels.push((rule.name, level(value).map_err(|error| format!("{name}: {error}"))?));
+                    self.levels.push((
+                        rule.name,
+                        level(value).map_err(|error| format!("{name}: {error}"))?,
+                    ));
                 }
             }
             "ignore" => self.ignore = items(value, ignore)?,
             "primaryFamily" => {
                 let name = text(value)?;
-                let family = Family::named(name).ok_or_else(|| unknown("family", name, &["IPv4", "IPv6"]))?;
+                let family = Family::named(name)
+                    .ok_or_else(|| unknown("family", name, &["IPv4", "IPv6"]))?;
                 self.primary_family = Some(family);
             }
             "podCIDRs" => self.pod_ranges = items(value, range)?,
             "serviceCIDRs" => self.service_ranges = items(value, range)?,
             "networkKey" => self.network_key = Some(text(value)?.into()),
             "neverDeny" => self.never_deny = items(value, |name| text(name).map(String::from))?,
-            _ => self.list_in_admission = value.as_bool().ok_or_else(|| expected("true or false", value))?,
+            _ => {
+                self.list_in_admission = value
+                    .as_bool()
+                    .ok_or_else(|| expected("true or false", value))?
+            }
         }
         Ok(())
     }
@@ -61,7 +81,11 @@ fn level(value: &Value) -> Result<Option<Severity>, String> {
         Some("warning") => Ok(Some(Severity::Warning)),
         Some("info") => Ok(Some(Severity::Info)),
         Some("off") => Ok(None),
-        Some(other) => Err(unknown("level", other, &["error", "warning", "info", "off"])),
+        Some(other) => Err(unknown(
+            "level",
+            other,
+            &["error", "warning", "info", "off"],
+        )),
         // YAML reads an unquoted `off` as false.
         None if *value == Value::Bool(false) => Ok(None),
         None => Err(expected("error, warning, info or off", value)),
@@ -76,12 +100,17 @@ fn ignore(value: &Value) -> Result<Ignore, String> {
     }
     let optional = |key: &str| {
         let value = fields.get(key).filter(|value| !value.is_null());
-        value.map(|value| text(value).map_err(|error| format!("{key}: {error}"))).transpose()
+        value
+            .map(|value| text(value).map_err(|error| format!("{key}: {error}")))
+            .transpose()
     };
     let required = |key: &str| optional(key)?.ok_or_else(|| format!("{key:?} is required"));
     let kind = |name: &str| {
         let known = || Kind::ALL.iter().map(|kind| kind.name()).collect::<Vec<_>>();
-        known().into_iter().find(|known| *known == name).ok_or_else(|| unknown("kind", name, &known()))
+        known()
+            .into_iter()
+            .find(|known| *known == name)
+            .ok_or_else(|| unknown("kind", name, &known()))
     };
     Ok(Ignore {
         rule: rules::named(required("rule")?)?.name,
@@ -98,7 +127,10 @@ fn range(value: &Value) -> Result<IpNet, String> {
 
 fn items<T>(value: &Value, read: fn(&Value) -> Result<T, String>) -> Result<Vec<T>, String> {
     let items = value.as_array().ok_or_else(|| expected("a list", value))?;
-    (1..).zip(items).map(|(number, item)| read(item).map_err(|error| format!("item {number}: {error}"))).collect()
+    (1..)
+        .zip(items)
+        .map(|(number, item)| read(item).map_err(|error| format!("item {number}: {error}")))
+        .collect()
 }
 
 fn map(value: &Value) -> Result<&Map<String, Value>, String> {
@@ -106,7 +138,10 @@ fn map(value: &Value) -> Result<&Map<String, Value>, String> {
 }
 
 fn text(value: &Value) -> Result<&str, String> {
-    value.as_str().filter(|text| !text.trim().is_empty()).ok_or_else(|| expected("a non-empty string", value))
+    value
+        .as_str()
+        .filter(|text| !text.trim().is_empty())
+        .ok_or_else(|| expected("a non-empty string", value))
 }
 
 fn expected(what: &str, found: &Value) -> String {

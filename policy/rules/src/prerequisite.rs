@@ -8,7 +8,8 @@ use crate::model::Phase;
 use crate::remedy::Kubectl;
 use crate::wording::listed;
 
-const COLLECT_NODE_EVIDENCE: &str = "podsane export node-script > collect.sh  # then run it on the node, as root";
+const COLLECT_NODE_EVIDENCE: &str =
+    "podsane export node-script > collect.sh  # then run it on the node, as root";
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Prerequisite {
@@ -51,7 +52,14 @@ impl Prerequisite {
     pub(crate) fn unmet(self, cluster: &Cluster) -> Option<String> {
         match self {
             Self::WherePresent(_) | Self::AllNamespaces => return None,
-            Self::PodAddressesOrTable if cluster.pod_rows.iter().any(|row| row.ips().next().is_some()) => return None,
+            Self::PodAddressesOrTable
+                if cluster
+                    .pod_rows
+                    .iter()
+                    .any(|row| row.ips().next().is_some()) =>
+            {
+                return None;
+            }
             Self::PodAddressesOrTable => return Self::POD_ADDRESSES.unmet(cluster),
             _ => {}
         }
@@ -63,10 +71,24 @@ impl Prerequisite {
         if !kinds.iter().any(|&kind| cluster.scope.has_objects(kind)) {
             return None;
         }
-        let has_sets = || KINDS.sets.iter().any(|kind| kinds.contains(kind) && cluster.scope.has(*kind));
+        let has_sets = || {
+            KINDS
+                .sets
+                .iter()
+                .any(|kind| kinds.contains(kind) && cluster.scope.has(*kind))
+        };
         let reason = match self {
-            Self::PodStatus if cluster.pods.iter().all(|pod| pod.phase == Phase::Unreported) => "no pod has a status",
-            Self::InspectedSandboxes if !cluster.sandboxes.iter().any(|sandbox| sandbox.inspected) => {
+            Self::PodStatus
+                if cluster
+                    .pods
+                    .iter()
+                    .all(|pod| pod.phase == Phase::Unreported) =>
+            {
+                "no pod has a status"
+            }
+            Self::InspectedSandboxes
+                if !cluster.sandboxes.iter().any(|sandbox| sandbox.inspected) =>
+            {
                 "no sandbox was inspected"
             }
             Self::Addresses(_) if addresses(cluster, kinds).all(Address::is_redacted) => {
@@ -84,10 +106,24 @@ impl Prerequisite {
 }
 
 /// The addresses of pods, of sets or of both.
-pub(crate) fn addresses<'a>(cluster: &'a Cluster, kinds: &[Kind]) -> impl Iterator<Item = &'a Address> + use<'a> {
-    let pods = if kinds.contains(&Kind::Pod) { &cluster.pods[..] } else { &[] };
-    let sets = if kinds.contains(&Kind::Endpoints) { &cluster.sets[..] } else { &[] };
-    let endpoints = sets.iter().flat_map(|set| set.ip_endpoints()).map(|endpoint| &endpoint.address);
+pub(crate) fn addresses<'a>(
+    cluster: &'a Cluster,
+    kinds: &[Kind],
+) -> impl Iterator<Item = &'a Address> + use<'a> {
+    let pods = if kinds.contains(&Kind::Pod) {
+        &cluster.pods[..]
+    } else {
+        &[]
+    };
+    let sets = if kinds.contains(&Kind::Endpoints) {
+        &cluster.sets[..]
+    } else {
+        &[]
+    };
+    let endpoints = sets
+        .iter()
+        .flat_map(|set| set.ip_endpoints())
+        .map(|endpoint| &endpoint.address);
     pods.iter().flat_map(|pod| &pod.addresses).chain(endpoints)
 }
 
@@ -98,7 +134,10 @@ pub(crate) fn absence(cluster: &Cluster, kinds: &[Kind]) -> String {
 }
 
 pub(crate) fn unavailability(cluster: &Cluster, kind: Kind) -> Option<String> {
-    cluster.scope.unavailable(kind).map(|reason| format!("{} could not be read: {reason}", kind.plural()))
+    cluster
+        .scope
+        .unavailable(kind)
+        .map(|reason| format!("{} could not be read: {reason}", kind.plural()))
 }
 
 /// The names of `kinds` for people, with like kinds as one.
@@ -125,15 +164,26 @@ pub(crate) fn is_node_evidence(kind: Kind) -> bool {
 
 /// The shell command that collects `kinds`, from one namespace or from all. Where an API server has some of them,
 /// those are the easier to get.
-pub(crate) fn collect_command(kinds: &[Kind], namespace: Option<&str>, kubectl: &Kubectl) -> String {
-    let served = || Kind::ALL.iter().filter(|kind| kinds.contains(kind) && !kind.resource().files_only);
+pub(crate) fn collect_command(
+    kinds: &[Kind],
+    namespace: Option<&str>,
+    kubectl: &Kubectl,
+) -> String {
+    let served = || {
+        Kind::ALL
+            .iter()
+            .filter(|kind| kinds.contains(kind) && !kind.resource().files_only)
+    };
     // kubectl fails on a kind that the cluster lacks, so a custom one is named only where nothing else will do.
     let is_custom_only = served().all(|kind| kind.resource().optional);
     let resource = |kind: &Kind| match kind.plural().to_ascii_lowercase() {
         name if kind.resource().optional => format!("{name}.{}", kind.group()),
         name => name,
     };
-    let resources: Vec<_> = served().filter(|kind| kind.resource().optional == is_custom_only).map(resource).collect();
+    let resources: Vec<_> = served()
+        .filter(|kind| kind.resource().optional == is_custom_only)
+        .map(resource)
+        .collect();
     if kinds.iter().any(|&kind| is_node_evidence(kind)) && is_custom_only {
         return COLLECT_NODE_EVIDENCE.into();
     }

@@ -11,7 +11,13 @@ use crate::remedy::Step;
 /// slices of the Service have been still for the settle time.
 pub(crate) fn onset(service: &Service, cluster: &Cluster, context: &Context<'_>) -> Onset {
     let slices = cluster.sets_of(service).iter().filter(|set| set.is_slice());
-    Onset::after(slices.map(|slice| context.last_write(slice)).max().flatten().max(service.meta.created))
+    Onset::after(
+        slices
+            .map(|slice| context.last_write(slice))
+            .max()
+            .flatten()
+            .max(service.meta.created),
+    )
 }
 
 /// Makes `finding` one about the rules of the node that `evidence` is from.
@@ -19,5 +25,8 @@ pub(crate) fn on_node(finding: Finding, evidence: &NodeEvidence) -> Finding {
     finding
         .keyed(&format_args!("on {}", evidence.name()))
         .on_node(evidence.node.as_ref())
-        .step(Step::advice(format!("check the log of kube-proxy on {}, and restart it", evidence.place())))
+        .step(Step::advice(format!(
+            "check the log of kube-proxy on {}, and restart it",
+            evidence.place()
+        )))
 }

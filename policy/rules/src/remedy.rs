@@ -17,11 +17,17 @@ pub struct Step {
 
 impl Step {
     pub(crate) fn advice(text: impl Into<Rc<str>>) -> Self {
-        Self { text: text.into(), command: None }
+        Self {
+            text: text.into(),
+            command: None,
+        }
     }
 
     pub(crate) fn command(text: impl Into<Rc<str>>, command: String) -> Self {
-        Self { text: text.into(), command: Some(command) }
+        Self {
+            text: text.into(),
+            command: Some(command),
+        }
     }
 }
 
@@ -35,7 +41,10 @@ pub struct Fix {
 
 impl Fix {
     pub(crate) fn resync(service: ObjectRef, now: i64) -> Self {
-        Self { object: service, patch: format!(r#"{{"metadata":{{"labels":{{"{RESYNC_LABEL}":"{now}"}}}}}}"#) }
+        Self {
+            object: service,
+            patch: format!(r#"{{"metadata":{{"labels":{{"{RESYNC_LABEL}":"{now}"}}}}}}"#),
+        }
     }
 }
 
@@ -49,7 +58,12 @@ pub struct Kubectl {
 impl Kubectl {
     /// `flags` are such as `--context=prod`.
     pub fn new(flags: &[String]) -> Self {
-        Self { flags: flags.iter().map(|flag| format!(" {}", quoted(flag))).collect() }
+        Self {
+            flags: flags
+                .iter()
+                .map(|flag| format!(" {}", quoted(flag)))
+                .collect(),
+        }
     }
 
     /// A command whose `arguments` hold no text from an object.
@@ -60,23 +74,38 @@ impl Kubectl {
     /// A command on objects of one namespace. Written as `--namespace=…` and `kind/name`, no name can pass for a flag.
     pub(crate) fn on(&self, verb: &str, objects: &[ObjectRef]) -> String {
         let mut command = format!("kubectl {verb}{}", self.flags);
-        if let Some(namespace) = objects.first().and_then(|object| object.namespace.as_deref()) {
+        if let Some(namespace) = objects
+            .first()
+            .and_then(|object| object.namespace.as_deref())
+        {
             command += &format!(" --namespace={}", quoted(namespace));
         }
         for object in objects {
-            command += &format!(" {}", quoted(&format!("{}/{}", object.kind.name().to_ascii_lowercase(), object.name)));
+            command += &format!(
+                " {}",
+                quoted(&format!(
+                    "{}/{}",
+                    object.kind.name().to_ascii_lowercase(),
+                    object.name
+                ))
+            );
         }
         command
     }
 
     /// Makes the controllers that watch `object` write again.
     pub(crate) fn resync(&self, object: ObjectRef) -> String {
-        format!("{} --overwrite {RESYNC_LABEL}=\"$(date +%s)\"", self.on("label", &[object]))
+        format!(
+            "{} --overwrite {RESYNC_LABEL}=\"$(date +%s)\"",
+            self.on("label", &[object])
+        )
     }
 
     /// Lists `resources` in one namespace or in all.
     pub(crate) fn get(&self, resources: &str, namespace: Option<&str>) -> String {
-        let place = namespace.map_or("-A".into(), |namespace| format!("--namespace={}", quoted(namespace)));
+        let place = namespace.map_or("-A".into(), |namespace| {
+            format!("--namespace={}", quoted(namespace))
+        });
         format!("kubectl get {resources}{} {place} -o json", self.flags)
     }
 }

@@ -57,21 +57,37 @@ pub(crate) enum Checked<'a> {
 impl Rule {
     /// None is "off".
     pub(crate) fn level(&self, settings: &Settings) -> Option<Severity> {
-        settings.chosen_level(self.name).unwrap_or(self.default_level)
+        settings
+            .chosen_level(self.name)
+            .unwrap_or(self.default_level)
     }
 
     pub(crate) fn reads(&self) -> impl Iterator<Item = Kind> {
-        self.prerequisites.iter().flat_map(|it| it.kinds()).chain(self.also_reads.iter().copied())
+        self.prerequisites
+            .iter()
+            .flat_map(|it| it.kinds())
+            .chain(self.also_reads.iter().copied())
     }
 
     /// Runs those of its checks that take `checked`.
-    pub(crate) fn check(&self, checked: Checked<'_>, context: &Context<'_>, findings: &mut Findings<'_>) {
+    pub(crate) fn check(
+        &self,
+        checked: Checked<'_>,
+        context: &Context<'_>,
+        findings: &mut Findings<'_>,
+    ) {
         for check in self.checks {
             match (check, checked) {
                 (Check::Pod(check), Checked::Pod(pod)) => check(pod, context, findings),
-                (Check::EndpointSet(check), Checked::EndpointSet(set)) => check(set, context, findings),
-                (Check::Service(check), Checked::Service(service)) => check(service, context, findings),
-                (Check::Cluster(check), Checked::Cluster(cluster)) => check(cluster, context, findings),
+                (Check::EndpointSet(check), Checked::EndpointSet(set)) => {
+                    check(set, context, findings)
+                }
+                (Check::Service(check), Checked::Service(service)) => {
+                    check(service, context, findings)
+                }
+                (Check::Cluster(check), Checked::Cluster(cluster)) => {
+                    check(cluster, context, findings)
+                }
                 _ => {}
             }
         }
@@ -79,7 +95,14 @@ impl Rule {
 
     /// Markdown.
     pub(crate) fn explanation(&self) -> String {
-        let Self { finds, example, hurts, remedy, exempt, .. } = self;
+        let Self {
+            finds,
+            example,
+            hurts,
+            remedy,
+            exempt,
+            ..
+        } = self;
         format!(
             "{finds}\n\n**Example.** {example}\n\n**Why it hurts.** {hurts}\n\n**Remedy.** {remedy}\n\n\
              **Not reported.** {exempt}"

@@ -67,7 +67,11 @@ pub(crate) enum Proof {
 impl Proof {
     /// The highest severity of a finding that rests on this absence alone.
     pub(crate) fn max_severity(self) -> Severity {
-        if self == Self::Complete { Severity::Error } else { Severity::Warning }
+        if self == Self::Complete {
+            Severity::Error
+        } else {
+            Severity::Warning
+        }
     }
 }
 
@@ -90,7 +94,10 @@ pub(crate) struct Scope {
 
 impl Default for Scope {
     fn default() -> Self {
-        Self { kinds: Kind::ALL.iter().map(|_| Seen::default()).collect(), units: Vec::new() }
+        Self {
+            kinds: Kind::ALL.iter().map(|_| Seen::default()).collect(),
+            units: Vec::new(),
+        }
     }
 }
 
@@ -104,14 +111,19 @@ impl Scope {
     }
 
     pub(crate) fn infer(&mut self, kind: Kind, namespace: &Rc<str>) {
-        self.kinds[kind as usize].namespaces.insert(namespace.clone());
+        self.kinds[kind as usize]
+            .namespaces
+            .insert(namespace.clone());
     }
 
     pub(crate) fn note_undecodable(&mut self, kind: Kind, object: Option<&ObjectRef>) {
         let seen = &mut self.kinds[kind as usize];
         match object {
             Some(object) => {
-                seen.undecodable.entry(object.namespace().into()).or_default().insert(object.name.clone());
+                seen.undecodable
+                    .entry(object.namespace().into())
+                    .or_default()
+                    .insert(object.name.clone());
             }
             None => seen.has_nameless = true,
         }
@@ -119,21 +131,38 @@ impl Scope {
 
     /// The input shows `kind` only in kubectl's table, so rules that need the objects are skipped.
     pub(crate) fn note_only_rows(&mut self, kind: Kind) {
-        let coverage = Some(Coverage::Unavailable("a table shows too few of their fields".into()));
-        self.kinds[kind as usize] = Seen { coverage, ..Seen::default() };
+        let coverage = Some(Coverage::Unavailable(
+            "a table shows too few of their fields".into(),
+        ));
+        self.kinds[kind as usize] = Seen {
+            coverage,
+            ..Seen::default()
+        };
     }
 
     /// Whether anything in the input comes from a cluster or a node, and not from manifests.
     pub(crate) fn has_cluster(&self) -> bool {
         let is_evidence = |kind: Kind| kind.group() == OWN_GROUP && self.has_objects(kind);
-        let was_read = |seen: &Seen| !seen.namespaces.is_empty() || !seen.has_objects && seen.coverage.is_some();
-        Kind::ALL.iter().any(|&kind| is_evidence(kind) || was_read(self.of(kind)))
+        let was_read = |seen: &Seen| {
+            !seen.namespaces.is_empty() || !seen.has_objects && seen.coverage.is_some()
+        };
+        Kind::ALL
+            .iter()
+            .any(|&kind| is_evidence(kind) || was_read(self.of(kind)))
     }
 
     pub(crate) fn declare(&mut self, scope: InputScope) {
         self.units = scope.units;
-        for KindScope { group, kind, mut coverage } in scope.kinds {
-            if let Coverage::Logged { dumped, removed, .. } = &mut coverage {
+        for KindScope {
+            group,
+            kind,
+            mut coverage,
+        } in scope.kinds
+        {
+            if let Coverage::Logged {
+                dumped, removed, ..
+            } = &mut coverage
+            {
                 order::sort(dumped);
                 order::sort(removed);
             }
@@ -199,32 +228,47 @@ impl Scope {
     }
 
     /// Why an object by this name, not being in the model, is gone.
-    pub(crate) fn proof_of_absence(&self, kind: Kind, namespace: &str, name: &str) -> Option<Proof> {
+    pub(crate) fn proof_of_absence(
+        &self,
+        kind: Kind,
+        namespace: &str,
+        name: &str,
+    ) -> Option<Proof> {
         let seen = self.of(kind);
         if let Some(Coverage::Logged { removed, .. }) = &seen.coverage
-            && removed.binary_search_by(|(a, b)| (&**a, &**b).cmp(&(namespace, name))).is_ok()
+            && removed
+                .binary_search_by(|(a, b)| (&**a, &**b).cmp(&(namespace, name)))
+                .is_ok()
         {
             return Some(Proof::Complete);
         }
-        let is_undecodable =
-            seen.has_nameless || seen.undecodable.get(namespace).is_some_and(|names| names.contains(name));
+        let is_undecodable = seen.has_nameless
+            || seen
+                .undecodable
+                .get(namespace)
+                .is_some_and(|names| names.contains(name));
         self.covers(kind, namespace).filter(|_| !is_undecodable)
     }
 
     /// Why the input counts as having every `kind` of `namespace`.
     pub(crate) fn covers(&self, kind: Kind, namespace: &str) -> Option<Proof> {
         let seen = self.of(kind);
-        let includes = |names: &[String]| !kind.is_namespaced() || names.iter().any(|name| name == namespace);
+        let includes =
+            |names: &[String]| !kind.is_namespaced() || names.iter().any(|name| name == namespace);
         match &seen.coverage {
             // A promise of completeness is about the cluster's objects, and manifests alone are none of those.
             _ if seen.has_objects && seen.namespaces.is_empty() => None,
             Some(Coverage::Complete) => Some(Proof::Complete),
             Some(Coverage::Namespaces(names)) if includes(names) => Some(Proof::Complete),
             Some(Coverage::Unavailable(_)) => None,
-            Some(Coverage::Logged { dumped, .. }) => {
-                dumped.binary_search_by(|own| (**own).cmp(namespace)).is_ok().then_some(Proof::Inferred)
-            }
-            _ => seen.namespaces.contains(namespace).then_some(Proof::Inferred),
+            Some(Coverage::Logged { dumped, .. }) => dumped
+                .binary_search_by(|own| (**own).cmp(namespace))
+                .is_ok()
+                .then_some(Proof::Inferred),
+            _ => seen
+                .namespaces
+                .contains(namespace)
+                .then_some(Proof::Inferred),
         }
     }
 }

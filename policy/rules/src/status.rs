@@ -2,7 +2,9 @@
 
 use crate::cluster::Cluster;
 use crate::collector::Gaps;
-use crate::prerequisite::{Prerequisite, collect_command, is_node_evidence, plurals, unavailability};
+use crate::prerequisite::{
+    Prerequisite, collect_command, is_node_evidence, plurals, unavailability,
+};
 use crate::remedy::Kubectl;
 use crate::rule::Rule;
 use crate::wording::{counted, listed};
@@ -43,14 +45,28 @@ pub(crate) struct Statuses<'a> {
 
 impl<'a> Statuses<'a> {
     pub(crate) fn new(cluster: &'a Cluster, kubectl: &'a Kubectl) -> Self {
-        Self { cluster, kubectl, rules: Vec::new(), lacking: Vec::new() }
+        Self {
+            cluster,
+            kubectl,
+            rules: Vec::new(),
+            lacking: Vec::new(),
+        }
     }
 
     /// The level at which `rule` runs. None if it is off or is skipped.
     pub(crate) fn start(&mut self, rule: &Rule, settings: &Settings) -> Option<Severity> {
         let level = rule.level(settings);
-        let status = if level.is_some() { Status::Evaluated } else { Status::Off };
-        self.rules.push(RuleStatus { rule: rule.name, status, reason: None, remedy: None });
+        let status = if level.is_some() {
+            Status::Evaluated
+        } else {
+            Status::Off
+        };
+        self.rules.push(RuleStatus {
+            rule: rule.name,
+            status,
+            reason: None,
+            remedy: None,
+        });
         let (mut reasons, mut kinds) = (Vec::new(), Vec::new());
         for prerequisite in rule.prerequisites.iter().filter(|_| level.is_some()) {
             if let Some(reason) = prerequisite.unmet(self.cluster) {
@@ -68,20 +84,40 @@ impl<'a> Statuses<'a> {
     pub(crate) fn finish(&mut self, rule: &Rule, gaps: &Gaps) {
         let cluster = self.cluster;
         let mut kinds: Vec<_> = gaps.kinds.iter().map(|(kind, _)| *kind).collect();
-        let mut places = gaps.kinds.iter().filter(|(kind, _)| kind.is_namespaced()).map(|(_, place)| place.as_deref());
-        let mut namespace = places.next().flatten().filter(|&first| places.all(|other| other == Some(first)));
+        let mut places = gaps
+            .kinds
+            .iter()
+            .filter(|(kind, _)| kind.is_namespaced())
+            .map(|(_, place)| place.as_deref());
+        let mut namespace = places
+            .next()
+            .flatten()
+            .filter(|&first| places.all(|other| other == Some(first)));
         let mut reasons = Vec::new();
         if gaps.objects > 0 {
-            let place = namespace.map(|namespace| format!(" in namespace {namespace}")).unwrap_or_default();
-            let (lacking, objects) = (listed(&plurals(&kinds), "and"), counted(gaps.objects, "object"));
+            let place = namespace
+                .map(|namespace| format!(" in namespace {namespace}"))
+                .unwrap_or_default();
+            let (lacking, objects) = (
+                listed(&plurals(&kinds), "and"),
+                counted(gaps.objects, "object"),
+            );
             reasons.push(format!("needs {lacking}{place} to judge {objects}"));
         }
-        if rule.prerequisites.contains(&Prerequisite::AllNamespaces) && cluster.scope.is_narrowed(Kind::Pod) {
-            reasons.push("the pods of other namespaces were not read, and may have the same addresses".into());
+        if rule.prerequisites.contains(&Prerequisite::AllNamespaces)
+            && cluster.scope.is_narrowed(Kind::Pod)
+        {
+            reasons.push(
+                "the pods of other namespaces were not read, and may have the same addresses"
+                    .into(),
+            );
             kinds.push(Kind::Pod);
             namespace = None;
         }
-        let required = rule.prerequisites.iter().flat_map(|prerequisite| prerequisite.kinds());
+        let required = rule
+            .prerequisites
+            .iter()
+            .flat_map(|prerequisite| prerequisite.kinds());
         kinds.extend(required.filter(|&kind| cluster.scope.unavailable(kind).is_some()));
         for &kind in Kind::ALL.iter().filter(|kind| kinds.contains(kind)) {
             if let Some(reason) = unavailability(cluster, kind) {
@@ -93,10 +129,26 @@ impl<'a> Statuses<'a> {
     }
 
     /// Does nothing if there is no reason to.
-    fn lower(&mut self, rule: &Rule, status: Status, reasons: &[String], kinds: &[Kind], namespace: Option<&str>) {
-        if let Some(own) = self.rules.iter_mut().rfind(|own| own.rule == rule.name && !reasons.is_empty()) {
+    fn lower(
+        &mut self,
+        rule: &Rule,
+        status: Status,
+        reasons: &[String],
+        kinds: &[Kind],
+        namespace: Option<&str>,
+    ) {
+        if let Some(own) = self
+            .rules
+            .iter_mut()
+            .rfind(|own| own.rule == rule.name && !reasons.is_empty())
+        {
             let remedy = Some(collect_command(kinds, namespace, self.kubectl));
-            *own = RuleStatus { rule: rule.name, status, reason: Some(reasons.join("; ")), remedy };
+            *own = RuleStatus {
+                rule: rule.name,
+                status,
+                reason: Some(reasons.join("; ")),
+                remedy,
+            };
             self.lacking.extend(kinds);
         }
     }
@@ -104,7 +156,13 @@ impl<'a> Statuses<'a> {
     pub(crate) fn into_lists(self) -> (Vec<RuleStatus>, Vec<MissingInput>) {
         let scope = &self.cluster.scope;
         if !self.lacking.is_empty() && !scope.has_cluster() {
-            return (self.rules, vec![MissingInput { what: "a cluster's state".into(), command: None }]);
+            return (
+                self.rules,
+                vec![MissingInput {
+                    what: "a cluster's state".into(),
+                    command: None,
+                }],
+            );
         }
         let is_rare = |kind: &Kind| kind.resource().optional && scope.unavailable(*kind).is_none();
         let lacking = self.lacking.iter().copied().filter(|kind| !is_rare(kind));
@@ -112,17 +170,35 @@ impl<'a> Statuses<'a> {
         let mut missing = Vec::new();
         if !served.is_empty() {
             // One dump of all kinds is closer to one instant than two dumps are.
-            let present = Kind::ALL.iter().copied().filter(|&kind| scope.has_objects(kind) && !is_node_evidence(kind));
-            let command =
-                collect_command(&present.chain(served.iter().copied()).collect::<Vec<_>>(), None, self.kubectl);
-            missing.push(MissingInput { what: what_is_missing(self.cluster, &served), command: Some(command) });
+            let present = Kind::ALL
+                .iter()
+                .copied()
+                .filter(|&kind| scope.has_objects(kind) && !is_node_evidence(kind));
+            let command = collect_command(
+                &present.chain(served.iter().copied()).collect::<Vec<_>>(),
+                None,
+                self.kubectl,
+            );
+            missing.push(MissingInput {
+                what: what_is_missing(self.cluster, &served),
+                command: Some(command),
+            });
         }
         if !on_node.is_empty() {
             let command = Some(collect_command(&on_node, None, self.kubectl));
-            let mut evidence = Kind::ALL.iter().filter(|&&kind| is_node_evidence(kind) && kind != Kind::HeldAddress);
+            let mut evidence = Kind::ALL
+                .iter()
+                .filter(|&&kind| is_node_evidence(kind) && kind != Kind::HeldAddress);
             let has_some = evidence.any(|&kind| scope.has_objects(kind));
-            let what = if has_some { "more node evidence" } else { "node evidence" };
-            missing.push(MissingInput { what: what.into(), command });
+            let what = if has_some {
+                "more node evidence"
+            } else {
+                "node evidence"
+            };
+            missing.push(MissingInput {
+                what: what.into(),
+                command,
+            });
         }
         (self.rules, missing)
     }
@@ -136,11 +212,15 @@ fn what_is_missing(cluster: &Cluster, kinds: &[Kind]) -> String {
         Kind::Node => !cluster.node_rows.is_empty(),
         _ => false,
     };
-    let (partial, absent): (Vec<_>, Vec<_>) =
-        kinds.iter().partition(|&&kind| cluster.scope.has(kind) || has_rows(kind));
+    let (partial, absent): (Vec<_>, Vec<_>) = kinds
+        .iter()
+        .partition(|&&kind| cluster.scope.has(kind) || has_rows(kind));
     let mut parts = plurals(&absent);
     if !partial.is_empty() {
-        parts.push(format!("a full dump of {}", listed(&plurals(&partial), "and")));
+        parts.push(format!(
+            "a full dump of {}",
+            listed(&plurals(&partial), "and")
+        ));
     }
     listed(&parts, "and")
 }

@@ -6,37 +6,88 @@ pub(crate) type Timestamp = i64;
 /// Reads an RFC 3339 time, and drops the fraction of a second.
 pub(crate) fn parse(text: &str) -> Option<Timestamp> {
     let (head, tail) = text.as_bytes().split_first_chunk::<19>()?;
-    if !matches!(head, [_, _, _, _, b'-', _, _, b'-', _, _, b'T' | b't' | b' ', _, _, b':', _, _, b':', _, _]) {
+    if !matches!(
+        head,
+        [
+            _,
+            _,
+            _,
+            _,
+            b'-',
+            _,
+            _,
+            b'-',
+            _,
+            _,
+            b'T' | b't' | b' ',
+            _,
+            _,
+            b':',
+            _,
+            _,
+            b':',
+            _,
+            _
+        ]
+    ) {
         return None;
     }
-    let (year, month, day) = (number(&head[..4])?, number(&head[5..7])?, number(&head[8..10])?);
-    let (hour, minute, second) = (number(&head[11..13])?, number(&head[14..16])?, number(&head[17..])?);
-    if !(1..=12).contains(&month) || !(1..=31).contains(&day) || hour > 23 || minute > 59 || second > 60 {
+    let (year, month, day) = (
+        number(&head[..4])?,
+        number(&head[5..7])?,
+        number(&head[8..10])?,
+    );
+    let (hour, minute, second) = (
+        number(&head[11..13])?,
+        number(&head[14..16])?,
+        number(&head[17..])?,
+    );
+    if !(1..=12).contains(&month)
+        || !(1..=31).contains(&day)
+        || hour > 23
+        || minute > 59
+        || second > 60
+    {
         return None;
     }
     let zone = match tail {
-        [b'.', fraction @ ..] => &fraction[fraction.iter().take_while(|byte| byte.is_ascii_digit()).count()..],
+        [b'.', fraction @ ..] => {
+            &fraction[fraction
+                .iter()
+                .take_while(|byte| byte.is_ascii_digit())
+                .count()..]
+        }
         _ => tail,
     };
     let offset = match *zone {
         [b'Z' | b'z'] => 0,
         [sign @ (b'+' | b'-'), h1, h2, b':', m1, m2] => {
-            (number(&[h1, h2])? * 3600 + number(&[m1, m2])? * 60) * if sign == b'-' { -1 } else { 1 }
+            (number(&[h1, h2])? * 3600 + number(&[m1, m2])? * 60)
+                * if sign == b'-' { -1 } else { 1 }
         }
         _ => return None,
     };
     Some(
-        i64::from(days_since_epoch(year, month, day)) * 86_400 + i64::from(hour * 3600 + minute * 60 + second - offset),
+        i64::from(days_since_epoch(year, month, day)) * 86_400
+            + i64::from(hour * 3600 + minute * 60 + second - offset),
     )
 }
 
 fn number(digits: &[u8]) -> Option<i32> {
-    digits.iter().try_fold(0, |value, digit| digit.is_ascii_digit().then(|| value * 10 + i32::from(digit - b'0')))
+    digits.iter().try_fold(0, |value, digit| {
+        digit
+            .is_ascii_digit()
+            .then(|| value * 10 + i32::from(digit - b'0'))
+    })
 }
 
 fn days_since_epoch(year: i32, month: i32, day: i32) -> i32 {
     // Years start in March here, so that the leap day comes last.
-    let (year, month) = if month > 2 { (year, month - 3) } else { (year - 1, month + 9) };
+    let (year, month) = if month > 2 {
+        (year, month - 3)
+    } else {
+        (year - 1, month + 9)
+    };
     let leap_days = year.div_euclid(4) - year.div_euclid(100) + year.div_euclid(400);
     year * 365 + leap_days + (153 * month + 2) / 5 + day - 719_469
 }

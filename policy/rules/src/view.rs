@@ -61,7 +61,13 @@ pub(crate) trait View {
     }
 
     /// Whether an object that was last written at `written`, and no earlier than `after`, may be newer than the pods.
-    fn may_follow_pods(&self, _: &Meta, _written: Option<Timestamp>, _after: Option<Timestamp>, _: &Clock) -> bool {
+    fn may_follow_pods(
+        &self,
+        _: &Meta,
+        _written: Option<Timestamp>,
+        _after: Option<Timestamp>,
+        _: &Clock,
+    ) -> bool {
         false
     }
 

@@ -34,18 +34,28 @@ pub(crate) fn is_close(a: &str, b: &str) -> bool {
         3..8 => 1,
         _ => 2,
     };
-    let letters = |name: &'_ str| name.bytes().filter(|byte| !byte.is_ascii_digit()).collect::<Vec<_>>();
-    a.len().abs_diff(b.len()) <= most_edits && distance(a, b) <= most_edits && letters(a) != letters(b)
+    let letters = |name: &'_ str| {
+        name.bytes()
+            .filter(|byte| !byte.is_ascii_digit())
+            .collect::<Vec<_>>()
+    };
+    a.len().abs_diff(b.len()) <= most_edits
+        && distance(a, b) <= most_edits
+        && letters(a) != letters(b)
 }
 
 /// Whether `text` waits for a tool such as envsubst or sed to fill it in. No address or port name has these signs.
 pub(crate) fn is_placeholder(text: &str) -> bool {
-    text.contains(['$', '{', '<', '%', '@']) || text.contains('_') && !text.contains(char::is_lowercase)
+    text.contains(['$', '{', '<', '%', '@'])
+        || text.contains('_') && !text.contains(char::is_lowercase)
 }
 
 /// The error for a name that is none of `known`.
 pub(crate) fn unknown(what: &str, name: &str, known: &[&str]) -> String {
     // A name that was cut short is nearer to its full form than its distance says.
     let rank = |candidate: &&&str| (!candidate.contains(name), distance(name, candidate));
-    format!("unknown {what} {name:?}; did you mean {:?}?", known.iter().min_by_key(rank).unwrap_or(&""))
+    format!(
+        "unknown {what} {name:?}; did you mean {:?}?",
+        known.iter().min_by_key(rank).unwrap_or(&"")
+    )
 }

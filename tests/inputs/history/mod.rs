@@ -28,11 +28,28 @@ fn recorded(name: &str) -> String {
 }
 
 fn read_at(paths: &[&Path], at: Option<&str>) -> Input {
-    let kinds = KindPattern::Resource { group: "*".into(), plural: "*".into() };
-    let selection = Selection(vec![Selected { kinds, mask: Mask::Whole, live: false, optional: false }]);
-    let (limits, paths) = (InputLimits::default(), paths.iter().map(Into::into).collect::<Vec<_>>());
+    let kinds = KindPattern::Resource {
+        group: "*".into(),
+        plural: "*".into(),
+    };
+    let selection = Selection(vec![Selected {
+        kinds,
+        mask: Mask::Whole,
+        live: false,
+        optional: false,
+    }]);
+    let (limits, paths) = (
+        InputLimits::default(),
+        paths.iter().map(Into::into).collect::<Vec<_>>(),
+    );
     let at = at.map(|at| at.parse().unwrap());
-    podsane_input::read(&paths, &ReadOptions { at, ..ReadOptions::new(&selection, &limits) })
+    podsane_input::read(
+        &paths,
+        &ReadOptions {
+            at,
+            ..ReadOptions::new(&selection, &limits)
+        },
+    )
 }
 
 fn read_text(text: &str, at: Option<&str>) -> Input {
@@ -43,7 +60,12 @@ fn read_text(text: &str, at: Option<&str>) -> Input {
 fn objects(input: &Input) -> BTreeMap<String, Value> {
     let objects = input.snapshot.objects.iter();
     objects
-        .map(|it| (format!("{} {}", it.key.kind, it.key.name), serde_json::from_slice(&it.json.bytes()).unwrap()))
+        .map(|it| {
+            (
+                format!("{} {}", it.key.kind, it.key.name),
+                serde_json::from_slice(&it.json.bytes()).unwrap(),
+            )
+        })
         .collect()
 }
 
@@ -55,11 +77,23 @@ fn sound_objects(input: &Input) -> BTreeMap<String, Value> {
 
 #[track_caller]
 fn assert_noted(input: &Input, words: &str) {
-    assert!(input.notes.iter().any(|note| note.to_string().contains(words)), "{words}: {:#?}", input.notes);
+    assert!(
+        input
+            .notes
+            .iter()
+            .any(|note| note.to_string().contains(words)),
+        "{words}: {:#?}",
+        input.notes
+    );
 }
 
 fn ip(text: &str, args: &[&str]) -> Run {
-    Run::of(command().args(["ip", ADDRESS, "--format=json", "-"]).args(args), text.as_bytes())
+    Run::of(
+        command()
+            .args(["ip", ADDRESS, "--format=json", "-"])
+            .args(args),
+        text.as_bytes(),
+    )
 }
 
 /// Each as "from-until role name", in minutes and seconds, with `~` if it is approximate and `!` if it is faulty.
@@ -67,17 +101,31 @@ fn ip(text: &str, args: &[&str]) -> Run {
 fn history(run: &Run) -> Vec<String> {
     assert_eq!(run.exit, 0, "{run:#?}");
     let period = |period: &Value| {
-        let [from, until] = ["from", "until"].map(|end| period[end].as_str().map_or("", |time| &time[14..19]));
+        let [from, until] =
+            ["from", "until"].map(|end| period[end].as_str().map_or("", |time| &time[14..19]));
         let [role, name] = ["role", "name"].map(|field| period[field].as_str().unwrap());
         let mark = |field: &str, mark| if period[field] == true { mark } else { "" };
-        format!("{}{from}-{until} {role} {name}{}", mark("approximate", "~"), mark("faulty", "!"))
+        format!(
+            "{}{from}-{until} {role} {name}{}",
+            mark("approximate", "~"),
+            mark("faulty", "!")
+        )
     };
-    run.json()["history"].as_array().unwrap().iter().map(period).collect()
+    run.json()["history"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(period)
+        .collect()
 }
 
 fn holders(run: &Run) -> Vec<Value> {
     let related = run.json()["related"].as_array().unwrap().clone();
-    related.iter().filter(|part| part["role"] == "holder").map(|part| part["name"].clone()).collect()
+    related
+        .iter()
+        .filter(|part| part["role"] == "holder")
+        .map(|part| part["name"].clone())
+        .collect()
 }
 
 /// For "12:34", that minute and second of one hour.
@@ -98,13 +146,20 @@ fn pod(name: &str, version: u64, created: &str, address: &str) -> Value {
 }
 
 fn endpoints(version: u64, pod: &str, address: &str) -> Value {
-    let target = json!({"kind": "Pod", "namespace": "shop", "name": pod, "uid": format!("uid-{pod}")});
+    let target =
+        json!({"kind": "Pod", "namespace": "shop", "name": pod, "uid": format!("uid-{pod}")});
     let subsets = json!([{"addresses": [{"ip": address, "targetRef": target}]}]);
     json!({"apiVersion": "v1", "kind": "Endpoints", "metadata": meta("web", version, "00:00"), "subsets": subsets})
 }
 
 fn event(clock: &str, verb: &str, object: &Value) -> Value {
-    let resource = object["kind"].as_str().unwrap().to_lowercase().trim_end_matches('s').to_owned() + "s";
+    let resource = object["kind"]
+        .as_str()
+        .unwrap()
+        .to_lowercase()
+        .trim_end_matches('s')
+        .to_owned()
+        + "s";
     json!({
         "kind": "Event", "apiVersion": "audit.k8s.io/v1", "level": "RequestResponse", "auditID": clock,
         "stage": "ResponseComplete", "verb": verb, "responseStatus": {"code": 200}, "stageTimestamp": time(clock),
@@ -119,7 +174,8 @@ fn with(mut value: Value, patch: Value) -> Value {
 }
 
 fn removal(clock: &str, pod: &Value) -> Value {
-    let deleted = json!({"metadata": {"deletionTimestamp": time(clock), "deletionGracePeriodSeconds": 0}});
+    let deleted =
+        json!({"metadata": {"deletionTimestamp": time(clock), "deletionGracePeriodSeconds": 0}});
     event(clock, "delete", &with(pod.clone(), deleted))
 }
 

@@ -58,11 +58,24 @@ pub struct Ruling {
 
 /// With no `policyMode`, a loaded module is enforced, as it would be in Kubewarden.
 fn mode_of(policy: &Policy) -> Mode {
-    policy.entry.mode.unwrap_or(if policy.entry.module == Module::BuiltIn { Mode::Monitor } else { Mode::Protect })
+    policy
+        .entry
+        .mode
+        .unwrap_or(if policy.entry.module == Module::BuiltIn {
+            Mode::Monitor
+        } else {
+            Mode::Protect
+        })
 }
 
 /// Blocks while the policy runs.
-pub fn answer(policy: &Policy, request: &Request, route: Route, run: Run, lookups: Arc<dyn Lookups>) -> Ruling {
+pub fn answer(
+    policy: &Policy,
+    request: &Request,
+    route: Route,
+    run: Run,
+    lookups: Arc<dyn Lookups>,
+) -> Ruling {
     crate::background::expect_reviews();
     let terms = Terms {
         policy: &policy.name,
@@ -76,7 +89,15 @@ pub fn answer(policy: &Policy, request: &Request, route: Route, run: Run, lookup
     };
     let may_mutate = terms.enforcement == Enforcement::Protect && terms.allowed_to_mutate;
     let decision = request.to_json().and_then(|json| {
-        policy.admit(Review { request: json, audit: route == Route::Audit, may_mutate, run }, lookups)
+        policy.admit(
+            Review {
+                request: json,
+                audit: route == Route::Audit,
+                may_mutate,
+                run,
+            },
+            lookups,
+        )
     });
     terms.apply(Response::allowing(request), decision)
 }
@@ -98,22 +119,44 @@ struct Terms<'a> {
 
 impl Terms<'_> {
     fn apply(&self, mut response: Response, decision: Result<Decision>) -> Ruling {
-        let Decision { verdict, code, audit_annotations } = match decision.and_then(|decision| self.check(decision)) {
+        let Decision {
+            verdict,
+            code,
+            audit_annotations,
+        } = match decision.and_then(|decision| self.check(decision)) {
             Ok(decision) => decision,
             Err(error) => {
                 let (what, disposition) = match error.downcast_ref() {
-                    Some(Unreadable(reason)) => ("cannot read the object", Disposition::Unreadable(reason.clone())),
+                    Some(Unreadable(reason)) => (
+                        "cannot read the object",
+                        Disposition::Unreadable(reason.clone()),
+                    ),
                     None => ("failed", Disposition::Failed(error)),
                 };
-                response.warn(&[format!("policy `{}` {what}, so this request was not checked", self.policy)]);
+                response.warn(&[format!(
+                    "policy `{}` {what}, so this request was not checked",
+                    self.policy
+                )]);
                 let response = (self.enforcement == Enforcement::Monitor).then_some(response);
-                return Ruling { response, disposition, findings: Vec::new(), unchecked: None };
+                return Ruling {
+                    response,
+                    disposition,
+                    findings: Vec::new(),
+                    unchecked: None,
+                };
             }
         };
         let mut warnings = verdict.warnings;
         let may_not_patch = self.enforcement != Enforcement::Audit && !self.allowed_to_mutate;
-        let forbidden_mutation = || format!("policy `{}` changed the object, and is not allowedToMutate", self.policy);
-        let denial = verdict.denial.or_else(|| (verdict.patch.is_some() && may_not_patch).then(forbidden_mutation));
+        let forbidden_mutation = || {
+            format!(
+                "policy `{}` changed the object, and is not allowedToMutate",
+                self.policy
+            )
+        };
+        let denial = verdict
+            .denial
+            .or_else(|| (verdict.patch.is_some() && may_not_patch).then(forbidden_mutation));
 
         let disposition = match (self.enforcement, denial, verdict.patch) {
             (Enforcement::Monitor, Some(reason), _) => {
@@ -123,7 +166,11 @@ impl Terms<'_> {
                 Disposition::WouldDeny(reason)
             }
             (enforcement, Some(reason), _) => {
-                response.deny(&reason, self.message.filter(|_| enforcement == Enforcement::Protect), code);
+                response.deny(
+                    &reason,
+                    self.message.filter(|_| enforcement == Enforcement::Protect),
+                    code,
+                );
                 Disposition::Denied(reason)
             }
             (Enforcement::Protect | Enforcement::Audit, None, Some(patch)) => {
@@ -134,14 +181,24 @@ impl Terms<'_> {
         };
         response.warn(&warnings);
         response.annotate(audit_annotations);
-        Ruling { response: Some(response), disposition, findings: verdict.findings, unchecked: verdict.unchecked }
+        Ruling {
+            response: Some(response),
+            disposition,
+            findings: verdict.findings,
+            unchecked: verdict.unchecked,
+        }
     }
 
     /// A patch that an API server could not parse is the policy's failure, and an empty one is no patch.
     fn check(&self, mut decision: Decision) -> Result<Decision> {
         if let Some(patch) = &decision.verdict.patch {
-            let operations: json_patch::Patch = serde_json::from_slice(patch)
-                .with_context(|| format!("policy `{}` failed: its patch is not a JSON patch", self.policy))?;
+            let operations: json_patch::Patch =
+                serde_json::from_slice(patch).with_context(|| {
+                    format!(
+                        "policy `{}` failed: its patch is not a JSON patch",
+                        self.policy
+                    )
+                })?;
             decision.verdict.patch.take_if(|_| operations.is_empty());
         }
         Ok(decision)
@@ -160,13 +217,30 @@ mod tests {
     const PATCH: &str = r#"[{"op":"remove","path":"/a"}]"#;
 
     fn decision(denial: Option<&str>, patch: Option<&str>) -> Result<Decision> {
-        let verdict = Verdict { denial: denial.map(Into::into), patch: patch.map(Into::into), ..Verdict::default() };
-        Ok(Decision { verdict, code: Some(409), audit_annotations: [("k".into(), "v".into())].into() })
+        let verdict = Verdict {
+            denial: denial.map(Into::into),
+            patch: patch.map(Into::into),
+            ..Verdict::default()
+        };
+        Ok(Decision {
+            verdict,
+            code: Some(409),
+            audit_annotations: [("k".into(), "v".into())].into(),
+        })
     }
 
     /// The `response`, or null when there is none.
-    fn respond(enforcement: Enforcement, allowed_to_mutate: bool, decision: Result<Decision>) -> Value {
-        let terms = Terms { policy: "p", enforcement, allowed_to_mutate, message: Some("ask the platform team") };
+    fn respond(
+        enforcement: Enforcement,
+        allowed_to_mutate: bool,
+        decision: Result<Decision>,
+    ) -> Value {
+        let terms = Terms {
+            policy: "p",
+            enforcement,
+            allowed_to_mutate,
+            message: Some("ask the platform team"),
+        };
         let request = Request::from_review_or_request(request::tests::REQUEST).unwrap();
         json!(terms.apply(Response::allowing(&request), decision).response)["response"].take()
     }
@@ -179,13 +253,15 @@ mod tests {
             denied(Monitor),
             json!({"uid": "1", "allowed": true, "warnings": ["ask the platform team"], "auditAnnotations": annotations})
         );
-        let status =
-            json!({"code": 409, "message": "ask the platform team", "details": {"causes": [{"message": "bad"}]}});
+        let status = json!({"code": 409, "message": "ask the platform team", "details": {"causes": [{"message": "bad"}]}});
         assert_eq!(
             denied(Protect),
             json!({"uid": "1", "allowed": false, "status": status, "auditAnnotations": annotations})
         );
-        assert_eq!(denied(Audit)["status"], json!({"code": 409, "message": "bad"}));
+        assert_eq!(
+            denied(Audit)["status"],
+            json!({"code": 409, "message": "bad"})
+        );
     }
 
     #[test]
@@ -198,14 +274,26 @@ mod tests {
             (Audit, false, true, true),
         ] {
             let response = respond(enforcement, leave, decision(None, Some(PATCH)));
-            assert_eq!((response["allowed"] == true, response["patchType"] == "JSONPatch"), (allowed, patched));
+            assert_eq!(
+                (
+                    response["allowed"] == true,
+                    response["patchType"] == "JSONPatch"
+                ),
+                (allowed, patched)
+            );
         }
-        assert_eq!(respond(Protect, false, decision(None, Some("[]")))["allowed"], true);
+        assert_eq!(
+            respond(Protect, false, decision(None, Some("[]")))["allowed"],
+            true
+        );
     }
 
     #[test]
     fn a_failure_is_answered_only_in_monitor() {
-        assert_eq!(respond(Monitor, false, Err(anyhow!("trap")))["allowed"], true);
+        assert_eq!(
+            respond(Monitor, false, Err(anyhow!("trap")))["allowed"],
+            true
+        );
         assert!(respond(Protect, false, Err(anyhow!("trap"))).is_null());
         assert!(respond(Audit, false, Err(anyhow!("trap"))).is_null());
         assert!(respond(Protect, true, decision(None, Some("{}"))).is_null());

@@ -21,7 +21,11 @@ pub enum Malformed {
 
 impl From<serde_json::Error> for Malformed {
     fn from(error: serde_json::Error) -> Self {
-        if error.is_data() { Self::NotAReview(error.to_string()) } else { Self::NotJson(error.to_string()) }
+        if error.is_data() {
+            Self::NotAReview(error.to_string())
+        } else {
+            Self::NotJson(error.to_string())
+        }
     }
 }
 
@@ -98,15 +102,26 @@ fn current_version() -> &'static str {
 
 impl<'a> Request<'a> {
     pub fn from_review(json: &'a [u8]) -> Result<Self, Malformed> {
-        let text = simdutf8::basic::from_utf8(json).map_err(|error| Malformed::NotJson(error.to_string()))?;
-        let Envelope { api_version, kind, mut request } = serde_json::from_str(text)?;
+        let text = simdutf8::basic::from_utf8(json)
+            .map_err(|error| Malformed::NotJson(error.to_string()))?;
+        let Envelope {
+            api_version,
+            kind,
+            mut request,
+        } = serde_json::from_str(text)?;
         if kind.is_some_and(|kind| kind != META_KIND) {
-            return Err(Malformed::NotAReview(format!("its `kind` is not {META_KIND}")));
+            return Err(Malformed::NotAReview(format!(
+                "its `kind` is not {META_KIND}"
+            )));
         }
         request.api_version = match api_version.as_deref() {
             None | Some(META_API_VERSION_V1) => META_API_VERSION_V1,
             Some(OLD_VERSION) => OLD_VERSION,
-            Some(_) => return Err(Malformed::NotAReview(format!("its `apiVersion` is not {META_API_VERSION_V1}"))),
+            Some(_) => {
+                return Err(Malformed::NotAReview(format!(
+                    "its `apiVersion` is not {META_API_VERSION_V1}"
+                )));
+            }
         };
         request.checked()
     }
@@ -124,11 +139,15 @@ impl<'a> Request<'a> {
     }
 
     fn checked(self) -> Result<Self, Malformed> {
-        for (name, member) in
-            [("resource", Some(self.resource)), ("object", self.object), ("oldObject", self.old_object)]
-        {
+        for (name, member) in [
+            ("resource", Some(self.resource)),
+            ("object", self.object),
+            ("oldObject", self.old_object),
+        ] {
             if member.is_some_and(|member| !member.get().starts_with('{')) {
-                return Err(Malformed::NotAReview(format!("the request's `{name}` is not an object")));
+                return Err(Malformed::NotAReview(format!(
+                    "the request's `{name}` is not an object"
+                )));
             }
         }
         Ok(self)
@@ -141,7 +160,12 @@ impl<'a> Request<'a> {
     /// What the policy is given. Null members are left out.
     pub fn to_json(&self) -> anyhow::Result<Vec<u8>> {
         const ROOM_FOR_THE_REST: usize = 2048;
-        let objects: usize = self.object.iter().chain(&self.old_object).map(|object| object.get().len()).sum();
+        let objects: usize = self
+            .object
+            .iter()
+            .chain(&self.old_object)
+            .map(|object| object.get().len())
+            .sum();
         let mut json = Vec::with_capacity(objects + ROOM_FOR_THE_REST);
         serde_json::to_writer(&mut json, self)?;
         Ok(json)
@@ -162,7 +186,13 @@ pub mod tests {
     #[test]
     fn the_policy_is_given_the_request_as_it_came() {
         let review = format!(r#"{{"request": {REQUEST}}}"#);
-        let given = Request::from_review(review.as_bytes()).unwrap().to_json().unwrap();
-        assert_eq!(serde_json::from_slice::<Value>(&given).unwrap(), serde_json::from_str::<Value>(REQUEST).unwrap());
+        let given = Request::from_review(review.as_bytes())
+            .unwrap()
+            .to_json()
+            .unwrap();
+        assert_eq!(
+            serde_json::from_slice::<Value>(&given).unwrap(),
+            serde_json::from_str::<Value>(REQUEST).unwrap()
+        );
     }
 }

@@ -51,18 +51,32 @@ struct Status {
 
 impl Response {
     pub(super) fn allowing(request: &Request) -> Self {
-        let response = Members { uid: request.uid.to_string(), allowed: true, ..Members::default() };
-        Self { api_version: request.api_version, kind: META_KIND, response }
+        let response = Members {
+            uid: request.uid.to_string(),
+            allowed: true,
+            ..Members::default()
+        };
+        Self {
+            api_version: request.api_version,
+            kind: META_KIND,
+            response,
+        }
     }
 
     /// As in Kubewarden, the operator's own message moves the policy's reason into the causes.
     pub(super) fn deny(&mut self, reason: &str, message: Option<&str>, code: Option<u16>) {
-        let cause = || StatusCause { message: Some(reason.to_owned()), ..StatusCause::default() };
+        let cause = || StatusCause {
+            message: Some(reason.to_owned()),
+            ..StatusCause::default()
+        };
         self.response.allowed = false;
         self.response.status = Some(Status {
             code: code.unwrap_or(FORBIDDEN),
             message: message.unwrap_or(reason).to_owned(),
-            details: message.map(|_| StatusDetails { causes: Some(vec![cause()]), ..StatusDetails::default() }),
+            details: message.map(|_| StatusDetails {
+                causes: Some(vec![cause()]),
+                ..StatusDetails::default()
+            }),
         });
     }
 
@@ -85,10 +99,18 @@ fn fitted(warnings: &[String]) -> Vec<String> {
     const ROOM_FOR_THE_COUNT: usize = 40;
     let mut room = ALL_WARNINGS - ROOM_FOR_THE_COUNT;
     let mut kept = Vec::new();
-    for (position, warning) in warnings.iter().enumerate().filter(|(_, warning)| !warning.is_empty()) {
+    for (position, warning) in warnings
+        .iter()
+        .enumerate()
+        .filter(|(_, warning)| !warning.is_empty())
+    {
         let mut text = escape_controls(warning).into_owned();
         if text.chars().nth(LONGEST_WARNING).is_some() {
-            text = text.chars().take(LONGEST_WARNING - 1).chain(['…']).collect();
+            text = text
+                .chars()
+                .take(LONGEST_WARNING - 1)
+                .chain(['…'])
+                .collect();
         }
         let Some(left) = room.checked_sub(text.chars().count()) else {
             kept.push(format!("and {} more", warnings.len() - position));
@@ -106,8 +128,16 @@ mod tests {
 
     #[test]
     fn a_warning_is_one_line_of_at_most_256_characters() {
-        let kept = fitted(&["é".repeat(256), "é".repeat(257), "a\nb".into(), String::new()]);
-        assert_eq!(kept, ["é".repeat(256), "é".repeat(255) + "…", r"a\nb".into()]);
+        let kept = fitted(&[
+            "é".repeat(256),
+            "é".repeat(257),
+            "a\nb".into(),
+            String::new(),
+        ]);
+        assert_eq!(
+            kept,
+            ["é".repeat(256), "é".repeat(255) + "…", r"a\nb".into()]
+        );
     }
 
     #[test]

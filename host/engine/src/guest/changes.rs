@@ -14,9 +14,19 @@ const BATCH_BYTES: usize = 128 * 1024;
 pub struct ChangeFeed(Option<Changes>);
 
 impl ChangeFeed {
-    pub fn next(&mut self, snapshot: &Snapshot, texts: Vec<String>, grants: &Grants) -> Result<Vec<(Change, Vec<u8>)>> {
-        ensure!(texts.len() <= MOST_TEXTS, "it asked for changes by more than {MOST_TEXTS} texts");
-        let Some(history) = &snapshot.history else { return Ok(Vec::new()) };
+    pub fn next(
+        &mut self,
+        snapshot: &Snapshot,
+        texts: Vec<String>,
+        grants: &Grants,
+    ) -> Result<Vec<(Change, Vec<u8>)>> {
+        ensure!(
+            texts.len() <= MOST_TEXTS,
+            "it asked for changes by more than {MOST_TEXTS} texts"
+        );
+        let Some(history) = &snapshot.history else {
+            return Ok(Vec::new());
+        };
         let (mut batch, mut bytes) = (Vec::new(), 0);
         for change in self.0.get_or_insert_with(|| history.changes(&texts)) {
             let (change, mut json) = (change?, Vec::new());

@@ -108,23 +108,43 @@ impl Feed {
         self.waited += since.elapsed();
         match arrival {
             Arrival::Objects(objects) => self.early.extend(objects),
-            Arrival::Snapshot(snapshot) => (self.snapshot, self.early) = (Some(snapshot), Vec::new()),
+            Arrival::Snapshot(snapshot) => {
+                (self.snapshot, self.early) = (Some(snapshot), Vec::new())
+            }
         }
         Ok(())
     }
 
     /// Sorts the next of the objects that are here into batches, one for each wanted kind and unit.
     fn make_batches(&mut self) -> Result<()> {
-        let objects = self.snapshot.as_ref().map_or(&self.early, |snapshot| &snapshot.objects);
-        let most_bytes = if background::is_current_thread() { BACKGROUND_BATCH_BYTES } else { BATCH_BYTES };
+        let objects = self
+            .snapshot
+            .as_ref()
+            .map_or(&self.early, |snapshot| &snapshot.objects);
+        let most_bytes = if background::is_current_thread() {
+            BACKGROUND_BATCH_BYTES
+        } else {
+            BATCH_BYTES
+        };
         let (mut open, mut bytes) = (Vec::<(Batch, _)>::new(), 0);
-        while let Some(object) = objects.get(self.next).filter(|_| bytes < most_bytes && open.len() < MOST_OPEN) {
+        while let Some(object) = objects
+            .get(self.next)
+            .filter(|_| bytes < most_bytes && open.len() < MOST_OPEN)
+        {
             let (id, kind, unit) = (u32::try_from(self.next)?, &*object.key.kind, object.unit);
             self.next += 1;
-            let position = match open.iter().position(|(batch, _)| batch.kind == *kind && batch.unit == unit) {
+            let position = match open
+                .iter()
+                .position(|(batch, _)| batch.kind == *kind && batch.unit == unit)
+            {
                 Some(position) => position,
                 None if self.grants.context.wants(kind) => {
-                    let batch = Batch { kind: kind.clone(), unit, ids: Vec::new(), lines: Vec::new() };
+                    let batch = Batch {
+                        kind: kind.clone(),
+                        unit,
+                        ids: Vec::new(),
+                        lines: Vec::new(),
+                    };
                     open.push((batch, self.grants.writer(kind)));
                     open.len() - 1
                 }
@@ -137,7 +157,8 @@ impl Feed {
             batch.ids.push(id);
             bytes += batch.lines.len() - before;
         }
-        self.batches.extend(open.into_iter().map(|(batch, _)| batch));
+        self.batches
+            .extend(open.into_iter().map(|(batch, _)| batch));
         Ok(())
     }
 }

@@ -25,10 +25,12 @@ impl Capabilities {
     }
 
     pub fn allow(&self, capability: &str) -> bool {
-        self.0.iter().any(|pattern| match pattern.strip_suffix('*') {
-            Some(prefix) => capability.starts_with(prefix),
-            None => pattern == capability,
-        })
+        self.0
+            .iter()
+            .any(|pattern| match pattern.strip_suffix('*') {
+                Some(prefix) => capability.starts_with(prefix),
+                None => pattern == capability,
+            })
     }
 }
 
@@ -71,18 +73,29 @@ impl Grants {
     pub fn scope(&self, scope: &[KindScope]) -> Vec<KindScope> {
         let refused = self.refused.iter().map(|kind| KindScope {
             kind: kind.clone(),
-            coverage: Coverage::Unavailable(format!("{kind} is not in the policy's contextAwareResources")),
+            coverage: Coverage::Unavailable(format!(
+                "{kind} is not in the policy's contextAwareResources"
+            )),
         });
-        scope.iter().filter(|entry| self.context.wants(&entry.kind)).cloned().chain(refused).collect()
+        scope
+            .iter()
+            .filter(|entry| self.context.wants(&entry.kind))
+            .cloned()
+            .chain(refused)
+            .collect()
     }
 
     /// The wording is Kubewarden's, which its policies match on.
     pub fn permit(&self, capability: &str, kind: &GroupKind) -> Result<(), String> {
         if !self.capabilities.allow(capability) {
-            return Err(format!("Policy has not been granted access to the '{capability}' host capability"));
+            return Err(format!(
+                "Policy has not been granted access to the '{capability}' host capability"
+            ));
         }
         if !self.context.wants(kind) {
-            return Err(format!("Policy has not been granted access to Kubernetes {kind} resources"));
+            return Err(format!(
+                "Policy has not been granted access to Kubernetes {kind} resources"
+            ));
         }
         Ok(())
     }
@@ -97,12 +110,20 @@ pub struct ClusterView {
 
 impl ClusterView {
     pub fn get(&self, keys: Vec<ObjectKey>, fresh: bool) -> Vec<Lookup> {
-        let permits: Vec<_> = keys.iter().map(|key| self.grants.permit(Capabilities::GET, &key.kind)).collect();
-        let permitted: Vec<_> =
-            keys.into_iter().zip(&permits).filter_map(|(key, permit)| permit.is_ok().then_some(key)).collect();
+        let permits: Vec<_> = keys
+            .iter()
+            .map(|key| self.grants.permit(Capabilities::GET, &key.kind))
+            .collect();
+        let permitted: Vec<_> = keys
+            .into_iter()
+            .zip(&permits)
+            .filter_map(|(key, permit)| permit.is_ok().then_some(key))
+            .collect();
         let mut answers = self.lookups.get(&permitted, fresh).into_iter();
         let answer = |permit| match permit {
-            Ok(()) => answers.next().unwrap_or(Lookup::Unknown("no answer".into())),
+            Ok(()) => answers
+                .next()
+                .unwrap_or(Lookup::Unknown("no answer".into())),
             Err(reason) => Lookup::Unknown(reason),
         };
         permits.into_iter().map(answer).collect()
@@ -114,8 +135,16 @@ impl ClusterView {
     }
 
     #[cfg(feature = "kubewarden")]
-    pub fn list(&self, kind: &GroupKind, namespace: Option<&str>) -> Result<Vec<Arc<Object>>, String> {
-        let capability = if namespace.is_some() { Capabilities::LIST_BY_NAMESPACE } else { Capabilities::LIST_ALL };
+    pub fn list(
+        &self,
+        kind: &GroupKind,
+        namespace: Option<&str>,
+    ) -> Result<Vec<Arc<Object>>, String> {
+        let capability = if namespace.is_some() {
+            Capabilities::LIST_BY_NAMESPACE
+        } else {
+            Capabilities::LIST_ALL
+        };
         self.grants.permit(capability, kind)?;
         self.lookups.list(kind, namespace)
     }

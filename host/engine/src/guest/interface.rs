@@ -33,7 +33,11 @@ pub struct Decision {
 
 impl From<Verdict> for Decision {
     fn from(verdict: Verdict) -> Self {
-        Self { verdict, code: None, audit_annotations: BTreeMap::new() }
+        Self {
+            verdict,
+            code: None,
+            audit_annotations: BTreeMap::new(),
+        }
     }
 }
 
@@ -50,7 +54,10 @@ impl fmt::Display for Unreadable {
 impl std::error::Error for Unreadable {}
 
 pub struct Setup {
-    #[cfg_attr(not(feature = "kubewarden"), allow(dead_code, reason = "only waPC policies use it"))]
+    #[cfg_attr(
+        not(feature = "kubewarden"),
+        allow(dead_code, reason = "only waPC policies use it")
+    )]
     pub name: Arc<str>,
     /// JSON.
     pub settings: Vec<u8>,

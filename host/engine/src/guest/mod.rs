@@ -22,8 +22,12 @@ pub fn load(sandbox: &Sandbox, wasm: &[u8], setup: Setup) -> Result<Loaded> {
         #[cfg(feature = "kubewarden")]
         [0, b'a', b's', b'm', ..] => wapc::load(sandbox, wasm, setup),
         #[cfg(not(feature = "kubewarden"))]
-        [0, b'a', b's', b'm', ..] => bail!("it is not a component, and this build lacks the `kubewarden` feature"),
-        [0x7f, b'E', b'L', b'F', ..] => bail!("it is native or precompiled code, which no sandbox can hold"),
+        [0, b'a', b's', b'm', ..] => {
+            bail!("it is not a component, and this build lacks the `kubewarden` feature")
+        }
+        [0x7f, b'E', b'L', b'F', ..] => {
+            bail!("it is native or precompiled code, which no sandbox can hold")
+        }
         _ => bail!("it is not WebAssembly"),
     }
 }

@@ -78,8 +78,11 @@ struct Grant {
 
 /// The policies by name, from the file or else the built-in default.
 pub fn read(path: Option<&Path>) -> Result<BTreeMap<String, Entry>> {
-    let Some(path) = path else { return parse(DEFAULT, Path::new("")) };
-    let entries = read_text(path).and_then(|text| parse(&text, path.parent().unwrap_or(Path::new(""))));
+    let Some(path) = path else {
+        return parse(DEFAULT, Path::new(""));
+    };
+    let entries =
+        read_text(path).and_then(|text| parse(&text, path.parent().unwrap_or(Path::new(""))));
     entries.with_context(|| path.display().to_string())
 }
 
@@ -88,13 +91,20 @@ fn parse(text: &str, folder: &Path) -> Result<BTreeMap<String, Entry>> {
     let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false };
     let entries = match serde_saphyr::from_str_with_options(text, options)? {
         Value::Object(entries) if entries.contains_key("apiVersion") => {
-            bail!("this is a Kubernetes object, and not a map of policy names to their `module` and `settings`")
+            bail!(
+                "this is a Kubernetes object, and not a map of policy names to their `module` and `settings`"
+            )
         }
         Value::Object(entries) if !entries.is_empty() => entries,
-        _ => bail!("it names no policy; expected a map of policy names to their `module` and `settings`"),
+        _ => bail!(
+            "it names no policy; expected a map of policy names to their `module` and `settings`"
+        ),
     };
     let parse_named = |(name, fields): (String, Value)| {
-        ensure!(!name.is_empty() && !name.contains('/'), "the policy name `{name}` must not be empty or hold a `/`");
+        ensure!(
+            !name.is_empty() && !name.contains('/'),
+            "the policy name `{name}` must not be empty or hold a `/`"
+        );
         let entry = parse_entry(fields, folder).with_context(|| format!("policy `{name}`"))?;
         Ok((name, entry))
     };
@@ -102,7 +112,9 @@ fn parse(text: &str, folder: &Path) -> Result<BTreeMap<String, Entry>> {
 }
 
 fn parse_entry(fields: Value, folder: &Path) -> Result<Entry> {
-    let Value::Object(fields) = fields else { bail!("expected a map with a `module`") };
+    let Value::Object(fields) = fields else {
+        bail!("expected a map with a `module`")
+    };
     if fields.contains_key("policies") || fields.contains_key("expression") {
         bail!("policy groups are not supported; list the members as policies of their own");
     }
@@ -116,10 +128,20 @@ fn parse_entry(fields: Value, folder: &Path) -> Result<Entry> {
         module: parse_module(&fields.module.context("`module` is missing")?, folder)?,
         mode: fields.policy_mode.as_deref().map(parse_mode).transpose()?,
         allowed_to_mutate: fields.allowed_to_mutate.unwrap_or(false),
-        allowed_to_fix: fields.allowed_to_fix.into_iter().flatten().map(kind).collect(),
+        allowed_to_fix: fields
+            .allowed_to_fix
+            .into_iter()
+            .flatten()
+            .map(kind)
+            .collect(),
         settings: fields.settings.unwrap_or_default(),
-        grants: fields.context_aware_resources.map(|grants| grants.into_iter().map(kind).collect()),
-        capabilities: fields.host_capabilities.map(parse_capabilities).transpose()?,
+        grants: fields
+            .context_aware_resources
+            .map(|grants| grants.into_iter().map(kind).collect()),
+        capabilities: fields
+            .host_capabilities
+            .map(parse_capabilities)
+            .transpose()?,
         message: fields.message,
         timeout_seconds: fields.timeout_eval_seconds,
     })
@@ -129,7 +151,11 @@ fn parse_mode(mode: &str) -> Result<Mode> {
     match mode {
         "monitor" => Ok(Mode::Monitor),
         "protect" => Ok(Mode::Protect),
-        other => Err(anyhow!(unknown("policyMode", other, &["monitor", "protect"]))),
+        other => Err(anyhow!(unknown(
+            "policyMode",
+            other,
+            &["monitor", "protect"]
+        ))),
     }
 }
 
@@ -137,25 +163,41 @@ fn parse_module(module: &str, folder: &Path) -> Result<Module> {
     match module.split_once("://") {
         _ if module == BUILT_IN => Ok(Module::BuiltIn),
         None => Ok(Module::File(folder.join(module))),
-        Some(("file", path)) => {
-            Ok(Module::File(folder.join(&*percent_encoding::percent_decode_str(path).decode_utf8()?)))
-        }
+        Some(("file", path)) => Ok(Module::File(
+            folder.join(&*percent_encoding::percent_decode_str(path).decode_utf8()?),
+        )),
         Some(("builtin", _)) => Err(anyhow!(unknown("module", module, &[BUILT_IN]))),
         Some((scheme, _)) => {
-            bail!("`{scheme}://` modules are not supported; fetch the module with `kwctl pull` and give its path")
+            bail!(
+                "`{scheme}://` modules are not supported; fetch the module with `kwctl pull` and give its path"
+            )
         }
     }
 }
 
 fn parse_capabilities(patterns: Vec<String>) -> Result<Capabilities> {
-    const KNOWN: &[&str] =
-        &["*", "kubernetes/*", Capabilities::GET, Capabilities::LIST_ALL, Capabilities::LIST_BY_NAMESPACE];
-    for pattern in patterns.iter().filter(|pattern| !KNOWN.contains(&pattern.as_str())) {
-        if pattern == "kubernetes/can_i" || ["oci/", "net/", "crypto/"].iter().any(|family| pattern.starts_with(family))
+    const KNOWN: &[&str] = &[
+        "*",
+        "kubernetes/*",
+        Capabilities::GET,
+        Capabilities::LIST_ALL,
+        Capabilities::LIST_BY_NAMESPACE,
+    ];
+    for pattern in patterns
+        .iter()
+        .filter(|pattern| !KNOWN.contains(&pattern.as_str()))
+    {
+        if pattern == "kubernetes/can_i"
+            || ["oci/", "net/", "crypto/"]
+                .iter()
+                .any(|family| pattern.starts_with(family))
         {
             bail!("the host capability `{pattern}` is not supported");
         }
-        ensure!(pattern.starts_with("tracing/"), unknown("host capability", pattern, KNOWN));
+        ensure!(
+            pattern.starts_with("tracing/"),
+            unknown("host capability", pattern, KNOWN)
+        );
     }
     Ok(Capabilities(patterns))
 }

@@ -38,7 +38,11 @@ impl Policy {
 
     /// The snapshots to give it in place of this one. A policy that knows units takes the whole.
     pub fn views(&self, snapshot: &Arc<Snapshot>) -> Vec<Arc<Snapshot>> {
-        if self.abi == Abi::Component { vec![snapshot.clone()] } else { without_repeats(snapshot) }
+        if self.abi == Abi::Component {
+            vec![snapshot.clone()]
+        } else {
+            without_repeats(snapshot)
+        }
     }
 
     pub fn scan(&self, snapshot: &Arc<Snapshot>, run: &Run) -> Result<Outcome> {
@@ -46,16 +50,34 @@ impl Policy {
     }
 
     pub fn scan_arriving(&self, arrivals: Receiver<Arrival>, run: &Run) -> Result<Outcome> {
-        self.named(self.guest.scan(Feed::new(self.grants.clone(), arrivals), run))
+        self.named(
+            self.guest
+                .scan(Feed::new(self.grants.clone(), arrivals), run),
+        )
     }
 
     /// The decision as if the policy were enforced.
     pub fn admit(&self, review: Review, lookups: Arc<dyn Lookups>) -> Result<Decision> {
-        self.named(self.guest.admit(review, ClusterView { grants: self.grants.clone(), lookups }))
+        self.named(self.guest.admit(
+            review,
+            ClusterView {
+                grants: self.grants.clone(),
+                lookups,
+            },
+        ))
     }
 
-    pub fn ask(&self, snapshot: &Arc<Snapshot>, question: Question, run: &Run) -> Result<Option<Answer>> {
-        self.named(self.guest.ask(Feed::new(self.grants.clone(), arrived(snapshot)), question, run))
+    pub fn ask(
+        &self,
+        snapshot: &Arc<Snapshot>,
+        question: Question,
+        run: &Run,
+    ) -> Result<Option<Answer>> {
+        self.named(self.guest.ask(
+            Feed::new(self.grants.clone(), arrived(snapshot)),
+            question,
+            run,
+        ))
     }
 
     fn named<T>(&self, result: Result<T>) -> Result<T> {
@@ -73,21 +95,41 @@ impl Indexer for Policy {
     }
 
     fn index(&self, objects: &[Arc<Object>]) -> Result<Vec<Vec<String>>> {
-        let Some(first) = objects.first() else { return Ok(Vec::new()) };
+        let Some(first) = objects.first() else {
+            return Ok(Vec::new());
+        };
         let write = self.grants.writer(&first.key.kind);
-        let mut batch = Batch { kind: first.key.kind.as_ref().clone(), unit: None, ids: Vec::new(), lines: Vec::new() };
+        let mut batch = Batch {
+            kind: first.key.kind.as_ref().clone(),
+            unit: None,
+            ids: Vec::new(),
+            lines: Vec::new(),
+        };
         for (id, object) in (0..).zip(objects) {
             write(object, &mut batch.lines)?;
             batch.lines.push(b'\n');
             batch.ids.push(id);
         }
         self.named(self.guest.index(batch).and_then(|keys| {
-            ensure!(keys.len() == objects.len(), "it indexed {} of {} objects", keys.len(), objects.len());
+            ensure!(
+                keys.len() == objects.len(),
+                "it indexed {} of {} objects",
+                keys.len(),
+                objects.len()
+            );
             // The host keeps the keys after the guest has ended, outside its memory limit.
             for (object, keys) in objects.iter().zip(&keys) {
-                let (size, most) =
-                    (keys.iter().map(|key| key.len() + KEY_OVERHEAD).sum::<usize>(), 1024 + 2 * object.json.len());
-                ensure!(size <= most, "its index keys for {} take {size} bytes, and may take {most}", object.key);
+                let (size, most) = (
+                    keys.iter()
+                        .map(|key| key.len() + KEY_OVERHEAD)
+                        .sum::<usize>(),
+                    1024 + 2 * object.json.len(),
+                );
+                ensure!(
+                    size <= most,
+                    "its index keys for {} take {size} bytes, and may take {most}",
+                    object.key
+                );
             }
             Ok(keys)
         }))

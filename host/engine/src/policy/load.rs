@@ -45,13 +45,27 @@ impl Policies {
         let mut failed = Vec::new();
         for (name, entry) in entries {
             match load_guest(sandbox, &name, &entry) {
-                Ok(guest) => guests.push((Arc::<str>::from(name), granted(&guest.context, &entry), entry, guest)),
+                Ok(guest) => guests.push((
+                    Arc::<str>::from(name),
+                    granted(&guest.context, &entry),
+                    entry,
+                    guest,
+                )),
                 Err(error) => failed.push(error.context(format!("policy `{name}` did not load"))),
             }
         }
-        let context = Selection(guests.iter().flat_map(|(_, granted, ..)| granted.0.clone()).collect());
-        let audited = guests.iter().flat_map(|(.., guest)| guest.audited.0.clone());
-        let selection = Arc::new(Selection(context.0.iter().cloned().chain(audited).collect()));
+        let context = Selection(
+            guests
+                .iter()
+                .flat_map(|(_, granted, ..)| granted.0.clone())
+                .collect(),
+        );
+        let audited = guests
+            .iter()
+            .flat_map(|(.., guest)| guest.audited.0.clone());
+        let selection = Arc::new(Selection(
+            context.0.iter().cloned().chain(audited).collect(),
+        ));
 
         let assemble = |(name, granted, entry, guest): (Arc<str>, Selection, Entry, Loaded)| {
             let grants = Grants {
@@ -62,24 +76,54 @@ impl Policies {
                 stored: selection.clone(),
                 maskers: Default::default(),
             };
-            let Loaded { abi, guest, rules, audited, indexed, .. } = guest;
-            Arc::new(Policy { name, entry, abi, rules, audited, indexed, grants: Arc::new(grants), guest })
+            let Loaded {
+                abi,
+                guest,
+                rules,
+                audited,
+                indexed,
+                ..
+            } = guest;
+            Arc::new(Policy {
+                name,
+                entry,
+                abi,
+                rules,
+                audited,
+                indexed,
+                grants: Arc::new(grants),
+                guest,
+            })
         };
-        Self { loaded: guests.into_iter().map(assemble).collect(), failed, context, selection }
+        Self {
+            loaded: guests.into_iter().map(assemble).collect(),
+            failed,
+            context,
+            selection,
+        }
     }
 
     pub fn indexers(&self) -> Vec<Arc<dyn Indexer>> {
-        self.loaded.iter().map(|policy| policy.clone() as _).collect()
+        self.loaded
+            .iter()
+            .map(|policy| policy.clone() as _)
+            .collect()
     }
 
     /// For a caller that cannot go on without every policy.
     pub fn all_or_error(mut self) -> Result<Self> {
-        if self.failed.is_empty() { Ok(self) } else { Err(self.failed.remove(0)) }
+        if self.failed.is_empty() {
+            Ok(self)
+        } else {
+            Err(self.failed.remove(0))
+        }
     }
 }
 
 fn load_guest(sandbox: &Sandbox, name: &str, entry: &Entry) -> Result<Loaded> {
-    let own_timeout = entry.timeout_seconds.map(|seconds| Duration::from_secs(seconds.get().into()));
+    let own_timeout = entry
+        .timeout_seconds
+        .map(|seconds| Duration::from_secs(seconds.get().into()));
     let setup = Setup {
         name: name.into(),
         settings: serde_json::to_vec(&entry.settings)?,
@@ -97,7 +141,10 @@ fn load_guest(sandbox: &Sandbox, name: &str, entry: &Entry) -> Result<Loaded> {
 fn read_module(path: &Path) -> Result<Vec<u8>> {
     let metadata = fs::metadata(path)?;
     ensure!(metadata.is_file(), "it is not a file");
-    ensure!(metadata.len() <= LARGEST_MODULE.as_u64(), "it is past the limit of {LARGEST_MODULE} for a module");
+    ensure!(
+        metadata.len() <= LARGEST_MODULE.as_u64(),
+        "it is past the limit of {LARGEST_MODULE} for a module"
+    );
     Ok(fs::read(path)?)
 }
 
@@ -109,7 +156,10 @@ fn granted(wanted: &Selection, entry: &Entry) -> Selection {
     };
     let narrowed = wanted.0.iter().flat_map(|selected| {
         let kinds = grants.iter().filter(|kind| selected.kinds.matches(kind));
-        kinds.map(|kind| Selected { kinds: KindPattern::One(kind.clone()), ..selected.clone() })
+        kinds.map(|kind| Selected {
+            kinds: KindPattern::One(kind.clone()),
+            ..selected.clone()
+        })
     });
     Selection(narrowed.collect())
 }

@@ -22,7 +22,11 @@ pub fn without_repeats(snapshot: &Arc<Snapshot>) -> Vec<Arc<Snapshot>> {
     let mut views: Vec<Vec<Arc<Object>>> = Vec::new();
     let mut first_free_view = HashMap::<&ObjectKey, usize>::new();
     for objects in units.values() {
-        let view = objects.iter().filter_map(|object| first_free_view.get(&object.key)).max().map_or(0, |view| *view);
+        let view = objects
+            .iter()
+            .filter_map(|object| first_free_view.get(&object.key))
+            .max()
+            .map_or(0, |view| *view);
         first_free_view.extend(objects.iter().map(|object| (&object.key, view + 1)));
         views.resize_with(views.len().max(view + 1), Vec::new);
         views[view].extend(objects.iter().copied().cloned());
@@ -30,7 +34,8 @@ pub fn without_repeats(snapshot: &Arc<Snapshot>) -> Vec<Arc<Snapshot>> {
     if views.len() < 2 {
         return vec![snapshot.clone()];
     }
-    let is_shared = |object: &&Arc<Object>| object.unit.is_none_or(|unit| !units.contains_key(&unit));
+    let is_shared =
+        |object: &&Arc<Object>| object.unit.is_none_or(|unit| !units.contains_key(&unit));
     let shared: Vec<_> = snapshot.objects.iter().filter(is_shared).cloned().collect();
     let view = |own: Vec<_>| Snapshot {
         objects: [shared.clone(), own].concat(),

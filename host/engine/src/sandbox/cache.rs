@@ -34,14 +34,16 @@ pub trait Compiled: Sized {
         let entry = folder.join(entry_name(engine, wasm));
         // SAFETY: only this user can have written the entry, and its checksum shows it whole. Entries are only
         // ever replaced by a rename.
-        let cached = open_entry(&entry, wasm).and_then(|file| unsafe { Self::from_native_code(engine, file) }.ok());
+        let cached = open_entry(&entry, wasm)
+            .and_then(|file| unsafe { Self::from_native_code(engine, file) }.ok());
         if let Some(cached) = cached {
             return Ok(cached);
         }
         let compiled = Self::compile(engine, wasm)?;
         if let Ok(code) = compiled.native_code() {
             // A full or read-only disk only costs the next run its head start.
-            let _ = write_entry(folder, &entry, &code, wasm).and_then(|()| remove_old_entries(folder));
+            let _ =
+                write_entry(folder, &entry, &code, wasm).and_then(|()| remove_old_entries(folder));
         }
         Ok(compiled)
     }
@@ -61,12 +63,13 @@ macro_rules! compiled {
             // Mapping the file spares a fifth of a small run. A folder that is mounted `noexec` does not allow it.
             unsafe fn from_native_code(engine: &Engine, mut file: File) -> wasmtime::Result<Self> {
                 // SAFETY: the caller's promise is the one that wasmtime asks for.
-                unsafe { Self::deserialize_file(engine, format!("/dev/fd/{}", file.as_raw_fd())) }.or_else(|_| {
-                    let mut code = Vec::new();
-                    file.rewind().and_then(|()| file.read_to_end(&mut code))?;
-                    // SAFETY: as above.
-                    unsafe { Self::deserialize(engine, code) }
-                })
+                unsafe { Self::deserialize_file(engine, format!("/dev/fd/{}", file.as_raw_fd())) }
+                    .or_else(|_| {
+                        let mut code = Vec::new();
+                        file.rewind().and_then(|()| file.read_to_end(&mut code))?;
+                        // SAFETY: as above.
+                        unsafe { Self::deserialize(engine, code) }
+                    })
             }
         }
     };
@@ -75,19 +78,30 @@ compiled!(Component);
 compiled!(Module);
 
 /// Compiling takes more memory than most scans, and threads that stayed would each hold on to theirs.
-fn on_passing_threads<T: Send>(compile: impl FnOnce() -> wasmtime::Result<T> + Send) -> wasmtime::Result<T> {
+fn on_passing_threads<T: Send>(
+    compile: impl FnOnce() -> wasmtime::Result<T> + Send,
+) -> wasmtime::Result<T> {
     ThreadPoolBuilder::new().build_scoped(ThreadBuilder::run, |threads| threads.install(compile))?
 }
 
 pub fn default_folder() -> Option<PathBuf> {
-    let absolute = |name| env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
-    Some(absolute("XDG_CACHE_HOME").or_else(|| Some(absolute("HOME")?.join(".cache")))?.join("podsane"))
+    let absolute = |name| {
+        env::var_os(name)
+            .map(PathBuf::from)
+            .filter(|path| path.is_absolute())
+    };
+    Some(
+        absolute("XDG_CACHE_HOME")
+            .or_else(|| Some(absolute("HOME")?.join(".cache")))?
+            .join("podsane"),
+    )
 }
 
 /// Whether the folder is there now, and this user's alone.
 fn make_private(folder: &Path) -> bool {
     let made = DirBuilder::new().recursive(true).mode(0o700).create(folder);
-    made.and_then(|()| fs::symlink_metadata(folder)).is_ok_and(|metadata| is_private(&metadata))
+    made.and_then(|()| fs::symlink_metadata(folder))
+        .is_ok_and(|metadata| is_private(&metadata))
 }
 
 fn is_private(metadata: &Metadata) -> bool {
@@ -118,7 +132,10 @@ fn open_entry(path: &Path, wasm: &[u8]) -> Option<File> {
         let chunk = &mut buffer[..expected.len()];
         file.read_exact(chunk).is_ok() && chunk == expected
     };
-    wasm.chunks(CHUNK_BYTES).chain([&checksum.finalize().to_le_bytes()[..]]).all(is_next).then_some(file)
+    wasm.chunks(CHUNK_BYTES)
+        .chain([&checksum.finalize().to_le_bytes()[..]])
+        .all(is_next)
+        .then_some(file)
 }
 
 fn write_entry(folder: &Path, path: &Path, code: &[u8], wasm: &[u8]) -> io::Result<()> {
@@ -133,7 +150,12 @@ fn write_entry(folder: &Path, path: &Path, code: &[u8], wasm: &[u8]) -> io::Resu
 fn remove_old_entries(folder: &Path) -> io::Result<()> {
     for entry in fs::read_dir(folder)? {
         let entry = entry?;
-        if entry.metadata()?.modified()?.elapsed().is_ok_and(|age| age > KEPT_FOR) {
+        if entry
+            .metadata()?
+            .modified()?
+            .elapsed()
+            .is_ok_and(|age| age > KEPT_FOR)
+        {
             fs::remove_file(entry.path())?;
         }
     }

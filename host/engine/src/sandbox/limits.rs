@@ -16,7 +16,8 @@ pub const MOST_MEMORIES: u32 = 2;
 pub const MOST_TABLES: u32 = 4;
 pub const MOST_TABLE_ELEMENTS: usize = 100_000;
 
-const TOO_MUCH_OUTPUT: &str = "it returned more than its output limit (--max-policy-output, or serve's --memory-limit)";
+const TOO_MUCH_OUTPUT: &str =
+    "it returned more than its output limit (--max-policy-output, or serve's --memory-limit)";
 
 /// The memory of all running guests. It is static because the limit on it is that of the process.
 static MEMORY_IN_USE: AtomicUsize = AtomicUsize::new(0);
@@ -67,7 +68,9 @@ impl SandboxLimits {
 
     pub fn review_budget(&self, own_timeout: Option<Duration>) -> Budget {
         Budget {
-            time: own_timeout.map_or((self.review_timeout, "--review-timeout"), |time| (time, "timeoutEvalSeconds")),
+            time: own_timeout.map_or((self.review_timeout, "--review-timeout"), |time| {
+                (time, "timeoutEvalSeconds")
+            }),
             memory: (self.review_memory, "--review-memory"),
             // Many reviews run at once, and an honest answer is no larger than the memory that held it.
             output: self.output().min(self.review_memory),
@@ -76,18 +79,25 @@ impl SandboxLimits {
     }
 
     fn output(&self) -> ByteSize {
-        self.process_memory.map_or(self.max_policy_output, |all| ByteSize(all.as_u64() / 8).min(self.max_policy_output))
+        self.process_memory.map_or(self.max_policy_output, |all| {
+            ByteSize(all.as_u64() / 8).min(self.max_policy_output)
+        })
     }
 
     fn shared_memory(&self) -> Option<ByteSize> {
-        self.process_memory.map(|all| ByteSize(all.as_u64() / 3 * 2))
+        self.process_memory
+            .map(|all| ByteSize(all.as_u64() / 3 * 2))
     }
 }
 
 impl Budget {
     /// A store for one call, whose clock starts now.
     pub fn store<T: Metered>(self, engine: &Engine, state: impl FnOnce(Meter) -> T) -> Store<T> {
-        let meter = Meter { budget: self, stopwatch: Stopwatch::start(), memory: 0 };
+        let meter = Meter {
+            budget: self,
+            stopwatch: Stopwatch::start(),
+            memory: 0,
+        };
         let mut store = Store::new(engine, state(meter));
         store.limiter(|state| state.meter());
         store.set_hostcall_fuel(usize::try_from(self.output.as_u64()).unwrap_or(usize::MAX));
@@ -137,9 +147,18 @@ impl Meter {
     fn grow(&mut self, bytes: usize) -> wasmtime::Result<()> {
         self.check_room(self.memory.saturating_add(bytes))?;
         let limit = self.budget.shared_memory.unwrap_or(ByteSize(u64::MAX));
-        let add = |in_use: usize| in_use.checked_add(bytes).filter(|total| *total as u64 <= limit.as_u64());
-        if MEMORY_IN_USE.fetch_update(Ordering::Relaxed, Ordering::Relaxed, add).is_err() {
-            bail!("the running policies asked for more than {limit} together (two thirds of --memory-limit)");
+        let add = |in_use: usize| {
+            in_use
+                .checked_add(bytes)
+                .filter(|total| *total as u64 <= limit.as_u64())
+        };
+        if MEMORY_IN_USE
+            .fetch_update(Ordering::Relaxed, Ordering::Relaxed, add)
+            .is_err()
+        {
+            bail!(
+                "the running policies asked for more than {limit} together (two thirds of --memory-limit)"
+            );
         }
         self.memory += bytes;
         Ok(())
@@ -148,7 +167,10 @@ impl Meter {
     fn check_time(&self) -> wasmtime::Result<()> {
         let (limit, name) = self.budget.time;
         if self.stopwatch.elapsed() > limit {
-            bail!("it ran past its time limit of {} ({name})", humantime::format_duration(limit));
+            bail!(
+                "it ran past its time limit of {} ({name})",
+                humantime::format_duration(limit)
+            );
         }
         Ok(())
     }
@@ -162,17 +184,31 @@ impl Drop for Meter {
 
 /// Refusals trap, since a guest that is told "no" by `memory.grow` aborts with no word of why.
 impl ResourceLimiter for Meter {
-    fn memory_growing(&mut self, current: usize, desired: usize, _maximum: Option<usize>) -> wasmtime::Result<bool> {
+    fn memory_growing(
+        &mut self,
+        current: usize,
+        desired: usize,
+        _maximum: Option<usize>,
+    ) -> wasmtime::Result<bool> {
         self.grow(desired.saturating_sub(current))?;
         Ok(true)
     }
 
     fn memory_grow_failed(&mut self, error: wasmtime::Error) -> wasmtime::Result<()> {
         // With no limit on address space, the guest has only reached the maximum that it declares itself.
-        if address_space().is_some() { Err(error) } else { Ok(()) }
+        if address_space().is_some() {
+            Err(error)
+        } else {
+            Ok(())
+        }
     }
 
-    fn table_growing(&mut self, _current: usize, desired: usize, _maximum: Option<usize>) -> wasmtime::Result<bool> {
+    fn table_growing(
+        &mut self,
+        _current: usize,
+        desired: usize,
+        _maximum: Option<usize>,
+    ) -> wasmtime::Result<bool> {
         if desired > MOST_TABLE_ELEMENTS {
             bail!("it asked for a table past the limit of {MOST_TABLE_ELEMENTS} elements");
         }

@@ -69,7 +69,11 @@ impl Sandbox {
                 thread::sleep(EPOCH);
             }
         })?;
-        Ok(Self { engine, limits: limits.clone(), cache: cache::default_folder() })
+        Ok(Self {
+            engine,
+            limits: limits.clone(),
+            cache: cache::default_folder(),
+        })
     }
 }
 
@@ -88,7 +92,10 @@ fn config() -> Config {
         .wasm_memory64(false);
     // To spare bounds checks, wasmtime reserves 4 GiB of addresses for each memory, which `ulimit -v` may not allow.
     if limits::address_space().is_some() {
-        config.memory_reservation(0).memory_reservation_for_growth(ROOM_TO_GROW_BYTES).memory_guard_size(0);
+        config
+            .memory_reservation(0)
+            .memory_reservation_for_growth(ROOM_TO_GROW_BYTES)
+            .memory_guard_size(0);
     }
     config
 }

@@ -21,9 +21,14 @@ pub enum Stopwatch {
 impl Stopwatch {
     pub fn start() -> Self {
         if background::is_current_thread() {
-            Self::Processor { started: processor_time() }
+            Self::Processor {
+                started: processor_time(),
+            }
         } else {
-            Self::Wall { started: Instant::now(), excused: Duration::ZERO }
+            Self::Wall {
+                started: Instant::now(),
+                excused: Duration::ZERO,
+            }
         }
     }
 

@@ -16,8 +16,14 @@ fn recognises(text: &Text) -> bool {
 
 fn read(text: Text, sink: &mut dyn Sink) {
     let is_library = parse(text.head(), text.options.limits)["type"] == "library";
-    sink.put(Item::Chart { file: text.file.clone(), is_library });
-    sink.skip(text.file, Skip::Unrelated("the description of a Helm chart"));
+    sink.put(Item::Chart {
+        file: text.file.clone(),
+        is_library,
+    });
+    sink.skip(
+        text.file,
+        Skip::Unrelated("the description of a Helm chart"),
+    );
 }
 
 /// Null if it is broken, which is for Helm to report.

@@ -14,5 +14,12 @@ fn read(Text { file, options, .. }: Text, sink: &mut dyn Sink) {
     if options.allow_empty {
         return sink.skip(file, Skip::Unrelated("empty"));
     }
-    sink.refuse(file, if file.is_named() { "empty; --allow-empty accepts that" } else { "empty" });
+    sink.refuse(
+        file,
+        if file.is_named() {
+            "empty; --allow-empty accepts that"
+        } else {
+            "empty"
+        },
+    );
 }

@@ -13,18 +13,29 @@ pub const FORMAT: Format = Format { recognises, read };
 
 fn recognises(text: &Text) -> bool {
     let is_id = |id: &[u8]| id.len() == 64 && id.iter().all(u8::is_ascii_hexdigit);
-    let first_line = || text.head().split(|&byte| byte == b'\n').next().unwrap_or_default().trim_ascii();
+    let first_line = || {
+        text.head()
+            .split(|&byte| byte == b'\n')
+            .next()
+            .unwrap_or_default()
+            .trim_ascii()
+    };
     // A crash can leave a lease empty. Then only its folder tells, which may be one such as kind's `cni-ipam-state`.
     let data_dir = split_path(split_path(text.file.folder()).0).1;
     text.head().len() <= 256
         && text.file.name().parse::<IpAddr>().is_ok()
-        && (is_id(first_line()) || data_dir == "networks" || (first_line().is_empty() && data_dir.contains("cni")))
+        && (is_id(first_line())
+            || data_dir == "networks"
+            || (first_line().is_empty() && data_dir.contains("cni")))
 }
 
 fn read(text: Text, sink: &mut dyn Sink) {
     let (file, content) = (text.file, String::from_utf8_lossy(text.head()));
     let mut lines = content.lines().map(str::trim);
-    let (sandbox_id, interface) = (lines.next().unwrap_or_default(), lines.next().filter(|name| !name.is_empty()));
+    let (sandbox_id, interface) = (
+        lines.next().unwrap_or_default(),
+        lines.next().filter(|name| !name.is_empty()),
+    );
     let (networks, network) = split_path(file.folder());
     sink.put(Item::NodeRecord(Box::new(NodeRecord {
         kind: "IPLease",

@@ -13,28 +13,52 @@ pub fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
 }
 
 fn has_content(line: &[u8]) -> bool {
-    !matches!(line.trim_ascii(), [] | [b'#' | b'%', ..] | b"---") && !line.starts_with(b"--- #") && !is_chatter(line)
+    !matches!(line.trim_ascii(), [] | [b'#' | b'%', ..] | b"---")
+        && !line.starts_with(b"--- #")
+        && !is_chatter(line)
 }
 
 /// The first line that is no comment, separator or chatter.
 pub fn first_content(text: &[u8]) -> &[u8] {
-    lines(text).find(|line| has_content(line)).unwrap_or_default()
+    lines(text)
+        .find(|line| has_content(line))
+        .unwrap_or_default()
 }
 
 /// The first bytes of content, without white space.
 pub fn compact_start(head: &[u8]) -> Vec<u8> {
     let content = &head[memmem::find(head, first_content(head)).unwrap_or(0)..];
-    content.iter().copied().filter(|byte| !byte.is_ascii_whitespace()).take(64).collect()
+    content
+        .iter()
+        .copied()
+        .filter(|byte| !byte.is_ascii_whitespace())
+        .take(64)
+        .collect()
 }
 
 /// Whether a text that does not parse was meant to hold objects.
 pub fn resembles_objects(head: &[u8]) -> bool {
     let is_api_version = |at: usize| {
-        let after_key = head[at..].strip_prefix(b"\"").unwrap_or(&head[at..]).trim_ascii_start();
-        let value = after_key.strip_prefix(b":").unwrap_or_default().trim_ascii_start();
-        let value = value.strip_prefix(b"\"").or(value.strip_prefix(b"'")).unwrap_or(value);
-        let length = value.iter().take_while(|byte| byte.is_ascii_alphanumeric() || b"./-".contains(byte)).count();
-        let version = value[..length].rsplit(|&byte| byte == b'/').next().unwrap_or_default();
+        let after_key = head[at..]
+            .strip_prefix(b"\"")
+            .unwrap_or(&head[at..])
+            .trim_ascii_start();
+        let value = after_key
+            .strip_prefix(b":")
+            .unwrap_or_default()
+            .trim_ascii_start();
+        let value = value
+            .strip_prefix(b"\"")
+            .or(value.strip_prefix(b"'"))
+            .unwrap_or(value);
+        let length = value
+            .iter()
+            .take_while(|byte| byte.is_ascii_alphanumeric() || b"./-".contains(byte))
+            .count();
+        let version = value[..length]
+            .rsplit(|&byte| byte == b'/')
+            .next()
+            .unwrap_or_default();
         matches!(version, [b'v', b'1'..=b'9', ..]) && !value.starts_with(b"audit.k8s.io")
     };
     memmem::find_iter(head, "apiVersion").any(|at| is_api_version(at + "apiVersion".len()))

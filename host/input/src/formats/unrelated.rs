@@ -10,8 +10,21 @@ use crate::item::{Sink, Skip};
 use crate::syntax::json::starts_as_json;
 
 /// Languages that spell an object much as JSON or YAML does.
-const SOURCE_EXTENSIONS: &[&str] =
-    &["cue", "dhall", "hcl", "js", "jsonnet", "k", "libsonnet", "nix", "pkl", "py", "rego", "star", "ts"];
+const SOURCE_EXTENSIONS: &[&str] = &[
+    "cue",
+    "dhall",
+    "hcl",
+    "js",
+    "jsonnet",
+    "k",
+    "libsonnet",
+    "nix",
+    "pkl",
+    "py",
+    "rego",
+    "star",
+    "ts",
+];
 
 pub const FORMAT: Format = Format { recognises, read };
 
@@ -36,7 +49,10 @@ fn read(Text { file, .. }: Text, sink: &mut dyn Sink) {
 /// A program may log whole objects, so here the content tells nothing.
 fn is_log(file: &File) -> bool {
     let folder = split_path(file.path_below_argument()).0;
-    is_log_name(file.name()) || folder.split(['/', '\\']).any(|step| matches!(step, "logs" | "podlogs"))
+    is_log_name(file.name())
+        || folder
+            .split(['/', '\\'])
+            .any(|step| matches!(step, "logs" | "podlogs"))
 }
 
 fn is_source_code(file: &File) -> bool {
@@ -57,6 +73,10 @@ fn starts_as_objects(head: &[u8]) -> bool {
 /// As `apiVersion:` does, and a log's time or level does not.
 fn starts_with_field(line: &[u8]) -> bool {
     let line = line.strip_prefix(b"- ").unwrap_or(line);
-    let length = line.iter().take_while(|byte| byte.is_ascii_alphabetic()).count();
-    line.first().is_some_and(u8::is_ascii_lowercase) && matches!(&line[length..], [b':'] | [b':', b' ', ..])
+    let length = line
+        .iter()
+        .take_while(|byte| byte.is_ascii_alphabetic())
+        .count();
+    line.first().is_some_and(u8::is_ascii_lowercase)
+        && matches!(&line[length..], [b':'] | [b':', b' ', ..])
 }

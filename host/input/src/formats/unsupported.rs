@@ -12,10 +12,13 @@ pub const FORMAT: Format = Format {
 fn reason(head: &[u8]) -> Option<&'static str> {
     let first = first_content(head);
     let is_json = first.starts_with(b"{") || first.starts_with(b"[");
-    let is_heading = |start: &[u8]| first.starts_with(start) && !first.iter().any(u8::is_ascii_lowercase);
+    let is_heading =
+        |start: &[u8]| first.starts_with(start) && !first.iter().any(u8::is_ascii_lowercase);
     if matches!(
         head,
-        [b'B', b'Z', b'h', b'1'..=b'9', b'1', ..] | [b'7', b'z', 0xbc, ..] | [b'R', b'a', b'r', b'!', 0x1a, ..]
+        [b'B', b'Z', b'h', b'1'..=b'9', b'1', ..]
+            | [b'7', b'z', 0xbc, ..]
+            | [b'R', b'a', b'r', b'!', 0x1a, ..]
     ) {
         Some("an archive format that podsane does not read; extract it and pass the folder")
     } else if head[..head.len().min(512)].contains(&0) && !resembles_objects(first_lines(head)) {
@@ -29,7 +32,9 @@ fn reason(head: &[u8]) -> Option<&'static str> {
             "audit events in a log store's strings; unwrap them with `jq -r '.. | strings | select(test(\"auditID\"))'`",
         )
     } else if is_json && contains(&head[..head.len().min(4096)], "\"protoPayload\"") {
-        Some("Google Cloud's audit log, which is not in Kubernetes' format; use `serve --log-addresses` or a watch")
+        Some(
+            "Google Cloud's audit log, which is not in Kubernetes' format; use `serve --log-addresses` or a watch",
+        )
     } else {
         None
     }

@@ -24,7 +24,8 @@ impl Account {
         // A broken archive fails the member that was being read, and then itself.
         let is_echo = |last: &Notice| {
             let below = last.location.as_ref().zip(problem.location.as_ref());
-            let below = below.and_then(|(member, archive)| member.path.strip_prefix(&*archive.path));
+            let below =
+                below.and_then(|(member, archive)| member.path.strip_prefix(&*archive.path));
             last.message == problem.message && below.is_some_and(|rest| rest.starts_with("!/"))
         };
         if !self.problems.last().is_some_and(is_echo) {
@@ -38,20 +39,37 @@ impl Account {
             Skip::Template => Some((file.path.clone(), Unread::Template)),
             _ => is_gap(file, why).then(|| (file.path.clone(), Unread::Other)),
         });
-        let partly_read = self.gaps.iter().chain(&self.problems).filter_map(|notice| notice.location.as_ref());
-        skipped.chain(partly_read.map(|location| (location.path.clone(), Unread::Other))).collect()
+        let partly_read = self
+            .gaps
+            .iter()
+            .chain(&self.problems)
+            .filter_map(|notice| notice.location.as_ref());
+        skipped
+            .chain(partly_read.map(|location| (location.path.clone(), Unread::Other)))
+            .collect()
     }
 
     /// Takes back what was said of files that turn out to be part of a kustomization or a chart.
     pub fn revise(&mut self, role: impl Fn(&str) -> Option<Role>) {
         for notices in [&mut self.notes, &mut self.gaps, &mut self.problems] {
-            notices.retain(|notice| notice.location.as_ref().is_none_or(|location| role(&location.path).is_none()));
+            notices.retain(|notice| {
+                notice
+                    .location
+                    .as_ref()
+                    .is_none_or(|location| role(&location.path).is_none())
+            });
         }
-        let read = std::mem::take(&mut self.read).into_iter().map(|file| (file, None));
-        let skipped = std::mem::take(&mut self.skipped).into_iter().map(|(file, why)| (file, Some(why)));
+        let read = std::mem::take(&mut self.read)
+            .into_iter()
+            .map(|file| (file, None));
+        let skipped = std::mem::take(&mut self.skipped)
+            .into_iter()
+            .map(|(file, why)| (file, Some(why)));
         for (file, why) in read.chain(skipped) {
             match (role(&file.path), why) {
-                (Some(Role::Configuration(reason)), _) => self.skipped.push((file, Skip::Unrelated(reason))),
+                (Some(Role::Configuration(reason)), _) => {
+                    self.skipped.push((file, Skip::Unrelated(reason)))
+                }
                 (Some(Role::Rendered), _) | (None, None) => self.read.push(file),
                 (None, Some(why)) => self.skipped.push((file, why)),
             }
@@ -59,17 +77,24 @@ impl Account {
     }
 
     pub fn has_gaps(&self) -> bool {
-        !self.gaps.is_empty() || !self.problems.is_empty() || self.skipped.iter().any(|(file, why)| is_gap(file, why))
+        !self.gaps.is_empty()
+            || !self.problems.is_empty()
+            || self.skipped.iter().any(|(file, why)| is_gap(file, why))
     }
 
     /// One note for each cause, however many files it has.
     pub fn notes_on_skipped(&self) -> Vec<Notice> {
         let note = |is_cause: fn(&File, &Skip) -> bool, advice: &str| {
-            let mut files = self.skipped.iter().filter(|(file, why)| is_cause(file, why));
+            let mut files = self
+                .skipped
+                .iter()
+                .filter(|(file, why)| is_cause(file, why));
             let ((first, why), count) = (files.next()?, files.count());
             let message = match why {
                 Skip::Unread(reason) if count == 0 => format!("not read: {reason}"),
-                Skip::Unread(reason) => format!("not read: {reason}; -v lists {count} more that were not read"),
+                Skip::Unread(reason) => {
+                    format!("not read: {reason}; -v lists {count} more that were not read")
+                }
                 _ if count == 0 => format!("not read: {}; {advice}", reason(why)),
                 _ => format!("not read: {}, like {count} more; {advice}", reason(why)),
             };
@@ -77,22 +102,46 @@ impl Account {
         };
         let notes = [
             note(|_, why| matches!(why, Skip::Template), HINT),
-            note(|_, why| matches!(why, Skip::Ignored), "name a path to read it"),
-            note(|file, why| matches!(why, Skip::Unread(_)) && is_gap(file, why), ""),
+            note(
+                |_, why| matches!(why, Skip::Ignored),
+                "name a path to read it",
+            ),
+            note(
+                |file, why| matches!(why, Skip::Unread(_)) && is_gap(file, why),
+                "",
+            ),
         ];
         notes.into_iter().flatten().collect()
     }
 
     pub fn skipped_with_reasons(&self) -> Vec<Notice> {
-        self.skipped.iter().map(|(file, why)| file.notice(None, reason(why))).collect()
+        self.skipped
+            .iter()
+            .map(|(file, why)| file.notice(None, reason(why)))
+            .collect()
     }
 
     pub fn nothing_found(&self, arguments: &[PathBuf]) -> Notice {
-        let name = |path: &PathBuf| if path.as_os_str() == "-" { STDIN.into() } else { path.display().to_string() };
+        let name = |path: &PathBuf| {
+            if path.as_os_str() == "-" {
+                STDIN.into()
+            } else {
+                path.display().to_string()
+            }
+        };
         let names = arguments.iter().map(name).collect::<Vec<_>>().join(", ");
-        let listed = if self.skipped.is_empty() { "" } else { "-v lists what was skipped, and " };
-        let mut message = format!("no Kubernetes object in {names}; {listed}--allow-empty accepts that");
-        if self.skipped.iter().any(|(_, why)| matches!(why, Skip::Template)) {
+        let listed = if self.skipped.is_empty() {
+            ""
+        } else {
+            "-v lists what was skipped, and "
+        };
+        let mut message =
+            format!("no Kubernetes object in {names}; {listed}--allow-empty accepts that");
+        if self
+            .skipped
+            .iter()
+            .any(|(_, why)| matches!(why, Skip::Template))
+        {
             message += &format!("; for its unrendered templates, {HINT}");
         }
         Notice::new(message)

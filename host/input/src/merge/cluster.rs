@@ -30,7 +30,14 @@ pub struct ClusterObjects<'a> {
 impl<'a> ClusterObjects<'a> {
     pub fn new(preview: Option<Preview<'a>>) -> Self {
         let (slots, by_key, hasher, identity, unpreviewed) = Default::default();
-        Self { slots, by_key, hasher, identity, preview, unpreviewed }
+        Self {
+            slots,
+            by_key,
+            hasher,
+            identity,
+            preview,
+            unpreviewed,
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -39,7 +46,10 @@ impl<'a> ClusterObjects<'a> {
 
     pub fn apply(&mut self, object: Arc<Object>) {
         self.identity.see(&object);
-        let new = Slot { object, is_present: true };
+        let new = Slot {
+            object,
+            is_present: true,
+        };
         let hash = self.hasher.hash_one(&new.object.key);
         if let Some(slot) = self.find(hash, &new.object.key) {
             return self.repeat(slot, new);
@@ -51,7 +61,8 @@ impl<'a> ClusterObjects<'a> {
             }
         }
         self.slots.push(new);
-        self.by_key.insert_unique(hash, (hash, self.slots.len() - 1), |&(hash, _)| hash);
+        self.by_key
+            .insert_unique(hash, (hash, self.slots.len() - 1), |&(hash, _)| hash);
     }
 
     pub fn remove(&mut self, key: &ObjectKey) {
@@ -69,11 +80,20 @@ impl<'a> ClusterObjects<'a> {
 
     /// In the order in which they first came.
     pub fn into_objects(self) -> impl Iterator<Item = Arc<Object>> {
-        self.slots.into_iter().filter(|slot| slot.is_present).map(|slot| slot.object)
+        self.slots
+            .into_iter()
+            .filter(|slot| slot.is_present)
+            .map(|slot| slot.object)
     }
 
     fn find(&self, hash: u64, key: &ObjectKey) -> Option<usize> {
-        Some(self.by_key.find(hash, |&(own, slot)| own == hash && self.slots[slot].object.key == *key)?.1)
+        Some(
+            self.by_key
+                .find(hash, |&(own, slot)| {
+                    own == hash && self.slots[slot].object.key == *key
+                })?
+                .1,
+        )
     }
 
     fn repeat(&mut self, slot: usize, new: Slot) {

@@ -95,10 +95,14 @@ impl<'a> Merger<'a> {
 
     /// Returns the kinds that only tables tell of. Beside a dump of its kind, a row would be a pod of another time.
     fn add_table_rows(&mut self) -> BTreeSet<Arc<GroupKind>> {
-        let (dumped, rows): (Vec<_>, Vec<_>) =
-            std::mem::take(&mut self.table_rows).into_iter().partition(|row| self.kinds.contains(&row.key.kind));
+        let (dumped, rows): (Vec<_>, Vec<_>) = std::mem::take(&mut self.table_rows)
+            .into_iter()
+            .partition(|row| self.kinds.contains(&row.key.kind));
         if let Some(Object { key, location, .. }) = dumped.into_iter().next() {
-            let message = format!("not read: a table of {}s, since the input also has whole ones", key.kind);
+            let message = format!(
+                "not read: a table of {}s, since the input also has whole ones",
+                key.kind
+            );
             self.account.notes.push(Notice { message, location });
         }
         let kinds = rows.iter().map(|row| row.key.kind.clone()).collect();
@@ -114,8 +118,15 @@ impl<'a> Merger<'a> {
             return None;
         }
         let mut dumps = std::mem::replace(&mut self.cluster, ClusterObjects::new(None));
-        self.account.notes.extend(dumps.identity.two_clusters.take());
-        let replayed = recorder.replay(dumps.into_objects(), &self.kinds.clone(), self.options, self);
+        self.account
+            .notes
+            .extend(dumps.identity.two_clusters.take());
+        let replayed = recorder.replay(
+            dumps.into_objects(),
+            &self.kinds.clone(),
+            self.options,
+            self,
+        );
         let mut replayed = replayed
             .inspect_err(|error| {
                 self.account.add_problem(Notice::new(format!(
@@ -124,7 +135,10 @@ impl<'a> Merger<'a> {
             })
             .ok()?;
         replayed.kinds().for_each(|kind| self.add_kind(kind));
-        replayed.objects.drain(..).for_each(|object| self.cluster.apply(object));
+        replayed
+            .objects
+            .drain(..)
+            .for_each(|object| self.cluster.apply(object));
         Some(replayed)
     }
 
@@ -135,7 +149,11 @@ impl<'a> Merger<'a> {
             self.add_object(object);
         }
         self.cluster.flush_preview();
-        let grouped = units::group(std::mem::take(&mut self.sources), self.account.unread(), self.options);
+        let grouped = units::group(
+            std::mem::take(&mut self.sources),
+            self.account.unread(),
+            self.options,
+        );
         self.account.revise(|path| grouped.roles.of(path));
         for manifest in &grouped.objects {
             self.add_kind(&manifest.key.kind);
@@ -143,7 +161,13 @@ impl<'a> Merger<'a> {
             self.cluster.remove(&manifest.key);
         }
 
-        let Self { options, mut cluster, kinds, account, .. } = self;
+        let Self {
+            options,
+            mut cluster,
+            kinds,
+            account,
+            ..
+        } = self;
         let has_objects = !cluster.is_empty() || !grouped.objects.is_empty() || replayed.is_some();
         let is_complete = options.complete && !account.has_gaps() && grouped.problems.is_empty();
         let from_root = |mut notice: Notice| {
@@ -152,33 +176,61 @@ impl<'a> Merger<'a> {
             }
             notice
         };
-        let mut problems: Vec<_> = account.problems.iter().cloned().map(from_root).chain(grouped.problems).collect();
+        let mut problems: Vec<_> = account
+            .problems
+            .iter()
+            .cloned()
+            .map(from_root)
+            .chain(grouped.problems)
+            .collect();
         if !has_objects && problems.is_empty() && !options.allow_empty {
             problems.push(account.nothing_found(arguments));
         }
-        let (on_skipped, files_skipped) = (account.notes_on_skipped(), account.skipped_with_reasons());
-        let notes =
-            account.notes.into_iter().chain(account.gaps).chain(cluster.identity.two_clusters.take()).chain(on_skipped);
+        let (on_skipped, files_skipped) =
+            (account.notes_on_skipped(), account.skipped_with_reasons());
+        let notes = account
+            .notes
+            .into_iter()
+            .chain(account.gaps)
+            .chain(cluster.identity.two_clusters.take())
+            .chain(on_skipped);
         let mut notes: Vec<_> = notes.map(from_root).chain(grouped.notes).collect();
         if options.complete && !is_complete && has_objects {
-            notes.push(Notice::new("--complete is set aside, as part of the input was not read"));
+            notes.push(Notice::new(
+                "--complete is set aside, as part of the input was not read",
+            ));
         }
 
         let scope = |kind: &Arc<GroupKind>| KindScope {
             kind: (**kind).clone(),
-            coverage: match replayed.as_ref().and_then(|replayed| replayed.coverage(kind, is_complete)) {
+            coverage: match replayed
+                .as_ref()
+                .and_then(|replayed| replayed.coverage(kind, is_complete))
+            {
                 Some(logged) => logged,
                 None if is_complete && !from_tables.contains(kind) => Coverage::Complete,
                 None => Coverage::Inferred,
             },
         };
         let snapshot = Snapshot {
-            objects: cluster.into_objects().chain(grouped.objects.into_iter().map(Arc::new)).collect(),
+            objects: cluster
+                .into_objects()
+                .chain(grouped.objects.into_iter().map(Arc::new))
+                .collect(),
             scope: kinds.iter().map(scope).collect(),
             units: grouped.units,
             history: replayed.as_ref().map(|replayed| replayed.history.clone()),
         };
-        let now = replayed.and_then(|replayed| replayed.now).map(|time| time.as_second());
-        Input { snapshot: Arc::new(snapshot), problems, notes, files_read: account.read.len(), files_skipped, now }
+        let now = replayed
+            .and_then(|replayed| replayed.now)
+            .map(|time| time.as_second());
+        Input {
+            snapshot: Arc::new(snapshot),
+            problems,
+            notes,
+            files_read: account.read.len(),
+            files_skipped,
+            now,
+        }
     }
 }

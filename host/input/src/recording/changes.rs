@@ -30,13 +30,20 @@ impl fmt::Debug for Played {
 
 /// The first replay.
 pub fn play(recording: Recording, foreseen_texts: &[String]) -> io::Result<(Contents, Played)> {
-    let (recording, mut follower, mut spool) =
-        (Arc::new(recording), Follower::new(foreseen_texts), Spool::new(RUN_BYTES));
+    let (recording, mut follower, mut spool) = (
+        Arc::new(recording),
+        Follower::new(foreseen_texts),
+        Spool::new(RUN_BYTES),
+    );
     let mut replay = Replay::new(recording.clone());
     while let Some(change) = follower.next(&mut replay)? {
         spool.push(0, &change)?;
     }
-    let played = Played { recording, foreseen_texts: foreseen_texts.to_vec(), foreseen: spool.finish()? };
+    let played = Played {
+        recording,
+        foreseen_texts: foreseen_texts.to_vec(),
+        foreseen: spool.finish()?,
+    };
     Ok((replay.finish()?, played))
 }
 
@@ -46,8 +53,11 @@ impl History for Played {
             let mut reader = self.foreseen.read();
             Box::new(iter::from_fn(move || reader.next().transpose()))
         } else {
-            let (mut follower, mut replay) = (Follower::new(texts), Replay::new(self.recording.clone()));
-            Box::new(iter::from_fn(move || follower.next(&mut replay).transpose()))
+            let (mut follower, mut replay) =
+                (Follower::new(texts), Replay::new(self.recording.clone()));
+            Box::new(iter::from_fn(move || {
+                follower.next(&mut replay).transpose()
+            }))
         };
         let mut maskers = Maskers::new(self.recording.clone());
         Box::new(changes.map(move |change| {
@@ -66,18 +76,27 @@ struct Follower {
 impl Follower {
     fn new(texts: &[String]) -> Self {
         Self {
-            finders: texts.iter().map(|text| Finder::new(text).into_owned()).collect(),
+            finders: texts
+                .iter()
+                .map(|text| Finder::new(text).into_owned())
+                .collect(),
             followed: HashSet::default(),
         }
     }
 
     fn next(&mut self, replay: &mut Replay) -> io::Result<Option<Change>> {
         while let Some(change) = replay.next()? {
-            let Change { object, is_removal, .. } = &change;
+            let Change {
+                object, is_removal, ..
+            } = &change;
             let json = object.json.bytes();
-            let mentions = self.finders.iter().any(|finder| finder.find(&json).is_some());
+            let mentions = self
+                .finders
+                .iter()
+                .any(|finder| finder.find(&json).is_some());
             let was_followed = self.followed.remove(&object.key);
-            self.followed.extend((mentions && !is_removal).then(|| object.key.clone()));
+            self.followed
+                .extend((mentions && !is_removal).then(|| object.key.clone()));
             if mentions || was_followed {
                 return Ok(Some(change));
             }

@@ -36,9 +36,20 @@ pub struct Log {
 
 impl Log {
     pub fn new(file: &File, source: Source) -> Self {
-        let (spans, gaps, shown, below_level, truncated, pods_without_address, has_pod_status) = Default::default();
+        let (spans, gaps, shown, below_level, truncated, pods_without_address, has_pod_status) =
+            Default::default();
         let file = file.clone();
-        Self { file, source, spans, gaps, shown, below_level, truncated, pods_without_address, has_pod_status }
+        Self {
+            file,
+            source,
+            spans,
+            gaps,
+            shown,
+            below_level,
+            truncated,
+            pods_without_address,
+            has_pod_status,
+        }
     }
 
     fn is_unusable(&self) -> bool {
@@ -56,10 +67,21 @@ pub struct Extent {
 }
 
 impl Extent {
-    pub fn add_write(&mut self, Write { object, source, time, .. }: &Write) {
+    pub fn add_write(
+        &mut self,
+        Write {
+            object,
+            source,
+            time,
+            ..
+        }: &Write,
+    ) {
         let version = object.resource_version;
         match source {
-            Source::Audit => self.lowest_audited_version = self.lowest_audited_version.into_iter().chain(version).min(),
+            Source::Audit => {
+                self.lowest_audited_version =
+                    self.lowest_audited_version.into_iter().chain(version).min()
+            }
             Source::Dump => {
                 let (newest, highest) = self.dump.unwrap_or((Timestamp::MIN, 0));
                 self.dump = Some((newest.max(*time), highest.max(version.unwrap_or(0))));
@@ -72,7 +94,11 @@ impl Extent {
     }
 
     pub fn unusable(&self) -> HashSet<Arc<str>> {
-        self.logs.iter().filter(|log| log.is_unusable()).map(|log| log.file.path.clone()).collect()
+        self.logs
+            .iter()
+            .filter(|log| log.is_unusable())
+            .map(|log| log.file.path.clone())
+            .collect()
     }
 
     /// Says which writes the audit logs do not show. A named log that shows none is a problem.
@@ -80,15 +106,29 @@ impl Extent {
         const LEVEL: &str = "podsane needs an audit policy with the level RequestResponse";
         let is_refused = |log: &&Log| log.is_unusable() && log.file.is_named();
         for log in self.logs.iter().filter(is_refused) {
-            sink.put(Item::Problem(log.file.notice(None, format!("this audit log holds no objects; {LEVEL}"))));
+            sink.put(Item::Problem(log.file.notice(
+                None,
+                format!("this audit log holds no objects; {LEVEL}"),
+            )));
         }
         let mut note = |count: fn(&Log) -> usize, why: &str| {
-            let logs = || self.logs.iter().filter(|log| !is_refused(log) && count(log) > 0);
-            let message =
-                format!("the audit log lacks the object of {}; {why}", counted(logs().map(count).sum(), "write"));
-            logs().take(1).for_each(|log| sink.put(Item::Note(log.file.notice(None, &message))));
+            let logs = || {
+                self.logs
+                    .iter()
+                    .filter(|log| !is_refused(log) && count(log) > 0)
+            };
+            let message = format!(
+                "the audit log lacks the object of {}; {why}",
+                counted(logs().map(count).sum(), "write")
+            );
+            logs()
+                .take(1)
+                .for_each(|log| sink.put(Item::Note(log.file.notice(None, &message))));
         };
-        note(|log| log.below_level, &format!("{LEVEL}, also for subresources such as pods/status"));
+        note(
+            |log| log.below_level,
+            &format!("{LEVEL}, also for subresources such as pods/status"),
+        );
         note(
             |log| log.truncated,
             "the API server truncates events larger than its --audit-log-truncate-max-event-size",
@@ -96,35 +136,78 @@ impl Extent {
     }
 
     pub fn times(&self, at: Option<Timestamp>) -> Times {
-        let usable = |source| self.logs.iter().filter(move |log| log.source == source && !log.is_unusable());
+        let usable = |source| {
+            self.logs
+                .iter()
+                .filter(move |log| log.source == source && !log.is_unusable())
+        };
         let has_audit_log = usable(Source::Audit).any(|log| log.shown > 0);
-        let (audit, mut audit_gaps) =
-            spans::join(usable(Source::Audit).filter(|_| has_audit_log).map(|log| &log.spans));
-        let (addresses, mut address_gaps) = spans::join(usable(Source::AddressLog).map(|log| &log.spans));
+        let (audit, mut audit_gaps) = spans::join(
+            usable(Source::Audit)
+                .filter(|_| has_audit_log)
+                .map(|log| &log.spans),
+        );
+        let (addresses, mut address_gaps) =
+            spans::join(usable(Source::AddressLog).map(|log| &log.spans));
         for (since, until, reason) in usable(Source::AddressLog).flat_map(|log| &log.gaps) {
-            let from =
-                since.or_else(|| usable(Source::AddressLog).filter_map(|log| log.spans.last_before(*until)).max());
-            if let Some(span) = from.filter(|from| from < until).map(|from| Span { from, until: *until }) {
+            let from = since.or_else(|| {
+                usable(Source::AddressLog)
+                    .filter_map(|log| log.spans.last_before(*until))
+                    .max()
+            });
+            if let Some(span) = from.filter(|from| from < until).map(|from| Span {
+                from,
+                until: *until,
+            }) {
                 address_gaps.retain(|silence| silence.span != span);
-                address_gaps.push(Gap { span, reason: reason.clone() });
+                address_gaps.push(Gap {
+                    span,
+                    reason: reason.clone(),
+                });
             }
         }
-        let dump = self.dump.map(|(time, _)| time).filter(|&time| time > Timestamp::MIN);
+        let dump = self
+            .dump
+            .map(|(time, _)| time)
+            .filter(|&time| time > Timestamp::MIN);
         if let (Some(dump), Some(audit)) = (dump, audit) {
-            let overlaps =
-                self.dump.zip(self.lowest_audited_version).is_some_and(|((_, dumped), logged)| logged <= dumped + 1);
+            let overlaps = self
+                .dump
+                .zip(self.lowest_audited_version)
+                .is_some_and(|((_, dumped), logged)| logged <= dumped + 1);
             let mut add = |from: Timestamp, until: Timestamp, reason: &str| {
-                let gap = Gap { span: Span { from, until }, reason: reason.into() };
+                let gap = Gap {
+                    span: Span { from, until },
+                    reason: reason.into(),
+                };
                 audit_gaps.extend((until.duration_since(from) > DUMP_UNCERTAINTY).then_some(gap));
             };
             add(audit.until, dump, "the log ends before the dump was taken");
             if !overlaps {
-                add(dump, audit.from, "the dump seems older than the log's start");
+                add(
+                    dump,
+                    audit.from,
+                    "the dump seems older than the log's start",
+                );
             }
         }
-        let file = self.logs.iter().find(|log| !log.is_unusable()).map(|log| log.file.clone());
+        let file = self
+            .logs
+            .iter()
+            .find(|log| !log.is_unusable())
+            .map(|log| log.file.clone());
         let (is_asked, at) = (at.is_some(), at.unwrap_or(Timestamp::MAX));
-        Times { at, is_asked, file, audit, addresses, watch: self.watch, dump, audit_gaps, address_gaps }
+        Times {
+            at,
+            is_asked,
+            file,
+            audit,
+            addresses,
+            watch: self.watch,
+            dump,
+            audit_gaps,
+            address_gaps,
+        }
     }
 }
 
@@ -143,12 +226,15 @@ pub struct Times {
 
 impl Times {
     pub fn now(&self) -> Option<Timestamp> {
-        self.audit.map(|audit| audit.until).filter(|&end| Some(end) >= self.dump)
+        self.audit
+            .map(|audit| audit.until)
+            .filter(|&end| Some(end) >= self.dump)
     }
 
     /// The time of a dump that was taken after the audit log's end.
     pub fn last_dump(&self) -> Option<Timestamp> {
-        self.dump.filter(|&dump| self.audit.is_some_and(|audit| audit.until < dump))
+        self.dump
+            .filter(|&dump| self.audit.is_some_and(|audit| audit.until < dump))
     }
 
     /// Whether no write can have been missed between the dump and the time that is asked about.
@@ -159,15 +245,34 @@ impl Times {
 
     /// From when the audit log is without a gap, up to the time that is asked about.
     pub fn unbroken_since(&self) -> Option<Timestamp> {
-        let ends = self.audit_gaps.iter().filter(|gap| gap.span.from < self.at).map(|gap| gap.span.until);
+        let ends = self
+            .audit_gaps
+            .iter()
+            .filter(|gap| gap.span.from < self.at)
+            .map(|gap| gap.span.until);
         Some(ends.fold(self.audit?.from, Timestamp::max))
     }
 
     /// Until when the logs are without a gap, from the time that is asked about.
     pub fn unbroken_until(&self) -> Timestamp {
-        let first = self.audit.iter().chain(&self.addresses).map(|span| span.from).min();
-        let starts = self.gaps().filter(|gap| gap.span.until > self.at).map(|gap| gap.span.from);
-        starts.min().unwrap_or(Timestamp::MAX).min(if first > Some(self.at) { self.at } else { Timestamp::MAX })
+        let first = self
+            .audit
+            .iter()
+            .chain(&self.addresses)
+            .map(|span| span.from)
+            .min();
+        let starts = self
+            .gaps()
+            .filter(|gap| gap.span.until > self.at)
+            .map(|gap| gap.span.from);
+        starts
+            .min()
+            .unwrap_or(Timestamp::MAX)
+            .min(if first > Some(self.at) {
+                self.at
+            } else {
+                Timestamp::MAX
+            })
     }
 
     fn gaps(&self) -> impl Iterator<Item = &Gap> {
@@ -177,18 +282,26 @@ impl Times {
     pub fn tell(&self, sink: &mut dyn Sink) {
         let mut notes = self.notes_on_gaps();
         let dump = self.dump.map(Span::at);
-        let spans = || [self.audit, self.addresses, self.watch, dump].into_iter().flatten();
-        let (start, end) = (spans().map(|span| span.from).min(), spans().map(|span| span.until).max());
+        let spans = || {
+            [self.audit, self.addresses, self.watch, dump]
+                .into_iter()
+                .flatten()
+        };
+        let (start, end) = (
+            spans().map(|span| span.from).min(),
+            spans().map(|span| span.until).max(),
+        );
         let asked = format!("{} is", self.at);
         let mut refuse = |message| {
-            sink.put(Item::Problem(
-                self.file.as_ref().map_or_else(|| Notice::new(&message), |file| file.notice(None, &message)),
-            ));
+            sink.put(Item::Problem(self.file.as_ref().map_or_else(
+                || Notice::new(&message),
+                |file| file.notice(None, &message),
+            )));
         };
         match start.zip(end).filter(|_| self.is_asked) {
-            Some((start, _)) if self.at < start => {
-                refuse(format!("{asked} before the recording, which starts at {start}"))
-            }
+            Some((start, _)) if self.at < start => refuse(format!(
+                "{asked} before the recording, which starts at {start}"
+            )),
             Some((_, end)) if self.at > end => {
                 notes.push(format!(
                     "{asked} after the recording, which ends at {end}; this is its last state, in which a change that \
@@ -204,9 +317,13 @@ impl Times {
             );
         }
         if let Some(dump) = self.dump.filter(|&dump| self.at < dump) {
-            notes.push(format!("{asked} before the dump, which is of {dump:.0} or later, so this is approximate"));
+            notes.push(format!(
+                "{asked} before the dump, which is of {dump:.0} or later, so this is approximate"
+            ));
         }
-        notes.into_iter().for_each(|note| sink.put(Item::Note(Notice::new(note))));
+        notes
+            .into_iter()
+            .for_each(|note| sink.put(Item::Note(Notice::new(note))));
     }
 
     /// The latest gaps up to the time that is asked about.
@@ -214,13 +331,22 @@ impl Times {
         let mut gaps: Vec<_> = self.gaps().filter(|gap| gap.span.from < self.at).collect();
         gaps.sort_by_key(|gap| (gap.span.until, gap.span.from));
         let named = gaps.split_off(gaps.len().saturating_sub(MOST_GAPS_NAMED));
-        let note = |Gap { span: Span { from, until }, reason }: &Gap| match self.at < *until {
-            true => format!("{} is in a gap of the recording, from {from:.0} to {until:.0}: {reason}", self.at),
+        let note = |Gap {
+                        span: Span { from, until },
+                        reason,
+                    }: &Gap| match self.at < *until {
+            true => format!(
+                "{} is in a gap of the recording, from {from:.0} to {until:.0}: {reason}",
+                self.at
+            ),
             false => {
-                format!("the recording has a gap from {from:.0} to {until:.0}, so writes may be missing: {reason}")
+                format!(
+                    "the recording has a gap from {from:.0} to {until:.0}, so writes may be missing: {reason}"
+                )
             }
         };
-        let earlier = (!gaps.is_empty()).then(|| format!("the recording has {}", counted(gaps.len(), "earlier gap")));
+        let earlier = (!gaps.is_empty())
+            .then(|| format!("the recording has {}", counted(gaps.len(), "earlier gap")));
         named.into_iter().rev().map(note).chain(earlier).collect()
     }
 }

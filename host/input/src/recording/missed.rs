@@ -26,7 +26,11 @@ impl Address {
     pub fn at_first(object: &Object) -> Self {
         static PENDING: LazyLock<Finder> = LazyLock::new(|| Finder::new("\"phase\":\"Pending\""));
         let is_new = object.key.kind.is("", "Pod") && PENDING.find(&object.json.bytes()).is_some();
-        if is_new && !has_address(object) { Self::Awaited } else { Self::Settled }
+        if is_new && !has_address(object) {
+            Self::Awaited
+        } else {
+            Self::Settled
+        }
     }
 }
 
@@ -40,12 +44,22 @@ pub struct MissedWrites {
 
 impl MissedWrites {
     /// Takes a later write of the same object. The one that gives the address may be logged after one that shows it.
-    pub fn see(&mut self, address: Address, object: &Object, is_status: bool, is_late: bool) -> Address {
+    pub fn see(
+        &mut self,
+        address: Address,
+        object: &Object,
+        is_status: bool,
+        is_late: bool,
+    ) -> Address {
         match address {
             Address::Awaited if has_address(object) => {
                 self.addressed += 1;
                 self.unexplained += usize::from(!is_status);
-                if is_status { Address::Settled } else { Address::Unexplained }
+                if is_status {
+                    Address::Settled
+                } else {
+                    Address::Unexplained
+                }
             }
             Address::Unexplained if is_status && is_late && has_address(object) => {
                 self.unexplained -= 1;
@@ -57,7 +71,10 @@ impl MissedWrites {
 
     /// With so many more pods, which are published while their address is awaited.
     pub fn with_published(self, pods: usize) -> Self {
-        Self { addressed: self.addressed + pods, unexplained: self.unexplained + pods }
+        Self {
+            addressed: self.addressed + pods,
+            unexplained: self.unexplained + pods,
+        }
     }
 
     pub fn are_many(self) -> bool {
@@ -65,7 +82,10 @@ impl MissedWrites {
     }
 
     pub fn reason(self) -> Option<String> {
-        let Self { addressed, unexplained } = self;
+        let Self {
+            addressed,
+            unexplained,
+        } = self;
         (unexplained > 0).then(|| {
             format!(
                 "the audit log lacks the write that gave an address to {unexplained} of {addressed} new pods, so the \

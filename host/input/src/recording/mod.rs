@@ -90,7 +90,8 @@ impl Recorder {
         let Write { object, source, .. } = write;
         let is_shown = !matches!(write.action, Action::Unseen { .. });
         if is_shown {
-            *self.kinds.entry(object.key.kind.clone()).or_default() += usize::from(source.is_dated());
+            *self.kinds.entry(object.key.kind.clone()).or_default() +=
+                usize::from(source.is_dated());
         }
         if !source.is_dated() {
             self.listed.insert(area(&object.key));
@@ -98,7 +99,11 @@ impl Recorder {
         self.identity.see(object);
         self.extent.add_write(write);
         if self.failure.is_none() {
-            let spool = if source.is_dated() { &mut self.dated } else { &mut self.undated };
+            let spool = if source.is_dated() {
+                &mut self.dated
+            } else {
+                &mut self.undated
+            };
             self.failure = spool.push(order::key(write), write).err();
         }
     }
@@ -130,74 +135,159 @@ impl Recorder {
                 });
             }
         }
-        let Self { dated, undated, failure, extent, listed, kinds, identity } = self;
+        let Self {
+            dated,
+            undated,
+            failure,
+            extent,
+            listed,
+            kinds,
+            identity,
+        } = self;
         failure.map_or(Ok(()), Err)?;
         let (dated, undated) = (dated.finish()?, undated.finish()?);
 
         let (unusable, times) = (extent.unusable(), extent.times(options.at));
         let last_dump = times.last_dump().map(|time| (time, listed.clone()));
         let (selection, unbroken_until) = (options.selection.clone(), times.unbroken_until());
-        let recording = Recording { dated, undated, unusable, selection, at: times.at, unbroken_until, last_dump };
+        let recording = Recording {
+            dated,
+            undated,
+            unusable,
+            selection,
+            at: times.at,
+            unbroken_until,
+            last_dump,
+        };
         let (contents, played) = changes::play(recording, options.foreseen_texts)?;
 
-        let is_listed =
-            |kind: &Arc<GroupKind>| listed_kinds.contains(kind) || listed.iter().any(|(own, _)| own == kind);
+        let is_listed = |kind: &Arc<GroupKind>| {
+            listed_kinds.contains(kind) || listed.iter().any(|(own, _)| own == kind)
+        };
         let coverage_of = |kind: &Arc<GroupKind>| {
             let is_doubted = contents.doubted.iter().any(|(own, _)| own == kind);
-            let dumped = listed
-                .iter()
-                .filter(|area| area.0 == *kind && times.follows_dump() && !contents.doubted.contains(area));
+            let dumped = listed.iter().filter(|area| {
+                area.0 == *kind && times.follows_dump() && !contents.doubted.contains(area)
+            });
             let removed = contents.removed.iter().filter(|key| key.kind == *kind);
             let logged = Logged {
                 dumped: dumped.map(|(_, namespace)| namespace.to_string()).collect(),
-                complete_since: times.unbroken_since().filter(|_| !is_doubted).map(Timestamp::as_second),
-                removed: removed.map(|key| (key.namespace.to_string(), key.name.to_string())).collect(),
+                complete_since: times
+                    .unbroken_since()
+                    .filter(|_| !is_doubted)
+                    .map(Timestamp::as_second),
+                removed: removed
+                    .map(|key| (key.namespace.to_string(), key.name.to_string()))
+                    .collect(),
             };
-            (kind.clone(), (logged, is_listed(kind) && times.follows_dump() && !is_doubted))
+            (
+                kind.clone(),
+                (
+                    logged,
+                    is_listed(kind) && times.follows_dump() && !is_doubted,
+                ),
+            )
         };
-        let coverage =
-            kinds.keys().chain(listed_kinds).filter(|kind| kind.group != EVIDENCE_GROUP || kinds.contains_key(*kind));
+        let coverage = kinds
+            .keys()
+            .chain(listed_kinds)
+            .filter(|kind| kind.group != EVIDENCE_GROUP || kinds.contains_key(*kind));
         let coverage = coverage.map(coverage_of).collect();
 
         times.tell(sink);
         let has_audit_log = times.audit.is_some();
-        let mut notes = notes_on(&contents, if listed.is_empty() { 0 } else { contents.only_later });
+        let mut notes = notes_on(
+            &contents,
+            if listed.is_empty() {
+                0
+            } else {
+                contents.only_later
+            },
+        );
         // A dump from after the log's end is the last word on every kind.
         let is_in_doubt = has_audit_log && !options.complete && times.last_dump().is_none();
-        let unfollowed = if is_in_doubt { unfollowed(&kinds, &extent.logs, contents.missed) } else { BTreeMap::new() };
+        let unfollowed = if is_in_doubt {
+            unfollowed(&kinds, &extent.logs, contents.missed)
+        } else {
+            BTreeMap::new()
+        };
         notes.extend(unfollowed::notes(&unfollowed));
         notes.extend(contents.missed.reason().filter(|_| unfollowed.is_empty()));
         if has_audit_log {
-            let served =
-                || kinds.iter().filter(|(kind, _)| kind.group != EVIDENCE_GROUP && !unfollowed.contains_key(*kind));
-            let only_logged = served().filter(|(kind, _)| !is_listed(kind)).map(|(kind, _)| kind);
-            let only_dumped = served().filter(|(kind, logged)| **logged == 0 && options.selection.wants(kind));
+            let served = || {
+                kinds.iter().filter(|(kind, _)| {
+                    kind.group != EVIDENCE_GROUP && !unfollowed.contains_key(*kind)
+                })
+            };
+            let only_logged = served()
+                .filter(|(kind, _)| !is_listed(kind))
+                .map(|(kind, _)| kind);
+            let only_dumped =
+                served().filter(|(kind, logged)| **logged == 0 && options.selection.wants(kind));
             notes.extend(notes_on_kinds(
                 only_logged.collect(),
                 only_dumped.map(|(kind, _)| kind).collect(),
                 options.complete,
             ));
         }
-        notes.into_iter().for_each(|note| sink.put(Item::Note(Notice::new(note))));
-        identity.two_clusters.into_iter().for_each(|note| sink.put(Item::Note(note)));
-        let followed = contents.objects.into_iter().filter(|object| !unfollowed.contains_key(&object.key.kind));
+        notes
+            .into_iter()
+            .for_each(|note| sink.put(Item::Note(Notice::new(note))));
+        identity
+            .two_clusters
+            .into_iter()
+            .for_each(|note| sink.put(Item::Note(note)));
+        let followed = contents
+            .objects
+            .into_iter()
+            .filter(|object| !unfollowed.contains_key(&object.key.kind));
         let objects = followed.chain(evidence).collect();
-        Ok(Replayed { objects, history: Arc::new(played), now: times.now(), coverage, unfollowed, has_audit_log })
+        Ok(Replayed {
+            objects,
+            history: Arc::new(played),
+            now: times.now(),
+            coverage,
+            unfollowed,
+            has_audit_log,
+        })
     }
 }
 
 fn notes_on(contents: &Contents, only_later: usize) -> Vec<String> {
     let notes = [
-        (contents.outdated, "objects that are left out, as the log does not show their last write"),
-        (only_later, "objects that were there at that time and are left out, as only a later state of them is known"),
-        (contents.short_listings, "listings in the address log that lack lines, so that a holder may have gone unseen"),
+        (
+            contents.outdated,
+            "objects that are left out, as the log does not show their last write",
+        ),
+        (
+            only_later,
+            "objects that were there at that time and are left out, as only a later state of them is known",
+        ),
+        (
+            contents.short_listings,
+            "listings in the address log that lack lines, so that a holder may have gone unseen",
+        ),
     ];
-    notes.into_iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("{what}: {count}")).collect()
+    notes
+        .into_iter()
+        .filter(|(count, _)| *count > 0)
+        .map(|(count, what)| format!("{what}: {count}"))
+        .collect()
 }
 
-fn notes_on_kinds(only_logged: Vec<&Arc<GroupKind>>, only_dumped: Vec<&Arc<GroupKind>>, complete: bool) -> Vec<String> {
+fn notes_on_kinds(
+    only_logged: Vec<&Arc<GroupKind>>,
+    only_dumped: Vec<&Arc<GroupKind>>,
+    complete: bool,
+) -> Vec<String> {
     let listed = |kinds: Vec<&Arc<GroupKind>>| {
-        (!kinds.is_empty()).then(|| kinds.iter().map(ToString::to_string).collect::<Vec<_>>().join(", "))
+        (!kinds.is_empty()).then(|| {
+            kinds
+                .iter()
+                .map(ToString::to_string)
+                .collect::<Vec<_>>()
+                .join(", ")
+        })
     };
     let logged = listed(only_logged).map(|kinds| {
         let set_aside = if complete { ", and --complete is set aside" } else { "" };
@@ -206,7 +296,8 @@ fn notes_on_kinds(only_logged: Vec<&Arc<GroupKind>>, only_dumped: Vec<&Arc<Group
              add a dump from the log's start"
         )
     });
-    let dumped =
-        listed(only_dumped).map(|kinds| format!("the audit log has no write of these, so they are as dumped: {kinds}"));
+    let dumped = listed(only_dumped).map(|kinds| {
+        format!("the audit log has no write of these, so they are as dumped: {kinds}")
+    });
     logged.into_iter().chain(dumped).collect()
 }

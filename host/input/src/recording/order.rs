@@ -30,7 +30,12 @@ pub struct Order {
 
 impl Order {
     pub fn new(dated: Reader<Write>, undated: Reader<Write>) -> Self {
-        Self { dated: (dated, None), undated: (undated, None), version: 0, time: Timestamp::MIN }
+        Self {
+            dated: (dated, None),
+            undated: (undated, None),
+            version: 0,
+            time: Timestamp::MIN,
+        }
     }
 
     /// An undated write gets the earliest time that it can have: no earlier than its object's own, nor than that of
@@ -51,7 +56,10 @@ impl Order {
         if let Some(mut write) = self.undated.1.take_if(comes_first) {
             // Large clusters keep Events in an etcd of their own, whose versions tell nothing of the others.
             if write.object.key.kind.kind != "Event" {
-                self.time = write.time.max(self.time).min(dated.map_or(Timestamp::MAX, |dated| dated.time));
+                self.time = write
+                    .time
+                    .max(self.time)
+                    .min(dated.map_or(Timestamp::MAX, |dated| dated.time));
                 write.time = self.time;
             }
             return Ok(Some(write));

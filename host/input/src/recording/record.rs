@@ -40,19 +40,34 @@ impl Record for Write {
 
     fn decode(mut bytes: &[u8], tables: &Tables) -> Self {
         let (tag, source) = (bytes.get_u8(), Source::ALL[usize::from(bytes.get_u8())]);
-        let [time, since] = [(); 2].map(|()| Timestamp::new(bytes.get_i64(), bytes.get_i32()).unwrap_or_default());
+        let [time, since] =
+            [(); 2].map(|()| Timestamp::new(bytes.get_i64(), bytes.get_i32()).unwrap_or_default());
         let number = get_number(&mut bytes);
         let action = match tag {
             0 => Action::Put,
-            1 => Action::PutMetadata { is_gone: number == Some(1) },
+            1 => Action::PutMetadata {
+                is_gone: number == Some(1),
+            },
             2 => Action::SetSpec,
             3 => Action::Remove,
-            4 => Action::Delete { grace_seconds: number.map(u64::cast_signed) },
-            5 => Action::Unseen { is_delete: number == Some(1) },
+            4 => Action::Delete {
+                grace_seconds: number.map(u64::cast_signed),
+            },
+            5 => Action::Unseen {
+                is_delete: number == Some(1),
+            },
             6 => Action::PutStatus,
-            _ => Action::Listed { since, count: number.unwrap_or(0) },
+            _ => Action::Listed {
+                since,
+                count: number.unwrap_or(0),
+            },
         };
-        Self { object: Object::decode(bytes, tables), action, source, time }
+        Self {
+            object: Object::decode(bytes, tables),
+            action,
+            source,
+            time,
+        }
     }
 }
 
@@ -66,19 +81,37 @@ impl Record for Change {
     fn decode(mut bytes: &[u8], tables: &Tables) -> Self {
         let time = bytes.get_i64();
         let [is_approximate, is_first, is_removal] = [(); 3].map(|()| bytes.get_u8() == 1);
-        Self { object: Arc::new(Object::decode(bytes, tables)), time, is_approximate, is_first, is_removal }
+        Self {
+            object: Arc::new(Object::decode(bytes, tables)),
+            time,
+            is_approximate,
+            is_first,
+            is_removal,
+        }
     }
 }
 
 /// Without the fields that only a manifest has.
 impl Record for Object {
     fn encode(&self, tables: &mut Tables, out: &mut Vec<u8>) {
-        let (kind, place) = (Some(tables.kinds.number(&self.key.kind)), self.location.as_ref());
+        let (kind, place) = (
+            Some(tables.kinds.number(&self.key.kind)),
+            self.location.as_ref(),
+        );
         let path = place.map(|place| tables.paths.number(&place.path));
-        for number in [self.resource_version, kind, path, place.and_then(|place| place.line)] {
+        for number in [
+            self.resource_version,
+            kind,
+            path,
+            place.and_then(|place| place.line),
+        ] {
             put_number(number, out);
         }
-        for text in [&*self.key.namespace, &*self.key.name, self.uid.as_deref().unwrap_or_default()] {
+        for text in [
+            &*self.key.namespace,
+            &*self.key.name,
+            self.uid.as_deref().unwrap_or_default(),
+        ] {
             out.put_u64(text.len() as u64);
             out.put_slice(text.as_bytes());
         }
@@ -94,11 +127,18 @@ impl Record for Object {
             text
         });
         Self {
-            key: ObjectKey { kind: kinds.values[kind.unwrap_or(0) as usize].clone(), namespace, name },
+            key: ObjectKey {
+                kind: kinds.values[kind.unwrap_or(0) as usize].clone(),
+                namespace,
+                name,
+            },
             uid: Some(uid).filter(|uid| !uid.is_empty()),
             resource_version,
             json: bytes.into(),
-            location: path.map(|path| Location { path: paths.values[path as usize].clone(), line }),
+            location: path.map(|path| Location {
+                path: paths.values[path as usize].clone(),
+                line,
+            }),
             field_lines: Box::default(),
             unit: None,
         }
@@ -128,7 +168,10 @@ struct Table<T> {
 
 impl<T> Default for Table<T> {
     fn default() -> Self {
-        Self { values: Vec::new(), numbers: HashMap::default() }
+        Self {
+            values: Vec::new(),
+            numbers: HashMap::default(),
+        }
     }
 }
 

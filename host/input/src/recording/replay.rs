@@ -45,7 +45,13 @@ pub struct Replay {
 impl Replay {
     pub fn new(recording: Arc<Recording>) -> Self {
         let writes = Order::new(recording.dated.read(), recording.undated.read());
-        Self { recording, writes, store: Store::default(), at_the_time: None, has_ended: false }
+        Self {
+            recording,
+            writes,
+            store: Store::default(),
+            at_the_time: None,
+            has_ended: false,
+        }
     }
 
     /// After the time that is asked about, only the first state of each object that was there by then.
@@ -61,24 +67,43 @@ impl Replay {
         let mut contents = self.at_the_time.unwrap_or_else(|| self.store.contents());
         contents.missed = self.store.missed();
         let mut maskers = Maskers::new(self.recording);
-        contents.objects.iter_mut().try_for_each(|object| maskers.apply(object))?;
+        contents
+            .objects
+            .iter_mut()
+            .try_for_each(|object| maskers.apply(object))?;
         Ok(contents)
     }
 
     /// Applies the next write, and leaves what it did in the store's `changes`.
     fn step(&mut self) -> Result<()> {
-        let Recording { at, unbroken_until, ref unusable, ref last_dump, .. } = *self.recording;
+        let Recording {
+            at,
+            unbroken_until,
+            ref unusable,
+            ref last_dump,
+            ..
+        } = *self.recording;
         let Some(write) = self.writes.next()? else {
-            if let Some((time, dumped)) = last_dump.as_ref().filter(|_| self.at_the_time.is_none()) {
+            if let Some((time, dumped)) = last_dump.as_ref().filter(|_| self.at_the_time.is_none())
+            {
                 self.store.keep_only_dumped(dumped, *time);
             }
             self.has_ended = true;
             return Ok(());
         };
-        let (time, path) = (write.time, write.object.location.as_ref().map(|location| &location.path));
+        let (time, path) = (
+            write.time,
+            write
+                .object
+                .location
+                .as_ref()
+                .map(|location| &location.path),
+        );
         // An Event's time is its own alone, so earlier writes may follow it.
         let is_later_event = time > at && write.object.key.kind.kind == "Event";
-        if is_later_event || write.source == Source::Audit && path.is_some_and(|path| unusable.contains(path)) {
+        if is_later_event
+            || write.source == Source::Audit && path.is_some_and(|path| unusable.contains(path))
+        {
             return Ok(());
         }
         if time > at && self.at_the_time.is_none() {
@@ -91,8 +116,15 @@ impl Replay {
                 Some(created) => at.duration_since(created) >= SignedDuration::from_secs(1),
                 None => time < unbroken_until,
             };
-            self.store.changes.retain(|change| change.is_first && was_there(&change.object));
-            contents.doubted.extend(self.store.changes.iter().map(|change| area(&change.object.key)));
+            self.store
+                .changes
+                .retain(|change| change.is_first && was_there(&change.object));
+            contents.doubted.extend(
+                self.store
+                    .changes
+                    .iter()
+                    .map(|change| area(&change.object.key)),
+            );
             contents.only_later += self.store.changes.len();
         }
         Ok(())
@@ -107,14 +139,22 @@ pub struct Maskers {
 
 impl Maskers {
     pub fn new(recording: Arc<Recording>) -> Self {
-        Self { recording, by_kind: HashMap::default() }
+        Self {
+            recording,
+            by_kind: HashMap::default(),
+        }
     }
 
     pub fn apply(&mut self, object: &mut Arc<Object>) -> Result<()> {
         let new = |kind: &Arc<GroupKind>| Masker::new(&self.recording.selection.mask_for(kind));
-        let masker = self.by_kind.entry(object.key.kind.clone()).or_insert_with_key(new);
+        let masker = self
+            .by_kind
+            .entry(object.key.kind.clone())
+            .or_insert_with_key(new);
         let mut json = Vec::new();
-        masker.apply(&object.json.bytes(), &mut json).map_err(io::Error::other)?;
+        masker
+            .apply(&object.json.bytes(), &mut json)
+            .map_err(io::Error::other)?;
         Arc::make_mut(object).json = json.into();
         Ok(())
     }

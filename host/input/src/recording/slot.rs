@@ -39,9 +39,14 @@ impl Slot {
 
     /// An event is logged when its request ends, so a write may come after one that it preceded.
     pub fn is_superseded_by(&self, new: &Object, is_removal: bool, source: Source) -> bool {
-        let is_same_file =
-            || new.location.as_ref().map(|at| &at.path) == self.object.location.as_ref().map(|at| &at.path);
-        match (is_same_uid(&self.object, new), compare_versions(new, &self.object)) {
+        let is_same_file = || {
+            new.location.as_ref().map(|at| &at.path)
+                == self.object.location.as_ref().map(|at| &at.path)
+        };
+        match (
+            is_same_uid(&self.object, new),
+            compare_versions(new, &self.object),
+        ) {
             (Some(true) | None, _) if is_removal && self.state == State::Removed => false,
             (Some(true), _) if self.is_uid_dead => false,
             (Some(true), _) if is_removal && source == Source::Audit => true,
@@ -62,7 +67,13 @@ impl Slot {
     pub fn lose(&mut self, time: Timestamp) -> Change {
         (self.state, self.touched) = (State::Lost, time);
         let (object, time) = (self.object.clone(), time.as_second());
-        Change { object, time, is_approximate: true, is_first: false, is_removal: true }
+        Change {
+            object,
+            time,
+            is_approximate: true,
+            is_first: false,
+            is_removal: true,
+        }
     }
 }
 

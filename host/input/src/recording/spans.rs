@@ -15,12 +15,18 @@ pub struct Span {
 
 impl Span {
     pub fn at(time: Timestamp) -> Self {
-        Self { from: time, until: time }
+        Self {
+            from: time,
+            until: time,
+        }
     }
 
     /// The shortest span that holds both.
     pub fn with(self, other: Self) -> Self {
-        Self { from: self.from.min(other.from), until: self.until.max(other.until) }
+        Self {
+            from: self.from.min(other.from),
+            until: self.until.max(other.until),
+        }
     }
 
     fn length(self) -> SignedDuration {
@@ -44,8 +50,12 @@ impl Spans {
     }
 
     fn add_span(&mut self, new: Span) {
-        let is_near =
-            |old: &Span| new.from.duration_since(old.until).max(old.from.duration_since(new.until)) <= LONGEST_PAUSE;
+        let is_near = |old: &Span| {
+            new.from
+                .duration_since(old.until)
+                .max(old.from.duration_since(new.until))
+                <= LONGEST_PAUSE
+        };
         match self.0.last_mut() {
             Some(last) if is_near(last) => *last = last.with(new),
             _ => self.0.push(new),
@@ -58,7 +68,11 @@ impl Spans {
 
     /// The last time before this one that has a line, as far as the spans tell.
     pub fn last_before(&self, time: Timestamp) -> Option<Timestamp> {
-        self.0.iter().filter(|span| span.from < time).map(|span| span.until.min(time)).max()
+        self.0
+            .iter()
+            .filter(|span| span.from < time)
+            .map(|span| span.until.min(time))
+            .max()
     }
 }
 
@@ -69,18 +83,35 @@ pub fn join<'a>(files: impl Iterator<Item = &'a Spans> + Clone) -> (Option<Span>
     let mut joined = Spans::default();
     all.into_iter().for_each(|span| joined.add_span(span));
 
-    let (starts, ends): (Vec<_>, Vec<_>) = files.filter_map(Spans::extent).map(|file| (file.from, file.until)).unzip();
+    let (starts, ends): (Vec<_>, Vec<_>) = files
+        .filter_map(Spans::extent)
+        .map(|file| (file.from, file.until))
+        .unzip();
     let is_between_files = |hole: &Span| ends.contains(&hole.from) && starts.contains(&hole.until);
-    let holes = || joined.0.windows(2).map(|pair| Span { from: pair[0].until, until: pair[1].from });
+    let holes = || {
+        joined.0.windows(2).map(|pair| Span {
+            from: pair[0].until,
+            until: pair[1].from,
+        })
+    };
     // A busy log is rotated every few minutes, so a missing file is told by a pause that no file has within it.
-    let usual = holes().filter(|hole| !is_between_files(hole)).map(Span::length).max().unwrap_or(LONGEST_PAUSE);
+    let usual = holes()
+        .filter(|hole| !is_between_files(hole))
+        .map(Span::length)
+        .max()
+        .unwrap_or(LONGEST_PAUSE);
     let gaps = holes().filter_map(|span| {
         let reason = match is_between_files(&span) {
-            true if span.length() > usual.saturating_mul(2).min(LONGEST_SILENCE) => "a rotated file may be missing",
+            true if span.length() > usual.saturating_mul(2).min(LONGEST_SILENCE) => {
+                "a rotated file may be missing"
+            }
             false if span.length() > LONGEST_SILENCE => "nothing was logged",
             _ => return None,
         };
-        Some(Gap { span, reason: reason.into() })
+        Some(Gap {
+            span,
+            reason: reason.into(),
+        })
     });
     (joined.extent(), gaps.collect())
 }

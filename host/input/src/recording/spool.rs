@@ -39,7 +39,15 @@ impl<T: Record> Default for Spool<T> {
 impl<T: Record> Spool<T> {
     pub fn new(run_bytes: usize) -> Self {
         let (pending, records, runs, tables, record) = Default::default();
-        Self { pending, records, run_bytes, file: SpooledTempFile::new(run_bytes), runs, tables, record }
+        Self {
+            pending,
+            records,
+            run_bytes,
+            file: SpooledTempFile::new(run_bytes),
+            runs,
+            tables,
+            record,
+        }
     }
 
     /// Records with equal keys keep their order.
@@ -47,18 +55,35 @@ impl<T: Record> Spool<T> {
         let start = self.pending.len();
         record.encode(&mut self.tables, &mut self.pending);
         self.records.push((key, start..self.pending.len()));
-        if self.pending.len() >= self.run_bytes { self.end_run() } else { Ok(()) }
+        if self.pending.len() >= self.run_bytes {
+            self.end_run()
+        } else {
+            Ok(())
+        }
     }
 
     pub fn finish(mut self) -> io::Result<Arc<Sorted<T>>> {
         self.end_run()?;
-        let Self { file, runs, tables, record, .. } = self;
-        Ok(Arc::new(Sorted { file: Mutex::new(file), runs, tables, record }))
+        let Self {
+            file,
+            runs,
+            tables,
+            record,
+            ..
+        } = self;
+        Ok(Arc::new(Sorted {
+            file: Mutex::new(file),
+            runs,
+            tables,
+            record,
+        }))
     }
 
     fn end_run(&mut self) -> io::Result<()> {
         self.records.sort_by_key(|(key, _)| *key);
-        let Some(&(first_key, _)) = self.records.first() else { return Ok(()) };
+        let Some(&(first_key, _)) = self.records.first() else {
+            return Ok(());
+        };
         let start = self.file.stream_position()?;
         let mut out = BufWriter::with_capacity(BUFFER_BYTES, &mut self.file);
         for (key, range) in self.records.drain(..) {
@@ -81,8 +106,17 @@ pub struct Sorted<T> {
 
 impl<T> Sorted<T> {
     pub fn read(self: &Arc<Self>) -> Reader<T> {
-        let next = self.runs.iter().enumerate().map(|(run, (key, _))| Reverse((*key, run))).collect();
-        Reader { sorted: self.clone(), next, open: HashMap::default() }
+        let next = self
+            .runs
+            .iter()
+            .enumerate()
+            .map(|(run, (key, _))| Reverse((*key, run)))
+            .collect();
+        Reader {
+            sorted: self.clone(),
+            next,
+            open: HashMap::default(),
+        }
     }
 }
 
@@ -97,11 +131,19 @@ pub struct Reader<T> {
 
 impl<T: Record> Reader<T> {
     pub fn next(&mut self) -> io::Result<Option<T>> {
-        let Some(Reverse((_, number))) = self.next.pop() else { return Ok(None) };
+        let Some(Reverse((_, number))) = self.next.pop() else {
+            return Ok(None);
+        };
         let run = self.open.entry(number).or_insert_with(|| {
             let Range { start, end } = self.sorted.runs[number].1;
             let left = start + size_of::<Key>() as u64..end;
-            BufReader::with_capacity(BUFFER_BYTES, Run { sorted: self.sorted.clone(), left })
+            BufReader::with_capacity(
+                BUFFER_BYTES,
+                Run {
+                    sorted: self.sorted.clone(),
+                    left,
+                },
+            )
         });
         let length = usize::from_be_bytes(read_array(run)?);
         let record = if let Some(bytes) = run.buffer().get(..length) {
@@ -116,7 +158,8 @@ impl<T: Record> Reader<T> {
         if run.buffer().is_empty() && run.get_ref().left.is_empty() {
             self.open.remove(&number);
         } else {
-            self.next.push(Reverse((Key::from_be_bytes(read_array(run)?), number)));
+            self.next
+                .push(Reverse((Key::from_be_bytes(read_array(run)?), number)));
         }
         Ok(Some(record))
     }
@@ -134,9 +177,15 @@ struct Run<T> {
 
 impl<T> Read for Run<T> {
     fn read(&mut self, target: &mut [u8]) -> io::Result<usize> {
-        let mut file = self.sorted.file.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut file = self
+            .sorted
+            .file
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
         file.seek(SeekFrom::Start(self.left.start))?;
-        let length = (&mut *file).take(self.left.end - self.left.start).read(target)?;
+        let length = (&mut *file)
+            .take(self.left.end - self.left.start)
+            .read(target)?;
         self.left.start += length as u64;
         Ok(length)
     }
@@ -159,10 +208,17 @@ mod tests {
             Action::PutMetadata { is_gone: true },
             Action::SetSpec,
             Action::Remove,
-            Action::Delete { grace_seconds: None },
-            Action::Delete { grace_seconds: Some(-1) },
+            Action::Delete {
+                grace_seconds: None,
+            },
+            Action::Delete {
+                grace_seconds: Some(-1),
+            },
             Action::Unseen { is_delete: true },
-            Action::Listed { since: Timestamp::MAX, count: 7 },
+            Action::Listed {
+                since: Timestamp::MAX,
+                count: 7,
+            },
         ];
         let write = |number: usize| Write {
             object: Object {
@@ -174,23 +230,44 @@ mod tests {
                 uid: number.is_multiple_of(5).then(|| "uid".into()),
                 resource_version: (number as u64).checked_sub(9),
                 json: vec![b'x'; number % 70].into(),
-                location: (number > 3).then(|| Location { path: format!("{}", number / 99).into(), line: Some(1) }),
+                location: (number > 3).then(|| Location {
+                    path: format!("{}", number / 99).into(),
+                    line: Some(1),
+                }),
                 field_lines: Box::default(),
                 unit: None,
             },
             action: actions[number % actions.len()],
             source: Source::ALL[number % 4],
-            time: Timestamp::new(number as i64 - 50, 0).unwrap().min(Timestamp::new(400, 999).unwrap()),
+            time: Timestamp::new(number as i64 - 50, 0)
+                .unwrap()
+                .min(Timestamp::new(400, 999).unwrap()),
         };
-        let shown = |write: Write| format!("{:?}", (write.object, write.action, write.source, write.time));
+        let shown = |write: Write| {
+            format!(
+                "{:?}",
+                (write.object, write.action, write.source, write.time)
+            )
+        };
         let key = |number: &usize| (number * 7919 % 101) as Key - 50;
 
         let (mut numbers, mut spool): (Vec<_>, _) = ((0..1000).collect(), Spool::new(4096));
-        numbers.iter().for_each(|number| spool.push(key(number), &write(*number)).unwrap());
+        numbers
+            .iter()
+            .for_each(|number| spool.push(key(number), &write(*number)).unwrap());
         assert!(spool.file.is_rolled() && spool.runs.len() > 20);
         let mut reader = spool.finish().unwrap().read();
         numbers.sort_by_key(key);
-        let read: Vec<_> = std::iter::from_fn(|| reader.next().unwrap()).map(shown).collect();
-        assert_eq!(read, numbers.into_iter().map(write).map(shown).collect::<Vec<_>>());
+        let read: Vec<_> = std::iter::from_fn(|| reader.next().unwrap())
+            .map(shown)
+            .collect();
+        assert_eq!(
+            read,
+            numbers
+                .into_iter()
+                .map(write)
+                .map(shown)
+                .collect::<Vec<_>>()
+        );
     }
 }

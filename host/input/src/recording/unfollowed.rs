@@ -9,7 +9,11 @@ use super::extent::Log;
 use super::missed::MissedWrites;
 
 /// A running cluster writes these together.
-const WRITTEN_TOGETHER: [(&str, &str); 3] = [("", "Pod"), ("", "Endpoints"), ("discovery.k8s.io", "EndpointSlice")];
+const WRITTEN_TOGETHER: [(&str, &str); 3] = [
+    ("", "Pod"),
+    ("", "Endpoints"),
+    ("discovery.k8s.io", "EndpointSlice"),
+];
 /// Fewer writes may well have been followed by none.
 const TELLING_WRITES: usize = 10;
 
@@ -19,10 +23,20 @@ pub fn unfollowed(
     logs: &[Log],
     missed: MissedWrites,
 ) -> BTreeMap<Arc<GroupKind>, String> {
-    let together = || writes.iter().filter(|(own, _)| WRITTEN_TOGETHER.iter().any(|(group, kind)| own.is(group, kind)));
+    let together = || {
+        writes.iter().filter(|(own, _)| {
+            WRITTEN_TOGETHER
+                .iter()
+                .any(|(group, kind)| own.is(group, kind))
+        })
+    };
     let is_busy = together().any(|(_, count)| *count >= TELLING_WRITES);
     let lacks_status = logs.iter().all(|log| !log.has_pod_status)
-        && logs.iter().map(|log| log.pods_without_address).sum::<usize>() >= TELLING_WRITES;
+        && logs
+            .iter()
+            .map(|log| log.pods_without_address)
+            .sum::<usize>()
+            >= TELLING_WRITES;
     let no_write_of = |resource: &str| {
         format!(
             "the audit log has no write of {resource}, so its policy may leave them out; if it does not, pass --complete"
@@ -32,7 +46,10 @@ pub fn unfollowed(
         let reason = match count {
             0 if is_busy => no_write_of(&kind.plural()),
             _ if lacks_status && kind.is("", "Pod") => no_write_of("pods/status"),
-            _ if missed.are_many() => format!("{}; add them or, if none is, pass --complete", missed.reason()?),
+            _ if missed.are_many() => format!(
+                "{}; add them or, if none is, pass --complete",
+                missed.reason()?
+            ),
             _ => return None,
         };
         Some((kind.clone(), reason))
@@ -44,7 +61,12 @@ pub fn unfollowed(
 pub fn notes(unfollowed: &BTreeMap<Arc<GroupKind>, String>) -> impl Iterator<Item = String> {
     let mut kinds_by_reason = BTreeMap::<_, Vec<_>>::new();
     for (kind, reason) in unfollowed {
-        kinds_by_reason.entry(reason).or_default().push(kind.to_string());
+        kinds_by_reason
+            .entry(reason)
+            .or_default()
+            .push(kind.to_string());
     }
-    kinds_by_reason.into_iter().map(|(reason, kinds)| format!("{} objects are left out: {reason}", kinds.join(", ")))
+    kinds_by_reason
+        .into_iter()
+        .map(|(reason, kinds)| format!("{} objects are left out: {reason}", kinds.join(", ")))
 }

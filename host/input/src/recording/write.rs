@@ -62,5 +62,13 @@ impl Action {
 /// An object of which only the name is known.
 pub fn only_named(key: ObjectKey, location: Location) -> Object {
     let (uid, resource_version, json, field_lines, unit) = Default::default();
-    Object { key, uid, resource_version, json, location: Some(location), field_lines, unit }
+    Object {
+        key,
+        uid,
+        resource_version,
+        json,
+        location: Some(location),
+        field_lines,
+        unit,
+    }
 }

@@ -8,30 +8,51 @@ pub const LOGS_END: &[u8] = b"==== END logs for ";
 /// How it ends. No longer than `LOGS_START`, which is as far as the YAML reader looks ahead.
 pub const DUMP_END: &[u8] = b"Cluster info dumped ";
 
-const STARTS: &[&[u8]] =
-    &[b"Warning: ", b"WARNING: ", b"level=WARN ", b"level=INFO ", b"Pulled: ", b"Digest: ", DUMP_END];
+const STARTS: &[&[u8]] = &[
+    b"Warning: ",
+    b"WARNING: ",
+    b"level=WARN ",
+    b"level=INFO ",
+    b"Pulled: ",
+    b"Digest: ",
+    DUMP_END,
+];
 
 pub fn is_chatter(line: &[u8]) -> bool {
-    STARTS.iter().any(|start| line.starts_with(start)) || is_go_log(line) || is_klog(line) || is_prompt(line)
+    STARTS.iter().any(|start| line.starts_with(start))
+        || is_go_log(line)
+        || is_klog(line)
+        || is_prompt(line)
 }
 
 /// As in Helm's `coalesce.go:286: warning:`.
 fn is_go_log(line: &[u8]) -> bool {
-    let file = line.iter().take_while(|byte| byte.is_ascii_lowercase() || **byte == b'_').count();
-    line[file..].strip_prefix(b".go:").is_some_and(|rest| rest.first().is_some_and(u8::is_ascii_digit))
+    let file = line
+        .iter()
+        .take_while(|byte| byte.is_ascii_lowercase() || **byte == b'_')
+        .count();
+    line[file..]
+        .strip_prefix(b".go:")
+        .is_some_and(|rest| rest.first().is_some_and(u8::is_ascii_digit))
 }
 
 /// As in `E0302 12:00:00.000001`.
 fn is_klog(line: &[u8]) -> bool {
-    matches!(line, [b'I' | b'W' | b'E' | b'F', _, _, _, _, b' ', _, _, b':', ..])
-        && line[1..5].iter().all(u8::is_ascii_digit)
+    matches!(
+        line,
+        [b'I' | b'W' | b'E' | b'F', _, _, _, _, b' ', _, _, b':', ..]
+    ) && line[1..5].iter().all(u8::is_ascii_digit)
 }
 
 /// As in `$ kubectl get pods`, with or without a user and a folder before it.
 fn is_prompt(line: &[u8]) -> bool {
     let start = &line[..line.len().min(160)];
-    let Some(end) = start.iter().position(|byte| b"$#%>\n\"'{".contains(byte)) else { return false };
-    let [b'$' | b'#' | b'%' | b'>', b' ', command @ ..] = &start[end..] else { return false };
+    let Some(end) = start.iter().position(|byte| b"$#%>\n\"'{".contains(byte)) else {
+        return false;
+    };
+    let [b'$' | b'#' | b'%' | b'>', b' ', command @ ..] = &start[end..] else {
+        return false;
+    };
     let programs = [
         "kubectl ",
         "k ",
@@ -47,5 +68,7 @@ fn is_prompt(line: &[u8]) -> bool {
         "ipvsadm ",
     ];
     memmem::find(&start[..end], b": ").is_none()
-        && programs.iter().any(|program| command.starts_with(program.as_bytes()))
+        && programs
+            .iter()
+            .any(|program| command.starts_with(program.as_bytes()))
 }

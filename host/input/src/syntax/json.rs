@@ -25,7 +25,9 @@ pub fn scan<T>(
             Err(stop) => stop,
         };
         let failure = match stop.fault {
-            Fault::Unfinished if at_limit => return Err(limits.object_too_large().at(buffer.line())),
+            Fault::Unfinished if at_limit => {
+                return Err(limits.object_too_large().at(buffer.line()));
+            }
             Fault::Unfinished if buffer.extend() => continue,
             Fault::Unfinished => buffer.cut_short(stop.fault.cause()),
             Fault::TooDeep => limits.nested_too_deep(),
@@ -40,7 +42,10 @@ pub fn scan<T>(
 
 /// `rest` is the text from the fault on.
 pub fn invalid(cause: &str, rest: &[u8]) -> Failure {
-    Failure::new(format!("invalid JSON: {}", stray::describe_first(rest).unwrap_or(cause)))
+    Failure::new(format!(
+        "invalid JSON: {}",
+        stray::describe_first(rest).unwrap_or(cause)
+    ))
 }
 
 /// Moves past white space, and gives the next byte.
@@ -61,9 +66,17 @@ pub fn skip_space(buffer: &mut PeekBuffer) -> Option<u8> {
 
 /// Moves to the next entry of the map or list that `closer` ends, and gives its first byte. At the end,
 /// moves past `closer`.
-pub fn next_entry(buffer: &mut PeekBuffer, closer: u8, is_first: bool) -> Result<Option<u8>, Failure> {
+pub fn next_entry(
+    buffer: &mut PeekBuffer,
+    closer: u8,
+    is_first: bool,
+) -> Result<Option<u8>, Failure> {
     let next = |buffer: &mut PeekBuffer| {
-        skip_space(buffer).ok_or_else(|| buffer.cut_short(Fault::Unfinished.cause()).at(buffer.line()))
+        skip_space(buffer).ok_or_else(|| {
+            buffer
+                .cut_short(Fault::Unfinished.cause())
+                .at(buffer.line())
+        })
     };
     match next(buffer)? {
         found if found == closer => {
@@ -81,7 +94,9 @@ pub fn next_entry(buffer: &mut PeekBuffer, closer: u8, is_first: bool) -> Result
 
 /// Whether the first value is sound as far as the text goes.
 pub fn is_json_so_far(text: &[u8]) -> bool {
-    token::value(text, 0, usize::MAX, &mut Vec::new()).err().is_none_or(|stop| stop.fault == Fault::Unfinished)
+    token::value(text, 0, usize::MAX, &mut Vec::new())
+        .err()
+        .is_none_or(|stop| stop.fault == Fault::Unfinished)
 }
 
 /// KYAML starts with a brace too, but does not quote its keys.
@@ -90,7 +105,9 @@ pub fn starts_as_json(text: &[u8]) -> bool {
     for _ in 0..2 {
         match token::next(text, at) {
             Ok((bracket, b'[')) => at = bracket + 1,
-            Ok((brace, b'{')) => return matches!(token::next(text, brace + 1), Ok((_, b'"' | b'}')) | Err(_)),
+            Ok((brace, b'{')) => {
+                return matches!(token::next(text, brace + 1), Ok((_, b'"' | b'}')) | Err(_));
+            }
             Ok((_, first)) => return at > 0 && matches!(first, b'"' | b']'),
             Err(_) => return at > 0,
         }

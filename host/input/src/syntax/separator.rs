@@ -22,7 +22,10 @@ pub fn skip(buffer: &mut PeekBuffer) -> Result<Separator, Failure> {
     let mut separator = Separator::default();
     loop {
         let bytes = buffer.peek(4096);
-        let indent = bytes.iter().take_while(|byte| matches!(byte, b' ' | b'\t' | b'\r')).count();
+        let indent = bytes
+            .iter()
+            .take_while(|byte| matches!(byte, b' ' | b'\t' | b'\r'))
+            .count();
         match &bytes[indent..] {
             [] if indent == 0 => return buffer.check().map(|()| separator),
             [] => buffer.advance(indent),
@@ -37,14 +40,19 @@ pub fn skip(buffer: &mut PeekBuffer) -> Result<Separator, Failure> {
             _ if bytes.starts_with(UTF8_BOM) => buffer.advance(UTF8_BOM.len()),
             _ if bytes.starts_with(LOGS_START) => {
                 if !buffer.skip_to(LOGS_END) {
-                    return Err(buffer.cut_short("the dump ends in the middle of a container's logs"));
+                    return Err(
+                        buffer.cut_short("the dump ends in the middle of a container's logs")
+                    );
                 }
                 buffer.skip_line();
                 separator.has_yaml_marks = true;
             }
             _ if bytes.starts_with(b"%YAML") || is_chatter(bytes) => buffer.skip_line(),
             _ if yaml::ends_document(bytes) => {
-                separator = Separator { has_yaml_marks: true, template: None };
+                separator = Separator {
+                    has_yaml_marks: true,
+                    template: None,
+                };
                 buffer.advance("---".len());
             }
             [b'{' | b'[', ..] => {
@@ -58,20 +66,30 @@ pub fn skip(buffer: &mut PeekBuffer) -> Result<Separator, Failure> {
 
 /// Helm's path starts with the chart's name. A person's comment holds a link or a sentence.
 fn template_path(rest: &[u8]) -> Option<Arc<str>> {
-    let path = str::from_utf8(&rest[..memchr::memchr(b'\n', rest)?]).ok()?.trim();
-    (!path.contains("://") && (path.contains("/templates/") || path.contains("crds/"))).then(|| path.into())
+    let path = str::from_utf8(&rest[..memchr::memchr(b'\n', rest)?])
+        .ok()?
+        .trim();
+    (!path.contains("://") && (path.contains("/templates/") || path.contains("crds/")))
+        .then(|| path.into())
 }
 
 /// The YAML documents at the start of a file as JSON, up to the first fault.
 pub fn head_as_json(head: &[u8], limits: &InputLimits) -> (Vec<u8>, Option<Failure>) {
     // The end of a head is not the end of its file, so no fault is seen there.
     let mut rest = exactly(head, (head.len() + usize::from(head.len() == HEAD)) as u64);
-    let (mut buffer, mut anchors, mut json) = (PeekBuffer::new(&mut rest), yaml::Anchors::default(), Vec::new());
+    let (mut buffer, mut anchors, mut json) = (
+        PeekBuffer::new(&mut rest),
+        yaml::Anchors::default(),
+        Vec::new(),
+    );
     while skip(&mut buffer).is_ok() && !buffer.peek(1).is_empty() {
-        if let Err(error) = yaml::Document::new(&mut buffer, limits, &mut anchors).read_to_end(&mut json) {
+        if let Err(error) =
+            yaml::Document::new(&mut buffer, limits, &mut anchors).read_to_end(&mut json)
+        {
             return (
                 json,
-                Some(Failure::from(error)).filter(|failure| failure.message != Failure::archive_cut_short().message),
+                Some(Failure::from(error))
+                    .filter(|failure| failure.message != Failure::archive_cut_short().message),
             );
         }
         json.push(b'\n');

@@ -28,7 +28,8 @@ pub fn by_file(manifests: Vec<Manifest>, unread: Vec<(Arc<str>, Unread)>) -> Fil
     let mut manifests = manifests.into_iter().peekable();
     while let Some(first) = manifests.next() {
         let path = first.file.path.clone();
-        let others = std::iter::from_fn(|| manifests.next_if(|next| Arc::ptr_eq(&next.file.path, &path)));
+        let others =
+            std::iter::from_fn(|| manifests.next_if(|next| Arc::ptr_eq(&next.file.path, &path)));
         let own = [first].into_iter().chain(others).collect();
         // Arguments may overlap, and then a file comes twice.
         files.entry(identity(&path)).or_default().manifests = own;
@@ -41,7 +42,11 @@ pub fn by_file(manifests: Vec<Manifest>, unread: Vec<(Arc<str>, Unread)>) -> Fil
 
 /// A pipe keeps its name, since its real path holds the number of the process.
 pub fn identity(path: &str) -> PathBuf {
-    if path.starts_with(STDIN) || path.starts_with("/dev/fd/") { path.into() } else { real(Path::new(path)) }
+    if path.starts_with(STDIN) || path.starts_with("/dev/fd/") {
+        path.into()
+    } else {
+        real(Path::new(path))
+    }
 }
 
 pub fn folder_of(path: &Path) -> &Path {

@@ -53,7 +53,11 @@ const TEMPLATE_METADATA: &[Place] = &[
     ("apps", "StatefulSet", "spec/template/metadata"),
     ("batch", "Job", "spec/template/metadata"),
     ("batch", "CronJob", "spec/jobTemplate/metadata"),
-    ("batch", "CronJob", "spec/jobTemplate/spec/template/metadata"),
+    (
+        "batch",
+        "CronJob",
+        "spec/jobTemplate/spec/template/metadata",
+    ),
 ];
 
 /// Annotations reach these too.
@@ -71,9 +75,17 @@ const SELECTORS: &[Place] = &[
 /// Extended only where they exist.
 const OPTIONAL_SELECTORS: &[Place] = &[
     ("batch", "Job", "spec/selector/matchLabels"),
-    ("batch", "CronJob", "spec/jobTemplate/spec/selector/matchLabels"),
+    (
+        "batch",
+        "CronJob",
+        "spec/jobTemplate/spec/selector/matchLabels",
+    ),
     ("policy", "PodDisruptionBudget", "spec/selector/matchLabels"),
-    ("networking.k8s.io", "NetworkPolicy", "spec/podSelector/matchLabels"),
+    (
+        "networking.k8s.io",
+        "NetworkPolicy",
+        "spec/podSelector/matchLabels",
+    ),
 ];
 
 /// They follow a Service that is renamed. The last two are maps with a name and a namespace.
@@ -84,8 +96,16 @@ const SERVICE_REFERENCES: &[Place] = &[
     ("*", "Ingress", "spec/rules/http/paths/backend/serviceName"),
     ("*", "Ingress", "spec/rules/http/paths/backend/service/name"),
     ("apiregistration.k8s.io", "APIService", "spec/service/name"),
-    ("admissionregistration.k8s.io", "MutatingWebhookConfiguration", "webhooks/clientConfig/service"),
-    ("admissionregistration.k8s.io", "ValidatingWebhookConfiguration", "webhooks/clientConfig/service"),
+    (
+        "admissionregistration.k8s.io",
+        "MutatingWebhookConfiguration",
+        "webhooks/clientConfig/service",
+    ),
+    (
+        "admissionregistration.k8s.io",
+        "ValidatingWebhookConfiguration",
+        "webhooks/clientConfig/service",
+    ),
 ];
 
 const KEEP_THEIR_NAMES: &[&str] = &["APIService", "CustomResourceDefinition", "Namespace"];
@@ -133,8 +153,15 @@ enum Reach {
 }
 
 impl<'k> Imitation<'k> {
-    pub fn new(kustomizations: &'k Kustomizations, files: &'k Files, options: &'k ReadOptions<'k>) -> Self {
-        let (masks, kept_of_any_kind) = (Masks::new(options.selection), options.selection.mask_for_any_kind());
+    pub fn new(
+        kustomizations: &'k Kustomizations,
+        files: &'k Files,
+        options: &'k ReadOptions<'k>,
+    ) -> Self {
+        let (masks, kept_of_any_kind) = (
+            Masks::new(options.selection),
+            options.selection.mask_for_any_kind(),
+        );
         Self {
             kustomizations,
             files,
@@ -152,20 +179,33 @@ impl<'k> Imitation<'k> {
         (self.build, self.open, self.budget) = (Build::default(), Vec::new(), MAX_RESOURCES);
         let mut resources = self.accumulate(top, Vec::new())?;
         if !follow_renamed_services(&mut resources) {
-            self.build.unapplied.insert("the new name of a Service, in references that fit several".into());
+            self.build
+                .unapplied
+                .insert("the new name of a Service, in references that fit several".into());
         }
         if resources.iter().any(|resource| resource.has_doubtful_label) {
-            self.build.unapplied.insert("a label that two kustomizations set in different places".into());
+            self.build
+                .unapplied
+                .insert("a label that two kustomizations set in different places".into());
         }
-        self.build.manifests = resources.into_iter().map(|resource| self.masked(resource)).collect();
+        self.build.manifests = resources
+            .into_iter()
+            .map(|resource| self.masked(resource))
+            .collect();
         Some(std::mem::take(&mut self.build))
     }
 
     /// A component starts with the resources of the kustomization that lists it, and changes them too.
-    fn accumulate(&mut self, kustomization: &'k Kustomization, mut resources: Vec<Resource>) -> Option<Vec<Resource>> {
+    fn accumulate(
+        &mut self,
+        kustomization: &'k Kustomization,
+        mut resources: Vec<Resource>,
+    ) -> Option<Vec<Resource>> {
         let name = self.options.repository.name(&kustomization.path);
         if self.open.contains(&kustomization.folder()) {
-            self.build.unapplied.insert(format!("{name}, which lists itself"));
+            self.build
+                .unapplied
+                .insert(format!("{name}, which lists itself"));
             return Some(resources);
         }
         self.open.push(kustomization.folder());
@@ -184,10 +224,20 @@ impl<'k> Imitation<'k> {
         Some(resources)
     }
 
-    fn add(&mut self, listed: &'k Listed, lister: &str, mut resources: Vec<Resource>) -> Option<Vec<Resource>> {
-        self.budget = self.budget.checked_sub(1).filter(|_| self.open.len() < MAX_DEPTH)?;
+    fn add(
+        &mut self,
+        listed: &'k Listed,
+        lister: &str,
+        mut resources: Vec<Resource>,
+    ) -> Option<Vec<Resource>> {
+        self.budget = self
+            .budget
+            .checked_sub(1)
+            .filter(|_| self.open.len() < MAX_DEPTH)?;
         let Listed::Local(path) = listed else {
-            self.build.unread.insert(format!("a remote resource of {lister}"));
+            self.build
+                .unread
+                .insert(format!("a remote resource of {lister}"));
             return Some(resources);
         };
         if let Some(inner) = self.kustomizations.get(path) {
@@ -212,22 +262,36 @@ impl<'k> Imitation<'k> {
 
     /// A change that no policy could see does not count.
     fn note_what_is_left(&mut self, fields: &Value, name: &str) {
-        let is_kept = |path: &str| self.kept_of_any_kind.keeps(&path.split('/').collect::<Vec<_>>());
+        let is_kept = |path: &str| {
+            self.kept_of_any_kind
+                .keeps(&path.split('/').collect::<Vec<_>>())
+        };
         let is_wanted = |kind| self.options.selection.wants(&GroupKind::new("", kind));
-        let is_set = |value: &Value| !value.is_null() && value.as_array().is_none_or(|list| !list.is_empty());
-        for (field, _) in fields.as_object().into_iter().flatten().filter(|(_, value)| is_set(value)) {
+        let is_set = |value: &Value| {
+            !value.is_null() && value.as_array().is_none_or(|list| !list.is_empty())
+        };
+        for (field, _) in fields
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter(|(_, value)| is_set(value))
+        {
             let list = match field.as_str() {
                 field if IMITATED.contains(&field) => continue,
-                "labels" if entries(fields, &["labels"]).all(|entry| entry["fields"].is_null()) => continue,
-                "images" if !is_kept("spec/containers/image") && !is_kept("spec/template/spec/containers/image") => {
+                "labels" if entries(fields, &["labels"]).all(|entry| entry["fields"].is_null()) => {
+                    continue;
+                }
+                "images"
+                    if !is_kept("spec/containers/image")
+                        && !is_kept("spec/template/spec/containers/image") =>
+                {
                     continue;
                 }
                 "replicas" if !is_kept("spec/replicas") => continue,
                 "configMapGenerator" if !is_wanted("ConfigMap") => continue,
                 "secretGenerator" if !is_wanted("Secret") => continue,
-                "configMapGenerator" | "secretGenerator" | "generators" | "helmCharts" | "helmGlobals" => {
-                    &mut self.build.unread
-                }
+                "configMapGenerator" | "secretGenerator" | "generators" | "helmCharts"
+                | "helmGlobals" => &mut self.build.unread,
                 _ => &mut self.build.unapplied,
             };
             list.insert(format!("the {field} of {name}"));
@@ -235,10 +299,27 @@ impl<'k> Imitation<'k> {
     }
 
     /// A change may have added fields that no policy asked for.
-    fn masked(&mut self, Resource { mut manifest, value, .. }: Resource) -> Manifest {
-        if let (Some(api_version), Some(kind)) = (value["apiVersion"].as_str(), value["kind"].as_str()) {
+    fn masked(
+        &mut self,
+        Resource {
+            mut manifest,
+            value,
+            ..
+        }: Resource,
+    ) -> Manifest {
+        if let (Some(api_version), Some(kind)) =
+            (value["apiVersion"].as_str(), value["kind"].as_str())
+        {
             let (mask, mut json) = (self.masks.get(api_version, kind), Vec::new());
-            if mask.compiled.project(value.to_string().as_bytes(), &mut json, Pass::whole(usize::MAX)).is_ok() {
+            if mask
+                .compiled
+                .project(
+                    value.to_string().as_bytes(),
+                    &mut json,
+                    Pass::whole(usize::MAX),
+                )
+                .is_ok()
+            {
                 manifest.object.json = mask.pack(&json);
             }
         }
@@ -259,7 +340,11 @@ impl Resource {
             match (kind.group.as_str(), kind.kind.as_str()) {
                 ("", "Namespace") => self.rename(None, namespace.into()),
                 ("apiregistration.k8s.io", "APIService") => {
-                    set(&mut self.value, "spec/service", [("namespace".into(), namespace.into())]);
+                    set(
+                        &mut self.value,
+                        "spec/service",
+                        [("namespace".into(), namespace.into())],
+                    );
                 }
                 _ if self.key().namespace.is_empty() => {}
                 _ => self.rename(Some(namespace), self.key().name.to_string()),
@@ -274,7 +359,10 @@ impl Resource {
             }
         }
         for entry in entries(fields, &["labels"]) {
-            let reach = match (entry["includeSelectors"] == true, entry["includeTemplates"] == true) {
+            let reach = match (
+                entry["includeSelectors"] == true,
+                entry["includeTemplates"] == true,
+            ) {
                 (true, _) => Reach::Selectors,
                 (false, true) => Reach::Templates,
                 (false, false) => Reach::Metadata,
@@ -282,7 +370,11 @@ impl Resource {
             self.label(&entry["pairs"], reach);
         }
         self.label(&fields["commonLabels"], Reach::Selectors);
-        self.mark("annotations", &fields["commonAnnotations"], Reach::Templates);
+        self.mark(
+            "annotations",
+            &fields["commonAnnotations"],
+            Reach::Templates,
+        );
     }
 
     fn rename(&mut self, namespace: Option<&str>, name: String) {
@@ -290,7 +382,11 @@ impl Resource {
         self.earlier.push(key.clone());
         if let Some(namespace) = namespace {
             key.namespace = namespace.into();
-            set(&mut self.value, "metadata", [("namespace".into(), namespace.into())]);
+            set(
+                &mut self.value,
+                "metadata",
+                [("namespace".into(), namespace.into())],
+            );
         }
         if name != *key.name {
             key.name = name.as_str().into();
@@ -300,7 +396,10 @@ impl Resource {
 
     fn label(&mut self, pairs: &Value, reach: Reach) {
         for (key, value) in pairs.as_object().into_iter().flatten() {
-            let (given, reached) = self.labels_given.entry(key.clone()).or_insert((value.clone(), reach));
+            let (given, reached) = self
+                .labels_given
+                .entry(key.clone())
+                .or_insert((value.clone(), reach));
             self.has_doubtful_label |= given != value && reach < *reached;
             (*given, *reached) = (value.clone(), reach.max(*reached));
         }
@@ -309,18 +408,30 @@ impl Resource {
 
     /// Adds labels or annotations.
     fn mark(&mut self, field: &str, pairs: &Value, reach: Reach) {
-        let Some(pairs) = pairs.as_object().filter(|pairs| !pairs.is_empty()) else { return };
+        let Some(pairs) = pairs.as_object().filter(|pairs| !pairs.is_empty()) else {
+            return;
+        };
         let kind = &self.manifest.object.key.kind;
         let annotated = paths(ANNOTATED_METADATA, kind).filter(|_| field == "annotations");
-        let templates = paths(TEMPLATE_METADATA, kind).chain(annotated).filter(|_| reach >= Reach::Templates);
+        let templates = paths(TEMPLATE_METADATA, kind)
+            .chain(annotated)
+            .filter(|_| reach >= Reach::Templates);
         for metadata in ["metadata"].into_iter().chain(templates) {
-            set(&mut self.value, &format!("{metadata}/{field}"), pairs.clone());
+            set(
+                &mut self.value,
+                &format!("{metadata}/{field}"),
+                pairs.clone(),
+            );
         }
         if reach == Reach::Selectors {
-            paths(SELECTORS, kind).for_each(|selector| set(&mut self.value, selector, pairs.clone()));
+            paths(SELECTORS, kind)
+                .for_each(|selector| set(&mut self.value, selector, pairs.clone()));
             for selector in paths(OPTIONAL_SELECTORS, kind) {
                 visit(&mut self.value, selector, &mut |found| {
-                    found.as_object_mut().into_iter().for_each(|labels| labels.extend(pairs.clone()));
+                    found
+                        .as_object_mut()
+                        .into_iter()
+                        .for_each(|labels| labels.extend(pairs.clone()));
                 });
             }
         }
@@ -338,30 +449,54 @@ enum Search {
 /// False if some reference fits several Services. Kustomize then goes by their prefixes, which is not imitated.
 fn follow_renamed_services(resources: &mut [Resource]) -> bool {
     let mut by_earlier_name: BTreeMap<(Search, Box<str>), BTreeSet<ObjectKey>> = BTreeMap::new();
-    for service in resources.iter().filter(|each| each.key().kind.kind == "Service") {
+    for service in resources
+        .iter()
+        .filter(|each| each.key().kind.kind == "Service")
+    {
         for earlier in &service.earlier {
             let current = Search::CurrentNamespace(service.key().namespace.clone());
-            for search in [Search::Anywhere, current, Search::OriginalNamespace(service.earlier[0].namespace.clone())] {
-                by_earlier_name.entry((search, earlier.name.clone())).or_default().insert(service.key().clone());
+            for search in [
+                Search::Anywhere,
+                current,
+                Search::OriginalNamespace(service.earlier[0].namespace.clone()),
+            ] {
+                by_earlier_name
+                    .entry((search, earlier.name.clone()))
+                    .or_default()
+                    .insert(service.key().clone());
             }
         }
     }
-    let original_namespaces: BTreeSet<_> =
-        resources.iter().map(|each| each.earlier.first().unwrap_or(each.key()).namespace.clone()).collect();
+    let original_namespaces: BTreeSet<_> = resources
+        .iter()
+        .map(|each| each.earlier.first().unwrap_or(each.key()).namespace.clone())
+        .collect();
     let mut is_certain = true;
-    for Resource { manifest, value, .. } in resources {
+    for Resource {
+        manifest, value, ..
+    } in resources
+    {
         let referrer = &manifest.object.key;
         let mut follow = |reference: &mut Value| {
-            let Some(name) = reference.as_str().or(reference["name"].as_str()) else { return };
+            let Some(name) = reference.as_str().or(reference["name"].as_str()) else {
+                return;
+            };
             let find = |search| by_earlier_name.get(&(search, name.into()));
             let found = match reference["namespace"].as_str() {
-                Some(stated) if original_namespaces.contains(stated) => find(Search::OriginalNamespace(stated.into())),
+                Some(stated) if original_namespaces.contains(stated) => {
+                    find(Search::OriginalNamespace(stated.into()))
+                }
                 Some(stated) => find(Search::CurrentNamespace(stated.into())),
                 None if referrer.namespace.is_empty() => find(Search::Anywhere),
                 None => find(Search::CurrentNamespace(referrer.namespace.clone())),
             };
             is_certain &= found.is_none_or(|services| services.len() == 1);
-            let Some(service) = found.filter(|services| services.len() == 1).and_then(BTreeSet::first) else { return };
+            let Some(service) = found
+                .filter(|services| services.len() == 1)
+                .and_then(BTreeSet::first)
+            else {
+                return;
+            };
             match reference.as_object_mut() {
                 Some(map) => map.extend(
                     [("name", &service.name), ("namespace", &service.namespace)]
@@ -376,7 +511,8 @@ fn follow_renamed_services(resources: &mut [Resource]) -> bool {
 }
 
 fn paths(places: &'static [Place], kind: &GroupKind) -> impl Iterator<Item = &'static str> {
-    let is_for_kind = |place: &&Place| place.1 == kind.kind && (place.0 == "*" || place.0 == kind.group);
+    let is_for_kind =
+        |place: &&Place| place.1 == kind.kind && (place.0 == "*" || place.0 == kind.group);
     places.iter().filter(is_for_kind).map(|place| place.2)
 }
 
@@ -386,7 +522,10 @@ fn visit(value: &mut Value, path: &str, change: &mut dyn FnMut(&mut Value)) {
     match value {
         Value::Array(items) => items.iter_mut().for_each(|item| visit(item, path, change)),
         _ if path.is_empty() => change(value),
-        _ => value.get_mut(first).into_iter().for_each(|inner| visit(inner, rest, change)),
+        _ => value
+            .get_mut(first)
+            .into_iter()
+            .for_each(|inner| visit(inner, rest, change)),
     }
 }
 

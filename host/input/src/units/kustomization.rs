@@ -27,10 +27,13 @@ impl Kustomization {
     }
 
     fn local(&self) -> impl Iterator<Item = &Path> {
-        self.resources.iter().chain(&self.components).filter_map(|listed| match listed {
-            Listed::Local(path) => Some(path.as_path()),
-            Listed::Remote => None,
-        })
+        self.resources
+            .iter()
+            .chain(&self.components)
+            .filter_map(|listed| match listed {
+                Listed::Local(path) => Some(path.as_path()),
+                Listed::Remote => None,
+            })
     }
 
     /// Patches, plugin settings and the data of generators. They may look like objects, and are none.
@@ -46,12 +49,18 @@ impl Kustomization {
             "transformers",
             "validators",
         ];
-        let named = entries(&self.fields, FIELDS).filter_map(|entry| entry.as_str().or(entry["path"].as_str()));
+        let named = entries(&self.fields, FIELDS)
+            .filter_map(|entry| entry.as_str().or(entry["path"].as_str()));
         let generators = entries(&self.fields, &["configMapGenerator", "secretGenerator"]);
-        let data = generators.flat_map(|generator| entries(generator, &["files"])).filter_map(Value::as_str);
+        let data = generators
+            .flat_map(|generator| entries(generator, &["files"]))
+            .filter_map(Value::as_str);
         // An entry of `files` may be `key=path`.
         let data = data.map(|entry| entry.split_once('=').map_or(entry, |(_, path)| path));
-        named.chain(data).chain(self.fields["openapi"]["path"].as_str()).map(|path| inside(self.folder(), path))
+        named
+            .chain(data)
+            .chain(self.fields["openapi"]["path"].as_str())
+            .map(|path| inside(self.folder(), path))
     }
 }
 
@@ -66,13 +75,33 @@ impl Kustomizations {
             let listed = |names| {
                 let entries = entries(&fields, names).filter_map(Value::as_str);
                 entries
-                    .map(|entry| if is_remote(entry) { Listed::Remote } else { Listed::Local(inside(&folder, entry)) })
+                    .map(|entry| {
+                        if is_remote(entry) {
+                            Listed::Remote
+                        } else {
+                            Listed::Local(inside(&folder, entry))
+                        }
+                    })
                     .collect()
             };
-            let (resources, components) = (listed(&["resources", "bases"]), listed(&["components"]));
-            (folder, Kustomization { path, fields, resources, components })
+            let (resources, components) =
+                (listed(&["resources", "bases"]), listed(&["components"]));
+            (
+                folder,
+                Kustomization {
+                    path,
+                    fields,
+                    resources,
+                    components,
+                },
+            )
         };
-        Self(read.into_iter().filter(|(file, _)| KUSTOMIZATION_NAMES.contains(&file.name())).map(by_folder).collect())
+        Self(
+            read.into_iter()
+                .filter(|(file, _)| KUSTOMIZATION_NAMES.contains(&file.name()))
+                .map(by_folder)
+                .collect(),
+        )
     }
 
     pub fn get(&self, folder: &Path) -> Option<&Kustomization> {
@@ -81,10 +110,16 @@ impl Kustomizations {
 
     /// Those that no other lists. A component is never built by itself.
     pub fn top_level(&self) -> Vec<&Kustomization> {
-        let plugins: BTreeSet<_> = self.0.values().flat_map(Kustomization::configuration_files).collect();
+        let plugins: BTreeSet<_> = self
+            .0
+            .values()
+            .flat_map(Kustomization::configuration_files)
+            .collect();
         let listed: BTreeSet<_> = self.0.values().flat_map(Kustomization::local).collect();
         let is_top = |each: &&Kustomization| {
-            !listed.contains(each.folder()) && !plugins.contains(each.folder()) && each.fields["kind"] != "Component"
+            !listed.contains(each.folder())
+                && !plugins.contains(each.folder())
+                && each.fields["kind"] != "Component"
         };
         self.0.values().filter(is_top).collect()
     }
@@ -93,7 +128,12 @@ impl Kustomizations {
     pub fn reachable<'k>(&'k self, mut open: Vec<&'k Kustomization>) -> BTreeSet<&'k Path> {
         let mut reached = BTreeSet::new();
         while let Some(kustomization) = open.pop() {
-            open.extend(kustomization.local().filter(|path| reached.insert(*path)).filter_map(|path| self.get(path)));
+            open.extend(
+                kustomization
+                    .local()
+                    .filter(|path| reached.insert(*path))
+                    .filter_map(|path| self.get(path)),
+            );
         }
         reached
     }
@@ -101,12 +141,19 @@ impl Kustomizations {
     /// The files that some kustomization uses, and that none lists as a resource.
     pub fn configuration_files(&self) -> BTreeSet<PathBuf> {
         let listed: BTreeSet<_> = self.0.values().flat_map(Kustomization::local).collect();
-        self.0.values().flat_map(Kustomization::configuration_files).filter(|path| !listed.contains(&**path)).collect()
+        self.0
+            .values()
+            .flat_map(Kustomization::configuration_files)
+            .filter(|path| !listed.contains(&**path))
+            .collect()
     }
 }
 
 pub fn entries<'k>(map: &'k Value, fields: &'k [&str]) -> impl Iterator<Item = &'k Value> {
-    fields.iter().filter_map(|&field| map[field].as_array()).flatten()
+    fields
+        .iter()
+        .filter_map(|&field| map[field].as_array())
+        .flatten()
 }
 
 fn is_remote(entry: &str) -> bool {
@@ -115,5 +162,9 @@ fn is_remote(entry: &str) -> bool {
 
 /// The folder is relative only in an archive that came through stdin.
 fn inside(folder: &Path, entry: &str) -> PathBuf {
-    if folder.is_relative() { without_dots(&folder.join(entry)) } else { real(&folder.join(entry)) }
+    if folder.is_relative() {
+        without_dots(&folder.join(entry))
+    } else {
+        real(&folder.join(entry))
+    }
 }

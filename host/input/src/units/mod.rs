@@ -51,15 +51,25 @@ pub struct Grouped {
 
 pub fn group(sources: Sources, unread: Vec<(Arc<str>, Unread)>, options: &ReadOptions) -> Grouped {
     let mut grouped = Grouped::default();
-    if sources.manifests.is_empty() && sources.kustomizations.is_empty() && sources.charts.is_empty() {
+    if sources.manifests.is_empty()
+        && sources.kustomizations.is_empty()
+        && sources.charts.is_empty()
+    {
         return grouped;
     }
     let mut files = files::by_file(sources.manifests, unread);
     locate(&mut files, options);
     let kustomizations = Kustomizations::new(sources.kustomizations);
-    let charts: Vec<_> = sources.charts.iter().map(|(file, is_library)| (identity(&file.path), *is_library)).collect();
+    let charts: Vec<_> = sources
+        .charts
+        .iter()
+        .map(|(file, is_library)| (identity(&file.path), *is_library))
+        .collect();
     grouped.roles.used_by_kustomize = kustomizations.configuration_files();
-    grouped.roles.chart_folders = charts.iter().map(|(path, _)| folder_of(path).into()).collect();
+    grouped.roles.chart_folders = charts
+        .iter()
+        .map(|(path, _)| folder_of(path).into())
+        .collect();
 
     let mut unrendered = kustomizations.top_level();
     if options.render {
@@ -80,20 +90,35 @@ pub fn group(sources: Sources, unread: Vec<(Arc<str>, Unread)>, options: &ReadOp
 fn locate(files: &mut Files, options: &ReadOptions) {
     let mut locator = Locator::new(options);
     for SourceFile { manifests, .. } in files.values_mut() {
-        let Some(own_path) = manifests.first().map(|first| options.repository.locate(&first.file.path)) else {
+        let Some(own_path) = manifests
+            .first()
+            .map(|first| options.repository.locate(&first.file.path))
+        else {
             continue;
         };
-        for Manifest { object, file, origin, .. } in manifests {
+        for Manifest {
+            object,
+            file,
+            origin,
+            ..
+        } in manifests
+        {
             // Output that is kept in a folder is a source itself.
             match origin.as_ref().filter(|_| file.is_named()) {
                 Some(origin) if locator.search(object, origin) => {}
                 Some(Origin::Helm(stated) | Origin::Kustomize(stated) | Origin::Remote(stated))
                     if file.reached == Reached::Piped =>
                 {
-                    object.location = Some(Location { path: stated.clone(), line: None });
+                    object.location = Some(Location {
+                        path: stated.clone(),
+                        line: None,
+                    });
                     object.field_lines = Box::default();
                 }
-                _ => object.location.iter_mut().for_each(|location| location.path = own_path.clone()),
+                _ => object
+                    .location
+                    .iter_mut()
+                    .for_each(|location| location.path = own_path.clone()),
             }
         }
     }
@@ -109,36 +134,70 @@ impl Grouped {
         options: &ReadOptions,
     ) -> Vec<&'k Kustomization> {
         let is_subchart = |path: &Path| {
-            path.ancestors()
-                .any(|above| above.ends_with("charts") && self.roles.chart_folders.contains(folder_of(above)))
+            path.ancestors().any(|above| {
+                above.ends_with("charts") && self.roles.chart_folders.contains(folder_of(above))
+            })
         };
-        let charts: Vec<_> = charts.iter().filter(|(path, _)| !is_subchart(path)).collect();
-        let built = top_level.iter().map(|top| Job { renderer: Renderer::Kustomize, path: &top.path });
-        let templated =
-            charts.iter().filter(|(_, is_library)| !is_library).map(|(path, _)| Job { renderer: Renderer::Helm, path });
+        let charts: Vec<_> = charts
+            .iter()
+            .filter(|(path, _)| !is_subchart(path))
+            .collect();
+        let built = top_level.iter().map(|top| Job {
+            renderer: Renderer::Kustomize,
+            path: &top.path,
+        });
+        let templated = charts
+            .iter()
+            .filter(|(_, is_library)| !is_library)
+            .map(|(path, _)| Job {
+                renderer: Renderer::Helm,
+                path,
+            });
         // No program can reach into an archive.
-        let jobs: Vec<_> = built.chain(templated).filter(|job| job.path.is_file()).collect();
+        let jobs: Vec<_> = built
+            .chain(templated)
+            .filter(|job| job.path.is_file())
+            .collect();
 
         let mut done = BTreeSet::new();
         for (job, result) in jobs.iter().zip(render::all(&jobs, options)) {
-            let Ok(rendered) = result.map_err(|problem| self.problems.push(problem)) else { continue };
+            let Ok(rendered) = result.map_err(|problem| self.problems.push(problem)) else {
+                continue;
+            };
             let folder = folder_of(job.path);
             // A chart may share its folder with a kustomization.
             let is_shared = job.renderer == Renderer::Helm && kustomizations.get(folder).is_some();
-            let name = options.repository.name(if is_shared { job.path } else { folder });
+            let name = options
+                .repository
+                .name(if is_shared { job.path } else { folder });
             self.add(
-                Unit { name, closed: true, unapplied: None, unread: first_and_count(rendered.unread) },
+                Unit {
+                    name,
+                    closed: true,
+                    unapplied: None,
+                    unread: first_and_count(rendered.unread),
+                },
                 rendered.manifests,
             );
             self.notes.extend(rendered.notes);
             self.problems.extend(rendered.problems);
             done.insert(job.path);
         }
-        for (path, _) in charts.iter().filter(|(path, is_library)| *is_library || done.contains(&**path)) {
-            self.roles.rendered.extend(["templates", "charts"].map(|inner| folder_of(path).join(inner)));
+        for (path, _) in charts
+            .iter()
+            .filter(|(path, is_library)| *is_library || done.contains(&**path))
+        {
+            self.roles
+                .rendered
+                .extend(["templates", "charts"].map(|inner| folder_of(path).join(inner)));
         }
-        let (rendered, left) = top_level.into_iter().partition(|top| done.contains(&*top.path));
-        let listed = kustomizations.reachable(rendered).into_iter().filter(|path| path.is_file());
+        let (rendered, left) = top_level
+            .into_iter()
+            .partition(|top| done.contains(&*top.path));
+        let listed = kustomizations
+            .reachable(rendered)
+            .into_iter()
+            .filter(|path| path.is_file());
         self.roles.rendered.extend(listed.map(PathBuf::from));
         left
     }
@@ -163,8 +222,19 @@ impl Grouped {
             };
             listed.extend(build.files);
             left_out.extend(build.unapplied.iter().chain(&build.unread).cloned());
-            let (unapplied, unread) = (first_and_count(build.unapplied), first_and_count(build.unread));
-            self.add(Unit { name, closed: false, unapplied, unread }, build.manifests);
+            let (unapplied, unread) = (
+                first_and_count(build.unapplied),
+                first_and_count(build.unread),
+            );
+            self.add(
+                Unit {
+                    name,
+                    closed: false,
+                    unapplied,
+                    unread,
+                },
+                build.manifests,
+            );
         }
         if let Some(left_out) = first_and_count(left_out).filter(|_| !options.render) {
             self.notes.push(Notice::new(format!(
@@ -178,22 +248,45 @@ impl Grouped {
         let taken: HashSet<String> = self.units.iter().map(|unit| unit.name.clone()).collect();
         let mut folders: BTreeMap<PathBuf, Vec<(PathBuf, SourceFile)>> = BTreeMap::new();
         for (path, file) in files {
-            if file.manifests.first().is_some_and(|first| first.file.reached == Reached::Piped) {
-                let closed = file.manifests.iter().all(|manifest| manifest.origin.is_some());
+            if file
+                .manifests
+                .first()
+                .is_some_and(|first| first.file.reached == Reached::Piped)
+            {
+                let closed = file
+                    .manifests
+                    .iter()
+                    .all(|manifest| manifest.origin.is_some());
                 let unread = file.unread.map(|_| "a part of the stream".into());
                 self.add(
-                    Unit { name: options.repository.name(&path), closed, unapplied: None, unread },
+                    Unit {
+                        name: options.repository.name(&path),
+                        closed,
+                        unapplied: None,
+                        unread,
+                    },
                     file.manifests,
                 );
             } else {
-                folders.entry(folder_of(&path).into()).or_default().push((path, file));
+                folders
+                    .entry(folder_of(&path).into())
+                    .or_default()
+                    .push((path, file));
             }
         }
         for (folder, files) in folders {
             let unread_files = files.iter().filter(|(_, file)| file.unread.is_some());
-            let unread = first_and_count(unread_files.map(|(path, _)| options.repository.name(path)));
-            let has_templates = files.iter().any(|(_, file)| file.unread == Some(Unread::Template));
-            let unit = |name| Unit { name, closed: false, unapplied: None, unread: unread.clone() };
+            let unread =
+                first_and_count(unread_files.map(|(path, _)| options.repository.name(path)));
+            let has_templates = files
+                .iter()
+                .any(|(_, file)| file.unread == Some(Unread::Template));
+            let unit = |name| Unit {
+                name,
+                closed: false,
+                unapplied: None,
+                unread: unread.clone(),
+            };
             let alternatives = alternatives(&files);
             let mut together = Vec::new();
             for (position, (path, file)) in files.into_iter().enumerate() {
@@ -205,7 +298,14 @@ impl Grouped {
             }
             if !together.is_empty() || has_templates {
                 let name = options.repository.name(&folder);
-                self.add(unit(if taken.contains(&name) { name + " (unlisted files)" } else { name }), together);
+                self.add(
+                    unit(if taken.contains(&name) {
+                        name + " (unlisted files)"
+                    } else {
+                        name
+                    }),
+                    together,
+                );
             }
         }
     }
@@ -214,19 +314,32 @@ impl Grouped {
     fn add(&mut self, unit: Unit, manifests: Vec<Manifest>) {
         let position = u32::try_from(self.units.len()).ok();
         let mut places: HashMap<ObjectKey, usize> = HashMap::default();
-        for Manifest { mut object, is_generated, .. } in manifests {
+        for Manifest {
+            mut object,
+            is_generated,
+            ..
+        } in manifests
+        {
             object.unit = position;
             let end = self.objects.len();
-            let place = if is_generated { end } else { *places.entry(object.key.clone()).or_insert(end) };
+            let place = if is_generated {
+                end
+            } else {
+                *places.entry(object.key.clone()).or_insert(end)
+            };
             match self.objects.get_mut(place) {
                 None => self.objects.push(object),
                 Some(earlier) if !differ(earlier, &object) => {}
                 Some(earlier) => {
-                    let message = format!("{} is defined again here, and only this definition is judged", object.key);
-                    // A patch may have renamed or removed one of them.
-                    self.notes.extend(
-                        unit.unapplied.is_none().then(|| Notice { message, location: object.location.clone() }),
+                    let message = format!(
+                        "{} is defined again here, and only this definition is judged",
+                        object.key
                     );
+                    // A patch may have renamed or removed one of them.
+                    self.notes.extend(unit.unapplied.is_none().then(|| Notice {
+                        message,
+                        location: object.location.clone(),
+                    }));
                     *earlier = object;
                 }
             }
@@ -240,14 +353,27 @@ impl Grouped {
 fn alternatives(files: &[(PathBuf, SourceFile)]) -> HashSet<usize> {
     let mut definitions: HashMap<&ObjectKey, Vec<(usize, &Object)>> = HashMap::default();
     for (position, (_, file)) in files.iter().enumerate() {
-        for Manifest { object, .. } in file.manifests.iter().filter(|manifest| !manifest.is_generated) {
-            definitions.entry(&object.key).or_default().push((position, object));
+        for Manifest { object, .. } in file
+            .manifests
+            .iter()
+            .filter(|manifest| !manifest.is_generated)
+        {
+            definitions
+                .entry(&object.key)
+                .or_default()
+                .push((position, object));
         }
     }
     let is_contested = |all: &Vec<(usize, &Object)>| {
-        all.iter().any(|(file, _)| *file != all[0].0) && all.iter().any(|(_, object)| differ(object, all[0].1))
+        all.iter().any(|(file, _)| *file != all[0].0)
+            && all.iter().any(|(_, object)| differ(object, all[0].1))
     };
-    definitions.into_values().filter(is_contested).flatten().map(|(position, _)| position).collect()
+    definitions
+        .into_values()
+        .filter(is_contested)
+        .flatten()
+        .map(|(position, _)| position)
+        .collect()
 }
 
 /// The order of keys means nothing.

@@ -38,11 +38,20 @@ struct Renderable {
 impl<'a> Locator<'a> {
     pub fn new(options: &'a ReadOptions<'a>) -> Self {
         let (manifests, candidates, renderable) = Default::default();
-        Self { options, masks: Masks::new(options.selection), manifests, candidates, renderable }
+        Self {
+            options,
+            masks: Masks::new(options.selection),
+            manifests,
+            candidates,
+            renderable,
+        }
     }
 
     pub fn at_file(&self, object: &mut Object, path: &Path) {
-        object.location = Some(Location { path: self.options.repository.name(path).into(), line: None });
+        object.location = Some(Location {
+            path: self.options.repository.name(path).into(),
+            line: None,
+        });
         object.field_lines = Box::default();
     }
 
@@ -50,9 +59,14 @@ impl<'a> Locator<'a> {
     pub fn at_manifest(&mut self, object: &mut Object, path: &Path) {
         self.at_file(object, path);
         let manifests = self.manifests_in(path);
-        let Some(source) = source_of(object, &manifests) else { return };
+        let Some(source) = source_of(object, &manifests) else {
+            return;
+        };
         object.field_lines = lines_that_still_hold(source, object);
-        set_line(object, source.location.as_ref().and_then(|location| location.line));
+        set_line(
+            object,
+            source.location.as_ref().and_then(|location| location.line),
+        );
     }
 
     /// For Helm's output. A template does not parse, so a key has a line only where it stands once.
@@ -63,25 +77,44 @@ impl<'a> Locator<'a> {
         let kind_line = format!("kind: {}", object.key.kind.kind);
         set_line(
             object,
-            only((1..).zip(template.lines()).filter(|(_, line)| line.trim_end() == kind_line)).map(|(at, _)| at),
+            only(
+                (1..)
+                    .zip(template.lines())
+                    .filter(|(_, line)| line.trim_end() == kind_line),
+            )
+            .map(|(at, _)| at),
         );
 
         let mut in_template: HashMap<&str, Vec<u64>> = HashMap::new();
         for (number, line) in (1..).zip(template.lines()) {
-            let key = line.trim_start_matches([' ', '-']).split_once(':').map(|(key, _)| key);
-            in_template.entry(key.unwrap_or_default()).or_default().push(number);
+            let key = line
+                .trim_start_matches([' ', '-'])
+                .split_once(':')
+                .map(|(key, _)| key);
+            in_template
+                .entry(key.unwrap_or_default())
+                .or_default()
+                .push(number);
         }
         let mut in_object: HashMap<&str, usize> = HashMap::new();
-        rendered.iter().for_each(|field| *in_object.entry(&field.step).or_default() += 1);
+        rendered
+            .iter()
+            .for_each(|field| *in_object.entry(&field.step).or_default() += 1);
         // A field with no line of its own takes that of the field above it.
         let mut lines_above = vec![object.location.as_ref().and_then(|location| location.line)];
         let mut fields = Vec::new();
         for field in &rendered {
             lines_above.truncate(field.depth + 1);
-            let own = in_template.get(&*field.step).filter(|_| in_object[&*field.step] == 1).and_then(only);
+            let own = in_template
+                .get(&*field.step)
+                .filter(|_| in_object[&*field.step] == 1)
+                .and_then(only);
             let line = lines_above[field.depth].map(|above| own.copied().unwrap_or(above));
             lines_above.push(line);
-            fields.extend(line.map(|line| FieldLine { line, ..field.clone() }));
+            fields.extend(line.map(|line| FieldLine {
+                line,
+                ..field.clone()
+            }));
         }
         object.field_lines = fields.into();
     }
@@ -90,10 +123,16 @@ impl<'a> Locator<'a> {
     pub fn search(&mut self, object: &mut Object, origin: &Origin) -> bool {
         let candidates = self.candidates(origin);
         if let Origin::Helm(_) = origin {
-            return only(candidates.iter()).map(|template| self.at_template(object, template)).is_some();
+            return only(candidates.iter())
+                .map(|template| self.at_template(object, template))
+                .is_some();
         }
-        let mut fit = |path: &PathBuf| Some(source_of(object, &self.manifests_in(path))?.key.name.len());
-        let fits: Vec<_> = candidates.iter().filter_map(|path| Some((fit(path)?, path))).collect();
+        let mut fit =
+            |path: &PathBuf| Some(source_of(object, &self.manifests_in(path))?.key.name.len());
+        let fits: Vec<_> = candidates
+            .iter()
+            .filter_map(|path| Some((fit(path)?, path)))
+            .collect();
         let best = fits.iter().map(|(length, _)| *length).max();
         only(fits.iter().filter(|(length, _)| Some(*length) == best))
             .map(|(_, path)| self.at_manifest(object, path))
@@ -102,24 +141,41 @@ impl<'a> Locator<'a> {
 
     fn candidates(&mut self, origin: &Origin) -> Rc<[PathBuf]> {
         let find = || {
-            let renderable = self.renderable.get_or_init(|| Renderable::in_repository(self.options));
+            let renderable = self
+                .renderable
+                .get_or_init(|| Renderable::in_repository(self.options));
             let paths: BTreeSet<PathBuf> = match origin {
                 Origin::Helm(stated) => {
                     let (name, below) = stated.split_once('/').unwrap_or_default();
-                    let charts = renderable.chart_folders.iter().filter(|(own, _)| own == name);
+                    let charts = renderable
+                        .chart_folders
+                        .iter()
+                        .filter(|(own, _)| own == name);
                     charts.map(|(_, folder)| folder.join(below)).collect()
                 }
-                Origin::Kustomize(stated) => {
-                    renderable.kustomization_folders.iter().map(|folder| real(&folder.join(&**stated))).collect()
-                }
+                Origin::Kustomize(stated) => renderable
+                    .kustomization_folders
+                    .iter()
+                    .map(|folder| real(&folder.join(&**stated)))
+                    .collect(),
                 Origin::Remote(_) => BTreeSet::new(),
             };
             // The origin is text from the input, and must not lead out of the repository.
-            let is_inside =
-                |path: &Path| self.options.repository.root().is_some_and(|root| real(path).starts_with(root));
-            paths.into_iter().filter(|path| path.is_file() && is_inside(path)).collect()
+            let is_inside = |path: &Path| {
+                self.options
+                    .repository
+                    .root()
+                    .is_some_and(|root| real(path).starts_with(root))
+            };
+            paths
+                .into_iter()
+                .filter(|path| path.is_file() && is_inside(path))
+                .collect()
         };
-        self.candidates.entry(origin.clone()).or_insert_with(find).clone()
+        self.candidates
+            .entry(origin.clone())
+            .or_insert_with(find)
+            .clone()
     }
 
     fn manifests_in(&mut self, path: &Path) -> Rc<[Object]> {
@@ -127,26 +183,51 @@ impl<'a> Locator<'a> {
             let mut items = Vec::new();
             if let Ok(mut opened) = fs::File::open(path) {
                 let file = File::new(path.to_string_lossy(), Reached::Named);
-                stream::read(&file, &mut opened, self.options, &mut self.masks, &mut items);
+                stream::read(
+                    &file,
+                    &mut opened,
+                    self.options,
+                    &mut self.masks,
+                    &mut items,
+                );
             }
-            let manifest = |item| if let Item::Manifest(manifest) = item { Some(manifest.object) } else { None };
+            let manifest = |item| {
+                if let Item::Manifest(manifest) = item {
+                    Some(manifest.object)
+                } else {
+                    None
+                }
+            };
             items.into_iter().filter_map(manifest).collect()
         };
-        self.manifests.entry(path.into()).or_insert_with(read).clone()
+        self.manifests
+            .entry(path.into())
+            .or_insert_with(read)
+            .clone()
     }
 }
 
 impl Renderable {
     fn in_repository(options: &ReadOptions) -> Self {
         let mut found = Self::default();
-        let Some(root) = options.repository.root() else { return found };
-        let walk =
-            ignore::WalkBuilder::new(root).hidden(false).filter_entry(|entry| entry.file_name() != ".git").build();
+        let Some(root) = options.repository.root() else {
+            return found;
+        };
+        let walk = ignore::WalkBuilder::new(root)
+            .hidden(false)
+            .filter_entry(|entry| entry.file_name() != ".git")
+            .build();
         for entry in walk.flatten() {
-            let (name, folder) = (entry.file_name().to_string_lossy(), folder_of(entry.path()).to_owned());
+            let (name, folder) = (
+                entry.file_name().to_string_lossy(),
+                folder_of(entry.path()).to_owned(),
+            );
             if name == chart::FILE_NAME {
-                let description = chart::parse(&fs::read(entry.path()).unwrap_or_default(), options.limits);
-                found.chart_folders.push((description["name"].clone(), folder));
+                let description =
+                    chart::parse(&fs::read(entry.path()).unwrap_or_default(), options.limits);
+                found
+                    .chart_folders
+                    .push((description["name"].clone(), folder));
             } else if KUSTOMIZATION_NAMES.contains(&&*name) {
                 found.kustomization_folders.push(folder);
             }
@@ -161,28 +242,38 @@ fn only<I: IntoIterator>(things: I) -> Option<I::Item> {
 }
 
 fn set_line(object: &mut Object, line: Option<u64>) {
-    object.location.iter_mut().for_each(|location| location.line = line);
+    object
+        .location
+        .iter_mut()
+        .for_each(|location| location.line = line);
 }
 
 /// A rendered name is its source's, perhaps with a prefix and a suffix.
 fn source_of<'m>(rendered: &Object, manifests: &'m [Object]) -> Option<&'m Object> {
-    let fitting = manifests
-        .iter()
-        .filter(|source| source.key.kind == rendered.key.kind && rendered.key.name.contains(&*source.key.name));
-    fitting.max_by_key(|source| (source.key.name.len(), source.key.namespace == rendered.key.namespace))
+    let fitting = manifests.iter().filter(|source| {
+        source.key.kind == rendered.key.kind && rendered.key.name.contains(&*source.key.name)
+    });
+    fitting.max_by_key(|source| {
+        (
+            source.key.name.len(),
+            source.key.namespace == rendered.key.namespace,
+        )
+    })
 }
 
 /// A patch may add to a list or reorder it, and then a position no longer names the same element.
 fn lines_that_still_hold(source: &Object, rendered: &Object) -> Box<[FieldLine]> {
-    let [before, after] =
-        [source, rendered].map(|object| serde_json::from_slice::<Value>(&object.json.bytes()).unwrap_or_default());
+    let [before, after] = [source, rendered]
+        .map(|object| serde_json::from_slice::<Value>(&object.json.bytes()).unwrap_or_default());
     let mut above = vec![Some((&before, &after))];
     let holds = |field: &&FieldLine| {
         above.truncate(field.depth + 1);
         let pointer = format!("/{}", field.step);
         let both = above[field.depth].and_then(|(before, after)| {
             let (own_before, own_after) = (before.pointer(&pointer)?, after.pointer(&pointer)?);
-            let may_have_moved = [before, after].iter().any(|list| list.as_array().is_some_and(|list| list.len() > 1));
+            let may_have_moved = [before, after]
+                .iter()
+                .any(|list| list.as_array().is_some_and(|list| list.len() > 1));
             (!may_have_moved || own_before == own_after).then_some((own_before, own_after))
         });
         above.push(both);

@@ -60,22 +60,33 @@ impl From<io::Error> for Error {
 
 /// One result for each job, in their order. As many run at once as there are processors.
 pub fn all(jobs: &[Job], options: &ReadOptions) -> Vec<Result<Rendered, Notice>> {
-    let (bar, next) = (progress::steps("Rendering", jobs.len()), AtomicUsize::new(0));
+    let (bar, next) = (
+        progress::steps("Rendering", jobs.len()),
+        AtomicUsize::new(0),
+    );
     let work = || {
         let (mut locator, mut results) = (Locator::new(options), Vec::new());
         loop {
             let position = next.fetch_add(1, Ordering::Relaxed);
-            let Some(job) = jobs.get(position) else { return results };
+            let Some(job) = jobs.get(position) else {
+                return results;
+            };
             results.push((position, render(job, options, &mut locator)));
             bar.inc(1);
         }
     };
-    let workers = thread::available_parallelism().map_or(1, NonZero::get).min(jobs.len());
+    let workers = thread::available_parallelism()
+        .map_or(1, NonZero::get)
+        .min(jobs.len());
     let mut results: Vec<_> = thread::scope(|scope| {
         let running: Vec<_> = (0..workers).map(|_| scope.spawn(work)).collect();
         running
             .into_iter()
-            .flat_map(|worker| worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+            .flat_map(|worker| {
+                worker
+                    .join()
+                    .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            })
             .collect()
     });
     results.sort_by_key(|(position, _)| *position);
@@ -84,7 +95,13 @@ pub fn all(jobs: &[Job], options: &ReadOptions) -> Vec<Result<Rendered, Notice>>
 
 fn render(job: &Job, options: &ReadOptions, locator: &mut Locator) -> Result<Rendered, Notice> {
     let name = options.repository.name(job.path);
-    let notice = |message| Notice { message, location: Some(Location { path: name.as_str().into(), line: None }) };
+    let notice = |message| Notice {
+        message,
+        location: Some(Location {
+            path: name.as_str().into(),
+            line: None,
+        }),
+    };
     let folder = folder_of(job.path);
     let output = match job.renderer {
         Renderer::Kustomize => kustomize_with_origins(folder),
@@ -96,23 +113,41 @@ fn render(job: &Job, options: &ReadOptions, locator: &mut Locator) -> Result<Ren
     })?;
 
     let (file, mut items, mut bytes) = (File::new("output", Reached::Piped), Vec::new(), &yaml[..]);
-    let (buffer, masks) = (&mut PeekBuffer::new(&mut bytes), &mut Masks::new(options.selection));
-    kubernetes::read(Text { file: &file, buffer, options, masks }, &mut items);
+    let (buffer, masks) = (
+        &mut PeekBuffer::new(&mut bytes),
+        &mut Masks::new(options.selection),
+    );
+    kubernetes::read(
+        Text {
+            file: &file,
+            buffer,
+            options,
+            masks,
+        },
+        &mut items,
+    );
     let mut rendered = Rendered::default();
     for item in items {
         match item {
             Item::Manifest(manifest) => rendered.manifests.push(*manifest),
             // It was copied from a cluster with its `uid`, and is deployed all the same.
-            Item::Object(object) => {
-                rendered.manifests.push(Manifest { object, file: file.clone(), origin: None, is_generated: false })
-            }
+            Item::Object(object) => rendered.manifests.push(Manifest {
+                object,
+                file: file.clone(),
+                origin: None,
+                is_generated: false,
+            }),
             Item::Problem(problem) => {
                 rendered.unread.push("a broken part of the output".into());
-                rendered.problems.push(notice(format!("in its output: {}", problem.message)));
+                rendered
+                    .problems
+                    .push(notice(format!("in its output: {}", problem.message)));
             }
             Item::Gap(gap) => {
                 rendered.unread.push("a part of the output".into());
-                rendered.notes.push(notice(format!("in its output: {}", gap.message)));
+                rendered
+                    .notes
+                    .push(notice(format!("in its output: {}", gap.message)));
             }
             _ => {}
         }
@@ -125,17 +160,20 @@ fn render(job: &Job, options: &ReadOptions, locator: &mut Locator) -> Result<Ren
     };
     for Manifest { object, .. } in rendered.manifests.extract_if(.., has_placeholder) {
         rendered.unread.push(object.key.to_string());
-        rendered
-            .notes
-            .push(notice(format!("in its output, {} still has a placeholder, and was not judged", object.key)));
+        rendered.notes.push(notice(format!(
+            "in its output, {} still has a placeholder, and was not judged",
+            object.key
+        )));
     }
 
     for Manifest { object, origin, .. } in &mut rendered.manifests {
         let source = match (job.renderer, &*origin) {
-            (Renderer::Kustomize, Some(Origin::Kustomize(path))) => Some(real(&origins_start.join(&**path))),
-            (Renderer::Helm, Some(Origin::Helm(path))) => {
-                path.split_once('/').map(|(_, below)| real(&origins_start.join(below)))
+            (Renderer::Kustomize, Some(Origin::Kustomize(path))) => {
+                Some(real(&origins_start.join(&**path)))
             }
+            (Renderer::Helm, Some(Origin::Helm(path))) => path
+                .split_once('/')
+                .map(|(_, below)| real(&origins_start.join(below))),
             _ => None,
         };
         // A remote resource or a packed subchart has no file to show.
@@ -168,23 +206,29 @@ fn kustomize_with_origins(folder: &Path) -> Result<(Vec<u8>, PathBuf), Error> {
 fn kustomize(folder: &Path) -> Result<Vec<u8>, Error> {
     match run(Command::new("kustomize").arg("build").arg(folder))? {
         Some(yaml) => Ok(yaml),
-        None => {
-            run(Command::new("kubectl").arg("kustomize").arg(folder))?.ok_or(Error::Missing("`kustomize` or `kubectl`"))
-        }
+        None => run(Command::new("kubectl").arg("kustomize").arg(folder))?
+            .ok_or(Error::Missing("`kustomize` or `kubectl`")),
     }
 }
 
 fn helm(folder: &Path, namespace: Option<&str>) -> Result<Vec<u8>, Error> {
     let mut helm = Command::new("helm");
     // Helm's default is the kubeconfig's namespace, which differs between machines. Tests are not installed.
-    helm.arg("template").arg(folder).arg(format!("--namespace={}", namespace.unwrap_or("default"))).arg("--skip-tests");
+    helm.arg("template")
+        .arg(folder)
+        .arg(format!("--namespace={}", namespace.unwrap_or("default")))
+        .arg("--skip-tests");
     run(&mut helm)?.ok_or(Error::Missing("`helm`"))
 }
 
 /// The program's stdout. None if there is no such program.
 fn run(command: &mut Command) -> Result<Option<Vec<u8>>, Error> {
     // Git would ask for a password on the terminal, under the progress bar.
-    let output = match command.stdin(Stdio::null()).env("GIT_TERMINAL_PROMPT", "0").output() {
+    let output = match command
+        .stdin(Stdio::null())
+        .env("GIT_TERMINAL_PROMPT", "0")
+        .output()
+    {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
         started => started?,
     };
@@ -193,12 +237,18 @@ fn run(command: &mut Command) -> Result<Option<Vec<u8>>, Error> {
     }
     let stderr = String::from_utf8_lossy(&output.stderr);
     // Warnings come first.
-    let from_error = stderr.find("Error:").or(stderr.find("error:")).map_or(&*stderr, |at| &stderr[at..]);
+    let from_error = stderr
+        .find("Error:")
+        .or(stderr.find("error:"))
+        .map_or(&*stderr, |at| &stderr[at..]);
     let words: Vec<_> = from_error.split_whitespace().collect();
     let message = if words.is_empty() {
         output.status.to_string()
     } else {
         words.join(" ").chars().take(LONGEST_MESSAGE).collect()
     };
-    Err(Error::Failed(format!("{} says: {message}", command.get_program().display())))
+    Err(Error::Failed(format!(
+        "{} says: {message}",
+        command.get_program().display()
+    )))
 }

@@ -23,7 +23,9 @@ pub struct Roles {
 impl Roles {
     /// For a path as it was given.
     pub fn of(&self, path: &str) -> Option<Role> {
-        let has_any = !(self.used_by_kustomize.is_empty() && self.chart_folders.is_empty() && self.rendered.is_empty());
+        let has_any = !(self.used_by_kustomize.is_empty()
+            && self.chart_folders.is_empty()
+            && self.rendered.is_empty());
         has_any.then(|| self.of_real(&identity(path))).flatten()
     }
 
@@ -33,11 +35,15 @@ impl Roles {
         let is_values = (name.starts_with("values") && self.chart_folders.contains(folder))
             || (folder.ends_with("ci") && self.chart_folders.contains(folder_of(folder)));
         if self.used_by_kustomize.contains(path) {
-            Some(Role::Configuration("a Kustomize patch or setting, which is not a whole object"))
+            Some(Role::Configuration(
+                "a Kustomize patch or setting, which is not a whole object",
+            ))
         } else if is_values {
             Some(Role::Configuration("the values of a Helm chart"))
         } else {
-            path.ancestors().any(|above| self.rendered.contains(above)).then_some(Role::Rendered)
+            path.ancestors()
+                .any(|above| self.rendered.contains(above))
+                .then_some(Role::Rendered)
         }
     }
 }

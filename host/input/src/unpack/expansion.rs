@@ -15,7 +15,11 @@ pub struct Expansion<'a> {
 
 impl<'a> Expansion<'a> {
     pub fn new(limits: &'a InputLimits) -> Self {
-        Self { limits, stored: Cell::new(0), expanded: Cell::new(0) }
+        Self {
+            limits,
+            stored: Cell::new(0),
+            expanded: Cell::new(0),
+        }
     }
 
     pub fn count_stored<R: Read>(&self, file: R) -> impl Read {

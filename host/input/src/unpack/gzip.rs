@@ -15,7 +15,10 @@ pub struct Gzip<'g, 'r> {
 
 impl<'g, 'r> Gzip<'g, 'r> {
     pub fn new(buffer: &'g mut PeekBuffer<'r>, has_ended: &'g Cell<bool>) -> Self {
-        Self { decoder: Some(GzDecoder::new(buffer)), has_ended }
+        Self {
+            decoder: Some(GzDecoder::new(buffer)),
+            has_ended,
+        }
     }
 }
 
@@ -29,7 +32,11 @@ impl Read for Gzip<'_, '_> {
             skip_zeros(decoder.get_mut())?;
             let has_more = decoder.get_mut().peek(2).starts_with(&[0x1f, 0x8b]);
             self.has_ended.set(!has_more);
-            self.decoder = self.decoder.take().filter(|_| has_more).map(|ended| GzDecoder::new(ended.into_inner()));
+            self.decoder = self
+                .decoder
+                .take()
+                .filter(|_| has_more)
+                .map(|ended| GzDecoder::new(ended.into_inner()));
         }
         Ok(0)
     }

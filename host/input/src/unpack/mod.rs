@@ -24,9 +24,21 @@ const ZSTD_WINDOW_LOG: u32 = if usize::BITS < 64 { 30 } else { 31 };
 type Next<'n> = &'n mut dyn FnMut(&File, &mut PeekBuffer, &mut dyn Sink);
 
 /// Hands each file inside to `next`, or else the file itself.
-pub fn unpack(file: &File, bytes: &mut dyn Read, options: &ReadOptions, sink: &mut dyn Sink, next: Next) {
+pub fn unpack(
+    file: &File,
+    bytes: &mut dyn Read,
+    options: &ReadOptions,
+    sink: &mut dyn Sink,
+    next: Next,
+) {
     let expansion = Expansion::new(options.limits);
-    Unpacker { options, expansion: &expansion, sink, next }.layer(file, &mut expansion.count_stored(bytes), 0);
+    Unpacker {
+        options,
+        expansion: &expansion,
+        sink,
+        next,
+    }
+    .layer(file, &mut expansion.count_stored(bytes), 0);
 }
 
 #[derive(Clone, Copy)]
@@ -52,7 +64,9 @@ impl Packing {
 
 /// By its checksum, as the oldest form has no magic number.
 fn is_tar_header(head: &[u8]) -> bool {
-    let Some(block) = head.get(..TAR_BLOCK).filter(|block| block.contains(&0)) else { return false };
+    let Some(block) = head.get(..TAR_BLOCK).filter(|block| block.contains(&0)) else {
+        return false;
+    };
     let mut header = tar::Header::from_byte_slice(block).clone();
     let stated = header.cksum().ok();
     header.set_cksum();
@@ -74,23 +88,37 @@ impl Unpacker<'_> {
             return (self.next)(file, &mut buffer, self.sink);
         };
         if depth >= self.options.limits.max_archive_depth {
-            return self.sink.fail(file, self.options.limits.archives_too_deep());
+            return self
+                .sink
+                .fail(file, self.options.limits.archives_too_deep());
         }
         if let Err(failure) = self.open(file, packing, &mut buffer, depth + 1) {
             self.sink.fail(file, failure);
         }
     }
 
-    fn open(&mut self, file: &File, packing: Packing, buffer: &mut PeekBuffer, depth: u8) -> Result<(), Failure> {
+    fn open(
+        &mut self,
+        file: &File,
+        packing: Packing,
+        buffer: &mut PeekBuffer,
+        depth: u8,
+    ) -> Result<(), Failure> {
         let expansion = self.expansion;
         let has_ended = Cell::new(matches!(packing, Packing::Tar | Packing::Zip));
         match packing {
             Packing::Tar => self.tar(file, buffer, depth)?,
-            Packing::Zip => zip::for_each_member(buffer, expansion, &mut |name, content| match content {
-                Ok(content) => self.member(file, name, content, depth),
-                Err(failure) => self.sink.fail(&file.member(name), failure),
-            })?,
-            Packing::Gzip => self.layer(file, &mut expansion.meter(Gzip::new(&mut *buffer, &has_ended)), depth),
+            Packing::Zip => {
+                zip::for_each_member(buffer, expansion, &mut |name, content| match content {
+                    Ok(content) => self.member(file, name, content, depth),
+                    Err(failure) => self.sink.fail(&file.member(name), failure),
+                })?
+            }
+            Packing::Gzip => self.layer(
+                file,
+                &mut expansion.meter(Gzip::new(&mut *buffer, &has_ended)),
+                depth,
+            ),
             Packing::Xz => {
                 let decoder = liblzma::bufread::XzDecoder::new_multi_decoder(&mut *buffer);
                 self.layer(file, &mut expansion.meter(decoder), depth);
@@ -105,7 +133,10 @@ impl Unpacker<'_> {
             skip_zeros(buffer)?;
             // Reading on also makes a layer beneath check its sum, which it does only at its end.
             if io::copy(buffer, &mut io::sink())? > 0 {
-                self.sink.put(Item::Gap(file.notice(None, "bytes follow the end of the archive, and were not read")));
+                self.sink.put(Item::Gap(file.notice(
+                    None,
+                    "bytes follow the end of the archive, and were not read",
+                )));
             }
         }
         Ok(())
@@ -113,7 +144,10 @@ impl Unpacker<'_> {
 
     fn member(&mut self, archive: &File, name: &[u8], content: &mut dyn Read, depth: u8) {
         let file = archive.member(name);
-        if self.options.excludes.matches(Path::new(&file.path[archive.path.len() + "!/".len()..]), false) {
+        if self.options.excludes.matches(
+            Path::new(&file.path[archive.path.len() + "!/".len()..]),
+            false,
+        ) {
             self.sink.skip(&file, Skip::Unrelated(EXCLUDED));
         } else if !file.path.contains("/.git/") {
             self.layer(&file, content, depth);
@@ -126,10 +160,15 @@ impl Unpacker<'_> {
             let listed = self.tar_members(file, buffer, depth);
             // The library takes the end of the stream for the end of the archive, which has two blocks.
             if buffer.peek(1).is_empty() {
-                return Err(buffer.check().err().unwrap_or_else(Failure::archive_cut_short));
+                return Err(buffer
+                    .check()
+                    .err()
+                    .unwrap_or_else(Failure::archive_cut_short));
             }
             // Its own messages quote the header, which in a damaged archive may be any text.
-            listed.map_err(|_| Failure::new("the archive is damaged: a member's header cannot be read"))?;
+            listed.map_err(|_| {
+                Failure::new("the archive is damaged: a member's header cannot be read")
+            })?;
             skip_zeros(buffer)?;
         }
         Ok(())
@@ -139,15 +178,30 @@ impl Unpacker<'_> {
         let expansion = self.expansion;
         for entry in tar::Archive::new(buffer).entries()? {
             let entry = entry?;
-            let (name, size, kind) = (entry.path_bytes().into_owned(), entry.size(), entry.header().entry_type());
+            let (name, size, kind) = (
+                entry.path_bytes().into_owned(),
+                entry.size(),
+                entry.header().entry_type(),
+            );
             if kind.is_file() || kind.is_contiguous() {
                 self.member(file, &name, &mut exactly(entry, size), depth);
             } else if kind.is_gnu_sparse() {
-                self.member(file, &name, &mut expansion.meter(exactly(entry, size)), depth);
+                self.member(
+                    file,
+                    &name,
+                    &mut expansion.meter(exactly(entry, size)),
+                    depth,
+                );
             } else if kind.is_hard_link() {
-                self.sink.skip(&file.member(&name), Skip::Unrelated("a link to an earlier member of the archive"));
+                self.sink.skip(
+                    &file.member(&name),
+                    Skip::Unrelated("a link to an earlier member of the archive"),
+                );
             } else if kind.is_symlink() {
-                self.sink.refuse(&file.member(&name), "a link, which is not followed in an archive");
+                self.sink.refuse(
+                    &file.member(&name),
+                    "a link, which is not followed in an archive",
+                );
             }
         }
         Ok(())

@@ -30,7 +30,10 @@ struct Header {
 }
 
 fn number(little_endian: &[u8]) -> u64 {
-    little_endian.iter().rev().fold(0, |sum, &byte| sum << 8 | u64::from(byte))
+    little_endian
+        .iter()
+        .rev()
+        .fold(0, |sum, &byte| sum << 8 | u64::from(byte))
 }
 
 fn take(buffer: &mut PeekBuffer, length: usize) -> Result<Vec<u8>, Failure> {
@@ -41,14 +44,19 @@ fn take(buffer: &mut PeekBuffer, length: usize) -> Result<Vec<u8>, Failure> {
 }
 
 fn cut_short(buffer: &PeekBuffer) -> Failure {
-    buffer.check().err().unwrap_or_else(Failure::archive_cut_short)
+    buffer
+        .check()
+        .err()
+        .unwrap_or_else(Failure::archive_cut_short)
 }
 
 impl Header {
     fn read(buffer: &mut PeekBuffer) -> Result<Self, Failure> {
         let fixed = take(buffer, 30)?;
         let mut name = take(buffer, number(&fixed[26..28]) as usize)?;
-        name.iter_mut().filter(|byte| **byte == b'\\').for_each(|byte| *byte = b'/');
+        name.iter_mut()
+            .filter(|byte| **byte == b'\\')
+            .for_each(|byte| *byte = b'/');
         let extra = take(buffer, number(&fixed[28..30]) as usize)?;
         let stored_size = match number(&fixed[18..22]) {
             0xffff_ffff => zip64_size(&extra).unwrap_or(0),
@@ -56,13 +64,22 @@ impl Header {
         };
         let (is_encrypted, has_descriptor) = (fixed[6] & 1 != 0, fixed[6] & 8 != 0);
         let (method, checksum) = (number(&fixed[8..10]), number(&fixed[14..18]));
-        Ok(Self { name, method, is_encrypted, has_descriptor, checksum, stored_size })
+        Ok(Self {
+            name,
+            method,
+            is_encrypted,
+            has_descriptor,
+            checksum,
+            stored_size,
+        })
     }
 }
 
 fn zip64_size(mut extra: &[u8]) -> Option<u64> {
     loop {
-        let (field, rest) = extra.get(4..)?.split_at_checked(number(&extra[2..4]) as usize)?;
+        let (field, rest) = extra
+            .get(4..)?
+            .split_at_checked(number(&extra[2..4]) as usize)?;
         if number(&extra[..2]) == 1 {
             return field.get(8..16).map(number);
         }
@@ -76,7 +93,10 @@ fn read_descriptor(buffer: &mut PeekBuffer) -> Result<u64, Failure> {
         buffer.consume(4);
     }
     let checksum = number(&take(buffer, 12)?[..4]);
-    if ![MEMBER, DIRECTORY].iter().any(|signature| buffer.peek(4).starts_with(signature)) {
+    if ![MEMBER, DIRECTORY]
+        .iter()
+        .any(|signature| buffer.peek(4).starts_with(signature))
+    {
         take(buffer, 8)?;
     }
     Ok(checksum)
@@ -98,7 +118,8 @@ impl Read for UpToDescriptor<'_, '_> {
             return Ok(0);
         }
         let bytes = &bytes[..bytes.len().min(target.len() + DESCRIPTOR.len())];
-        let data = memchr::memmem::find(&bytes[1..], DESCRIPTOR).map_or(bytes.len() - DESCRIPTOR.len(), |at| at + 1);
+        let data = memchr::memmem::find(&bytes[1..], DESCRIPTOR)
+            .map_or(bytes.len() - DESCRIPTOR.len(), |at| at + 1);
         let length = (&bytes[..data]).read(target)?;
         self.buffer.consume(length);
         self.length += length as u64;
@@ -110,14 +131,23 @@ impl Read for UpToDescriptor<'_, '_> {
 type Next<'n> = &'n mut dyn FnMut(&[u8], Result<&mut dyn Read, Failure>);
 
 /// Leaves the buffer at the end of the archive.
-pub fn for_each_member(buffer: &mut PeekBuffer, expansion: &Expansion, next: Next) -> Result<(), Failure> {
+pub fn for_each_member(
+    buffer: &mut PeekBuffer,
+    expansion: &Expansion,
+    next: Next,
+) -> Result<(), Failure> {
     while buffer.peek(4).starts_with(MEMBER) {
         let header = Header::read(buffer)?;
         read_member(&header, buffer, expansion, next)?;
     }
     let following = buffer.peek(4);
-    if following.len() >= 4 && !following.starts_with(DIRECTORY) && !following.starts_with(DIRECTORY_END) {
-        return Err(Failure::new("the archive is damaged: a member's header cannot be read"));
+    if following.len() >= 4
+        && !following.starts_with(DIRECTORY)
+        && !following.starts_with(DIRECTORY_END)
+    {
+        return Err(Failure::new(
+            "the archive is damaged: a member's header cannot be read",
+        ));
     }
     if !buffer.skip_to(DIRECTORY_END) {
         return Err(cut_short(buffer));
@@ -127,10 +157,18 @@ pub fn for_each_member(buffer: &mut PeekBuffer, expansion: &Expansion, next: Nex
     Ok(())
 }
 
-fn read_member(header: &Header, buffer: &mut PeekBuffer, expansion: &Expansion, next: Next) -> Result<(), Failure> {
+fn read_member(
+    header: &Header,
+    buffer: &mut PeekBuffer,
+    expansion: &Expansion,
+    next: Next,
+) -> Result<(), Failure> {
     let is_readable = !header.is_encrypted && matches!(header.method, STORED | DEFLATED);
     let content: Box<dyn Read> = match header.has_descriptor {
-        _ if is_readable && header.method == DEFLATED && (header.has_descriptor || header.stored_size > 0) => {
+        _ if is_readable
+            && header.method == DEFLATED
+            && (header.has_descriptor || header.stored_size > 0) =>
+        {
             Box::new(expansion.meter(DeflateDecoder::new(&mut *buffer)))
         }
         true => Box::new(UpToDescriptor { buffer, length: 0 }),
@@ -138,17 +176,33 @@ fn read_member(header: &Header, buffer: &mut PeekBuffer, expansion: &Expansion, 
     };
     let mut content = CrcReader::new(content);
     if !is_readable {
-        let cause = if header.is_encrypted { "encrypted" } else { "compressed by a method other than deflate" };
-        next(&header.name, Err(Failure::new(format!("{cause}; extract the archive and pass the folder"))));
+        let cause = if header.is_encrypted {
+            "encrypted"
+        } else {
+            "compressed by a method other than deflate"
+        };
+        next(
+            &header.name,
+            Err(Failure::new(format!(
+                "{cause}; extract the archive and pass the folder"
+            ))),
+        );
     } else if !header.name.ends_with(b"/") {
         next(&header.name, Ok(&mut content));
     }
     io::copy(&mut content, &mut io::sink())?;
     let checksum = u64::from(content.crc().sum());
     drop(content);
-    let stated = if header.has_descriptor { read_descriptor(buffer)? } else { header.checksum };
+    let stated = if header.has_descriptor {
+        read_descriptor(buffer)?
+    } else {
+        header.checksum
+    };
     if is_readable && checksum != stated {
-        next(&header.name, Err(Failure::new("damaged: its checksum does not match")));
+        next(
+            &header.name,
+            Err(Failure::new("damaged: its checksum does not match")),
+        );
     }
     Ok(())
 }

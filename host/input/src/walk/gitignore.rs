@@ -22,7 +22,10 @@ impl Ignores {
         }
         // Git too passes over the lines that it cannot read.
         let (own, _) = Gitignore::new(folder.join(".gitignore"));
-        Some(Rc::new(Self { own, above: above.filter(|_| !is_root) }))
+        Some(Rc::new(Self {
+            own,
+            above: above.filter(|_| !is_root),
+        }))
     }
 
     /// The rules that reach a named folder. One that is itself ignored is no part of the repository.
@@ -39,7 +42,12 @@ impl Ignores {
 
     /// A folder with a `.gitignore` is a repository even without `.git`, as in an export or a build context.
     pub fn of_named(folder: &Path) -> Option<Rc<Self>> {
-        let no_rules = || Rc::new(Self { own: Gitignore::empty(), above: None });
+        let no_rules = || {
+            Rc::new(Self {
+                own: Gitignore::empty(),
+                above: None,
+            })
+        };
         Self::reaching(folder).or_else(|| folder.join(".gitignore").is_file().then(no_rules))
     }
 

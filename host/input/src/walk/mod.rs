@@ -23,16 +23,34 @@ pub fn walk(argument: &Path, options: &ReadOptions, sink: &mut dyn Sink, next: N
         // A larger pipe means fewer turns between the writer and this reader. It may be no pipe.
         #[cfg(target_os = "linux")]
         let _ = rustix::pipe::fcntl_setpipe_size(io::stdin(), 1 << 20);
-        return next(&File::new(STDIN, Reached::Piped), &mut io::stdin().lock(), sink);
+        return next(
+            &File::new(STDIN, Reached::Piped),
+            &mut io::stdin().lock(),
+            sink,
+        );
     }
     let (real, is_folder) = (real(argument), argument.is_dir());
-    let reached = if is_folder || argument.is_file() { Reached::Named } else { Reached::Piped };
+    let reached = if is_folder || argument.is_file() {
+        Reached::Named
+    } else {
+        Reached::Piped
+    };
     let file = File::new(argument.to_string_lossy(), reached);
-    let mut walk = Walk { argument, options, sink, next, queue: VecDeque::new() };
+    let mut walk = Walk {
+        argument,
+        options,
+        sink,
+        next,
+        queue: VecDeque::new(),
+    };
     if walk.is_excluded(argument, &real, is_folder) {
         walk.sink.skip(&file, Skip::Unrelated(EXCLUDED));
     } else if is_folder {
-        walk.tree(Folder { shown: argument.into(), ignores: Ignores::of_named(&real), real });
+        walk.tree(Folder {
+            shown: argument.into(),
+            ignores: Ignores::of_named(&real),
+            real,
+        });
     } else {
         walk.open(&file, argument);
     }
@@ -55,19 +73,33 @@ struct Walk<'w> {
 
 impl Walk<'_> {
     fn found(&self, path: &Path) -> File {
-        let shown = |path: &Path| path.strip_prefix(".").unwrap_or(path).to_string_lossy().into_owned();
-        File { argument_length: shown(self.argument).len(), ..File::new(shown(path), Reached::Found) }
+        let shown = |path: &Path| {
+            path.strip_prefix(".")
+                .unwrap_or(path)
+                .to_string_lossy()
+                .into_owned()
+        };
+        File {
+            argument_length: shown(self.argument).len(),
+            ..File::new(shown(path), Reached::Found)
+        }
     }
 
     /// A pattern with a slash may start at the repository's root, or at the named folder.
     fn is_excluded(&self, shown: &Path, real: &Path, is_folder: bool) -> bool {
-        let ReadOptions { excludes, repository, .. } = self.options;
+        let ReadOptions {
+            excludes,
+            repository,
+            ..
+        } = self.options;
         !excludes.is_empty()
             && (excludes.matches(Path::new(&repository.name(real)), is_folder)
-                || shown.strip_prefix(self.argument).is_ok_and(|below| excludes.matches(below, is_folder))
                 || shown
-                    .file_name()
-                    .is_some_and(|name| shown == self.argument && excludes.matches(Path::new(name), is_folder)))
+                    .strip_prefix(self.argument)
+                    .is_ok_and(|below| excludes.matches(below, is_folder))
+                || shown.file_name().is_some_and(|name| {
+                    shown == self.argument && excludes.matches(Path::new(name), is_folder)
+                }))
     }
 
     fn open(&mut self, file: &File, path: &Path) {
@@ -84,7 +116,10 @@ impl Walk<'_> {
         while let Some(folder) = self.queue.pop_front() {
             let file = self.found(&folder.shown);
             if !visited.insert(folder.real.clone()) {
-                self.sink.skip(&file, Skip::Unrelated("a link to a folder that is read already, or lies above"));
+                self.sink.skip(
+                    &file,
+                    Skip::Unrelated("a link to a folder that is read already, or lies above"),
+                );
             } else if let Err(error) = self.folder(folder) {
                 self.sink.fail(&file, error.into());
             }
@@ -101,32 +136,64 @@ impl Walk<'_> {
         for (name, own_type) in entries.into_iter().filter(|(name, _)| name != ".git") {
             let (shown, real) = (folder.shown.join(&name), folder.real.join(&name));
             let file = self.found(&shown);
-            let target = if own_type.is_symlink() { real.metadata().map(|to| to.file_type()) } else { Ok(own_type) };
+            let target = if own_type.is_symlink() {
+                real.metadata().map(|to| to.file_type())
+            } else {
+                Ok(own_type)
+            };
             match target {
-                _ if self.is_excluded(&shown, &real, target.as_ref().is_ok_and(fs::FileType::is_dir)) => {
+                _ if self.is_excluded(
+                    &shown,
+                    &real,
+                    target.as_ref().is_ok_and(fs::FileType::is_dir),
+                ) =>
+                {
                     self.sink.skip(&file, Skip::Unrelated(EXCLUDED));
                 }
                 Err(_) => self.sink.refuse(&file, "a link that leads nowhere"),
-                Ok(target) if ignores.as_ref().is_some_and(|rules| rules.hides(&real, target.is_dir())) => {
-                    let why = if holds_data(&real) { Skip::Ignored } else { Skip::Unrelated("left out by .gitignore") };
+                Ok(target)
+                    if ignores
+                        .as_ref()
+                        .is_some_and(|rules| rules.hides(&real, target.is_dir())) =>
+                {
+                    let why = if holds_data(&real) {
+                        Skip::Ignored
+                    } else {
+                        Skip::Unrelated("left out by .gitignore")
+                    };
                     self.sink.skip(&file, why);
                 }
                 Ok(target) if target.is_file() => self.open(&file, &shown),
                 Ok(target) if !target.is_dir() => self.sink.refuse(&file, "not a regular file"),
-                Ok(_) if own_type.is_dir() => inner_folders.push(Folder { shown, real, ignores: ignores.clone() }),
+                Ok(_) if own_type.is_dir() => inner_folders.push(Folder {
+                    shown,
+                    real,
+                    ignores: ignores.clone(),
+                }),
                 Ok(_) => {
                     let real = real.canonicalize()?;
-                    self.queue.push_back(Folder { shown, ignores: Ignores::reaching(&real), real });
+                    self.queue.push_back(Folder {
+                        shown,
+                        ignores: Ignores::reaching(&real),
+                        real,
+                    });
                 }
             }
         }
-        inner_folders.into_iter().rev().for_each(|inner| self.queue.push_front(inner));
+        inner_folders
+            .into_iter()
+            .rev()
+            .for_each(|inner| self.queue.push_front(inner));
         Ok(())
     }
 }
 
 /// Whether the path is a data file or a folder with one, by names alone.
 fn holds_data(path: &Path) -> bool {
-    let mut entries = ignore::WalkBuilder::new(path).standard_filters(false).build().flatten();
-    entries.any(|entry| is_data_name(&entry.file_name().to_string_lossy()) && entry.path().is_file())
+    let mut entries = ignore::WalkBuilder::new(path)
+        .standard_filters(false)
+        .build()
+        .flatten();
+    entries
+        .any(|entry| is_data_name(&entry.file_name().to_string_lossy()) && entry.path().is_file())
 }

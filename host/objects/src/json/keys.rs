@@ -14,7 +14,8 @@ pub fn key_bit(name: &[u8]) -> u64 {
 #[inline(always)]
 pub fn is_same(left: &[u8], right: &[u8]) -> bool {
     fn ends_are_same<const N: usize>(left: &[u8], right: &[u8]) -> bool {
-        left.first_chunk::<N>() == right.first_chunk() && left.last_chunk::<N>() == right.last_chunk()
+        left.first_chunk::<N>() == right.first_chunk()
+            && left.last_chunk::<N>() == right.last_chunk()
     }
     left.len() == right.len()
         && match left.len() {
@@ -28,18 +29,34 @@ pub fn is_same(left: &[u8], right: &[u8]) -> bool {
 /// Rewrites the open map at the end of `out`, if it holds a key twice. Tells whether it did.
 pub fn drop_repeated_keys(out: &mut Vec<u8>, members: &[Member]) -> bool {
     let key = |&(start, end): &Member| &out[start..end];
-    let differs_from_earlier =
-        |index: usize| members[..index].iter().all(|other| !is_same(key(other), key(&members[index])));
+    let differs_from_earlier = |index: usize| {
+        members[..index]
+            .iter()
+            .all(|other| !is_same(key(other), key(&members[index])))
+    };
     if members.len() <= 16 && (1..members.len()).all(differs_from_earlier) {
         return false;
     }
-    let last: foldhash::HashMap<&[u8], usize> = members.iter().map(|member| (key(member), member.0)).collect();
+    let last: foldhash::HashMap<&[u8], usize> = members
+        .iter()
+        .map(|member| (key(member), member.0))
+        .collect();
     if last.len() == members.len() {
         return false;
     }
-    let ends = members.iter().skip(1).map(|next| next.0 - 1).chain([out.len()]);
-    let winners = members.iter().zip(ends).filter(|(member, _)| last[key(member)] == member.0);
-    let kept = winners.map(|(member, end)| &out[member.0..end]).collect::<Vec<_>>().join(&b',');
+    let ends = members
+        .iter()
+        .skip(1)
+        .map(|next| next.0 - 1)
+        .chain([out.len()]);
+    let winners = members
+        .iter()
+        .zip(ends)
+        .filter(|(member, _)| last[key(member)] == member.0);
+    let kept = winners
+        .map(|(member, end)| &out[member.0..end])
+        .collect::<Vec<_>>()
+        .join(&b',');
     drop(last);
     out.truncate(members[0].0);
     out.extend(kept);

@@ -19,13 +19,17 @@ pub struct Masker {
 
 impl Masker {
     pub fn new(mask: &Mask) -> Self {
-        Self { compiled: CompiledMask::new(mask) }
+        Self {
+            compiled: CompiledMask::new(mask),
+        }
     }
 
     /// Appends the masked JSON, on one line.
     pub fn apply(&self, json: &[u8], masked: &mut Vec<u8>) -> Result<()> {
         let length = masked.len();
-        self.project(json, masked).map(drop).inspect_err(|_| masked.truncate(length))
+        self.project(json, masked)
+            .map(drop)
+            .inspect_err(|_| masked.truncate(length))
     }
 
     /// One object from an API server. The items of its lists name neither their version nor their kind.
@@ -33,18 +37,33 @@ impl Masker {
         let mut masked = Vec::with_capacity(json.len() / 4);
         let projection = self.project(json, &mut masked)?;
         let identity = Identity::of(json, &projection);
-        let name = identity.name.as_deref().ok_or_else(|| anyhow!("an object has no name"))?;
+        let name = identity
+            .name
+            .as_deref()
+            .ok_or_else(|| anyhow!("an object has no name"))?;
         let namespace = identity.namespace.as_deref().unwrap_or_default();
-        let key = ObjectKey { kind: kind.clone(), namespace: namespace.into(), name: name.into() };
-        if (identity.api_version.as_deref(), identity.kind.as_deref()) != (Some(api_version), Some(&kind.kind)) {
+        let key = ObjectKey {
+            kind: kind.clone(),
+            namespace: namespace.into(),
+            name: name.into(),
+        };
+        if (identity.api_version.as_deref(), identity.kind.as_deref())
+            != (Some(api_version), Some(&kind.kind))
+        {
             set_type(&mut masked, &projection, api_version, &kind.kind);
         }
         Ok(identity.object(key, masked.as_slice().into()))
     }
 
     fn project(&self, json: &[u8], masked: &mut Vec<u8>) -> Result<Projection> {
-        let projection = (self.compiled.project(json, masked, Pass::whole(usize::MAX)))
-            .map_err(|stop| anyhow!("invalid JSON at byte {}: {}", stop.offset, stop.fault.cause()))?;
+        let projection =
+            (self.compiled.project(json, masked, Pass::whole(usize::MAX))).map_err(|stop| {
+                anyhow!(
+                    "invalid JSON at byte {}: {}",
+                    stop.offset,
+                    stop.fault.cause()
+                )
+            })?;
         ensure!(
             token::next(json, projection.end).is_err(),
             "invalid JSON at byte {}: text follows the value",
@@ -87,7 +106,10 @@ impl<'j> Identity<'j> {
         Object {
             key,
             uid: self.uid.as_deref().map(Into::into),
-            resource_version: self.resource_version.as_ref().and_then(|version| version.parse().ok()),
+            resource_version: self
+                .resource_version
+                .as_ref()
+                .and_then(|version| version.parse().ok()),
             json: masked,
             location: None,
             field_lines: Box::default(),
@@ -104,9 +126,16 @@ pub fn set_type(masked: &mut Vec<u8>, projection: &Projection, api_version: &str
     masked.extend_from_slice(b",\"kind\":");
     write_string(masked, kind);
     masked.push(b'}');
-    if projection.offset(IdentityField::ApiVersion).or(projection.offset(IdentityField::Kind)).is_some() {
+    if projection
+        .offset(IdentityField::ApiVersion)
+        .or(projection.offset(IdentityField::Kind))
+        .is_some()
+    {
         let mut without_repeats = Vec::new();
-        if CompiledMask::WHOLE.project(masked, &mut without_repeats, Pass::whole(usize::MAX)).is_ok() {
+        if CompiledMask::WHOLE
+            .project(masked, &mut without_repeats, Pass::whole(usize::MAX))
+            .is_ok()
+        {
             *masked = without_repeats;
         }
     }
@@ -116,15 +145,24 @@ pub fn set_type(masked: &mut Vec<u8>, projection: &Projection, api_version: &str
 pub fn set_namespace(masked: &mut Vec<u8>, namespace: &str) {
     let mut projected = Vec::new();
     let compiled = CompiledMask::new(&Mask::Whole);
-    let Ok(projection) = compiled.project(masked, &mut projected, Pass::whole(usize::MAX)) else { return };
-    let Some(start) = projection.offset(IdentityField::Metadata) else { return };
-    let Ok(end) = token::value(masked, start, usize::MAX, &mut Vec::new()) else { return };
+    let Ok(projection) = compiled.project(masked, &mut projected, Pass::whole(usize::MAX)) else {
+        return;
+    };
+    let Some(start) = projection.offset(IdentityField::Metadata) else {
+        return;
+    };
+    let Ok(end) = token::value(masked, start, usize::MAX, &mut Vec::new()) else {
+        return;
+    };
     let mut member = b",\"namespace\":".to_vec();
     write_string(&mut member, namespace);
     masked.splice(end - 1..end - 1, member);
     projected.clear();
     // An empty namespace may be there already.
-    if compiled.project(masked, &mut projected, Pass::whole(usize::MAX)).is_ok() {
+    if compiled
+        .project(masked, &mut projected, Pass::whole(usize::MAX))
+        .is_ok()
+    {
         *masked = projected;
     }
 }

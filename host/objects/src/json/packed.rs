@@ -53,7 +53,10 @@ impl Packed {
 
 impl<T: AsRef<[u8]>> From<T> for Packed {
     fn from(json: T) -> Self {
-        Self { base: json.as_ref().into(), edits: Box::default() }
+        Self {
+            base: json.as_ref().into(),
+            edits: Box::default(),
+        }
     }
 }
 
@@ -82,7 +85,10 @@ impl Packer {
             self.base = json.into();
             self.edits.clear();
         }
-        Packed { base: self.base.clone(), edits: self.edits.as_slice().into() }
+        Packed {
+            base: self.base.clone(),
+            edits: self.edits.as_slice().into(),
+        }
     }
 
     /// After each difference, both texts go on from their next quote. None if the edits would save less than a third.
@@ -100,9 +106,14 @@ impl Packer {
             base = &base[dropped..];
             while dropped + inserted > 0 {
                 let keep = take_byte(&mut kept);
-                let [drop, insert] = if kept > 0 { [0, 0] } else { [&mut dropped, &mut inserted].map(take_byte) };
+                let [drop, insert] = if kept > 0 {
+                    [0, 0]
+                } else {
+                    [&mut dropped, &mut inserted].map(take_byte)
+                };
                 self.edits.extend([keep, drop, insert]);
-                self.edits.extend_from_slice(json.split_off(..usize::from(insert))?);
+                self.edits
+                    .extend_from_slice(json.split_off(..usize::from(insert))?);
                 if self.edits.len() > most {
                     return None;
                 }
@@ -138,16 +149,25 @@ mod tests {
     #[test]
     fn a_replica_takes_little_room_and_comes_back_whole() {
         let padding = "x".repeat(700);
-        let pod = |name: &str, rest: &str| format!(r#"{{"a":"{padding}","name":"{name}","b":"{padding}"{rest}}}"#);
+        let pod = |name: &str, rest: &str| {
+            format!(r#"{{"a":"{padding}","name":"{name}","b":"{padding}"{rest}}}"#)
+        };
         let mut packer = Packer::default();
         packer.pack(pod("web-1", r#","c":1"#).as_bytes());
         let long = "y".repeat(600);
-        for (json, most) in [(pod("web-22", r#","c":1"#), 12), (pod("", ""), 30), (pod(&long, r#","c":1,"d":"""#), 650)]
-        {
+        for (json, most) in [
+            (pod("web-22", r#","c":1"#), 12),
+            (pod("", ""), 30),
+            (pod(&long, r#","c":1,"d":"""#), 650),
+        ] {
             let packed = packer.pack(json.as_bytes());
             assert_eq!(packed.bytes(), json.as_bytes());
             assert_eq!(packed.len(), json.len());
-            assert!((1..=most).contains(&packed.edits.len()), "{}", packed.edits.len());
+            assert!(
+                (1..=most).contains(&packed.edits.len()),
+                "{}",
+                packed.edits.len()
+            );
         }
         let other = packer.pack(b"{}");
         assert_eq!((&*other.bytes(), other.edits.len()), (&b"{}"[..], 0));

@@ -28,7 +28,13 @@ pub struct Pattern {
 
 impl Pattern {
     /// As [`CompiledMask::project`], but `out` is emptied first.
-    pub fn project(&mut self, mask: &CompiledMask, json: &[u8], out: &mut Vec<u8>, pass: Pass) -> Scan<Projection> {
+    pub fn project(
+        &mut self,
+        mask: &CompiledMask,
+        json: &[u8],
+        out: &mut Vec<u8>,
+        pass: Pass,
+    ) -> Scan<Projection> {
         out.clear();
         if let Some(projection) = self.follow(json, out) {
             return Ok(projection);
@@ -36,10 +42,17 @@ impl Pattern {
         out.clear();
         self.text.clear();
         self.scalars.clear();
-        let mut note = |scalar: Scalar| self.scalars.extend((scalar.end <= LARGEST).then_some(scalar));
+        let mut note = |scalar: Scalar| {
+            self.scalars
+                .extend((scalar.end <= LARGEST).then_some(scalar))
+        };
         let mut projection = mask.project_noting(json, out, pass, &mut note)?;
         let text = &json[..projection.end];
-        if text.ends_with(b"}") && text.len() <= LARGEST && !projection.is_rewritten && !projection.has_items() {
+        if text.ends_with(b"}")
+            && text.len() <= LARGEST
+            && !projection.is_rewritten
+            && !projection.has_items()
+        {
             projection.line_breaks = Some(memchr::memchr_iter(b'\n', text).count());
             self.text.extend_from_slice(text);
             self.masked.clone_from(out);
@@ -62,7 +75,9 @@ impl Pattern {
                 return Some(projection);
             }
             // A longer number first differs where the pattern's has ended.
-            let old = scalars.find(|old| old.end >= differs_at).filter(|old| old.start <= differs_at)?;
+            let old = scalars
+                .find(|old| old.end >= differs_at)
+                .filter(|old| old.start <= differs_at)?;
             let start = in_json + (old.start - in_text);
             let end = token::scalar(json, start, *json.get(start)?).ok()?;
             let new = &json[start..end];

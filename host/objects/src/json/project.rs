@@ -72,16 +72,24 @@ impl Projection {
 
     /// Moves the fields that lie past `offset`.
     pub(super) fn shift(&mut self, offset: usize, by: isize) {
-        for later in self.identity_fields.iter_mut().flatten().filter(|at| **at > offset) {
+        for later in self
+            .identity_fields
+            .iter_mut()
+            .flatten()
+            .filter(|at| **at > offset)
+        {
             *later = later.wrapping_add_signed(by);
         }
     }
 
     fn mark(&mut self, identity_field: IdentityField, offset: usize) {
-        self.repeated[identity_field as usize] =
-            self.identity_fields[identity_field as usize].replace(offset).is_some();
+        self.repeated[identity_field as usize] = self.identity_fields[identity_field as usize]
+            .replace(offset)
+            .is_some();
         if identity_field == IdentityField::Metadata {
-            IN_METADATA.iter().for_each(|&(_, inner)| self.identity_fields[inner as usize] = None);
+            IN_METADATA
+                .iter()
+                .for_each(|&(_, inner)| self.identity_fields[inner as usize] = None);
         }
     }
 }
@@ -97,7 +105,12 @@ pub struct Pass<'t> {
 
 impl Pass<'_> {
     pub fn whole(max_nesting: usize) -> Self {
-        Self { max_nesting, stop_at_items: false, skims: false, trace: None }
+        Self {
+            max_nesting,
+            stop_at_items: false,
+            skims: false,
+            trace: None,
+        }
     }
 }
 
@@ -131,7 +144,11 @@ struct Frame<'s> {
 
 impl CompiledMask {
     /// Keeps everything, and notes no identity field.
-    pub const WHOLE: &Self = &Self { fields: Vec::new(), key_bits: 0, keeps_others: true };
+    pub const WHOLE: &Self = &Self {
+        fields: Vec::new(),
+        key_bits: 0,
+        keeps_others: true,
+    };
 
     pub fn new(mask: &Mask) -> Self {
         Self::with_identity_fields(mask, IN_ROOT)
@@ -139,7 +156,11 @@ impl CompiledMask {
 
     fn with_identity_fields(mask: &Mask, identity_fields: &[(&str, IdentityField)]) -> Self {
         let field = |name: &str, mask: Option<&Mask>, identity_field: Option<IdentityField>| {
-            let inner = if identity_field == Some(IdentityField::Metadata) { IN_METADATA } else { &[] };
+            let inner = if identity_field == Some(IdentityField::Metadata) {
+                IN_METADATA
+            } else {
+                &[]
+            };
             Field {
                 name: name.as_bytes().into(),
                 compiled: mask.map(|mask| Self::with_identity_fields(mask, inner)),
@@ -150,22 +171,35 @@ impl CompiledMask {
             Mask::Whole => Some(mask),
             Mask::Fields(kept) => kept.get(name),
         };
-        let mut fields: Vec<_> =
-            identity_fields.iter().map(|&(name, mark)| field(name, below(name), Some(mark))).collect();
+        let mut fields: Vec<_> = identity_fields
+            .iter()
+            .map(|&(name, mark)| field(name, below(name), Some(mark)))
+            .collect();
         if let Mask::Fields(kept) = mask {
-            let others = kept.iter().filter(|(name, _)| identity_fields.iter().all(|(marked, _)| marked != name));
+            let others = kept
+                .iter()
+                .filter(|(name, _)| identity_fields.iter().all(|(marked, _)| marked != name));
             fields.extend(others.map(|(name, mask)| field(name, Some(mask), None)));
         }
         fields.sort_by_key(|field| key_bit(&field.name));
-        let key_bits = fields.iter().fold(0, |bits, field| bits | key_bit(&field.name));
-        Self { fields, key_bits, keeps_others: *mask == Mask::Whole }
+        let key_bits = fields
+            .iter()
+            .fold(0, |bits, field| bits | key_bit(&field.name));
+        Self {
+            fields,
+            key_bits,
+            keeps_others: *mask == Mask::Whole,
+        }
     }
 
     #[inline(always)]
     fn field(&self, name: &[u8], bit: u64) -> Option<&Field> {
         // Each lower bit stands for at least one field before it.
-        let earliest = (self.key_bits & bit != 0).then(|| (self.key_bits & (bit - 1)).count_ones() as usize)?;
-        self.fields[earliest..].iter().find(|field| is_same(&field.name, name))
+        let earliest = (self.key_bits & bit != 0)
+            .then(|| (self.key_bits & (bit - 1)).count_ones() as usize)?;
+        self.fields[earliest..]
+            .iter()
+            .find(|field| is_same(&field.name, name))
     }
 
     /// Appends what is kept of the first value, on one line. Of two equal keys the last wins.
@@ -192,12 +226,23 @@ impl CompiledMask {
                     return Err(Fault::TooDeep.at(at));
                 }
                 let (closer, first_member) = (token::closer(first), members.len());
-                frames.push(Frame { compiled, closer, entries: 0, first_member, key_bits: 0, may_repeat_key: false });
+                frames.push(Frame {
+                    compiled,
+                    closer,
+                    entries: 0,
+                    first_member,
+                    key_bits: 0,
+                    may_repeat_key: false,
+                });
                 out.push(first);
                 at += 1;
             } else {
                 let end = token::scalar(json, at, first)?;
-                note(Scalar { start: at, end, kept_at: Some(out.len()) });
+                note(Scalar {
+                    start: at,
+                    end,
+                    kept_at: Some(out.len()),
+                });
                 append(out, &json[at..], end - at);
                 at = end;
             }
@@ -212,8 +257,8 @@ impl CompiledMask {
                 };
                 (at, first) = token::next(json, at)?;
                 if first == frame.closer {
-                    projection.is_rewritten |=
-                        frame.may_repeat_key && drop_repeated_keys(out, &members[frame.first_member..]);
+                    projection.is_rewritten |= frame.may_repeat_key
+                        && drop_repeated_keys(out, &members[frame.first_member..]);
                     members.truncate(frame.first_member);
                     out.push(first);
                     frames.pop();
@@ -244,29 +289,57 @@ impl CompiledMask {
                     return Err(Fault::Key.at(at));
                 }
                 let (end, escaped) = token::string(json, start)?;
-                let unescaped = if escaped { token::text(json, start) } else { None };
-                let name = unescaped.as_deref().map_or(&json[start + 1..end - 1], str::as_bytes);
+                let unescaped = if escaped {
+                    token::text(json, start)
+                } else {
+                    None
+                };
+                let name = unescaped
+                    .as_deref()
+                    .map_or(&json[start + 1..end - 1], str::as_bytes);
                 (at, first) = token::colon(json, end)?;
 
                 let bit = key_bit(name);
                 let field = frame.compiled.field(name, bit);
                 // Masks pass through lists, so `metadata: [{name: a}]` matches too. The depth rules it out.
                 if let Some(identity_field) = field.and_then(|field| field.identity_field)
-                    && depth == if std::ptr::eq(frame.compiled, self) { 1 } else { 2 }
+                    && depth
+                        == if std::ptr::eq(frame.compiled, self) {
+                            1
+                        } else {
+                            2
+                        }
                 {
                     projection.mark(identity_field, at);
-                    if identity_field == IdentityField::Items && first == b'[' && pass.stop_at_items {
+                    if identity_field == IdentityField::Items && first == b'[' && pass.stop_at_items
+                    {
                         projection.is_list = true;
                         return Ok(projection);
                     }
                 }
-                let kept =
-                    field.map_or(frame.compiled.keeps_others.then_some(Self::WHOLE), |field| field.compiled.as_ref());
+                let kept = field.map_or(
+                    frame.compiled.keeps_others.then_some(Self::WHOLE),
+                    |field| field.compiled.as_ref(),
+                );
                 let Some(kept) = kept else {
-                    let mut note = |start, end| note(Scalar { start, end, kept_at: None });
+                    let mut note = |start, end| {
+                        note(Scalar {
+                            start,
+                            end,
+                            kept_at: None,
+                        })
+                    };
                     at = match first {
-                        b'{' | b'[' if pass.skims => skim::value(json, at, pass.max_nesting - depth, &mut closers)?,
-                        b'{' | b'[' => token::value_noting(json, at, pass.max_nesting - depth, &mut closers, note)?,
+                        b'{' | b'[' if pass.skims => {
+                            skim::value(json, at, pass.max_nesting - depth, &mut closers)?
+                        }
+                        b'{' | b'[' => token::value_noting(
+                            json,
+                            at,
+                            pass.max_nesting - depth,
+                            &mut closers,
+                            note,
+                        )?,
                         _ => token::scalar(json, at, first).inspect(|&end| note(at, end))?,
                     };
                     continue;
@@ -285,7 +358,9 @@ impl CompiledMask {
                 members.push((key_start, out.len()));
                 out.push(b':');
                 if let Some(trace) = &mut pass.trace {
-                    let step = String::from_utf8_lossy(name).replace('~', "~0").replace('/', "~1");
+                    let step = String::from_utf8_lossy(name)
+                        .replace('~', "~0")
+                        .replace('/', "~1");
                     trace.push((depth - 1, step.into(), start));
                 }
                 compiled = kept;
@@ -298,7 +373,10 @@ impl CompiledMask {
 /// Appends the first `length` bytes. Most texts are short, and a copy of a fixed size needs no call.
 #[inline(always)]
 fn append(out: &mut Vec<u8>, text: &[u8], length: usize) {
-    match text.first_chunk::<48>().filter(|chunk| length <= chunk.len()) {
+    match text
+        .first_chunk::<48>()
+        .filter(|chunk| length <= chunk.len())
+    {
         Some(chunk) => {
             let end = out.len() + length;
             out.extend_from_slice(chunk);

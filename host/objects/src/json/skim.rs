@@ -11,8 +11,14 @@ const BLOCK: usize = u64::BITS as usize;
 
 /// As [`token::value`], but the grammar within a map or list is checked only if its brackets do not close.
 pub fn value(json: &[u8], at: usize, depth: usize, closers: &mut Vec<u8>) -> Scan {
-    let length = json.get(at..).filter(|rest| matches!(rest, [b'{' | b'[', ..])).and_then(|rest| length(rest, depth));
-    length.map_or_else(|| token::value(json, at, depth, closers), |length| Ok(at + length))
+    let length = json
+        .get(at..)
+        .filter(|rest| matches!(rest, [b'{' | b'[', ..]))
+        .and_then(|rest| length(rest, depth));
+    length.map_or_else(
+        || token::value(json, at, depth, closers),
+        |length| Ok(at + length),
+    )
 }
 
 /// The text starts with a bracket. None if that does not close, or holds more than `deepest` levels.
@@ -24,7 +30,8 @@ fn length(json: &[u8], deepest: usize) -> Option<usize> {
             Ok(whole) => classify(whole),
             Err(_) => classify(&padded(block)),
         };
-        let in_string = odd_so_far(quotes & !escaped(backslashes, &mut starts_escaped)) ^ starts_in_string;
+        let in_string =
+            odd_so_far(quotes & !escaped(backslashes, &mut starts_escaped)) ^ starts_in_string;
         starts_in_string = (in_string.cast_signed() >> (BLOCK - 1)).cast_unsigned();
 
         let mut brackets = (openers | closers) & !in_string;

@@ -36,7 +36,10 @@ impl Fault {
     }
 
     pub fn at(self, offset: usize) -> Stop {
-        Stop { fault: self, offset }
+        Stop {
+            fault: self,
+            offset,
+        }
     }
 }
 
@@ -50,7 +53,9 @@ pub type Scan<T = usize> = Result<T, Stop>;
 
 #[inline(always)]
 pub fn byte(json: &[u8], at: usize) -> Scan<u8> {
-    json.get(at).copied().ok_or(Fault::Unfinished.at(json.len()))
+    json.get(at)
+        .copied()
+        .ok_or(Fault::Unfinished.at(json.len()))
 }
 
 #[inline(always)]
@@ -68,16 +73,29 @@ pub fn equal(lanes: u8x16, byte: u8) -> u8x16 {
 #[inline]
 pub fn common_prefix(left: &[u8], right: &[u8]) -> usize {
     let mut length = 0;
-    for (left, right) in left.as_chunks::<32>().0.iter().zip(right.as_chunks::<32>().0) {
-        let half =
-            |at| lanes(left, at).zip(lanes(right, at)).map_or(0, |(left, right)| left.simd_eq(right).to_bitmask());
+    for (left, right) in left
+        .as_chunks::<32>()
+        .0
+        .iter()
+        .zip(right.as_chunks::<32>().0)
+    {
+        let half = |at| {
+            lanes(left, at)
+                .zip(lanes(right, at))
+                .map_or(0, |(left, right)| left.simd_eq(right).to_bitmask())
+        };
         let same = half(0) | half(16) << 16;
         if same != u32::MAX {
             return length + same.trailing_ones() as usize;
         }
         length += 32;
     }
-    length + left[length..].iter().zip(&right[length..]).take_while(|(left, right)| left == right).count()
+    length
+        + left[length..]
+            .iter()
+            .zip(&right[length..])
+            .take_while(|(left, right)| left == right)
+            .count()
 }
 
 /// Skips white space, and gives the next byte with its offset. Indentation is most of a dump.
@@ -89,7 +107,8 @@ pub fn next(json: &[u8], mut at: usize) -> Scan<(usize, u8)> {
             b'\n' => {
                 at += 1;
                 while let (Some(low), Some(high)) = (lanes(json, at), lanes(json, at + 16)) {
-                    let spaces = equal(low, b' ').to_bitmask() | equal(high, b' ').to_bitmask() << 16;
+                    let spaces =
+                        equal(low, b' ').to_bitmask() | equal(high, b' ').to_bitmask() << 16;
                     at += spaces.trailing_ones() as usize;
                     if spaces != u32::MAX {
                         break;
@@ -166,10 +185,18 @@ fn number(json: &[u8], mut at: usize) -> Scan {
         while byte(json, at)?.is_ascii_digit() {
             at += 1;
         }
-        if at == from { Err(Fault::Value.at(at)) } else { Ok(at) }
+        if at == from {
+            Err(Fault::Value.at(at))
+        } else {
+            Ok(at)
+        }
     };
     at += usize::from(byte(json, at)? == b'-');
-    at = if byte(json, at)? == b'0' { at + 1 } else { digits(at)? };
+    at = if byte(json, at)? == b'0' {
+        at + 1
+    } else {
+        digits(at)?
+    };
     if byte(json, at)? == b'.' {
         at = digits(at + 1)?;
     }
@@ -227,7 +254,11 @@ pub(super) fn value_noting(
             let inside = next(json, at + 1)?;
             if inside.1 != closer(first) {
                 closers.push(closer(first));
-                (at, first) = if first == b'{' { key(json, inside)? } else { inside };
+                (at, first) = if first == b'{' {
+                    key(json, inside)?
+                } else {
+                    inside
+                };
                 continue;
             }
             at = inside.0 + 1;
@@ -237,7 +268,9 @@ pub(super) fn value_noting(
             note(start, at);
         }
         (at, first) = loop {
-            let Some(&closer) = closers.last() else { return Ok(at) };
+            let Some(&closer) = closers.last() else {
+                return Ok(at);
+            };
             match next(json, at)? {
                 (comma, b',') if closer == b'}' => break key(json, next(json, comma + 1)?)?,
                 (comma, b',') => break next(json, comma + 1)?,
@@ -250,7 +283,9 @@ pub(super) fn value_noting(
 }
 
 pub fn check_encoding(json: &[u8]) -> Scan<()> {
-    simdutf8::compat::from_utf8(json).map(drop).map_err(|error| Fault::Encoding.at(error.valid_up_to()))
+    simdutf8::compat::from_utf8(json)
+        .map(drop)
+        .map_err(|error| Fault::Encoding.at(error.valid_up_to()))
 }
 
 /// The text of the value at `at`, if that is a string.
@@ -259,7 +294,9 @@ pub fn text(json: &[u8], at: usize) -> Option<Cow<'_, str>> {
         return None;
     }
     match string(json, at).ok()? {
-        (end, false) => str::from_utf8(&json[at + 1..end - 1]).ok().map(Cow::Borrowed),
+        (end, false) => str::from_utf8(&json[at + 1..end - 1])
+            .ok()
+            .map(Cow::Borrowed),
         (end, true) => serde_json::from_slice(&json[at..end]).ok().map(Cow::Owned),
     }
 }

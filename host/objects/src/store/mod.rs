@@ -86,7 +86,13 @@ pub trait Lookups: Send + Sync {
     fn get(&self, keys: &[ObjectKey], fresh: bool) -> Vec<Lookup>;
 
     /// The first objects, by namespace and name, that the policy's `index` filed under the key.
-    fn by_index(&self, policy: &str, kind: &GroupKind, key: &str, limit: usize) -> Result<Matches, String>;
+    fn by_index(
+        &self,
+        policy: &str,
+        kind: &GroupKind,
+        key: &str,
+        limit: usize,
+    ) -> Result<Matches, String>;
 
     fn list(&self, kind: &GroupKind, namespace: Option<&str>) -> Result<Vec<Arc<Object>>, String>;
 }

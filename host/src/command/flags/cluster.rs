@@ -18,11 +18,23 @@ pub struct ClusterArgs {
 impl ClusterArgs {
     /// The flags that point kubectl at the same cluster.
     pub fn kubectl_flags(&self) -> Vec<String> {
-        let kubeconfig = self.kubeconfig.iter().map(|path| format!("--kubeconfig={}", path.display()));
-        kubeconfig.chain(self.context.iter().map(|context| format!("--context={context}"))).collect()
+        let kubeconfig = self
+            .kubeconfig
+            .iter()
+            .map(|path| format!("--kubeconfig={}", path.display()));
+        kubeconfig
+            .chain(
+                self.context
+                    .iter()
+                    .map(|context| format!("--context={context}")),
+            )
+            .collect()
     }
 
     pub fn resolve(&self) -> ClusterOptions {
-        ClusterOptions { kubeconfig: self.kubeconfig.clone(), context: self.context.clone() }
+        ClusterOptions {
+            kubeconfig: self.kubeconfig.clone(),
+            context: self.context.clone(),
+        }
     }
 }

@@ -42,9 +42,20 @@ pub struct InputLimitArgs {
 
 impl InputLimitArgs {
     pub fn resolve(&self) -> InputLimits {
-        let Self { max_object_size, max_nesting, max_alias_expansion, max_compression_ratio, max_archive_depth } =
-            *self;
-        InputLimits { max_object_size, max_nesting, max_alias_expansion, max_compression_ratio, max_archive_depth }
+        let Self {
+            max_object_size,
+            max_nesting,
+            max_alias_expansion,
+            max_compression_ratio,
+            max_archive_depth,
+        } = *self;
+        InputLimits {
+            max_object_size,
+            max_nesting,
+            max_alias_expansion,
+            max_compression_ratio,
+            max_archive_depth,
+        }
     }
 }
 
@@ -64,6 +75,10 @@ pub struct StateArgs {
 
 impl StateArgs {
     pub fn resolve(&self) -> State {
-        State { paths: self.paths.clone(), complete: self.complete, limits: self.limits.resolve() }
+        State {
+            paths: self.paths.clone(),
+            complete: self.complete,
+            limits: self.limits.resolve(),
+        }
     }
 }

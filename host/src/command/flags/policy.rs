@@ -51,7 +51,13 @@ pub struct SandboxLimitArgs {
 
 impl SandboxLimitArgs {
     pub fn resolve(&self) -> SandboxLimits {
-        let Self { scan_timeout, scan_memory, review_timeout, review_memory, max_policy_output } = *self;
+        let Self {
+            scan_timeout,
+            scan_memory,
+            review_timeout,
+            review_memory,
+            max_policy_output,
+        } = *self;
         SandboxLimits {
             scan_timeout,
             scan_memory,

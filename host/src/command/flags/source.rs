@@ -69,8 +69,14 @@ pub struct SourceArgs {
 impl SourceArgs {
     pub fn resolve(&self) -> Result<Source> {
         let kubectl_flags = self.cluster.kubectl_flags();
-        ensure!(self.live || kubectl_flags.is_empty(), "--kubeconfig and --context need --live");
-        ensure!(!self.live || self.at.is_none(), "--at needs a recording, and a live cluster has no history");
+        ensure!(
+            self.live || kubectl_flags.is_empty(),
+            "--kubeconfig and --context need --live"
+        );
+        ensure!(
+            !self.live || self.at.is_none(),
+            "--at needs a recording, and a live cluster has no history"
+        );
         let mut paths = self.paths.clone();
         if paths.is_empty() && !self.live {
             ensure!(

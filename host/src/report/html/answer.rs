@@ -8,18 +8,41 @@ use crate::report::blocks::blocks;
 
 pub fn write_answer(answer: &AnswerReport, out: &mut dyn Write) -> io::Result<()> {
     write_head(&format!("podsane: {}", answer.subject), out)?;
-    writeln!(out, "<header>\n<p class=\"brand\">podsane</p>\n<h1>{}</h1>", text(answer.heading(&answer.subject)))?;
-    writeln!(out, "<p>{}</p>", text(answer.nothing_found().unwrap_or(&answer.summary)))?;
-    answer.problems.iter().try_for_each(|problem| writeln!(out, "<p class=\"problem error\">{}</p>", text(problem)))?;
+    writeln!(
+        out,
+        "<header>\n<p class=\"brand\">podsane</p>\n<h1>{}</h1>",
+        text(answer.heading(&answer.subject))
+    )?;
+    writeln!(
+        out,
+        "<p>{}</p>",
+        text(answer.nothing_found().unwrap_or(&answer.summary))
+    )?;
+    answer.problems.iter().try_for_each(|problem| {
+        writeln!(out, "<p class=\"problem error\">{}</p>", text(problem))
+    })?;
     writeln!(out, "</header>\n<main>")?;
     if !answer.related.is_empty() {
         writeln!(out, "<dl class=\"card\">")?;
-        answer.related.iter().try_for_each(|it| writeln!(out, "<dt>{}</dt> <dd>{}</dd>", text(&it.label), text(it)))?;
+        answer.related.iter().try_for_each(|it| {
+            writeln!(out, "<dt>{}</dt> <dd>{}</dd>", text(&it.label), text(it))
+        })?;
         writeln!(out, "</dl>")?;
     }
-    for section in answer.sections.iter().filter(|section| !section.facts.is_empty()) {
-        writeln!(out, "<h2>{}</h2>\n<ul class=\"card\">", text(&section.title))?;
-        section.facts.iter().try_for_each(|fact| writeln!(out, "<li>{}</li>", marked(fact.faulty, &fact.text)))?;
+    for section in answer
+        .sections
+        .iter()
+        .filter(|section| !section.facts.is_empty())
+    {
+        writeln!(
+            out,
+            "<h2>{}</h2>\n<ul class=\"card\">",
+            text(&section.title)
+        )?;
+        section
+            .facts
+            .iter()
+            .try_for_each(|fact| writeln!(out, "<li>{}</li>", marked(fact.faulty, &fact.text)))?;
         writeln!(out, "</ul>")?;
     }
     if !answer.history.is_empty() {
@@ -27,7 +50,12 @@ pub fn write_answer(answer: &AnswerReport, out: &mut dyn Write) -> io::Result<()
         timeline::draw(&answer.history, out)?;
         writeln!(out, "<dl class=\"card periods\">")?;
         for period in &answer.history {
-            writeln!(out, "<dt>{}</dt> <dd>{}</dd>", text(period.when()), marked(period.faulty, &period.what()))?;
+            writeln!(
+                out,
+                "<dt>{}</dt> <dd>{}</dd>",
+                text(period.when()),
+                marked(period.faulty, &period.what())
+            )?;
         }
         writeln!(out, "</dl>")?;
     }
@@ -38,10 +66,21 @@ pub fn write_answer(answer: &AnswerReport, out: &mut dyn Write) -> io::Result<()
         write_block(block, position < MOST_OPEN, out)?;
     }
     writeln!(out, "</main>\n<footer>")?;
-    answer.notes.iter().try_for_each(|note| writeln!(out, "<p>Note: {}</p>", text(note)))?;
-    writeln!(out, "<p>podsane {}</p>\n</footer>\n</body>\n</html>", env!("CARGO_PKG_VERSION"))
+    answer
+        .notes
+        .iter()
+        .try_for_each(|note| writeln!(out, "<p>Note: {}</p>", text(note)))?;
+    writeln!(
+        out,
+        "<p>podsane {}</p>\n</footer>\n</body>\n</html>",
+        env!("CARGO_PKG_VERSION")
+    )
 }
 
 fn marked(is_faulty: bool, line: &str) -> String {
-    if is_faulty { format!("<b class=\"error\">At fault:</b> {}", text(line)) } else { text(line) }
+    if is_faulty {
+        format!("<b class=\"error\">At fault:</b> {}", text(line))
+    } else {
+        text(line)
+    }
 }

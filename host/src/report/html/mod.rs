@@ -25,8 +25,7 @@ const MOST_OPEN: usize = 5;
 
 const SEE_END: &str = "listed at the end";
 
-const SOUND_LINK: &str =
-    r#"<svg viewBox="0 0 56 20" role="img" aria-label="leads to"><path d="M2 10h50m-7-6 7 6-7 6"/></svg>"#;
+const SOUND_LINK: &str = r#"<svg viewBox="0 0 56 20" role="img" aria-label="leads to"><path d="M2 10h50m-7-6 7 6-7 6"/></svg>"#;
 const BROKEN_LINK: &str = r#"<svg viewBox="0 0 56 20" role="img" aria-label="broken link"><path d="M2 10h14m22 0h14m-7-6 7 6-7 6M21 4l12 12m0-12L21 16"/></svg>"#;
 
 pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
@@ -40,9 +39,16 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     for (position, block) in blocks.iter().enumerate() {
         write_block(block, position < MOST_OPEN, out)?;
     }
-    writeln!(out, "</main>\n<footer>\n<details><summary>Every kind and rule</summary>")?;
+    writeln!(
+        out,
+        "</main>\n<footer>\n<details><summary>Every kind and rule</summary>"
+    )?;
     write_paragraphs(&coverage(report, true, SEE_END), out)?;
-    writeln!(out, "</details>\n<p>podsane {}</p>\n</footer>", env!("CARGO_PKG_VERSION"))?;
+    writeln!(
+        out,
+        "</details>\n<p>podsane {}</p>\n</footer>",
+        env!("CARGO_PKG_VERSION")
+    )?;
     writeln!(out, "<script>{SCRIPT}</script>\n</body>\n</html>")
 }
 
@@ -50,8 +56,11 @@ fn write_head(title: &str, out: &mut dyn Write) -> io::Result<()> {
     let title = text(title);
     let hash = |source: &str| BASE64_STANDARD.encode(Sha256::digest(source));
     // Should any text ever get out of its element, this policy still lets it run and load nothing.
-    let policy =
-        format!("default-src 'none'; style-src 'sha256-{}'; script-src 'sha256-{}'", hash(STYLE), hash(SCRIPT));
+    let policy = format!(
+        "default-src 'none'; style-src 'sha256-{}'; script-src 'sha256-{}'",
+        hash(STYLE),
+        hash(SCRIPT)
+    );
     writeln!(
         out,
         r#"<!DOCTYPE html>
@@ -68,24 +77,50 @@ fn write_head(title: &str, out: &mut dyn Write) -> io::Result<()> {
 }
 
 fn write_summary(report: &Report, blocks: &[Block], out: &mut dyn Write) -> io::Result<()> {
-    writeln!(out, "<header>\n<p class=\"brand\">podsane report</p>\n<h1>{}</h1>", text(conclusion(report, blocks)))?;
-    let count = |is_counted: &dyn Fn(&Block) -> bool| blocks.iter().filter(|block| is_counted(block)).count();
+    writeln!(
+        out,
+        "<header>\n<p class=\"brand\">podsane report</p>\n<h1>{}</h1>",
+        text(conclusion(report, blocks))
+    )?;
+    let count = |is_counted: &dyn Fn(&Block) -> bool| {
+        blocks.iter().filter(|block| is_counted(block)).count()
+    };
     writeln!(out, "<ul class=\"tiles\">")?;
     for (class, title, count) in [
-        ("error", "Errors", count(&|block| block.severity == Severity::Error)),
-        ("warning", "Warnings", count(&|block| block.severity == Severity::Warning)),
-        ("info", "Info", count(&|block| block.severity == Severity::Info)),
+        (
+            "error",
+            "Errors",
+            count(&|block| block.severity == Severity::Error),
+        ),
+        (
+            "warning",
+            "Warnings",
+            count(&|block| block.severity == Severity::Warning),
+        ),
+        (
+            "info",
+            "Info",
+            count(&|block| block.severity == Severity::Info),
+        ),
         ("error", "Misrouting now", count(&|block| block.misroutes)),
     ] {
-        writeln!(out, "<li class=\"{}\"><b>{count}</b> {title}</li>", if count > 0 { class } else { "none" })?;
+        writeln!(
+            out,
+            "<li class=\"{}\"><b>{count}</b> {title}</li>",
+            if count > 0 { class } else { "none" }
+        )?;
     }
     writeln!(out, "</ul>")?;
-    report.problems.iter().try_for_each(|problem| writeln!(out, "<p class=\"problem error\">{}</p>", text(problem)))?;
+    report.problems.iter().try_for_each(|problem| {
+        writeln!(out, "<p class=\"problem error\">{}</p>", text(problem))
+    })?;
     write_paragraphs(&coverage(report, false, SEE_END), out)?;
     let notes = notes(report, true);
     if !notes.is_empty() {
         writeln!(out, "<details><summary>Notes: {}</summary>", notes.len())?;
-        notes.iter().try_for_each(|note| writeln!(out, "<p>{}</p>", text(note)))?;
+        notes
+            .iter()
+            .try_for_each(|note| writeln!(out, "<p>{}</p>", text(note)))?;
         writeln!(out, "</details>")?;
     }
     writeln!(out, "</header>")
@@ -93,8 +128,14 @@ fn write_summary(report: &Report, blocks: &[Block], out: &mut dyn Write) -> io::
 
 /// It stays hidden where scripts do not run, as in a tracker's preview.
 fn write_filter(report: &Report, out: &mut dyn Write) -> io::Result<()> {
-    let rules: BTreeSet<String> = report.with_causes().map(|found| found.rule_name()).collect();
-    let rules: String = rules.iter().map(|rule| format!("<option>{}</option>", text(rule))).collect();
+    let rules: BTreeSet<String> = report
+        .with_causes()
+        .map(|found| found.rule_name())
+        .collect();
+    let rules: String = rules
+        .iter()
+        .map(|rule| format!("<option>{}</option>", text(rule)))
+        .collect();
     writeln!(
         out,
         r#"<search id="filter" hidden>
@@ -108,12 +149,26 @@ fn write_filter(report: &Report, out: &mut dyn Write) -> io::Result<()> {
 
 fn write_block(block: &Block, is_open: bool, out: &mut dyn Write) -> io::Result<()> {
     let explains = (!block.symptoms.is_empty()).then(|| block.symptom_counts());
-    let badges = [(block.misroutes, "misroutes"), (explains.is_some(), "cause")];
+    let badges = [
+        (block.misroutes, "misroutes"),
+        (explains.is_some(), "cause"),
+    ];
     write_fault(&block.fault, block.severity, &badges, is_open, false, out)?;
     if let Some(explains) = explains {
-        writeln!(out, "<details class=\"symptoms\"><summary>Explains {}</summary>", text(explains))?;
+        writeln!(
+            out,
+            "<details class=\"symptoms\"><summary>Explains {}</summary>",
+            text(explains)
+        )?;
         for symptom in &block.symptoms {
-            write_fault(symptom, symptom.severity(), &[(symptom.misroutes(), "misroutes")], false, true, out)?;
+            write_fault(
+                symptom,
+                symptom.severity(),
+                &[(symptom.misroutes(), "misroutes")],
+                false,
+                true,
+                out,
+            )?;
             writeln!(out, "</details>")?;
         }
         writeln!(out, "</details>")?;
@@ -130,33 +185,75 @@ fn write_fault(
     is_under_cause: bool,
     out: &mut dyn Write,
 ) -> io::Result<()> {
-    let (lead, severity, open) = (fault.lead(), severity.name(), if is_open { " open" } else { "" });
-    let mut rules: Vec<String> = fault.findings().map(|finding| text(finding.rule_name())).collect();
+    let (lead, severity, open) = (
+        fault.lead(),
+        severity.name(),
+        if is_open { " open" } else { "" },
+    );
+    let mut rules: Vec<String> = fault
+        .findings()
+        .map(|finding| text(finding.rule_name()))
+        .collect();
     rules.sort();
     rules.dedup();
-    write!(out, "<details class=\"fault {severity}\" data-rules=\"{}\"{open}>", rules.join(" "))?;
-    write!(out, "<summary><span class=\"severity\">{severity}</span> <code>{}</code> ", text(lead.rule_name()))?;
-    for (_, badge) in badges.iter().chain(&[(lead.unconfirmed, "unconfirmed")]).filter(|(applies, _)| *applies) {
+    write!(
+        out,
+        "<details class=\"fault {severity}\" data-rules=\"{}\"{open}>",
+        rules.join(" ")
+    )?;
+    write!(
+        out,
+        "<summary><span class=\"severity\">{severity}</span> <code>{}</code> ",
+        text(lead.rule_name())
+    )?;
+    for (_, badge) in badges
+        .iter()
+        .chain(&[(lead.unconfirmed, "unconfirmed")])
+        .filter(|(applies, _)| *applies)
+    {
         write!(out, "<span class=\"badge\">{badge}</span> ")?;
     }
-    writeln!(out, "<span class=\"message\">{}</span></summary>\n<div class=\"body\">", text(&lead.message))?;
+    writeln!(
+        out,
+        "<span class=\"message\">{}</span></summary>\n<div class=\"body\">",
+        text(&lead.message)
+    )?;
 
     let paths = fault.paths();
-    paths.items.iter().try_for_each(|path| write_path(path, out))?;
+    paths
+        .items
+        .iter()
+        .try_for_each(|path| write_path(path, out))?;
     if paths.more > 0 {
         writeln!(out, "<p>And {} more paths like these.</p>", paths.more)?;
     }
     writeln!(out, "<dl>")?;
     for finding in fault.places(true).items {
-        let file = finding.location.as_ref().map(|at| format!(" <code>{}</code>", text(at))).unwrap_or_default();
-        writeln!(out, "<dt>at fault</dt> <dd>{}{file}</dd>", text(&finding.object))?;
+        let file = finding
+            .location
+            .as_ref()
+            .map(|at| format!(" <code>{}</code>", text(at)))
+            .unwrap_or_default();
+        writeln!(
+            out,
+            "<dt>at fault</dt> <dd>{}{file}</dd>",
+            text(&finding.object)
+        )?;
     }
     for detail in fault.details(is_under_cause, true) {
-        writeln!(out, "<dt>{}</dt> <dd>{}</dd>", text(detail.label), text(detail.text))?;
+        writeln!(
+            out,
+            "<dt>{}</dt> <dd>{}</dd>",
+            text(detail.label),
+            text(detail.text)
+        )?;
     }
     for alike in fault.remedy(true).items.chunk_by(|a, b| a.text == b.text) {
         write!(out, "<dt>help</dt> <dd>{} ", text(&alike[0].text))?;
-        alike.iter().filter_map(|step| step.command.as_deref()).try_for_each(|command| write_command(command, out))?;
+        alike
+            .iter()
+            .filter_map(|step| step.command.as_deref())
+            .try_for_each(|command| write_command(command, out))?;
         writeln!(out, "</dd>")?;
     }
     writeln!(out, "</dl>\n</div>")
@@ -166,11 +263,22 @@ fn write_fault(
 fn write_path(path: &[Hop], out: &mut dyn Write) -> io::Result<()> {
     write!(out, "<ol class=\"path\">")?;
     for (position, hop) in path.iter().enumerate() {
-        let (class, link) = if hop.fault.is_some() { (" class=\"broken\"", BROKEN_LINK) } else { ("", SOUND_LINK) };
+        let (class, link) = if hop.fault.is_some() {
+            (" class=\"broken\"", BROKEN_LINK)
+        } else {
+            ("", SOUND_LINK)
+        };
         let link = if position > 0 { link } else { "" };
-        let fault = hop.fault.as_ref().map(|fault| format!(" <em>{}</em>", text(fault))).unwrap_or_default();
+        let fault = hop
+            .fault
+            .as_ref()
+            .map(|fault| format!(" <em>{}</em>", text(fault)))
+            .unwrap_or_default();
         let (title, name) = (text(&hop.title), text(&hop.name));
-        write!(out, "<li{class}>{link}<div><small>{title}</small> <b>{name}</b>{fault}</div></li> ")?;
+        write!(
+            out,
+            "<li{class}>{link}<div><small>{title}</small> <b>{name}</b>{fault}</div></li> "
+        )?;
     }
     writeln!(out, "</ol>")
 }
@@ -178,7 +286,10 @@ fn write_path(path: &[Hop], out: &mut dyn Write) -> io::Result<()> {
 fn write_paragraphs(paragraphs: &[Paragraph], out: &mut dyn Write) -> io::Result<()> {
     for paragraph in paragraphs {
         writeln!(out, "<p>{}</p>", text(&paragraph.text))?;
-        paragraph.commands.iter().try_for_each(|command| write_command(command, out))?;
+        paragraph
+            .commands
+            .iter()
+            .try_for_each(|command| write_command(command, out))?;
     }
     Ok(())
 }

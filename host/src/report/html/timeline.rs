@@ -19,7 +19,10 @@ const LEGEND: [(&str, &str); 5] = [
     ("holder", "holds the address"),
     ("other", "terminating, or on the host network"),
     ("publisher", "publishes it"),
-    ("faulty", "points at a pod that it does not mean, or is a second holder"),
+    (
+        "faulty",
+        "points at a pod that it does not mean, or is a second holder",
+    ),
     ("holder approximate", "approximate"),
 ];
 
@@ -31,13 +34,17 @@ struct Axis {
 impl Axis {
     /// In percent of a lane. Times come from a guest, and may be any number.
     fn place(&self, time: UnixTime) -> f64 {
-        let share = (time as f64 - self.first as f64) / (self.last as f64 - self.first as f64).max(1.0);
+        let share =
+            (time as f64 - self.first as f64) / (self.last as f64 - self.first as f64).max(1.0);
         MARGIN + share * (100.0 - 2.0 * MARGIN)
     }
 
     fn ticks(&self) -> Vec<UnixTime> {
         let length = self.last as f64 - self.first as f64;
-        let tick = |step| self.first.saturating_add((length * f64::from(step) / f64::from(STEPS_OF_AXIS)) as i64);
+        let tick = |step| {
+            self.first
+                .saturating_add((length * f64::from(step) / f64::from(STEPS_OF_AXIS)) as i64)
+        };
         let mut ticks: Vec<_> = (0..=STEPS_OF_AXIS).map(tick).collect();
         ticks.dedup();
         ticks
@@ -45,22 +52,42 @@ impl Axis {
 }
 
 pub fn draw(periods: &[Period], out: &mut dyn Write) -> io::Result<()> {
-    let times = || periods.iter().flat_map(|period| [period.from, period.until]).flatten();
-    let (Some(first), Some(last)) = (times().min(), times().max()) else { return Ok(()) };
+    let times = || {
+        periods
+            .iter()
+            .flat_map(|period| [period.from, period.until])
+            .flatten()
+    };
+    let (Some(first), Some(last)) = (times().min(), times().max()) else {
+        return Ok(());
+    };
     let axis = Axis { first, last };
-    let line = |&time| format!(r#"<line x1="{0:.2}%" x2="{0:.2}%" y1="-15%" y2="115%"/>"#, axis.place(time));
+    let line = |&time| {
+        format!(
+            r#"<line x1="{0:.2}%" x2="{0:.2}%" y1="-15%" y2="115%"/>"#,
+            axis.place(time)
+        )
+    };
     let grid: String = axis.ticks().iter().map(line).collect();
 
     writeln!(out, "<figure class=\"card timeline\">")?;
     for lane in lanes(periods) {
-        write!(out, "<span>{}</span> <svg role=\"img\">{grid}", text(&lane[0].part.object))?;
-        lane.iter().try_for_each(|period| draw_bar(period, &axis, out))?;
+        write!(
+            out,
+            "<span>{}</span> <svg role=\"img\">{grid}",
+            text(&lane[0].part.object)
+        )?;
+        lane.iter()
+            .try_for_each(|period| draw_bar(period, &axis, out))?;
         writeln!(out, "</svg>")?;
     }
     draw_labels(&axis, out)?;
     write!(out, "<figcaption class=\"legend\">")?;
     for (class, meaning) in LEGEND {
-        write!(out, r#"<span><svg><rect class="{class}" width="100%" height="100%"/></svg> {meaning}</span>"#)?;
+        write!(
+            out,
+            r#"<span><svg><rect class="{class}" width="100%" height="100%"/></svg> {meaning}</span>"#
+        )?;
     }
     writeln!(out, "</figcaption>\n</figure>")
 }
@@ -73,7 +100,9 @@ fn lanes(periods: &[Period]) -> Vec<Vec<&Period>> {
         lanes.resize_with(lanes.len().max(position + 1), Vec::new);
         lanes[position].push(period);
     }
-    lanes.iter_mut().for_each(|lane| lane.sort_by_key(|period| period.faulty));
+    lanes
+        .iter_mut()
+        .for_each(|lane| lane.sort_by_key(|period| period.faulty));
     lanes.sort_by_key(|lane| lane[0].part.role == "publisher");
     lanes
 }
@@ -84,11 +113,23 @@ fn draw_bar(period: &Period, axis: &Axis, out: &mut dyn Write) -> io::Result<()>
         role @ ("holder" | "publisher") => role,
         _ => "other",
     };
-    let approximate = if period.approximate { " approximate" } else { "" };
+    let approximate = if period.approximate {
+        " approximate"
+    } else {
+        ""
+    };
     let left = period.from.map_or(0.0, |time| axis.place(time));
     let width = (period.until.map_or(100.0, |time| axis.place(time)) - left).max(NARROWEST_BAR);
-    write!(out, r#"<rect class="{class}{approximate}" x="{left:.2}%" width="{width:.2}%" height="100%" rx="3">"#)?;
-    write!(out, "<title>{}: {}</title></rect>", text(period.when()), text(period.what()))
+    write!(
+        out,
+        r#"<rect class="{class}{approximate}" x="{left:.2}%" width="{width:.2}%" height="100%" rx="3">"#
+    )?;
+    write!(
+        out,
+        "<title>{}: {}</title></rect>",
+        text(period.when()),
+        text(period.what())
+    )
 }
 
 /// Within one day the date stands once, before the axis.
@@ -101,11 +142,23 @@ fn draw_labels(axis: &Axis, out: &mut dyn Write) -> io::Result<()> {
             .unwrap_or_default()
     };
     let day = Some(day_and_time(axis.first).0).filter(|day| *day == day_and_time(axis.last).0);
-    write!(out, "<small>{} UTC</small> <svg>", day.as_deref().unwrap_or_default())?;
+    write!(
+        out,
+        "<small>{} UTC</small> <svg>",
+        day.as_deref().unwrap_or_default()
+    )?;
     for tick in axis.ticks() {
         let (own_day, time) = day_and_time(tick);
-        let label = if day.is_some() { time } else { format!("{own_day} {time}") };
-        let class = if tick == axis.first || tick == axis.last { "end" } else { "between" };
+        let label = if day.is_some() {
+            time
+        } else {
+            format!("{own_day} {time}")
+        };
+        let class = if tick == axis.first || tick == axis.last {
+            "end"
+        } else {
+            "between"
+        };
         write!(
             out,
             r#"<text class="{class}" x="{:.2}%" y="75%" text-anchor="middle">{label}</text>"#,

@@ -34,24 +34,43 @@ impl Holders {
     pub fn of(policy: &Policy, pods: &[Arc<Object>]) -> Result<Self> {
         let mut all = BTreeMap::new();
         for batch in pods.chunks(BATCH) {
-            let holders = batch.iter().zip(ask(policy, batch)?).filter(|(_, holder)| !holder.addresses.is_empty());
+            let holders = batch
+                .iter()
+                .zip(ask(policy, batch)?)
+                .filter(|(_, holder)| !holder.addresses.is_empty());
             all.extend(holders.map(|(pod, holder)| (pod.key.clone(), holder)));
         }
         Ok(Self(all))
     }
 
     /// Logs what one write changes. None says that the pod is removed.
-    pub fn set(&mut self, pod: &ObjectKey, new: Option<Holder>, time: Timestamp, lines: &mut Lines) {
+    pub fn set(
+        &mut self,
+        pod: &ObjectKey,
+        new: Option<Holder>,
+        time: Timestamp,
+        lines: &mut Lines,
+    ) {
         let old = self.0.remove(pod);
-        old.iter().for_each(|old| log_releases(pod, old, new.as_ref(), time, lines));
-        new.iter().for_each(|new| log_takes(pod, old.as_ref(), new, time, lines));
-        self.0.extend(new.filter(|new| !new.addresses.is_empty()).map(|new| (pod.clone(), new)));
+        old.iter()
+            .for_each(|old| log_releases(pod, old, new.as_ref(), time, lines));
+        new.iter()
+            .for_each(|new| log_takes(pod, old.as_ref(), new, time, lines));
+        self.0.extend(
+            new.filter(|new| !new.addresses.is_empty())
+                .map(|new| (pod.clone(), new)),
+        );
     }
 
     /// Releases come first, so that an address that changed hands never shows two holders.
     pub fn log_changes_to(&self, newer: &Self, time: Timestamp, lines: &mut Lines) {
-        self.0.iter().for_each(|(pod, old)| log_releases(pod, old, newer.0.get(pod), time, lines));
-        newer.0.iter().for_each(|(pod, new)| log_takes(pod, self.0.get(pod), new, time, lines));
+        self.0
+            .iter()
+            .for_each(|(pod, old)| log_releases(pod, old, newer.0.get(pod), time, lines));
+        newer
+            .0
+            .iter()
+            .for_each(|(pod, new)| log_takes(pod, self.0.get(pod), new, time, lines));
     }
 
     pub fn log_all(&self, time: Timestamp, lines: &mut Lines) {
@@ -59,17 +78,37 @@ impl Holders {
     }
 }
 
-fn log_releases(pod: &ObjectKey, old: &Holder, new: Option<&Holder>, time: Timestamp, lines: &mut Lines) {
-    let version = new.filter(|new| new.uid == old.uid).and_then(|new| new.version);
+fn log_releases(
+    pod: &ObjectKey,
+    old: &Holder,
+    new: Option<&Holder>,
+    time: Timestamp,
+    lines: &mut Lines,
+) {
+    let version = new
+        .filter(|new| new.uid == old.uid)
+        .and_then(|new| new.version);
     only_in(old, new).for_each(|address| lines.released(time, pod, old, address, version));
 }
 
-fn log_takes(pod: &ObjectKey, old: Option<&Holder>, new: &Holder, time: Timestamp, lines: &mut Lines) {
+fn log_takes(
+    pod: &ObjectKey,
+    old: Option<&Holder>,
+    new: &Holder,
+    time: Timestamp,
+    lines: &mut Lines,
+) {
     only_in(new, old).for_each(|address| lines.taken(time, pod, new, address));
 }
 
 /// A pod with another uid is another pod, and shares nothing.
 fn only_in(holder: &Holder, other: Option<&Holder>) -> impl Iterator<Item = IpAddr> {
-    let shared = other.filter(|other| other.uid == holder.uid).map_or(&[][..], |other| &other.addresses);
-    holder.addresses.iter().copied().filter(move |address| !shared.contains(address))
+    let shared = other
+        .filter(|other| other.uid == holder.uid)
+        .map_or(&[][..], |other| &other.addresses);
+    holder
+        .addresses
+        .iter()
+        .copied()
+        .filter(move |address| !shared.contains(address))
 }

@@ -37,7 +37,12 @@ pub struct Lines {
 
 impl Lines {
     pub fn new(queue: Arc<LogQueue>) -> Self {
-        Self { queue, last_time: Timestamp::UNIX_EPOCH, written_until: None, last_loss: (0, Timestamp::UNIX_EPOCH) }
+        Self {
+            queue,
+            last_time: Timestamp::UNIX_EPOCH,
+            written_until: None,
+            last_loss: (0, Timestamp::UNIX_EPOCH),
+        }
     }
 
     pub fn last_time(&self) -> Timestamp {
@@ -45,7 +50,11 @@ impl Lines {
     }
 
     pub fn taken(&mut self, time: Timestamp, pod: &ObjectKey, holder: &Holder, address: IpAddr) {
-        self.write(time, "address taken", holding(pod, holder, address, holder.version));
+        self.write(
+            time,
+            "address taken",
+            holding(pod, holder, address, holder.version),
+        );
     }
 
     /// `version` is that of the write that ended it, unless the pod is gone.
@@ -57,23 +66,43 @@ impl Lines {
         address: IpAddr,
         version: Option<u64>,
     ) {
-        self.write(time, "address released", holding(pod, holder, address, version));
+        self.write(
+            time,
+            "address released",
+            holding(pod, holder, address, version),
+        );
     }
 
-    pub fn listing<'a>(&mut self, time: Timestamp, holders: impl Iterator<Item = (&'a ObjectKey, &'a Holder)>) {
+    pub fn listing<'a>(
+        &mut self,
+        time: Timestamp,
+        holders: impl Iterator<Item = (&'a ObjectKey, &'a Holder)>,
+    ) {
         let (since, mut count) = (self.advance(time), 0);
         for (pod, holder) in holders {
             for &address in &holder.addresses {
-                self.write(time, "address held", holding(pod, holder, address, holder.version));
+                self.write(
+                    time,
+                    "address held",
+                    holding(pod, holder, address, holder.version),
+                );
                 count += 1;
             }
         }
-        self.write(time, "addresses listed", json!({"since": rfc3339(since), "count": count}));
+        self.write(
+            time,
+            "addresses listed",
+            json!({"since": rfc3339(since), "count": count}),
+        );
     }
 
     /// Without `since`, it began with the last line of an earlier process.
     pub fn gap(&mut self, time: Timestamp, since: Option<Timestamp>, reason: &str) {
-        self.write(time, "address log gap", json!({"since": since.map(rfc3339), "reason": reason}));
+        self.write(
+            time,
+            "address log gap",
+            json!({"since": since.map(rfc3339), "reason": reason}),
+        );
     }
 
     pub fn alive(&mut self, time: Timestamp) {
@@ -84,7 +113,11 @@ impl Lines {
     pub fn take_loss(&mut self, now: Timestamp) -> Option<Timestamp> {
         let (is_empty, failures) = (self.queue.is_empty(), self.queue.failed_writes());
         if failures == self.last_loss.0 {
-            self.written_until = if is_empty { Some(self.last_time) } else { self.written_until };
+            self.written_until = if is_empty {
+                Some(self.last_time)
+            } else {
+                self.written_until
+            };
         } else if now.duration_since(self.last_loss.1) >= RETRY_AFTER_LOSS {
             self.last_loss = (failures, now);
             return self.written_until;
@@ -101,9 +134,15 @@ impl Lines {
 
     fn write(&mut self, time: Timestamp, message: &str, fields: Value) {
         let time = rfc3339(self.advance(time));
-        let mut line =
-            format!(r#"{{"timestamp":"{time}","level":"INFO","message":"{message}","addressLog":{FORMAT_VERSION}"#);
-        for (name, value) in fields.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null()) {
+        let mut line = format!(
+            r#"{{"timestamp":"{time}","level":"INFO","message":"{message}","addressLog":{FORMAT_VERSION}"#
+        );
+        for (name, value) in fields
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter(|(_, value)| !value.is_null())
+        {
             line += &format!(r#","{name}":{value}"#);
         }
         self.queue.push_when_room((line + "}\n").into_bytes());

@@ -35,7 +35,8 @@ const RETRY: Duration = Duration::from_millis(250);
 const RETRY_AFTER_FAILURE: Duration = Duration::from_secs(10);
 const STOP_TIME: Duration = Duration::from_secs(2);
 
-const UPDATES_ENDED: &str = "the pods were listed again, the policies were reloaded, or the log was not read in time";
+const UPDATES_ENDED: &str =
+    "the pods were listed again, the policies were reloaded, or the log was not read in time";
 
 pub struct AddressLog {
     stop: Sender<()>,
@@ -45,11 +46,14 @@ pub struct AddressLog {
 impl AddressLog {
     pub fn start(server: Arc<Server>, queue: Arc<LogQueue>) -> Result<Self> {
         built_in_policy(&server.config())?;
-        let ((stop, stopping), (running, stopped)) = (crossbeam_channel::bounded(0), crossbeam_channel::bounded(0));
-        thread::Builder::new().name("addresses".into()).spawn(move || {
-            Recorder::new(queue, stopping).run(&server);
-            drop::<Sender<()>>(running);
-        })?;
+        let ((stop, stopping), (running, stopped)) =
+            (crossbeam_channel::bounded(0), crossbeam_channel::bounded(0));
+        thread::Builder::new()
+            .name("addresses".into())
+            .spawn(move || {
+                Recorder::new(queue, stopping).run(&server);
+                drop::<Sender<()>>(running);
+            })?;
         Ok(Self { stop, stopped })
     }
 
@@ -67,8 +71,11 @@ fn pods() -> GroupKind {
 /// Its index says which addresses a pod holds.
 fn built_in_policy(config: &LoadedConfig) -> Result<Arc<Policy>> {
     let mut policies = config.policies.values().map(|served| &served.policy);
-    let policy = policies.find(|policy| policy.entry.module == Module::BuiltIn && policy.indexes(&pods()));
-    policy.cloned().context("--log-addresses needs the built-in policy in policies.yaml, with its grant of Pods")
+    let policy =
+        policies.find(|policy| policy.entry.module == Module::BuiltIn && policy.indexes(&pods()));
+    policy.cloned().context(
+        "--log-addresses needs the built-in policy in policies.yaml, with its grant of Pods",
+    )
 }
 
 struct Recorder {
@@ -107,7 +114,9 @@ impl Recorder {
             };
         }
         match &self.gap {
-            Some(reason) => self.lines.gap(Timestamp::now(), self.complete_until, reason),
+            Some(reason) => self
+                .lines
+                .gap(Timestamp::now(), self.complete_until, reason),
             None => self.lines.alive(Timestamp::now()),
         }
     }
@@ -116,18 +125,27 @@ impl Recorder {
     fn follow(&mut self, server: &Server) -> Result<()> {
         let config = server.config();
         let policy = built_in_policy(&config)?;
-        if config.store.caches().any(|cache| *cache.kind == pods() && !cache.is_synced()) {
+        if config
+            .store
+            .caches()
+            .any(|cache| *cache.kind == pods() && !cache.is_synced())
+        {
             return Ok(());
         }
         let cache = config.cache.as_ref().context("no cluster is watched")?;
-        let Subscription { objects, start, updates } = cache.subscribe(&pods()).map_err(|reason| anyhow!(reason))?;
+        let Subscription {
+            objects,
+            start,
+            updates,
+        } = cache.subscribe(&pods()).map_err(|reason| anyhow!(reason))?;
         // A reload ends the subscription by dropping its cache.
         drop(config);
 
         let current = Holders::of(&policy, &objects)?;
         drop(objects);
         if self.complete_until.is_some() {
-            self.holders.log_changes_to(&current, start, &mut self.lines);
+            self.holders
+                .log_changes_to(&current, start, &mut self.lines);
         }
         self.holders = current;
         self.caught_up(start);
@@ -141,7 +159,14 @@ impl Recorder {
                 self.gap.get_or_insert_with(|| UPDATES_ENDED.into());
                 return Ok(());
             };
-            self.record(&policy, [first].into_iter().chain(updates.try_iter()).take(BATCH).collect())?;
+            self.record(
+                &policy,
+                [first]
+                    .into_iter()
+                    .chain(updates.try_iter())
+                    .take(BATCH)
+                    .collect(),
+            )?;
         }
     }
 
@@ -153,8 +178,13 @@ impl Recorder {
         let mut holders = holders::ask(policy, &written.collect::<Vec<_>>())?.into_iter();
         for (seen, update) in updates {
             match update {
-                Update::Changed(Change::Put(pod)) => self.holders.set(&pod.key, holders.next(), seen, &mut self.lines),
-                Update::Changed(Change::Remove(key)) => self.holders.set(&key, None, seen, &mut self.lines),
+                Update::Changed(Change::Put(pod)) => {
+                    self.holders
+                        .set(&pod.key, holders.next(), seen, &mut self.lines)
+                }
+                Update::Changed(Change::Remove(key)) => {
+                    self.holders.set(&key, None, seen, &mut self.lines)
+                }
                 Update::Up => self.caught_up(seen),
                 Update::Down(reason) => drop(self.gap.get_or_insert_with(|| logging::text(reason))),
             }
@@ -172,7 +202,8 @@ impl Recorder {
         }
         self.complete_until = Some(now);
         if let Some(since) = self.lines.take_loss(now) {
-            self.lines.gap(now, Some(since), "the log could not be written");
+            self.lines
+                .gap(now, Some(since), "the log could not be written");
             self.next_listing = now;
         }
         if now >= self.next_listing {
@@ -225,11 +256,17 @@ mod tests {
             while !queue.is_empty() {
                 thread::yield_now();
             }
-            let tell = |line: Value| match (line["message"].as_str().unwrap(), line["since"].as_str()) {
-                ("address log gap", Some(since)) => format!("gap since {}", &since[11..19]),
-                (message, _) => message.to_owned(),
-            };
-            disk.lines.lock().drain(..).map(tell).collect::<Vec<_>>().join(", ")
+            let tell =
+                |line: Value| match (line["message"].as_str().unwrap(), line["since"].as_str()) {
+                    ("address log gap", Some(since)) => format!("gap since {}", &since[11..19]),
+                    (message, _) => message.to_owned(),
+                };
+            disk.lines
+                .lock()
+                .drain(..)
+                .map(tell)
+                .collect::<Vec<_>>()
+                .join(", ")
         };
         assert_eq!(messages_at("00:00:00"), "address log gap, addresses listed");
         assert_eq!(messages_at("00:00:50"), "");
@@ -237,9 +274,15 @@ mod tests {
         assert_eq!(messages_at("06:00:05"), "addresses listed");
 
         disk.is_full.store(true, Ordering::Relaxed);
-        assert_eq!(["06:02:00", "06:04:00", "06:06:00"].map(&mut messages_at), ["", "", ""]);
+        assert_eq!(
+            ["06:02:00", "06:04:00", "06:06:00"].map(&mut messages_at),
+            ["", "", ""]
+        );
         disk.is_full.store(false, Ordering::Relaxed);
-        assert_eq!(messages_at("06:08:00"), "gap since 06:00:05, addresses listed");
+        assert_eq!(
+            messages_at("06:08:00"),
+            "gap since 06:00:05, addresses listed"
+        );
         assert_eq!(messages_at("06:10:00"), "address log alive");
     }
 }

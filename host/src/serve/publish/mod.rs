@@ -30,17 +30,36 @@ pub struct Publishing {
 
 /// None when the options ask for no writes.
 pub fn start(api: &Api, options: &ServeOptions, metrics: &Arc<Metrics>) -> Option<Publishing> {
-    let PublishOptions { events, reports, resync, lease } = &options.publish;
+    let PublishOptions {
+        events,
+        reports,
+        resync,
+        lease,
+    } = &options.publish;
     if !events && reports.is_none() && resync.is_none() {
         return None;
     }
     let scans = watch::Sender::default();
-    let writer = Writer::start(api, lease.as_ref(), metrics.clone(), scans.subscribe(), options.scan_interval);
+    let writer = Writer::start(
+        api,
+        lease.as_ref(),
+        metrics.clone(),
+        scans.subscribe(),
+        options.scan_interval,
+    );
     if *events {
-        tokio::spawn(run(events::Events::default(), writer.clone(), scans.subscribe()));
+        tokio::spawn(run(
+            events::Events::default(),
+            writer.clone(),
+            scans.subscribe(),
+        ));
     }
     if let Some(name) = reports {
-        tokio::spawn(run(reports::Reports::new(name), writer.clone(), scans.subscribe()));
+        tokio::spawn(run(
+            reports::Reports::new(name),
+            writer.clone(),
+            scans.subscribe(),
+        ));
     }
     if let Some(resync) = resync {
         let resync = resync::Resync::new(api, *resync, options.settle + options.scan_interval);
@@ -49,14 +68,26 @@ pub fn start(api: &Api, options: &ServeOptions, metrics: &Arc<Metrics>) -> Optio
     Some(Publishing { scans, writer })
 }
 
-async fn run<P: Publisher>(mut publisher: P, writer: Arc<Writer>, mut scans: watch::Receiver<Arc<ScanResult>>) {
+async fn run<P: Publisher>(
+    mut publisher: P,
+    writer: Arc<Writer>,
+    mut scans: watch::Receiver<Arc<ScanResult>>,
+) {
     writer.metrics.declare_writes(P::TYPE);
     let mut was_failing = false;
     while scans.changed().await.is_ok() {
         let scan = scans.borrow_and_update().clone();
-        let result = if writer.is_leader() { publisher.publish(&scan, &writer).await } else { Ok(()) };
+        let result = if writer.is_leader() {
+            publisher.publish(&scan, &writer).await
+        } else {
+            Ok(())
+        };
         match (&result, was_failing) {
-            (Err(failure), false) => warn!(r#type = P::TYPE, reason = logging::text(failure), "writes are failing"),
+            (Err(failure), false) => warn!(
+                r#type = P::TYPE,
+                reason = logging::text(failure),
+                "writes are failing"
+            ),
             (Ok(()), true) => info!(r#type = P::TYPE, "writes are no longer failing"),
             _ => {}
         }

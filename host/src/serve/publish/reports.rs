@@ -31,20 +31,34 @@ impl Publisher for Reports {
     async fn publish(&mut self, scan: &ScanResult, writer: &Writer) -> Result<(), Failure> {
         let stored = self.list(writer).await?;
         let mut found = BTreeMap::<_, Vec<_>>::new();
-        scan.faults().for_each(|scanned| found.entry(scanned.namespace()).or_default().push(scanned));
+        scan.faults()
+            .for_each(|scanned| found.entry(scanned.namespace()).or_default().push(scanned));
 
-        let namespaces: BTreeSet<_> = stored.keys().map(Option::as_deref).chain(found.keys().copied()).collect();
+        let namespaces: BTreeSet<_> = stored
+            .keys()
+            .map(Option::as_deref)
+            .chain(found.keys().copied())
+            .collect();
         let (mut writes, mut failures) = (0, Vec::new());
         let resume_at = self.resume_at.take();
-        let (before, after): (Vec<_>, Vec<_>) = namespaces.into_iter().partition(|name| *name < resume_at.as_deref());
+        let (before, after): (Vec<_>, Vec<_>) = namespaces
+            .into_iter()
+            .partition(|name| *name < resume_at.as_deref());
         for namespace in after.into_iter().chain(before) {
-            if writes == MOST_WRITES_A_SCAN || failures.len() == MOST_FAILURES_A_SCAN || !writer.is_leader() {
+            if writes == MOST_WRITES_A_SCAN
+                || failures.len() == MOST_FAILURES_A_SCAN
+                || !writer.is_leader()
+            {
                 self.resume_at = namespace.map(str::to_owned);
                 break;
             }
-            let old = stored.get(&namespace.map(str::to_owned)).unwrap_or(&Value::Null);
+            let old = stored
+                .get(&namespace.map(str::to_owned))
+                .unwrap_or(&Value::Null);
             let found = found.remove(&namespace).unwrap_or_default();
-            let Some(content) = block_in_place(|| revise(old, &found, scan)) else { continue };
+            let Some(content) = block_in_place(|| revise(old, &found, scan)) else {
+                continue;
+            };
             failures.extend(self.write(namespace, content, writer).await.err());
             writes += 1;
         }
@@ -54,32 +68,64 @@ impl Publisher for Reports {
 
 impl Reports {
     pub fn new(name: &str) -> Self {
-        Self { name: name.to_owned(), resume_at: None }
+        Self {
+            name: name.to_owned(),
+            resume_at: None,
+        }
     }
 
     /// By namespace. The selector on the name lets RBAC grant this one name alone.
     async fn list(&self, writer: &Writer) -> Result<BTreeMap<Option<String>, Value>, Failure> {
-        let (name, label) = (format!("metadata.name={}", self.name), format!("{MANAGED_BY}=podsane"));
-        let query = format!("fieldSelector={}&labelSelector={}", escaped(&name), escaped(&label));
+        let (name, label) = (
+            format!("metadata.name={}", self.name),
+            format!("{MANAGED_BY}=podsane"),
+        );
+        let query = format!(
+            "fieldSelector={}&labelSelector={}",
+            escaped(&name),
+            escaped(&label)
+        );
         let mut stored = BTreeMap::new();
         for resource in ["reports", "clusterreports"] {
-            let mut list: Value = match writer.api.get_json(&format!("/apis/{API_VERSION}/{resource}?{query}")).await {
+            let mut list: Value = match writer
+                .api
+                .get_json(&format!("/apis/{API_VERSION}/{resource}?{query}"))
+                .await
+            {
                 Err(Failure::NotFound(_)) => {
-                    let reason = format!("the cluster does not serve {resource} of {API_VERSION}; install its CRDs");
+                    let reason = format!(
+                        "the cluster does not serve {resource} of {API_VERSION}; install its CRDs"
+                    );
                     return Err(Failure::NotFound(reason));
                 }
                 list => list?,
             };
-            for report in list.get_mut("items").and_then(Value::as_array_mut).into_iter().flatten() {
-                stored.insert(report["metadata"]["namespace"].as_str().map(str::to_owned), report.take());
+            for report in list
+                .get_mut("items")
+                .and_then(Value::as_array_mut)
+                .into_iter()
+                .flatten()
+            {
+                stored.insert(
+                    report["metadata"]["namespace"].as_str().map(str::to_owned),
+                    report.take(),
+                );
             }
         }
         Ok(stored)
     }
 
-    async fn write(&self, namespace: Option<&str>, content: ReportContent, writer: &Writer) -> Result<(), Failure> {
+    async fn write(
+        &self,
+        namespace: Option<&str>,
+        content: ReportContent,
+        writer: &Writer,
+    ) -> Result<(), Failure> {
         let (kind, collection) = match namespace {
-            Some(namespace) => ("Report", format!("namespaces/{}/reports", escaped(namespace))),
+            Some(namespace) => (
+                "Report",
+                format!("namespaces/{}/reports", escaped(namespace)),
+            ),
             None => ("ClusterReport", "clusterreports".to_owned()),
         };
         let path = format!("/apis/{API_VERSION}/{collection}/{}", escaped(&self.name));
@@ -107,20 +153,39 @@ fn revise(stored: &Value, found: &[&ScannedFinding], scan: &ScanResult) -> Optio
     let old = stored["results"].as_array().map_or(&[][..], Vec::as_slice);
     let text = |result: &Value, field: &str| result[field].as_str().unwrap_or_default().to_owned();
     // A replica that has just started, or a rule that is skipped, has not seen these faults end.
-    let kept = old.iter().filter(|result| !scan.is_settled(&text(result, "policy"), &text(result, "rule")));
+    let kept = old
+        .iter()
+        .filter(|result| !scan.is_settled(&text(result, "policy"), &text(result, "rule")));
     let mut results: Vec<_> = kept.cloned().collect();
     let has_kept = !results.is_empty();
-    let settled = || found.iter().filter(|scanned| scan.is_settled(&scanned.policy, &scanned.finding().rule));
-    let count = |outcome: &str| {
-        let kept = results.iter().filter(|result| result["result"] == outcome).count();
-        kept + settled().filter(|scanned| grade(scanned).0 == outcome).count()
+    let settled = || {
+        found
+            .iter()
+            .filter(|scanned| scan.is_settled(&scanned.policy, &scanned.finding().rule))
     };
-    let summary = json!({"pass": 0, "fail": count("fail"), "warn": count("warn"), "error": 0, "skip": 0});
+    let count = |outcome: &str| {
+        let kept = results
+            .iter()
+            .filter(|result| result["result"] == outcome)
+            .count();
+        kept + settled()
+            .filter(|scanned| grade(scanned).0 == outcome)
+            .count()
+    };
+    let summary =
+        json!({"pass": 0, "fail": count("fail"), "warn": count("warn"), "error": 0, "skip": 0});
     results.extend(settled().take(MOST_RESULTS).map(|scanned| result(scanned)));
 
     // Replicas first see a fault at different times, which is no reason to write. "fail" sorts before "warn".
     let order = |result: &Value| {
-        let fields = ["result", "policy", "rule", "resources", "message", "properties"];
+        let fields = [
+            "result",
+            "policy",
+            "rule",
+            "resources",
+            "message",
+            "properties",
+        ];
         fields.map(|field| result[field].to_string())
     };
     results.sort_by_cached_key(order);
@@ -133,14 +198,27 @@ fn revise(stored: &Value, found: &[&ScannedFinding], scan: &ScanResult) -> Optio
 
 /// The result's `result` and `severity`.
 fn grade(scanned: &ScannedFinding) -> (&'static str, &'static str) {
-    if scanned.finding().severity == Severity::Error { ("fail", "high") } else { ("warn", "medium") }
+    if scanned.finding().severity == Severity::Error {
+        ("fail", "high")
+    } else {
+        ("warn", "medium")
+    }
 }
 
 fn result(scanned: &ScannedFinding) -> Value {
     let finding = scanned.finding();
     let (outcome, severity) = grade(scanned);
-    let properties = [("address", finding.address.as_deref().map(logging::shortened)), ("remedy", scanned.remedy())];
-    let properties: BTreeMap<_, _> = properties.into_iter().filter_map(|(name, value)| Some((name, value?))).collect();
+    let properties = [
+        (
+            "address",
+            finding.address.as_deref().map(logging::shortened),
+        ),
+        ("remedy", scanned.remedy()),
+    ];
+    let properties: BTreeMap<_, _> = properties
+        .into_iter()
+        .filter_map(|(name, value)| Some((name, value?)))
+        .collect();
     json!({
         "source": "podsane", "policy": scanned.policy, "rule": finding.rule, "result": outcome, "severity": severity,
         "message": scanned.message(), "resources": [scanned.reference()], "properties": properties,
@@ -157,7 +235,8 @@ mod tests {
     use crate::serve::tracker::tests::finding;
 
     fn stored(found: &[&ScannedFinding]) -> Value {
-        let ReportContent { summary, results } = revise(&Value::Null, found, &ScanResult::default()).unwrap();
+        let ReportContent { summary, results } =
+            revise(&Value::Null, found, &ScanResult::default()).unwrap();
         json!({"summary": summary, "results": results})
     }
 
@@ -167,22 +246,40 @@ mod tests {
         let mut report = stored(&[&fault]);
         report["results"][0]["timestamp"]["seconds"] = 1.into();
         let mut scan = ScanResult::default();
-        assert!(revise(&report, &[&fault], &scan).is_none() && revise(&Value::Null, &[], &scan).is_none());
+        assert!(
+            revise(&report, &[&fault], &scan).is_none()
+                && revise(&Value::Null, &[], &scan).is_none()
+        );
         assert!(revise(&report, &[], &scan).unwrap().results.is_empty());
 
         for unsettled in [None, Some(["some-rule".to_owned()].into())] {
             scan.unsettled_rules.insert("podsane".into(), unsettled);
-            assert!(revise(&report, &[], &scan).is_none() && revise(&report, &[&fault], &scan).is_none());
+            assert!(
+                revise(&report, &[], &scan).is_none()
+                    && revise(&report, &[&fault], &scan).is_none()
+            );
         }
     }
 
     #[test]
     fn a_full_report_keeps_the_errors_and_counts_everything() {
-        let warning = |n| scanned(Finding { severity: Severity::Warning, ..finding("key", &format!("a-{n}")) });
-        let found: Vec<_> = [scanned(finding("key", "z"))].into_iter().chain((0..MOST_RESULTS).map(warning)).collect();
+        let warning = |n| {
+            scanned(Finding {
+                severity: Severity::Warning,
+                ..finding("key", &format!("a-{n}"))
+            })
+        };
+        let found: Vec<_> = [scanned(finding("key", "z"))]
+            .into_iter()
+            .chain((0..MOST_RESULTS).map(warning))
+            .collect();
         let report = stored(&found.iter().collect::<Vec<_>>());
         assert_eq!(report["results"].as_array().unwrap().len(), MOST_RESULTS);
-        let seen = json!([report["results"][0]["result"], report["summary"]["fail"], report["summary"]["warn"]]);
+        let seen = json!([
+            report["results"][0]["result"],
+            report["summary"]["fail"],
+            report["summary"]["warn"]
+        ]);
         assert_eq!(seen, json!(["fail", 1, MOST_RESULTS]));
     }
 }

@@ -28,7 +28,11 @@ pub trait Publisher: Send + 'static {
     const TYPE: &str;
 
     /// Fails while something that should be in the cluster is not.
-    fn publish(&mut self, scan: &ScanResult, writer: &Writer) -> impl Future<Output = Result<(), Failure>> + Send;
+    fn publish(
+        &mut self,
+        scan: &ScanResult,
+        writer: &Writer,
+    ) -> impl Future<Output = Result<(), Failure>> + Send;
 }
 
 pub struct Writer {
@@ -57,12 +61,18 @@ impl Writer {
             held_until: Mutex::new(Instant::now()),
         });
         metrics.set_leader(election.is_none());
-        let writer = Arc::new(Self { api: api.clone(), metrics, election });
+        let writer = Arc::new(Self {
+            api: api.clone(),
+            metrics,
+            election,
+        });
         let candidate = writer.clone();
         tokio::spawn(async move {
             // A replica that cannot scan must not keep the Lease from one that can.
             if let (Some(election), Ok(())) = (&candidate.election, scans.changed().await) {
-                election.run(&candidate.metrics, scans, scan_interval + LONGEST_SCAN).await;
+                election
+                    .run(&candidate.metrics, scans, scan_interval + LONGEST_SCAN)
+                    .await;
             }
         });
         writer
@@ -72,15 +82,27 @@ impl Writer {
         self.election.as_ref().is_none_or(Election::is_held)
     }
 
-    pub(super) async fn write(&self, r#type: &str, path: &str, write: Write<'_>) -> Result<(), Failure> {
+    pub(super) async fn write(
+        &self,
+        r#type: &str,
+        path: &str,
+        write: Write<'_>,
+    ) -> Result<(), Failure> {
         if !self.is_leader() {
-            return Err(Failure::Other("this replica no longer holds the Lease".into()));
+            return Err(Failure::Other(
+                "this replica no longer holds the Lease".into(),
+            ));
         }
         let result = match self.api.write(path, write).await {
             // The finding will go with its namespace.
-            Err(Failure::Forbidden(reason)) if reason.ends_with("because it is being terminated") => Ok(()),
+            Err(Failure::Forbidden(reason))
+                if reason.ends_with("because it is being terminated") =>
+            {
+                Ok(())
+            }
             result => {
-                self.metrics.count_write(r#type, if result.is_ok() { "written" } else { "failed" });
+                self.metrics
+                    .count_write(r#type, if result.is_ok() { "written" } else { "failed" });
                 result
             }
         };
@@ -90,7 +112,9 @@ impl Writer {
 
     /// Stops writing, and hands the Lease on. If that fails, it expires.
     pub async fn resign(&self) {
-        let Some(election) = &self.election else { return };
+        let Some(election) = &self.election else {
+            return;
+        };
         let release = async {
             let lease = election.lease.lock().await.take()?;
             *election.held_until.lock() = Instant::now();
@@ -106,7 +130,12 @@ impl Election {
         Instant::now() < *self.held_until.lock()
     }
 
-    async fn run(&self, metrics: &Metrics, mut scans: watch::Receiver<Arc<ScanResult>>, patience: Duration) {
+    async fn run(
+        &self,
+        metrics: &Metrics,
+        mut scans: watch::Receiver<Arc<ScanResult>>,
+        patience: Duration,
+    ) {
         let (mut was_held, mut was_failing, mut scanned) = (false, false, Instant::now());
         loop {
             if scans.borrow_and_update().has_changed() {
@@ -115,12 +144,20 @@ impl Election {
             let mut guard = self.lease.lock().await;
             let Some(lease) = guard.as_mut() else { return };
             let started = Instant::now();
-            let result = if scanned.elapsed() < patience { lease.acquire().await } else { Ok(false) };
+            let result = if scanned.elapsed() < patience {
+                lease.acquire().await
+            } else {
+                Ok(false)
+            };
             match &result {
                 Ok(true) => *self.held_until.lock() = started + Lease::TERM,
                 Ok(false) => *self.held_until.lock() = started,
                 Err(failure) if !was_failing => {
-                    warn!(r#type = "lease", reason = logging::text(failure), "writes are failing")
+                    warn!(
+                        r#type = "lease",
+                        reason = logging::text(failure),
+                        "writes are failing"
+                    )
                 }
                 Err(_) => {}
             }

@@ -35,7 +35,11 @@ pub trait Lookups {
 
 /// For each of `objects`, the keys under which [`Lookups::by_index`] must find it: the addresses that a pod claims,
 /// and a Service's cluster IPs. An object that does not decode has none.
-pub fn index(settings: &Settings, kind: Kind, objects: &mut dyn Iterator<Item = &[u8]>) -> Vec<Vec<String>> {
+pub fn index(
+    settings: &Settings,
+    kind: Kind,
+    objects: &mut dyn Iterator<Item = &[u8]>,
+) -> Vec<Vec<String>> {
     let decoder = &mut Decoder::new(settings);
     let mut keys = |json| match kind {
         Kind::Pod => {
@@ -48,7 +52,13 @@ pub fn index(settings: &Settings, kind: Kind, objects: &mut dyn Iterator<Item = 
         }
         Kind::Service => {
             let service = decode_service(json, decoder)?;
-            Some(service.addresses().filter_map(|address| address.ip()).map(|ip| ip.to_string()).collect())
+            Some(
+                service
+                    .addresses()
+                    .filter_map(|address| address.ip())
+                    .map(|ip| ip.to_string())
+                    .collect(),
+            )
         }
         _ => None,
     };
@@ -61,15 +71,24 @@ fn network_index_key(ip: IpAddr, pod: &Pod) -> String {
 }
 
 fn decode_pod(json: &[u8], decoder: &mut Decoder) -> Option<Rc<Pod>> {
-    decoder.read::<PodJson<'_>>(Kind::Pod, str::from_utf8(json).ok()?).ok()?.map(Rc::new)
+    decoder
+        .read::<PodJson<'_>>(Kind::Pod, str::from_utf8(json).ok()?)
+        .ok()?
+        .map(Rc::new)
 }
 
 fn decode_service(json: &[u8], decoder: &mut Decoder) -> Option<Rc<Service>> {
-    decoder.read::<ServiceJson<'_>>(Kind::Service, str::from_utf8(json).ok()?).ok()?.map(Rc::new)
+    decoder
+        .read::<ServiceJson<'_>>(Kind::Service, str::from_utf8(json).ok()?)
+        .ok()?
+        .map(Rc::new)
 }
 
 fn decode_node(json: &[u8], decoder: &mut Decoder) -> Option<Rc<Node>> {
-    decoder.read::<NodeJson<'_>>(Kind::Node, str::from_utf8(json).ok()?).ok()?.map(Rc::new)
+    decoder
+        .read::<NodeJson<'_>>(Kind::Node, str::from_utf8(json).ok()?)
+        .ok()?
+        .map(Rc::new)
 }
 
 type Cache<T> = RefCell<FxHashMap<ObjectRef, Option<Rc<T>>>>;
@@ -115,7 +134,8 @@ impl<'a> ReviewView<'a> {
     }
 
     fn note_unchecked(&self, kind: Kind, reason: &str) {
-        self.unchecked.get_or_init(|| format!("{} could not be looked up: {reason}", kind.plural()));
+        self.unchecked
+            .get_or_init(|| format!("{} could not be looked up: {reason}", kind.plural()));
     }
 
     fn by_index(&self, kind: Kind, key: &str, limit: u32) -> Vec<Vec<u8>> {
@@ -128,7 +148,10 @@ impl<'a> ReviewView<'a> {
     /// Reads the pods in one call. A fresh read that fails leaves what the cache said.
     pub(super) fn read_pods(&self, targets: &mut dyn Iterator<Item = &Target>, fresh: bool) {
         let mut seen = FxHashSet::default();
-        let keys: Vec<_> = targets.map(Target::reference).filter(|key| seen.insert(key.clone())).collect();
+        let keys: Vec<_> = targets
+            .map(Target::reference)
+            .filter(|key| seen.insert(key.clone()))
+            .collect();
         if keys.is_empty() {
             return;
         }
@@ -148,7 +171,12 @@ impl<'a> ReviewView<'a> {
     /// Reads the holders found so far afresh, and drops those that have let go. Says whether any had.
     pub(super) fn confirm_holders(&self) -> bool {
         let mut any_let_go = false;
-        for holders in self.holders.borrow_mut().values_mut().filter(|holders| !holders.is_empty()) {
+        for holders in self
+            .holders
+            .borrow_mut()
+            .values_mut()
+            .filter(|holders| !holders.is_empty())
+        {
             let keys: Vec<_> = holders.iter().map(|pod| pod.meta.reference()).collect();
             let mut replies = self.lookups.get(&keys, true).into_iter();
             holders.retain(|cached| {
@@ -171,43 +199,72 @@ impl<'a> ReviewView<'a> {
         key: ObjectRef,
         decode: fn(&[u8], &mut Decoder) -> Option<Rc<T>>,
     ) -> Lookup<Rc<T>> {
-        let read = |key: &ObjectRef| match self.lookups.get(std::slice::from_ref(key), false).pop() {
+        let read = |key: &ObjectRef| match self.lookups.get(std::slice::from_ref(key), false).pop()
+        {
             Some(Reply::Found(json)) => decode(&json, &mut self.decoder.borrow_mut()),
             Some(Reply::Absent) | None => None,
             Some(Reply::Unknown(reason)) => {
                 self.note_unchecked(key.kind, &reason);
-                self.missed_a_node.set(self.missed_a_node.get() || key.kind == Kind::Node);
+                self.missed_a_node
+                    .set(self.missed_a_node.get() || key.kind == Kind::Node);
                 None
             }
         };
-        cache.borrow_mut().entry(key).or_insert_with_key(read).clone().map_or(Lookup::Unknown, Lookup::Found)
+        cache
+            .borrow_mut()
+            .entry(key)
+            .or_insert_with_key(read)
+            .clone()
+            .map_or(Lookup::Unknown, Lookup::Found)
     }
 }
 
 impl View for ReviewView<'_> {
     fn pod(&self, namespace: &str, name: &str) -> Lookup<Rc<Pod>> {
-        self.get(&self.pods, ObjectRef::new(Kind::Pod, namespace.into(), name.into()), decode_pod)
+        self.get(
+            &self.pods,
+            ObjectRef::new(Kind::Pod, namespace.into(), name.into()),
+            decode_pod,
+        )
     }
 
     fn node(&self, name: &str) -> Lookup<Rc<Node>> {
-        self.get(&self.nodes, ObjectRef { kind: Kind::Node, namespace: None, name: name.into() }, decode_node)
+        self.get(
+            &self.nodes,
+            ObjectRef {
+                kind: Kind::Node,
+                namespace: None,
+                name: name.into(),
+            },
+            decode_node,
+        )
     }
 
     fn service(&self, namespace: &str, name: &str, _: Option<u32>) -> Lookup<Rc<Service>> {
-        self.get(&self.services, ObjectRef::new(Kind::Service, namespace.into(), name.into()), decode_service)
+        self.get(
+            &self.services,
+            ObjectRef::new(Kind::Service, namespace.into(), name.into()),
+            decode_service,
+        )
     }
 
     fn holders(&self, ip: IpAddr, beside: Option<&Pod>) -> Cow<'_, [Rc<Pod>]> {
-        let key = match beside.filter(|pod| self.decoder.borrow().network_key.is_some() || pod.network().is_some()) {
+        let key = match beside
+            .filter(|pod| self.decoder.borrow().network_key.is_some() || pod.network().is_some())
+        {
             Some(pod) => network_index_key(ip, pod),
             None => ip.to_string(),
         };
         let mut cache = self.holders.borrow_mut();
         let holders = cache.entry(key).or_insert_with_key(|key| {
             let matches = self.by_index(Kind::Pod, key, MAX_HOLDERS);
-            let pods = matches.iter().filter_map(|json| decode_pod(json, &mut self.decoder.borrow_mut()));
+            let pods = matches
+                .iter()
+                .filter_map(|json| decode_pod(json, &mut self.decoder.borrow_mut()));
             let others = pods.filter(|pod| pod.meta.reference() != self.subject);
-            let mut holders: Vec<_> = others.filter(|pod| pod.has(ip) && self.is_holder(pod)).collect();
+            let mut holders: Vec<_> = others
+                .filter(|pod| pod.has(ip) && self.is_holder(pod))
+                .collect();
             order::sort_by(&mut holders, holder_order);
             holders
         });

@@ -25,14 +25,21 @@ enum Change {
 }
 
 /// Reads the pods of all endpoints from the cache, and afresh those on which a stale cache would do harm.
-pub(super) fn read_targets(set: &EndpointSet, old: Option<&EndpointSet>, view: &ReviewView<'_>, for_repair: bool) {
+pub(super) fn read_targets(
+    set: &EndpointSet,
+    old: Option<&EndpointSet>,
+    view: &ReviewView<'_>,
+    for_repair: bool,
+) {
     fn identity(target: &Target) -> impl Eq + std::hash::Hash {
         (&target.namespace, &target.name, target.uid)
     }
     let old_entries = old.iter().flat_map(|old| &old.endpoints);
     let before: FxHashMap<_, _> = old_entries
         .filter_map(|endpoint| {
-            endpoint.target_pod().map(|target| (identity(target), (endpoint.serving, target.revision)))
+            endpoint
+                .target_pod()
+                .map(|target| (identity(target), (endpoint.serving, target.revision)))
         })
         .collect();
     let changes: Vec<_> = (set.endpoints.iter())
@@ -50,19 +57,45 @@ pub(super) fn read_targets(set: &EndpointSet, old: Option<&EndpointSet>, view: &
         })
         .collect();
     let targets = |wanted: &'static [Change]| {
-        let in_order = wanted.iter().flat_map(|wanted| changes.iter().filter(move |(change, _)| change == wanted));
+        let in_order = wanted
+            .iter()
+            .flat_map(|wanted| changes.iter().filter(move |(change, _)| change == wanted));
         in_order.map(|(_, target)| *target)
     };
-    view.read_pods(&mut targets(&[TurnsUnready, AddsUnready, Revises, AddsReady, KeepsUnready, KeepsReady]), false);
+    view.read_pods(
+        &mut targets(&[
+            TurnsUnready,
+            AddsUnready,
+            Revises,
+            AddsReady,
+            KeepsUnready,
+            KeepsReady,
+        ]),
+        false,
+    );
     if for_repair {
-        let is_doubtful = |target: &&Target| target.uid.is_some() && terminal_pod(target, view).is_none();
-        view.read_pods(&mut targets(&[TurnsUnready, AddsUnready, Revises]).filter(is_doubtful), true);
+        let is_doubtful =
+            |target: &&Target| target.uid.is_some() && terminal_pod(target, view).is_none();
+        view.read_pods(
+            &mut targets(&[TurnsUnready, AddsUnready, Revises]).filter(is_doubtful),
+            true,
+        );
     }
     // With no uid to tell them apart, the cached pod may be the finished predecessor of the one that is meant.
     let may_be_replaced = |target: &&Target| {
-        target.uid.is_none() && view.pod(&target.namespace, &target.name).found().is_some_and(|pod| pod.is_terminal())
+        target.uid.is_none()
+            && view
+                .pod(&target.namespace, &target.name)
+                .found()
+                .is_some_and(|pod| pod.is_terminal())
     };
-    view.read_pods(&mut changes.iter().map(|(_, target)| *target).filter(may_be_replaced), true);
+    view.read_pods(
+        &mut changes
+            .iter()
+            .map(|(_, target)| *target)
+            .filter(may_be_replaced),
+        true,
+    );
 }
 
 /// Only a uid proves that the endpoint is this pod's and not that of a live successor.
@@ -79,7 +112,9 @@ pub(super) struct Repair {
 
 pub(super) fn plan(set: &EndpointSet, context: &Context<'_>) -> Option<Repair> {
     let is_dead = |endpoint: &&Endpoint| {
-        let pod = endpoint.target_pod().and_then(|target| terminal_pod(target, context.view));
+        let pod = endpoint
+            .target_pod()
+            .and_then(|target| terminal_pod(target, context.view));
         pod.is_some_and(|pod| !is_ordinary_ending(set, endpoint, &pod, context))
     };
     let subset_of = |endpoint: &Endpoint| match endpoint.position {
@@ -92,13 +127,21 @@ pub(super) fn plan(set: &EndpointSet, context: &Context<'_>) -> Option<Repair> {
         stripped.extend(dead.iter().map(|endpoint| endpoint.address_pointer()));
         match endpoints.first().and_then(subset_of) {
             // The API server refuses a subset with no address, and the Service would freeze.
-            Some(subset) if dead.len() == endpoints.len() => removals.push(format!("/subsets/{subset}")),
+            Some(subset) if dead.len() == endpoints.len() => {
+                removals.push(format!("/subsets/{subset}"))
+            }
             _ => removals.extend(dead.iter().map(|endpoint| endpoint.pointer())),
         }
     }
     removals.dedup();
     // From the last to the first, so that no removal shifts the next one's index.
-    let operations: Vec<_> =
-        removals.iter().rev().map(|path| format!(r#"{{"op":"remove","path":"{path}"}}"#)).collect();
-    (!operations.is_empty()).then(|| Repair { patch: format!("[{}]", operations.join(",")).into_bytes(), stripped })
+    let operations: Vec<_> = removals
+        .iter()
+        .rev()
+        .map(|path| format!(r#"{{"op":"remove","path":"{path}"}}"#))
+        .collect();
+    (!operations.is_empty()).then(|| Repair {
+        patch: format!("[{}]", operations.join(",")).into_bytes(),
+        stripped,
+    })
 }

@@ -2,7 +2,10 @@
 //! as far as the end of `object`, which is half of it.
 
 use crate::json::{List, Raw, Read, Reader, Shape, Text, from_json, json_objects};
-use crate::model::{Decode, Decoder, EndpointSet, EndpointsJson, Meta, Pod, PodJson, Service, ServiceJson, SliceJson};
+use crate::model::{
+    Decode, Decoder, EndpointSet, EndpointsJson, Meta, Pod, PodJson, Service, ServiceJson,
+    SliceJson,
+};
 use crate::rule::Checked;
 use crate::{Kind, Settings};
 
@@ -36,17 +39,30 @@ json_objects! {
 
 impl Circumstances<'_> {
     /// Whether this write must pass whatever it holds.
-    pub(super) fn is_beyond_denial(&self, kind: Kind, is_mutating: bool, settings: &Settings) -> bool {
+    pub(super) fn is_beyond_denial(
+        &self,
+        kind: Kind,
+        is_mutating: bool,
+        settings: &Settings,
+    ) -> bool {
         let mut identities = self.user.groups.iter().chain([&self.user.name]);
         // The API server drops a pod's status from any other write, but only after mutating webhooks have seen it.
         let is_dropped = is_mutating && kind == Kind::Pod && &*self.subresource != "status";
-        identities.any(|identity| settings.never_denies(identity)) || is_dropped || self.removes_finalizer()
+        identities.any(|identity| settings.never_denies(identity))
+            || is_dropped
+            || self.removes_finalizer()
     }
 
     fn removes_finalizer(&self) -> bool {
-        let old = self.old_object.and_then(|old| from_json::<FinalizedJson<'_>>(old.0).ok()).unwrap_or_default();
+        let old = self
+            .old_object
+            .and_then(|old| from_json::<FinalizedJson<'_>>(old.0).ok())
+            .unwrap_or_default();
         let kept = &self.object.metadata.finalizers;
-        old.metadata.finalizers.iter().any(|finalizer| !kept.iter().any(|kept| **kept == **finalizer))
+        old.metadata
+            .finalizers
+            .iter()
+            .any(|finalizer| !kept.iter().any(|kept| **kept == **finalizer))
     }
 }
 
@@ -62,8 +78,14 @@ impl Subject {
     pub(super) fn of_request(json: &str, decoder: &mut Decoder) -> Result<Option<Self>, String> {
         let (mut head, mut reader) = (Head::default(), Reader::new(json));
         head.read(&mut reader).map_err(|_| reader.error())?;
-        let Some(kind) = head.kind.ok_or("it has no kind")? else { return Ok(None) };
-        decoder.namespace = head.namespace.as_ref().and_then(Text::present).map(Into::into);
+        let Some(kind) = head.kind.ok_or("it has no kind")? else {
+            return Ok(None);
+        };
+        decoder.namespace = head
+            .namespace
+            .as_ref()
+            .and_then(Text::present)
+            .map(Into::into);
         Ok(match head.object {
             Some(ObjectJson::Pod(json)) => json.decode(kind, decoder).map(Self::Pod),
             Some(ObjectJson::Endpoints(json)) => json.decode(kind, decoder).map(Self::EndpointSet),
@@ -82,12 +104,22 @@ impl Subject {
         }
     }
 
-    pub(super) fn decode(kind: Kind, json: &str, decoder: &mut Decoder) -> Result<Option<Self>, String> {
+    pub(super) fn decode(
+        kind: Kind,
+        json: &str,
+        decoder: &mut Decoder,
+    ) -> Result<Option<Self>, String> {
         Ok(match kind {
             Kind::Pod => decoder.read::<PodJson<'_>>(kind, json)?.map(Self::Pod),
-            Kind::Endpoints => decoder.read::<EndpointsJson<'_>>(kind, json)?.map(Self::EndpointSet),
-            Kind::EndpointSlice => decoder.read::<SliceJson<'_>>(kind, json)?.map(Self::EndpointSet),
-            Kind::Service => decoder.read::<ServiceJson<'_>>(kind, json)?.map(Self::Service),
+            Kind::Endpoints => decoder
+                .read::<EndpointsJson<'_>>(kind, json)?
+                .map(Self::EndpointSet),
+            Kind::EndpointSlice => decoder
+                .read::<SliceJson<'_>>(kind, json)?
+                .map(Self::EndpointSet),
+            Kind::Service => decoder
+                .read::<ServiceJson<'_>>(kind, json)?
+                .map(Self::Service),
             _ => None,
         })
     }
@@ -135,7 +167,8 @@ impl<'a> Head<'a> {
         while !(self.kind.is_some() && self.namespace.is_some() && self.object.is_some())
             && let Some(key) = reader.key(std::mem::take(&mut is_first))?
         {
-            self.read_field(&key, reader).map_err(|_| reader.failed_in_field(&key))?;
+            self.read_field(&key, reader)
+                .map_err(|_| reader.failed_in_field(&key))?;
         }
         Ok(())
     }

@@ -19,15 +19,25 @@ pub(super) struct HolderIndex {
 
 impl HolderIndex {
     pub(super) fn new<'a>(holders: impl Iterator<Item = &'a Rc<Pod>>) -> Self {
-        let mut claims: Vec<_> = holders.flat_map(|pod| pod.ips().map(move |ip| (number(ip), pod.clone()))).collect();
+        let mut claims: Vec<_> = holders
+            .flat_map(|pod| pod.ips().map(move |ip| (number(ip), pod.clone())))
+            .collect();
         claims.sort_unstable_by_key(|(address, _)| *address);
         for sharing in claims.chunk_by_mut(|a, b| a.0 == b.0) {
             order::sort_by(sharing, |a, b| holder_order(&a.1, &b.1));
         }
         claims.dedup_by(|a, b| a.0 == b.0 && Rc::ptr_eq(&a.1, &b.1));
         let (addresses, pods): (Vec<_>, _) = claims.into_iter().unzip();
-        let shared = addresses.chunk_by(u128::eq).filter(|same| same.len() > 1).map(|same| same[0]).collect();
-        Self { addresses, pods, shared }
+        let shared = addresses
+            .chunk_by(u128::eq)
+            .filter(|same| same.len() > 1)
+            .map(|same| same[0])
+            .collect();
+        Self {
+            addresses,
+            pods,
+            shared,
+        }
     }
 
     /// In the order of [`holder_order`].

@@ -30,7 +30,12 @@ impl LabelIndex {
     pub(crate) fn new(objects: &mut dyn Iterator<Item = &Labels>) -> Self {
         let mut rows = Vec::new();
         for (position, labels) in objects.enumerate() {
-            rows.extend(labels.pairs().iter().map(|(key, value)| (key.clone(), value.clone(), position)));
+            rows.extend(
+                labels
+                    .pairs()
+                    .iter()
+                    .map(|(key, value)| (key.clone(), value.clone(), position)),
+            );
         }
         order::sort(&mut rows);
         Self(rows)
@@ -38,8 +43,14 @@ impl LabelIndex {
 
     /// The positions of the objects that have the rarest label of `selector`. Every match is among them.
     pub(crate) fn candidates(&self, selector: &Labels) -> impl Iterator<Item = usize> + use<'_> {
-        let postings = selector.iter().map(|label| order::equal_range(&self.0, |row| (&*row.0, &*row.1).cmp(&label)));
-        postings.min_by_key(|rows| rows.len()).unwrap_or_default().iter().map(|row| row.2)
+        let postings = selector
+            .iter()
+            .map(|label| order::equal_range(&self.0, |row| (&*row.0, &*row.1).cmp(&label)));
+        postings
+            .min_by_key(|rows| rows.len())
+            .unwrap_or_default()
+            .iter()
+            .map(|row| row.2)
     }
 
     /// The positions of a bounded number of objects whose labels equal or resemble one of `selector`.
@@ -74,7 +85,10 @@ impl<T: Labelled> LabelTable<T> {
 
     /// An empty selector matches nothing, as a Service's does.
     pub(crate) fn matching<'a>(&'a self, selector: &'a Labels) -> impl Iterator<Item = &'a T> {
-        let candidates = self.index.candidates(selector).map(|position| &self.objects[position]);
+        let candidates = self
+            .index
+            .candidates(selector)
+            .map(|position| &self.objects[position]);
         candidates.filter(|object| object.labels().satisfy(selector))
     }
 
@@ -84,8 +98,11 @@ impl<T: Labelled> LabelTable<T> {
 
     /// A bounded number of objects whose names come just before or after `name`, which is all in a small table.
     pub(crate) fn around(&self, name: &str) -> &[T] {
-        let middle = self.objects.partition_point(|object| *object.meta().name < *name);
-        &self.objects[middle.saturating_sub(NEIGHBOURS)..self.objects.len().min(middle + NEIGHBOURS)]
+        let middle = self
+            .objects
+            .partition_point(|object| *object.meta().name < *name);
+        &self.objects
+            [middle.saturating_sub(NEIGHBOURS)..self.objects.len().min(middle + NEIGHBOURS)]
     }
 
     /// A bounded number of objects that `selector`, of a Service called `name`, may have been meant for.
@@ -93,7 +110,13 @@ impl<T: Labelled> LabelTable<T> {
         let mut positions = self.index.neighbours(selector);
         order::sort(&mut positions);
         positions.dedup();
-        let neighbours = positions.into_iter().map(|position| &self.objects[position]);
-        self.named(name).iter().take(NEIGHBOURS).chain(neighbours).collect()
+        let neighbours = positions
+            .into_iter()
+            .map(|position| &self.objects[position]);
+        self.named(name)
+            .iter()
+            .take(NEIGHBOURS)
+            .chain(neighbours)
+            .collect()
     }
 }

@@ -33,7 +33,9 @@ use write_order::WriteOrder;
 
 use crate::address::Family;
 use crate::clock::Clock;
-use crate::model::{EndpointSet, Event, Meta, Node, Pod, Reason, Sandbox, Service, Target, Workload};
+use crate::model::{
+    EndpointSet, Event, Meta, Node, Pod, Reason, Sandbox, Service, Target, Workload,
+};
 use crate::scope::Scope;
 use crate::timestamp::Timestamp;
 use crate::view::{Lookup, View};
@@ -74,8 +76,14 @@ impl Deref for Cluster {
 impl Cluster {
     /// `newest` is the newest time that the objects show.
     pub(crate) fn new(mut objects: Objects, mut scope: Scope, newest: Option<Timestamp>) -> Self {
-        let pod_rows: Vec<_> = objects.pods.extract_if(.., |pod| pod.is_table_row()).collect();
-        let node_rows: Vec<_> = objects.nodes.extract_if(.., |node| node.table_row).collect();
+        let pod_rows: Vec<_> = objects
+            .pods
+            .extract_if(.., |pod| pod.is_table_row())
+            .collect();
+        let node_rows: Vec<_> = objects
+            .nodes
+            .extract_if(.., |node| node.table_row)
+            .collect();
         if objects.pods.is_empty() && !pod_rows.is_empty() {
             scope.note_only_rows(Kind::Pod);
         }
@@ -85,22 +93,48 @@ impl Cluster {
         sort(&mut objects);
         let groups = ServiceGroups::new(&mut objects.services, &mut objects.sets, &scope);
         let write_order = WriteOrder::new(&objects, newest);
-        let mut cluster = Self { scope, pod_rows, node_rows, groups, write_order, ..Self::default() };
-        for pods in objects.pods.chunk_by(|a, b| a.meta.namespace == b.meta.namespace) {
-            let namespace = cluster.pods_by_name.entry(pods[0].meta.namespace.clone()).or_default();
+        let mut cluster = Self {
+            scope,
+            pod_rows,
+            node_rows,
+            groups,
+            write_order,
+            ..Self::default()
+        };
+        for pods in objects
+            .pods
+            .chunk_by(|a, b| a.meta.namespace == b.meta.namespace)
+        {
+            let namespace = cluster
+                .pods_by_name
+                .entry(pods[0].meta.namespace.clone())
+                .or_default();
             namespace.extend(pods.iter().map(|pod| (pod.meta.name.clone(), pod.clone())));
         }
         for service in &objects.services {
             for ip in service.addresses().filter_map(|address| address.ip()) {
-                cluster.services_by_ip.entry(ip).or_insert_with(|| service.clone());
+                cluster
+                    .services_by_ip
+                    .entry(ip)
+                    .or_insert_with(|| service.clone());
             }
         }
-        cluster.nodes_by_name.extend(objects.nodes.iter().map(|node| (node.meta.name.clone(), node.clone())));
+        cluster.nodes_by_name.extend(
+            objects
+                .nodes
+                .iter()
+                .map(|node| (node.meta.name.clone(), node.clone())),
+        );
         for workload in &objects.workloads {
-            cluster.workloads_by_name.entry(workload.meta.reference()).or_default().push(workload.clone());
+            cluster
+                .workloads_by_name
+                .entry(workload.meta.reference())
+                .or_default()
+                .push(workload.clone());
         }
         cluster.objects = objects;
-        cluster.holders = HolderIndex::new(cluster.pods.iter().filter(|pod| cluster.is_holder(pod)));
+        cluster.holders =
+            HolderIndex::new(cluster.pods.iter().filter(|pod| cluster.is_holder(pod)));
         cluster
     }
 
@@ -115,7 +149,12 @@ impl Cluster {
 
     /// A Service's Endpoints, and then its slices.
     pub(crate) fn sets_of(&self, service: &Service) -> &[Rc<EndpointSet>] {
-        self.group(&service.meta.namespace, &service.meta.name, service.meta.unit).map_or(&[], |group| &group.sets)
+        self.group(
+            &service.meta.namespace,
+            &service.meta.name,
+            service.meta.unit,
+        )
+        .map_or(&[], |group| &group.sets)
     }
 
     pub(crate) fn events_of(&self, pod: &ObjectRef) -> &[Rc<Event>] {
@@ -125,7 +164,9 @@ impl Cluster {
     /// Whether an Event shows that the kubelet has just been at work on the sandbox's pod. One that says that it
     /// failed to stop the pod shows the opposite.
     pub(crate) fn is_in_flux(&self, sandbox: &Sandbox, clock: &Clock) -> bool {
-        self.events_of(&sandbox.pod).iter().any(|it| it.reason != Reason::FailedKillPod && clock.is_recent(it.last))
+        self.events_of(&sandbox.pod)
+            .iter()
+            .any(|it| it.reason != Reason::FailedKillPod && clock.is_recent(it.last))
     }
 
     pub(crate) fn sandboxes_of(&self, pod: &ObjectRef) -> &[Rc<Sandbox>] {
@@ -134,41 +175,73 @@ impl Cluster {
 
     /// The sandboxes of each pod in turn, from the oldest to the newest.
     pub(crate) fn sandboxes_by_pod(&self) -> impl Iterator<Item = &[Rc<Sandbox>]> {
-        self.sandboxes.chunk_by(|a, b| a.pod == b.pod && a.pod_uid == b.pod_uid)
+        self.sandboxes
+            .chunk_by(|a, b| a.pod == b.pod && a.pod_uid == b.pod_uid)
     }
 
     /// The pod that a sandbox was made for, if it is still there.
     pub(crate) fn pod_of(&self, sandbox: &Sandbox) -> Option<Rc<Pod>> {
-        self.pod(sandbox.pod.namespace(), &sandbox.pod.name).found().filter(|pod| pod.runs_as(sandbox.pod_uid))
+        self.pod(sandbox.pod.namespace(), &sandbox.pod.name)
+            .found()
+            .filter(|pod| pod.runs_as(sandbox.pod_uid))
     }
 
     /// For each node, the pods that wait for an address there, the longest wait first.
     pub(crate) fn waiting_pods(&self) -> &FxHashMap<Rc<str>, Vec<Rc<Pod>>> {
         self.waiting.get_or_init(|| {
-            let mut pods: Vec<_> = self.pods.iter().filter(|pod| pod.awaits_address()).collect();
+            let mut pods: Vec<_> = self
+                .pods
+                .iter()
+                .filter(|pod| pod.awaits_address())
+                .collect();
             order::sort_by(&mut pods, |a, b| {
                 (a.sandbox_changed, a.meta.sort_key()).cmp(&(b.sandbox_changed, b.meta.sort_key()))
             });
             let mut by_node: FxHashMap<_, Vec<_>> = FxHashMap::default();
             for pod in pods {
-                by_node.entry(pod.node.clone().unwrap_or_default()).or_default().push(pod.clone());
+                by_node
+                    .entry(pod.node.clone().unwrap_or_default())
+                    .or_default()
+                    .push(pod.clone());
             }
             by_node
         })
     }
 
-    fn lookup<T>(&self, found: Option<&Rc<T>>, kind: Kind, namespace: &str, name: &str) -> Lookup<Rc<T>> {
+    fn lookup<T>(
+        &self,
+        found: Option<&Rc<T>>,
+        kind: Kind,
+        namespace: &str,
+        name: &str,
+    ) -> Lookup<Rc<T>> {
         match found {
             Some(object) => Lookup::Found(object.clone()),
-            None => self.scope.proof_of_absence(kind, namespace, name).map_or(Lookup::Unknown, Lookup::Absent),
+            None => self
+                .scope
+                .proof_of_absence(kind, namespace, name)
+                .map_or(Lookup::Unknown, Lookup::Absent),
         }
     }
 }
 
-fn sort(Objects { events, sandboxes, workloads, .. }: &mut Objects) {
+fn sort(
+    Objects {
+        events,
+        sandboxes,
+        workloads,
+        ..
+    }: &mut Objects,
+) {
     // Both Event APIs show the same event. The copy that was read later has the higher count.
     fn rank(event: &Event) -> impl Ord {
-        (&event.pod, event.pod_uid, event.meta.sort_key(), std::cmp::Reverse(event.count), event.meta.source)
+        (
+            &event.pod,
+            event.pod_uid,
+            event.meta.sort_key(),
+            std::cmp::Reverse(event.count),
+            event.meta.source,
+        )
     }
     order::sort_by(events, |a, b| rank(a).cmp(&rank(b)));
     events.dedup_by(|a, b| a.meta.sort_key() == b.meta.sort_key());
@@ -178,12 +251,24 @@ fn sort(Objects { events, sandboxes, workloads, .. }: &mut Objects) {
 
 impl View for Cluster {
     fn pod(&self, namespace: &str, name: &str) -> Lookup<Rc<Pod>> {
-        self.lookup(self.pods_by_name.get(namespace).and_then(|pods| pods.get(name)), Kind::Pod, namespace, name)
+        self.lookup(
+            self.pods_by_name
+                .get(namespace)
+                .and_then(|pods| pods.get(name)),
+            Kind::Pod,
+            namespace,
+            name,
+        )
     }
 
     /// Many rules ask about each endpoint, and here the answer cannot change.
     fn pod_of_target(&self, target: &Target) -> Lookup<Rc<Pod>> {
-        match target.pod.get().cloned().map_or_else(|| self.pod(&target.namespace, &target.name), Lookup::Found) {
+        match target
+            .pod
+            .get()
+            .cloned()
+            .map_or_else(|| self.pod(&target.namespace, &target.name), Lookup::Found)
+        {
             Lookup::Found(pod) => Lookup::Found(target.pod.get_or_init(|| pod).clone()),
             missing => missing,
         }
@@ -194,7 +279,9 @@ impl View for Cluster {
     }
 
     fn service(&self, namespace: &str, name: &str, unit: Option<u32>) -> Lookup<Rc<Service>> {
-        let found = self.group(namespace, name, unit).and_then(|group| group.service.as_ref());
+        let found = self
+            .group(namespace, name, unit)
+            .and_then(|group| group.service.as_ref());
         self.lookup(found, Kind::Service, namespace, name)
     }
 
@@ -211,7 +298,9 @@ impl View for Cluster {
     }
 
     fn has_ready_sandbox(&self, pod: &Pod, ip: IpAddr) -> bool {
-        self.sandboxes_of(&pod.meta.reference()).iter().any(|it| it.ready && it.has(ip) && pod.runs_as(it.pod_uid))
+        self.sandboxes_of(&pod.meta.reference())
+            .iter()
+            .any(|it| it.ready && it.has(ip) && pod.runs_as(it.pod_uid))
     }
 
     fn ready_addresses(&self, set: &EndpointSet, family: Family) -> Option<usize> {
@@ -226,7 +315,8 @@ impl View for Cluster {
         after: Option<Timestamp>,
         clock: &Clock,
     ) -> bool {
-        self.write_order.may_follow_pods(meta, written, after, clock)
+        self.write_order
+            .may_follow_pods(meta, written, after, clock)
     }
 
     fn earliest_write(&self, meta: &Meta) -> Option<Timestamp> {

@@ -50,36 +50,75 @@ impl NodeEvidence {
 
     /// The leases of each network that pods use: one in which a lease matches a sandbox, a pod or the node's range.
     /// Other programs on the node, such as Podman, keep theirs beside it.
-    pub(crate) fn pod_networks<'a>(&'a self, cluster: &Cluster) -> impl Iterator<Item = &'a [Rc<IpLease>]> + use<'a> {
-        let node = self.node.as_deref().and_then(|name| cluster.node(name).found());
+    pub(crate) fn pod_networks<'a>(
+        &'a self,
+        cluster: &Cluster,
+    ) -> impl Iterator<Item = &'a [Rc<IpLease>]> + use<'a> {
+        let node = self
+            .node
+            .as_deref()
+            .and_then(|name| cluster.node(name).found());
         let belongs = move |lease: &Rc<IpLease>| {
-            let is_in_range =
-                node.as_ref().zip(lease.address.ip()).is_some_and(|(node, ip)| node.range_of(ip).is_some());
+            let is_in_range = node
+                .as_ref()
+                .zip(lease.address.ip())
+                .is_some_and(|(node, ip)| node.range_of(ip).is_some());
             is_in_range || self.has_sandbox(&lease.sandbox_id) || self.user(lease).is_some()
         };
-        self.leases.chunk_by(|a, b| a.network == b.network).filter(move |network| network.iter().any(&belongs))
+        self.leases
+            .chunk_by(|a, b| a.network == b.network)
+            .filter(move |network| network.iter().any(&belongs))
     }
 
     fn folder_name(&self) -> &str {
-        self.folder.rsplit(['/', '!']).find(|name| !name.is_empty()).unwrap_or_default()
+        self.folder
+            .rsplit(['/', '!'])
+            .find(|name| !name.is_empty())
+            .unwrap_or_default()
     }
 
     /// By the sandboxes' pods, else by the folder's name, else by who has the addresses, else by range.
-    fn infer_node(&self, users: &FxHashMap<IpAddr, Vec<&Rc<Pod>>>, cluster: &Cluster) -> Option<Rc<str>> {
+    fn infer_node(
+        &self,
+        users: &FxHashMap<IpAddr, Vec<&Rc<Pod>>>,
+        cluster: &Cluster,
+    ) -> Option<Rc<str>> {
         let ips = || self.leases.iter().filter_map(|lease| lease.address.ip());
-        let mut votes: Vec<_> = self.sandboxes.iter().filter_map(|it| cluster.pod_of(it)?.node.clone()).collect();
+        let mut votes: Vec<_> = self
+            .sandboxes
+            .iter()
+            .filter_map(|it| cluster.pod_of(it)?.node.clone())
+            .collect();
         if votes.is_empty() {
-            votes.extend(cluster.node(self.folder_name()).found().map(|node| node.meta.name.clone()));
+            votes.extend(
+                cluster
+                    .node(self.folder_name())
+                    .found()
+                    .map(|node| node.meta.name.clone()),
+            );
         }
         if votes.is_empty() {
-            votes.extend(ips().filter_map(|ip| users.get(&ip)).flatten().filter_map(|pod| pod.node.clone()));
+            votes.extend(
+                ips()
+                    .filter_map(|ip| users.get(&ip))
+                    .flatten()
+                    .filter_map(|pod| pod.node.clone()),
+            );
         }
         if votes.is_empty() {
-            let covering = ips().flat_map(|ip| cluster.nodes.iter().filter(move |node| node.range_of(ip).is_some()));
+            let covering = ips().flat_map(|ip| {
+                cluster
+                    .nodes
+                    .iter()
+                    .filter(move |node| node.range_of(ip).is_some())
+            });
             votes.extend(covering.map(|node| node.meta.name.clone()));
         }
         order::sort(&mut votes);
-        votes.chunk_by(|a, b| a == b).max_by_key(|votes| votes.len()).map(|votes| votes[0].clone())
+        votes
+            .chunk_by(|a, b| a == b)
+            .max_by_key(|votes| votes.len())
+            .map(|votes| votes[0].clone())
     }
 }
 
@@ -97,20 +136,40 @@ impl Cluster {
             evidence.sandboxes.push(sandbox.clone());
         }
         for lease in &self.leases {
-            folders.entry(&lease.folder).or_default().leases.push(lease.clone());
+            folders
+                .entry(&lease.folder)
+                .or_default()
+                .leases
+                .push(lease.clone());
         }
         for service in &self.proxy_services {
-            folders.entry(&service.folder).or_default().proxy_services.push(service.clone());
+            folders
+                .entry(&service.folder)
+                .or_default()
+                .proxy_services
+                .push(service.clone());
         }
-        let mut users: FxHashMap<_, Vec<_>> =
-            self.leases.iter().filter_map(|lease| Some((lease.address.ip()?, Vec::new()))).collect();
-        for pod in self.pods.iter().filter(|pod| !self.leases.is_empty() && !pod.is_terminal() && !pod.host_network) {
+        let mut users: FxHashMap<_, Vec<_>> = self
+            .leases
+            .iter()
+            .filter_map(|lease| Some((lease.address.ip()?, Vec::new())))
+            .collect();
+        for pod in self
+            .pods
+            .iter()
+            .filter(|pod| !self.leases.is_empty() && !pod.is_terminal() && !pod.host_network)
+        {
             for ip in pod.ips() {
                 users.entry(ip).and_modify(|pods| pods.push(pod));
             }
         }
-        let mut all: Vec<_> =
-            folders.into_iter().map(|(folder, it)| NodeEvidence { folder: folder.clone(), ..it }).collect();
+        let mut all: Vec<_> = folders
+            .into_iter()
+            .map(|(folder, it)| NodeEvidence {
+                folder: folder.clone(),
+                ..it
+            })
+            .collect();
         for evidence in &mut all {
             order::sort_by(&mut evidence.leases, |a, b| {
                 (&a.network, a.address.ip()).cmp(&(&b.network, b.address.ip()))
@@ -119,8 +178,20 @@ impl Cluster {
                 (a.ip, a.port, &a.protocol).cmp(&(b.ip, b.port, &b.protocol))
             });
             evidence.node = evidence.infer_node(&users, self);
-            let ips = evidence.leases.iter().filter_map(|lease| lease.address.ip());
-            let user = |ip| Some((ip, (*users.get(&ip)?.iter().find(|pod| pod.node == evidence.node)?).clone()));
+            let ips = evidence
+                .leases
+                .iter()
+                .filter_map(|lease| lease.address.ip());
+            let user = |ip| {
+                Some((
+                    ip,
+                    (*users
+                        .get(&ip)?
+                        .iter()
+                        .find(|pod| pod.node == evidence.node)?)
+                    .clone(),
+                ))
+            };
             evidence.users = ips.filter_map(user).collect();
         }
         order::sort_by(&mut all, |a, b| a.folder.cmp(&b.folder));

@@ -21,16 +21,22 @@ pub(super) struct Replicas {
 impl Cluster {
     /// The pods and pod templates that Services may select.
     pub(crate) fn backends(&self) -> &UnitIndex<Backend> {
-        self.backends.get_or_init(|| UnitIndex::new(self.all_backends().to_vec(), &self.scope))
+        self.backends
+            .get_or_init(|| UnitIndex::new(self.all_backends().to_vec(), &self.scope))
     }
 
     /// What `service` selects once all manifests are applied. With more than one group, the input does not tell which
     /// is meant, so a finding needs every group to be at fault.
     pub(crate) fn selected_backends<'a>(&'a self, service: &'a Service) -> Vec<Vec<&'a Backend>> {
-        let mut groups =
-            self.backends().find(Placement::of(&service.meta), &self.scope, |table| table.matching(&service.selector));
+        let mut groups = self
+            .backends()
+            .find(Placement::of(&service.meta), &self.scope, |table| {
+                table.matching(&service.selector)
+            });
         // A workload's variants are neighbours, and count once.
-        groups.iter_mut().for_each(|group| group.dedup_by_key(|backend| std::ptr::from_ref(backend.meta())));
+        groups
+            .iter_mut()
+            .for_each(|group| group.dedup_by_key(|backend| std::ptr::from_ref(backend.meta())));
         groups
     }
 
@@ -42,20 +48,36 @@ impl Cluster {
     }
 
     /// The pods that `service` selects now, in no order.
-    pub(crate) fn selected_pods<'a>(&'a self, service: &'a Service) -> impl Iterator<Item = &'a Rc<Pod>> {
-        let namespace = self.replicas.get_or_init(|| self.collect_replicas()).get(&service.meta.namespace);
-        let groups =
-            namespace.into_iter().flat_map(|it| it.index.candidates(&service.selector).map(|at| &it.groups[at]));
-        let selected = groups.filter(|pods| pods[0].template.labels.satisfy(&service.selector)).flatten();
+    pub(crate) fn selected_pods<'a>(
+        &'a self,
+        service: &'a Service,
+    ) -> impl Iterator<Item = &'a Rc<Pod>> {
+        let namespace = self
+            .replicas
+            .get_or_init(|| self.collect_replicas())
+            .get(&service.meta.namespace);
+        let groups = namespace.into_iter().flat_map(|it| {
+            it.index
+                .candidates(&service.selector)
+                .map(|at| &it.groups[at])
+        });
+        let selected = groups
+            .filter(|pods| pods[0].template.labels.satisfy(&service.selector))
+            .flatten();
         selected.filter(|pod| pod.meta.from_cluster == service.meta.from_cluster)
     }
 
     /// A kind of backend of which one that `service` may select could not be decoded.
     pub(crate) fn undecodable_backend(&self, service: &Service) -> Option<Kind> {
-        KINDS.workloads.iter().copied().chain([Kind::Pod]).find(|&kind| match service.meta.from_cluster {
-            true => self.scope.has_undecodable(kind, &service.meta.namespace),
-            false => self.scope.has_undecodable_anywhere(kind),
-        })
+        KINDS
+            .workloads
+            .iter()
+            .copied()
+            .chain([Kind::Pod])
+            .find(|&kind| match service.meta.from_cluster {
+                true => self.scope.has_undecodable(kind, &service.meta.namespace),
+                false => self.scope.has_undecodable_anywhere(kind),
+            })
     }
 
     /// Whether a webhook will add a container to the pods of `backend`. In a cluster's pods, the sidecars that their
@@ -70,7 +92,8 @@ impl Cluster {
             }
         };
         let is_admitted = meta.from_cluster && meta.kind == Kind::Pod;
-        backend.template().requests_sidecar || !is_admitted && self.namespaces.iter().any(is_injected)
+        backend.template().requests_sidecar
+            || !is_admitted && self.namespaces.iter().any(is_injected)
     }
 
     fn collect_replicas(&self) -> FxHashMap<Rc<str>, Replicas> {
@@ -87,7 +110,10 @@ impl Cluster {
             let index = LabelIndex::new(&mut groups.iter().map(|pods| &pods[0].template.labels));
             Replicas { groups, index }
         };
-        namespaces.into_iter().map(|(name, groups)| (name.clone(), indexed(groups.into_values().collect()))).collect()
+        namespaces
+            .into_iter()
+            .map(|(name, groups)| (name.clone(), indexed(groups.into_values().collect())))
+            .collect()
     }
 
     /// In no order.
@@ -98,27 +124,57 @@ impl Cluster {
     fn collect_backends(&self) -> Vec<Backend> {
         let mut replicas: FxHashMap<_, &Rc<Pod>> = FxHashMap::default();
         for pod in &self.pods {
-            let Meta { namespace, namespace_unset, from_cluster, unit, owner, ignore, .. } = &pod.meta;
-            let likeness = (Rc::as_ptr(&pod.template), Lifetime::of(pod), namespace_unset, from_cluster, unit);
+            let Meta {
+                namespace,
+                namespace_unset,
+                from_cluster,
+                unit,
+                owner,
+                ignore,
+                ..
+            } = &pod.meta;
+            let likeness = (
+                Rc::as_ptr(&pod.template),
+                Lifetime::of(pod),
+                namespace_unset,
+                from_cluster,
+                unit,
+            );
             let owner = owner.as_ref().map(|owner| &owner.name);
-            let first = replicas.entry((likeness, namespace, owner, ignore)).or_insert(pod);
+            let first = replicas
+                .entry((likeness, namespace, owner, ignore))
+                .or_insert(pod);
             if pod.meta.name < first.meta.name {
                 *first = pod;
             }
         }
         // A manifest says what will run in place of its workload's present pods.
-        let is_manifest = |owner| self.meta_of(&owner, None).is_some_and(|owner| !owner.from_cluster);
-        let is_superseded = |meta: &Meta| meta.from_cluster && self.owners_of(meta).into_iter().any(is_manifest);
+        let is_manifest = |owner| {
+            self.meta_of(&owner, None)
+                .is_some_and(|owner| !owner.from_cluster)
+        };
+        let is_superseded =
+            |meta: &Meta| meta.from_cluster && self.owners_of(meta).into_iter().any(is_manifest);
         // An owned ReplicaSet may be a past revision. Its owner or its pods tell what runs.
-        let is_revision =
-            |meta: &Meta| matches!(meta.kind, Kind::ReplicaSet | Kind::ReplicationController) && meta.owner.is_some();
+        let is_revision = |meta: &Meta| {
+            matches!(meta.kind, Kind::ReplicaSet | Kind::ReplicationController)
+                && meta.owner.is_some()
+        };
         // Only a Job's template may lack labels. Any other such is a patch, or a Rollout's that has `workloadRef`.
-        let whole = self.workloads.iter().filter(|workload| workload.is_job() || !workload.template.labels.is_empty());
+        let whole = self
+            .workloads
+            .iter()
+            .filter(|workload| workload.is_job() || !workload.template.labels.is_empty());
         let workloads = whole.flat_map(|workload| {
             let templates = [&workload.template].into_iter().chain(&workload.variants);
             templates.map(|template| Backend::Workload(workload.clone(), template.clone()))
         });
-        let all = replicas.into_values().cloned().map(Backend::Pod).chain(workloads);
-        all.filter(|backend| !is_revision(backend.meta()) && !is_superseded(backend.meta())).collect()
+        let all = replicas
+            .into_values()
+            .cloned()
+            .map(Backend::Pod)
+            .chain(workloads);
+        all.filter(|backend| !is_revision(backend.meta()) && !is_superseded(backend.meta()))
+            .collect()
     }
 }

@@ -30,7 +30,11 @@ impl ServiceGroup {
             let mut seen = FxHashSet::default();
             let mut counts = [[0; 2]; 2];
             for set in &self.sets {
-                for ip in set.all_endpoints().filter(|it| it.ready).filter_map(|it| it.address.ip()) {
+                for ip in set
+                    .all_endpoints()
+                    .filter(|it| it.ready)
+                    .filter_map(|it| it.address.ip())
+                {
                     counts[usize::from(set.is_slice())][usize::from(ip.is_ipv6())] +=
                         usize::from(seen.insert((set.is_slice(), ip)));
                 }
@@ -41,12 +45,22 @@ impl ServiceGroup {
     }
 
     fn add(&mut self, set: &mut Rc<EndpointSet>) {
-        if let (Writer::Mirror, Some(original)) = (set.writer, self.sets.first().filter(|first| !first.is_slice()))
-            && let Some(mirror) = Rc::get_mut(set)
+        if let (Writer::Mirror, Some(original)) = (
+            set.writer,
+            self.sets.first().filter(|first| !first.is_slice()),
+        ) && let Some(mirror) = Rc::get_mut(set)
         {
-            let identity = |it: &Endpoint| (it.address.ip(), it.target.as_ref().map(|it| (it.name.clone(), it.uid)));
+            let identity = |it: &Endpoint| {
+                (
+                    it.address.ip(),
+                    it.target.as_ref().map(|it| (it.name.clone(), it.uid)),
+                )
+            };
             let listed: FxHashSet<_> = original.endpoints.iter().map(identity).collect();
-            mirror.repeated = mirror.endpoints.extract_if(.., |it| listed.contains(&identity(it))).collect();
+            mirror.repeated = mirror
+                .endpoints
+                .extract_if(.., |it| listed.contains(&identity(it)))
+                .collect();
         }
         self.sets.push(set.clone());
     }
@@ -62,10 +76,15 @@ struct Namesakes {
 impl Namesakes {
     /// The Service that a set of `unit` belongs to: its unit's, or else the only one that it may be deployed with.
     fn position(&self, unit: Option<u32>, scope: &Scope) -> Option<usize> {
-        let own = self.services.binary_search_by_key(&unit, |(own, _)| *own).ok();
+        let own = self
+            .services
+            .binary_search_by_key(&unit, |(own, _)| *own)
+            .ok();
         own.or(match self.services[..] {
             [(None, _), ..] => Some(0),
-            [(other, _)] if unit.is_none() || !scope.is_closed(unit) && !scope.is_closed(other) => Some(0),
+            [(other, _)] if unit.is_none() || !scope.is_closed(unit) && !scope.is_closed(other) => {
+                Some(0)
+            }
             _ => None,
         })
     }
@@ -76,39 +95,72 @@ pub(super) struct ServiceGroups(FxHashMap<Rc<str>, FxHashMap<Rc<str>, Namesakes>
 
 impl ServiceGroups {
     /// Sorts both lists, and sets aside the endpoints that a mirror only repeats.
-    pub(super) fn new(services: &mut [Rc<Service>], sets: &mut [Rc<EndpointSet>], scope: &Scope) -> Self {
+    pub(super) fn new(
+        services: &mut [Rc<Service>],
+        sets: &mut [Rc<EndpointSet>],
+        scope: &Scope,
+    ) -> Self {
         order::sort_by(services, |a, b| a.meta.sort_key().cmp(&b.meta.sort_key()));
         // Endpoints come first, so that each is known by the time that its mirrors are added.
-        order::sort_by(sets, |a, b| (a.meta.kind, a.meta.sort_key()).cmp(&(b.meta.kind, b.meta.sort_key())));
+        order::sort_by(sets, |a, b| {
+            (a.meta.kind, a.meta.sort_key()).cmp(&(b.meta.kind, b.meta.sort_key()))
+        });
         let mut groups = Self::default();
         for service in services {
-            let group = ServiceGroup { service: Some(service.clone()), ..ServiceGroup::default() };
-            groups.namesakes(&service.meta.namespace, &service.meta.name).services.push((service.meta.unit, group));
+            let group = ServiceGroup {
+                service: Some(service.clone()),
+                ..ServiceGroup::default()
+            };
+            groups
+                .namesakes(&service.meta.namespace, &service.meta.name)
+                .services
+                .push((service.meta.unit, group));
         }
         for set in sets {
             let Some(name) = &set.service else { continue };
             let namesakes = groups.namesakes(&set.meta.namespace, name);
             match namesakes.position(set.meta.unit, scope) {
                 Some(position) => namesakes.services[position].1.add(set),
-                None => namesakes.without_service.entry(set.meta.unit).or_default().add(set),
+                None => namesakes
+                    .without_service
+                    .entry(set.meta.unit)
+                    .or_default()
+                    .add(set),
             }
         }
         groups
     }
 
-    pub(super) fn get(&self, namespace: &str, name: &str, unit: Option<u32>, scope: &Scope) -> Option<&ServiceGroup> {
+    pub(super) fn get(
+        &self,
+        namespace: &str,
+        name: &str,
+        unit: Option<u32>,
+        scope: &Scope,
+    ) -> Option<&ServiceGroup> {
         let namesakes = self.0.get(namespace)?.get(name)?;
-        let with_service = namesakes.position(unit, scope).map(|position| &namesakes.services[position].1);
+        let with_service = namesakes
+            .position(unit, scope)
+            .map(|position| &namesakes.services[position].1);
         with_service.or_else(|| namesakes.without_service.get(&unit))
     }
 
     /// In no order.
     pub(super) fn all(&self) -> impl Iterator<Item = &ServiceGroup> {
         let namesakes = self.0.values().flat_map(FxHashMap::values);
-        namesakes.flat_map(|it| it.services.iter().map(|(_, group)| group).chain(it.without_service.values()))
+        namesakes.flat_map(|it| {
+            it.services
+                .iter()
+                .map(|(_, group)| group)
+                .chain(it.without_service.values())
+        })
     }
 
     fn namesakes(&mut self, namespace: &Rc<str>, name: &Rc<str>) -> &mut Namesakes {
-        self.0.entry(namespace.clone()).or_default().entry(name.clone()).or_default()
+        self.0
+            .entry(namespace.clone())
+            .or_default()
+            .entry(name.clone())
+            .or_default()
     }
 }

@@ -23,8 +23,16 @@ pub(super) struct WriteOrder {
 
 impl WriteOrder {
     pub(super) fn new(objects: &Objects, read_at: Option<Timestamp>) -> Self {
-        let metas = objects.pods.iter().map(|pod| &pod.meta).chain(objects.nodes.iter().map(|node| &node.meta));
-        Self { newest: metas.filter_map(|meta| meta.version).max(), read_at, creations: OnceCell::new() }
+        let metas = objects
+            .pods
+            .iter()
+            .map(|pod| &pod.meta)
+            .chain(objects.nodes.iter().map(|node| &node.meta));
+        Self {
+            newest: metas.filter_map(|meta| meta.version).max(),
+            read_at,
+            creations: OnceCell::new(),
+        }
     }
 
     /// Whether the object may have been written after the pods were read. `written` is the time of its last write,
@@ -39,17 +47,25 @@ impl WriteOrder {
         match (meta.version, self.newest) {
             _ if written.is_some() && !clock.is_recent(written) => false,
             // Such a write is as old as the reading, and settles as any other change does.
-            (Some(own), Some(newest)) if own != newest => own > newest && clock.is_recent(self.read_at.or(clock.now)),
+            (Some(own), Some(newest)) if own != newest => {
+                own > newest && clock.is_recent(self.read_at.or(clock.now))
+            }
             _ => clock.is_recent(written_after),
         }
     }
 
     /// The earliest that the write of `version` can be: when the last pod with a lower version was created.
-    pub(super) fn earliest(&self, version: Option<NonZeroU64>, pods: &[Rc<Pod>]) -> Option<Timestamp> {
+    pub(super) fn earliest(
+        &self,
+        version: Option<NonZeroU64>,
+        pods: &[Rc<Pod>],
+    ) -> Option<Timestamp> {
         let version = version?;
         let creations = self.creations.get_or_init(|| {
-            let mut creations: Vec<_> =
-                pods.iter().filter_map(|pod| Some((pod.meta.version?, pod.meta.created))).collect();
+            let mut creations: Vec<_> = pods
+                .iter()
+                .filter_map(|pod| Some((pod.meta.version?, pod.meta.created)))
+                .collect();
             creations.sort_unstable_by_key(|(version, _)| *version);
             let mut latest = None;
             for (_, created) in &mut creations {
@@ -58,6 +74,8 @@ impl WriteOrder {
             }
             creations
         });
-        creations[..creations.partition_point(|(own, _)| *own < version)].last()?.1
+        creations[..creations.partition_point(|(own, _)| *own < version)]
+            .last()?
+            .1
     }
 }

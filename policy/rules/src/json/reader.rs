@@ -22,12 +22,21 @@ pub(crate) struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     pub(crate) fn new(text: &'a str) -> Self {
-        Self { text, at: 0, cause: String::new(), path: String::new() }
+        Self {
+            text,
+            at: 0,
+            cause: String::new(),
+            path: String::new(),
+        }
     }
 
     /// The field and the cause of the failure.
     pub(crate) fn error(self) -> String {
-        if self.path.is_empty() { self.cause } else { format!("{}: {}", self.path.trim_start_matches('.'), self.cause) }
+        if self.path.is_empty() {
+            self.cause
+        } else {
+            format!("{}: {}", self.path.trim_start_matches('.'), self.cause)
+        }
     }
 
     /// Moves past white space, and gives the next byte, or zero at the end.
@@ -41,7 +50,11 @@ impl<'a> Reader<'a> {
 
     #[cold]
     fn peek_past_space(&mut self) -> u8 {
-        self.at += self.rest().iter().take_while(|byte| matches!(byte, b' ' | b'\n' | b'\r' | b'\t')).count();
+        self.at += self
+            .rest()
+            .iter()
+            .take_while(|byte| matches!(byte, b' ' | b'\n' | b'\r' | b'\t'))
+            .count();
         self.rest().first().copied().unwrap_or(0)
     }
 
@@ -73,7 +86,11 @@ impl<'a> Reader<'a> {
 
     pub(crate) fn end(&mut self) -> Read {
         self.peek();
-        if self.rest().is_empty() { Ok(()) } else { Err(self.fail(&"trailing characters")) }
+        if self.rest().is_empty() {
+            Ok(())
+        } else {
+            Err(self.fail(&"trailing characters"))
+        }
     }
 
     /// Moves to the next entry of the map or list that `closer` ends, or else past `closer`. `is_first` says that the
@@ -143,7 +160,12 @@ impl<'a> Reader<'a> {
             difference.wrapping_sub(ONES) & !difference & (ONES << 7)
         };
         let (bytes, mut end) = (self.text.as_bytes(), start);
-        while let Some(word) = bytes.get(end..).and_then(<[u8]>::first_chunk).copied().map(u64::from_le_bytes) {
+        while let Some(word) = bytes
+            .get(end..)
+            .and_then(<[u8]>::first_chunk)
+            .copied()
+            .map(u64::from_le_bytes)
+        {
             let special = find(word, b'"') | find(word, b'\\');
             end += special.trailing_zeros() as usize / 8;
             if special != 0 {
@@ -157,7 +179,11 @@ impl<'a> Reader<'a> {
     #[inline(always)]
     pub(crate) fn string(&mut self) -> Read<Cow<'a, str>> {
         let (start, end) = (self.at + 1, self.plain_end(self.at + 1));
-        match self.text.get(start..end).filter(|_| self.text.as_bytes().get(end) == Some(&b'"')) {
+        match self
+            .text
+            .get(start..end)
+            .filter(|_| self.text.as_bytes().get(end) == Some(&b'"'))
+        {
             Some(text) => {
                 self.at = end + 1;
                 Ok(Cow::Borrowed(text))
@@ -169,7 +195,12 @@ impl<'a> Reader<'a> {
     #[inline(never)]
     fn late_or_escaped_string(&mut self) -> Read<Cow<'a, str>> {
         let start = self.at + 1;
-        match self.rest().iter().skip(1).position(|byte| matches!(byte, b'"' | b'\\')) {
+        match self
+            .rest()
+            .iter()
+            .skip(1)
+            .position(|byte| matches!(byte, b'"' | b'\\'))
+        {
             Some(length) if self.rest()[length + 1] == b'"' => {
                 self.at = start + length + 1;
                 Ok(Cow::Borrowed(&self.text[start..start + length]))
@@ -181,24 +212,38 @@ impl<'a> Reader<'a> {
     /// A whole number of up to 18 digits and no sign, if that is what comes next.
     pub(crate) fn small_integer(&mut self) -> Option<i64> {
         let rest = self.rest();
-        let (digits, after) = rest.split_at(rest.iter().take_while(|byte| byte.is_ascii_digit()).count());
-        if matches!(digits, [] | [b'0', _, ..]) || digits.len() > 18 || matches!(after, [b'.' | b'e' | b'E', ..]) {
+        let (digits, after) =
+            rest.split_at(rest.iter().take_while(|byte| byte.is_ascii_digit()).count());
+        if matches!(digits, [] | [b'0', _, ..])
+            || digits.len() > 18
+            || matches!(after, [b'.' | b'e' | b'E', ..])
+        {
             return None;
         }
         self.at += digits.len();
-        Some(digits.iter().fold(0, |value, digit| value * 10 + i64::from(digit - b'0')))
+        Some(
+            digits
+                .iter()
+                .fold(0, |value, digit| value * 10 + i64::from(digit - b'0')),
+        )
     }
 
     /// Moves past the next value.
     pub(crate) fn skip(&mut self) -> Read {
-        if self.peek() == b'"' { self.string().map(drop) } else { self.parse::<IgnoredAny>().map(drop) }
+        if self.peek() == b'"' {
+            self.string().map(drop)
+        } else {
+            self.parse::<IgnoredAny>().map(drop)
+        }
     }
 
     /// The next value, as serde_json reads it.
     #[inline(never)]
     pub(crate) fn parse<T: DeserializeOwned>(&mut self) -> Read<T> {
         let mut values = serde_json::Deserializer::from_str(&self.text[self.at..]).into_iter();
-        let value = values.next().ok_or_else(|| self.fail(&"the text ends too soon"))?;
+        let value = values
+            .next()
+            .ok_or_else(|| self.fail(&"the text ends too soon"))?;
         self.at += values.byte_offset();
         value.map_err(|error| self.fail_as(&error))
     }
@@ -219,7 +264,8 @@ impl<'a> Reader<'a> {
         if self.eat("null") {
             return Ok(());
         }
-        let Err(error) = serde_json::Deserializer::from_str(&self.text[self.at..]).deserialize_any(Expected(expected));
+        let Err(error) = serde_json::Deserializer::from_str(&self.text[self.at..])
+            .deserialize_any(Expected(expected));
         Err(self.fail_as(&error))
     }
 
@@ -227,7 +273,11 @@ impl<'a> Reader<'a> {
     #[cold]
     fn fail_as(&mut self, error: &serde_json::Error) -> Failed {
         let message = error.to_string();
-        self.fail(&message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause))
+        self.fail(
+            &message
+                .rsplit_once(" at line ")
+                .map_or(&*message, |(cause, _)| cause),
+        )
     }
 
     #[cold]

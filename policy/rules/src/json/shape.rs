@@ -21,7 +21,10 @@ pub(crate) trait Shape<'a>: Default {
     fn read(&mut self, reader: &mut Reader<'a>) -> Read;
 
     /// For a map: reads the value that follows `key`.
-    #[expect(clippy::ptr_arg, reason = "a map of any keys keeps them, and borrows them where it can")]
+    #[expect(
+        clippy::ptr_arg,
+        reason = "a map of any keys keeps them, and borrows them where it can"
+    )]
     fn read_field(&mut self, _key: &Cow<'a, str>, reader: &mut Reader<'a>) -> Read {
         reader.skip()
     }
@@ -34,7 +37,8 @@ pub(crate) trait Shape<'a>: Default {
     fn read_fields(&mut self, reader: &mut Reader<'a>) -> Read {
         let mut is_first = true;
         while let Some(key) = reader.key(std::mem::take(&mut is_first))? {
-            self.read_field(&key, reader).map_err(|_| reader.failed_in_field(&key))?;
+            self.read_field(&key, reader)
+                .map_err(|_| reader.failed_in_field(&key))?;
         }
         self.end_fields();
         Ok(())

@@ -12,7 +12,11 @@ use crate::timestamp::{self, Timestamp};
 impl<'a> Shape<'a> for bool {
     fn read(&mut self, reader: &mut Reader<'a>) -> Read {
         *self = reader.peek() == b't' && reader.eat("true");
-        if *self || reader.eat("false") { Ok(()) } else { reader.null("a boolean") }
+        if *self || reader.eat("false") {
+            Ok(())
+        } else {
+            reader.null("a boolean")
+        }
     }
 }
 
@@ -44,7 +48,11 @@ pub(crate) struct Text<'a>(Cow<'a, str>);
 impl<'a> Shape<'a> for Text<'a> {
     #[inline(never)]
     fn read(&mut self, reader: &mut Reader<'a>) -> Read {
-        self.0 = if reader.peek() == b'"' { reader.string()? } else { reader.null("a string").map(|()| "".into())? };
+        self.0 = if reader.peek() == b'"' {
+            reader.string()?
+        } else {
+            reader.null("a string").map(|()| "".into())?
+        };
         Ok(())
     }
 }
@@ -116,9 +124,15 @@ impl<'a> Shape<'a> for IntOrString<'a> {
             (b'-' | b'0'..=b'9', _) => {
                 // Tools that hold all numbers as floats write 8080.0.
                 let number = reader.parse::<Number>()?;
-                Self::Int(number.as_i64().unwrap_or(number.as_f64().unwrap_or_default() as i64))
+                Self::Int(
+                    number
+                        .as_i64()
+                        .unwrap_or(number.as_f64().unwrap_or_default() as i64),
+                )
             }
-            _ => reader.null("a port's name or number").map(|()| Self::Absent)?,
+            _ => reader
+                .null("a port's name or number")
+                .map(|()| Self::Absent)?,
         };
         Ok(())
     }
@@ -143,10 +157,16 @@ impl<'a> Shape<'a> for Time {
     #[inline(never)]
     fn read(&mut self, reader: &mut Reader<'a>) -> Read {
         const EXPECTED: &str = "an RFC 3339 time";
-        let text = if reader.peek() == b'"' { reader.string()? } else { reader.null(EXPECTED).map(|()| "".into())? };
+        let text = if reader.peek() == b'"' {
+            reader.string()?
+        } else {
+            reader.null(EXPECTED).map(|()| "".into())?
+        };
         self.0 = match timestamp::parse(&text) {
             None if !text.is_empty() => {
-                return Err(reader.fail(&format_args!("invalid value: string {text:?}, expected {EXPECTED}")));
+                return Err(reader.fail(&format_args!(
+                    "invalid value: string {text:?}, expected {EXPECTED}"
+                )));
             }
             // Go writes a time that was never set as the year 1.
             time => time.filter(|&time| time > 0),
@@ -175,7 +195,9 @@ impl<'a, T: Shape<'a>> Shape<'a> for List<T> {
             if count == self.0.len() {
                 self.0.push(T::default());
             }
-            self.0[count].read(reader).map_err(|_| reader.failed_in_item(count))?;
+            self.0[count]
+                .read(reader)
+                .map_err(|_| reader.failed_in_item(count))?;
             count += 1;
         }
         self.0.truncate(count);
@@ -233,11 +255,16 @@ impl<'a> Shape<'a> for Pairs<'a> {
 impl Pairs<'_> {
     /// These, with those of `other` on top.
     pub(crate) fn overridden_by(&self, other: &Self) -> Self {
-        Self { pairs: [&self.pairs[..], &other.pairs].concat(), ..Self::default() }
+        Self {
+            pairs: [&self.pairs[..], &other.pairs].concat(),
+            ..Self::default()
+        }
     }
 
     pub(crate) fn get(&self, key: &str) -> Option<&str> {
-        self.iter().rfind(|(candidate, _)| *candidate == key).map(|(_, value)| value)
+        self.iter()
+            .rfind(|(candidate, _)| *candidate == key)
+            .map(|(_, value)| value)
     }
 
     pub(crate) fn iter(&self) -> impl DoubleEndedIterator<Item = (&str, &str)> {

@@ -110,7 +110,10 @@ json_objects! {
 }
 
 fn ips<'a>(texts: impl IntoIterator<Item = &'a Text<'a>>) -> Vec<IpAddr> {
-    texts.into_iter().filter_map(|text| Address::parse(text.present()?).ip()).collect()
+    texts
+        .into_iter()
+        .filter_map(|text| Address::parse(text.present()?).ip())
+        .collect()
 }
 
 /// It has its pod's name.
@@ -156,17 +159,38 @@ impl<'a> Decode<'a> for CiliumNodeJson<'a> {
     type Model = CiliumNode;
 
     fn decode(&self, kind: Kind, decoder: &mut Decoder) -> Option<CiliumNode> {
-        let CiliumNodeSpecJson { addresses, health, ingress, ipam, .. } = &self.spec;
+        let CiliumNodeSpecJson {
+            addresses,
+            health,
+            ingress,
+            ipam,
+            ..
+        } = &self.spec;
         let pools = ipam.pools.allocated.iter().enumerate();
-        let pools = pools.map(|(index, pool)| (format!("/spec/ipam/pools/allocated/{index}/cidrs"), &pool.cidrs));
+        let pools = pools.map(|(index, pool)| {
+            (
+                format!("/spec/ipam/pools/allocated/{index}/cidrs"),
+                &pool.cidrs,
+            )
+        });
         let mut pod_ranges = Vec::new();
         for (pointer, cidrs) in pools.chain([("/spec/ipam/podCIDRs".into(), &ipam.pod_cidrs)]) {
             let numbered = cidrs.iter().enumerate();
-            pod_ranges
-                .extend(numbered.filter_map(|(index, cidr)| Some((parse_range(cidr)?, format!("{pointer}/{index}")))));
+            pod_ranges.extend(numbered.filter_map(|(index, cidr)| {
+                Some((parse_range(cidr)?, format!("{pointer}/{index}")))
+            }));
         }
-        let own = addresses.iter().map(|address| &address.ip).chain([&health.v4, &health.v6, &ingress.v4, &ingress.v6]);
-        Some(CiliumNode { meta: self.metadata.meta(kind, decoder), ips: ips(own), pod_ranges })
+        let own = addresses.iter().map(|address| &address.ip).chain([
+            &health.v4,
+            &health.v6,
+            &ingress.v4,
+            &ingress.v6,
+        ]);
+        Some(CiliumNode {
+            meta: self.metadata.meta(kind, decoder),
+            ips: ips(own),
+            pod_ranges,
+        })
     }
 }
 
@@ -196,23 +220,47 @@ impl<'a> Decode<'a> for IpamBlockJson<'a> {
     type Model = IpamBlock;
 
     fn decode(&self, kind: Kind, decoder: &mut Decoder) -> Option<IpamBlock> {
-        let (meta, range) = (self.metadata.meta(kind, decoder), parse_range(&self.spec.cidr)?);
-        let allocations = self.spec.allocations.iter().enumerate().filter_map(|(index, attributes)| {
-            let owner = &self.spec.attributes.get(usize::try_from((*attributes)?).ok()?)?.owner;
-            let ip = match range.network() {
-                IpAddr::V4(first) => first.saturating_add(u32::try_from(index).ok()?).into(),
-                IpAddr::V6(first) => first.saturating_add(index as u128).into(),
-            };
-            Some(Allocation {
-                ip,
-                index,
-                pod: ObjectRef::new(Kind::Pod, decoder.share(owner.namespace.present()?), owner.pod.present()?.into()),
-                node: owner.node.present().map(|node| decoder.share(node)),
-                // Go's own format, as in "2026-03-02 09:00:00.123 +0000 UTC".
-                time: owner.time.get(..19).and_then(|time| timestamp::parse(&format!("{time}Z"))),
-            })
-        });
-        Some(IpamBlock { meta, allocations: allocations.collect() })
+        let (meta, range) = (
+            self.metadata.meta(kind, decoder),
+            parse_range(&self.spec.cidr)?,
+        );
+        let allocations =
+            self.spec
+                .allocations
+                .iter()
+                .enumerate()
+                .filter_map(|(index, attributes)| {
+                    let owner = &self
+                        .spec
+                        .attributes
+                        .get(usize::try_from((*attributes)?).ok()?)?
+                        .owner;
+                    let ip = match range.network() {
+                        IpAddr::V4(first) => {
+                            first.saturating_add(u32::try_from(index).ok()?).into()
+                        }
+                        IpAddr::V6(first) => first.saturating_add(index as u128).into(),
+                    };
+                    Some(Allocation {
+                        ip,
+                        index,
+                        pod: ObjectRef::new(
+                            Kind::Pod,
+                            decoder.share(owner.namespace.present()?),
+                            owner.pod.present()?.into(),
+                        ),
+                        node: owner.node.present().map(|node| decoder.share(node)),
+                        // Go's own format, as in "2026-03-02 09:00:00.123 +0000 UTC".
+                        time: owner
+                            .time
+                            .get(..19)
+                            .and_then(|time| timestamp::parse(&format!("{time}Z"))),
+                    })
+                });
+        Some(IpamBlock {
+            meta,
+            allocations: allocations.collect(),
+        })
     }
 }
 
@@ -241,8 +289,14 @@ impl<'a> Decode<'a> for AttachmentJson<'a> {
     fn decode(&self, kind: Kind, decoder: &mut Decoder) -> Option<Attachment> {
         let config: CniConfigJson<'_> = from_json(&self.spec.config).ok()?;
         let plugin = config.plugins.first().unwrap_or(&config.only);
-        let node_local = matches!(&*plugin.name, "bridge" | "cnv-bridge" | "ptp" | "dummy" | "tap" | "loopback");
-        Some(Attachment { meta: self.metadata.meta(kind, decoder), node_local })
+        let node_local = matches!(
+            &*plugin.name,
+            "bridge" | "cnv-bridge" | "ptp" | "dummy" | "tap" | "loopback"
+        );
+        Some(Attachment {
+            meta: self.metadata.meta(kind, decoder),
+            node_local,
+        })
     }
 }
 
@@ -255,16 +309,27 @@ pub(crate) struct SecondaryAddress {
 }
 
 /// The addresses in Multus's `network-status` annotation. Anyone may write one, so a broken one is no error.
-pub(super) fn secondary_addresses(annotation: &str, decoder: &mut Decoder) -> Vec<SecondaryAddress> {
+pub(super) fn secondary_addresses(
+    annotation: &str,
+    decoder: &mut Decoder,
+) -> Vec<SecondaryAddress> {
     // On OpenShift every pod has the annotation, and nearly all have only the default network.
-    if annotation.is_empty() || annotation.contains("\"default\": true") && annotation.matches("\"name\"").count() < 2 {
+    if annotation.is_empty()
+        || annotation.contains("\"default\": true") && annotation.matches("\"name\"").count() < 2
+    {
         return Vec::new();
     }
     let networks: List<NetworkStatusJson<'_>> = from_json(annotation).unwrap_or_default();
     let mut addresses = Vec::new();
-    for network in networks.iter().filter(|network| network.is_default != Some(true)) {
+    for network in networks
+        .iter()
+        .filter(|network| network.is_default != Some(true))
+    {
         let name = decoder.share(&network.name);
-        addresses.extend(ips(&*network.ips).into_iter().map(|ip| SecondaryAddress { network: name.clone(), ip }));
+        addresses.extend(ips(&*network.ips).into_iter().map(|ip| SecondaryAddress {
+            network: name.clone(),
+            ip,
+        }));
     }
     addresses
 }

@@ -39,11 +39,18 @@ pub(crate) struct Decoder {
 
 impl Decoder {
     pub(crate) fn new(settings: &Settings) -> Self {
-        Self { network_key: settings.network_key.clone(), ..Self::default() }
+        Self {
+            network_key: settings.network_key.clone(),
+            ..Self::default()
+        }
     }
 
     /// Decodes one object of the shape `J`. The error names the field at fault.
-    pub(crate) fn read<'a, J: Decode<'a>>(&mut self, kind: Kind, json: &'a str) -> Result<Option<J::Model>, String> {
+    pub(crate) fn read<'a, J: Decode<'a>>(
+        &mut self,
+        kind: Kind,
+        json: &'a str,
+    ) -> Result<Option<J::Model>, String> {
         Ok(from_json::<J>(json)?.decode(kind, self))
     }
 
@@ -56,7 +63,10 @@ impl Decoder {
     }
 
     pub(crate) fn labels(&mut self, json: &Pairs<'_>) -> Labels {
-        Labels::new(json.iter().map(|(key, value)| (self.share(key), self.share(value))))
+        Labels::new(
+            json.iter()
+                .map(|(key, value)| (self.share(key), self.share(value))),
+        )
     }
 
     /// A port's protocol, which is TCP unless it says otherwise.

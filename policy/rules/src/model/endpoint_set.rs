@@ -99,7 +99,10 @@ impl Writer {
         match name {
             "endpointslice-controller.k8s.io" => Self::Controller,
             "endpointslicemirroring-controller.k8s.io" => Self::Mirror,
-            _ if [".", "controller", "operator", "agent", "sync"].iter().any(|sign| name.contains(sign)) => {
+            _ if [".", "controller", "operator", "agent", "sync"]
+                .iter()
+                .any(|sign| name.contains(sign)) =>
+            {
                 Self::ThirdParty
             }
             _ => Self::Person,
@@ -141,7 +144,9 @@ pub(crate) struct Target {
 impl Target {
     fn new(json: &ReferenceJson<'_>, set: &Meta, decoder: &mut Decoder) -> Option<Self> {
         Some(Self {
-            kind: [Kind::Pod, Kind::Node].into_iter().find(|kind| kind.name() == &*json.kind)?,
+            kind: [Kind::Pod, Kind::Node]
+                .into_iter()
+                .find(|kind| kind.name() == &*json.kind)?,
             name: json.name.present()?.into(),
             namespace: match json.namespace.present() {
                 Some(namespace) if *namespace != *set.namespace => decoder.share(namespace),
@@ -172,14 +177,20 @@ pub(crate) struct Endpoint {
 
 impl Endpoint {
     pub(crate) fn target_pod(&self) -> Option<&Target> {
-        self.target.as_ref().filter(|target| target.kind == Kind::Pod)
+        self.target
+            .as_ref()
+            .filter(|target| target.kind == Kind::Pod)
     }
 
     /// The list item that holds the address and the `targetRef`.
     pub(crate) fn pointer(&self) -> String {
         match self.position {
-            Position::Subset { subset, index } if self.ready => format!("/subsets/{subset}/addresses/{index}"),
-            Position::Subset { subset, index } => format!("/subsets/{subset}/notReadyAddresses/{index}"),
+            Position::Subset { subset, index } if self.ready => {
+                format!("/subsets/{subset}/addresses/{index}")
+            }
+            Position::Subset { subset, index } => {
+                format!("/subsets/{subset}/notReadyAddresses/{index}")
+            }
             Position::Slice { endpoint, .. } => format!("/endpoints/{endpoint}"),
         }
     }
@@ -233,19 +244,25 @@ impl<'a> Decode<'a> for EndpointsJson<'a> {
         if &*self.metadata.rest.labels.linkerd_mirror == "true" {
             set.writer = Writer::ThirdParty;
         }
-        set.endpoints.reserve_exact(self.subsets.iter().map(|subset| subset.ready.len() + subset.unready.len()).sum());
+        set.endpoints.reserve_exact(
+            self.subsets
+                .iter()
+                .map(|subset| subset.ready.len() + subset.unready.len())
+                .sum(),
+        );
         for (subset, lists) in (0..).zip(self.subsets.iter()) {
             set.ports.push(ports(&lists.ports, decoder));
             for (ready, list) in [(true, &lists.ready), (false, &lists.unready)] {
-                set.endpoints.extend((0..).zip(list.iter()).map(|(index, item)| Endpoint {
-                    address: Address::parse(&item.ip),
-                    ready,
-                    serving: ready,
-                    terminating: false,
-                    has_target: !item.target.name.is_empty(),
-                    target: Target::new(&item.target, &set.meta, decoder),
-                    position: Position::Subset { subset, index },
-                }));
+                set.endpoints
+                    .extend((0..).zip(list.iter()).map(|(index, item)| Endpoint {
+                        address: Address::parse(&item.ip),
+                        ready,
+                        serving: ready,
+                        terminating: false,
+                        has_target: !item.target.name.is_empty(),
+                        target: Target::new(&item.target, &set.meta, decoder),
+                        position: Position::Subset { subset, index },
+                    }));
             }
         }
         Some(set)
@@ -269,18 +286,31 @@ impl<'a> Decode<'a> for SliceJson<'a> {
             ..EndpointSet::new(kind, &self.metadata, decoder)
         };
         for (endpoint, item) in (0..).zip(self.endpoints.iter()) {
-            let EndpointConditionsJson { ready, serving, terminating, .. } = item.conditions;
-            let mut hints = item.hints.iter().flat_map(|hints| hints.zones.iter().chain(&*hints.nodes));
+            let EndpointConditionsJson {
+                ready,
+                serving,
+                terminating,
+                ..
+            } = item.conditions;
+            let mut hints = item
+                .hints
+                .iter()
+                .flat_map(|hints| hints.zones.iter().chain(&*hints.nodes));
             set.has_hints |= hints.any(|hint| !hint.name.is_empty());
-            set.endpoints.extend((0..).zip(item.addresses.iter()).map(|(index, address)| Endpoint {
-                address: Address::parse(address),
-                ready: ready != Some(false),
-                serving: ready != Some(false) && serving != Some(false),
-                terminating: terminating == Some(true),
-                has_target: !item.target.name.is_empty(),
-                target: Target::new(&item.target, &set.meta, decoder),
-                position: Position::Slice { endpoint, index },
-            }));
+            set.endpoints
+                .extend(
+                    (0..)
+                        .zip(item.addresses.iter())
+                        .map(|(index, address)| Endpoint {
+                            address: Address::parse(address),
+                            ready: ready != Some(false),
+                            serving: ready != Some(false) && serving != Some(false),
+                            terminating: terminating == Some(true),
+                            has_target: !item.target.name.is_empty(),
+                            target: Target::new(&item.target, &set.meta, decoder),
+                            position: Position::Slice { endpoint, index },
+                        }),
+                );
         }
         Some(set)
     }
@@ -301,7 +331,9 @@ impl EndpointSet {
         let (meta, written) = (json.rest.meta(kind, decoder), json.last_write(decoder));
         Self {
             written,
-            written_after: written.max(meta.created).max(timestamp::parse(&annotations.triggered)),
+            written_after: written
+                .max(meta.created)
+                .max(timestamp::parse(&annotations.triggered)),
             service: None,
             writer: Writer::Controller,
             address_type: AddressType::Any,
@@ -310,7 +342,8 @@ impl EndpointSet {
             ports: Vec::new(),
             truncated: &*annotations.over_capacity == "truncated",
             has_controller_label: &*labels.endpoints_writer == "endpoint-controller",
-            skips_mirroring: &*labels.skip_mirror == "true" || annotations.leader.present().is_some(),
+            skips_mirroring: &*labels.skip_mirror == "true"
+                || annotations.leader.present().is_some(),
             has_hints: false,
             meta,
         }
@@ -322,7 +355,11 @@ impl EndpointSet {
 
     /// The endpoints to judge whose addresses are meant to be IP addresses.
     pub(crate) fn ip_endpoints(&self) -> &[Endpoint] {
-        if self.address_type == AddressType::Fqdn { &[] } else { &self.endpoints }
+        if self.address_type == AddressType::Fqdn {
+            &[]
+        } else {
+            &self.endpoints
+        }
     }
 
     /// Every endpoint that it lists, also those that are judged elsewhere.
@@ -332,7 +369,9 @@ impl EndpointSet {
 
     /// The endpoints to judge that name a pod.
     pub(crate) fn pod_endpoints(&self) -> impl Iterator<Item = &Endpoint> {
-        self.endpoints.iter().filter(|endpoint| endpoint.target_pod().is_some())
+        self.endpoints
+            .iter()
+            .filter(|endpoint| endpoint.target_pod().is_some())
     }
 
     pub(crate) fn ports_of(&self, endpoint: &Endpoint) -> &[Port] {
@@ -350,13 +389,18 @@ impl EndpointSet {
     /// Its Service, or else the set itself, so that a Service's Endpoints and slices get the same messages.
     pub(crate) fn publisher(&self) -> ObjectRef {
         match &self.service {
-            Some(service) => ObjectRef::new(Kind::Service, self.meta.namespace.clone(), service.clone()),
+            Some(service) => {
+                ObjectRef::new(Kind::Service, self.meta.namespace.clone(), service.clone())
+            }
             None => self.meta.reference(),
         }
     }
 
     /// A slice's name is generated, and an endpoint may move to another slice, so the key has the Service's name.
     pub(crate) fn finding(&self, message: String) -> Finding {
-        Finding { stable_name: self.service.clone(), ..self.meta.finding(message) }
+        Finding {
+            stable_name: self.service.clone(),
+            ..self.meta.finding(message)
+        }
     }
 }

@@ -84,17 +84,29 @@ impl<'a> Decode<'a> for EventJson<'a> {
 
     /// Of an Event about anything but a pod, only the time matters. podsane's own are no evidence.
     fn decode(&self, kind: Kind, decoder: &mut Decoder) -> Option<Event> {
-        let times = [self.metadata.identity.created, self.time, self.last, self.deprecated_last, self.series.last];
+        let times = [
+            self.metadata.identity.created,
+            self.time,
+            self.last,
+            self.deprecated_last,
+            self.series.last,
+        ];
         let last = times.into_iter().filter_map(|time| decoder.saw(time)).max();
         let sources = [&self.source, &self.deprecated_source];
-        let pod = [&self.involved, &self.regarding].into_iter().find(|object| &*object.kind == "Pod")?;
+        let pod = [&self.involved, &self.regarding]
+            .into_iter()
+            .find(|object| &*object.kind == "Pod")?;
         if sources.iter().any(|source| &*source.component == "podsane") {
             return None;
         }
         let reason = match &*self.reason {
             "SandboxChanged" => Reason::SandboxChanged,
             "FailedCreatePodSandBox" => {
-                let message = self.message.present().unwrap_or(&self.note).to_ascii_lowercase();
+                let message = self
+                    .message
+                    .present()
+                    .unwrap_or(&self.note)
+                    .to_ascii_lowercase();
                 Reason::FailedCreatePodSandBox {
                     out_of_addresses: OUT_OF_ADDRESSES.iter().any(|it| message.contains(it)),
                 }
@@ -106,13 +118,21 @@ impl<'a> Decode<'a> for EventJson<'a> {
         };
         let meta = self.metadata.meta(kind, decoder);
         let namespace = decoder.share(pod.namespace.present().unwrap_or(&meta.namespace));
-        let count = self.count.max(self.deprecated_count).max(self.series.count).unwrap_or(1).max(1);
+        let count = self
+            .count
+            .max(self.deprecated_count)
+            .max(self.series.count)
+            .unwrap_or(1)
+            .max(1);
         Some(Event {
             meta,
             reason,
             pod: ObjectRef::new(Kind::Pod, namespace, (*pod.name).into()),
             pod_uid: Fingerprint::of(&pod.uid),
-            node: sources.iter().find_map(|source| source.host.present()).map(|host| decoder.share(host)),
+            node: sources
+                .iter()
+                .find_map(|source| source.host.present())
+                .map(|host| decoder.share(host)),
             count: usize::try_from(count).unwrap_or(usize::MAX),
             last,
         })

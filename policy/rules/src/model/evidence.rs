@@ -75,7 +75,8 @@ impl<'a> Decode<'a> for SandboxJson<'a> {
 
     fn decode(&self, _: Kind, decoder: &mut Decoder) -> Option<Sandbox> {
         // The kubelet makes a static pod's uid from a hash, with none of the dashes that the API server's have.
-        let has_hashed_uid = self.pod.uid.len() == 32 && self.pod.uid.bytes().all(|byte| byte.is_ascii_hexdigit());
+        let has_hashed_uid =
+            self.pod.uid.len() == 32 && self.pod.uid.bytes().all(|byte| byte.is_ascii_hexdigit());
         let namespace = decoder.share(self.pod.namespace.present().unwrap_or("default"));
         Some(Sandbox {
             source: decoder.source,
@@ -86,9 +87,17 @@ impl<'a> Decode<'a> for SandboxJson<'a> {
             ready: &*self.state == "SANDBOX_READY",
             created: self.created.0,
             attempt: self.attempt.unwrap_or(0),
-            of_static_pod: self.config_source.present().map_or(has_hashed_uid, |source| source != "api"),
+            of_static_pod: self
+                .config_source
+                .present()
+                .map_or(has_hashed_uid, |source| source != "api"),
             inspected: self.inspected == Some(true),
-            addresses: self.addresses.iter().filter_map(Text::present).map(Address::parse).collect(),
+            addresses: self
+                .addresses
+                .iter()
+                .filter_map(Text::present)
+                .map(Address::parse)
+                .collect(),
             host_network: self.host_network == Some(true),
         })
     }
@@ -97,16 +106,28 @@ impl<'a> Decode<'a> for SandboxJson<'a> {
 impl Sandbox {
     /// Keeps one pod's sandboxes together, from the oldest to the newest.
     pub(crate) fn sort_key(&self) -> impl Ord {
-        (&self.pod, self.pod_uid, self.created, self.attempt, &self.id, &self.folder)
+        (
+            &self.pod,
+            self.pod_uid,
+            self.created,
+            self.attempt,
+            &self.id,
+            &self.folder,
+        )
     }
 
     pub(crate) fn has(&self, ip: IpAddr) -> bool {
-        self.addresses.iter().any(|address| address.ip() == Some(ip))
+        self.addresses
+            .iter()
+            .any(|address| address.ip() == Some(ip))
     }
 
     /// People know a sandbox by its pod.
     pub(crate) fn reference(&self) -> ObjectRef {
-        ObjectRef { kind: Kind::Sandbox, ..self.pod.clone() }
+        ObjectRef {
+            kind: Kind::Sandbox,
+            ..self.pod.clone()
+        }
     }
 
     pub(crate) fn short_id(&self) -> &str {
@@ -114,9 +135,16 @@ impl Sandbox {
     }
 
     pub(crate) fn related(&self, role: &'static str, label: &'static str) -> RelatedObject {
-        let mut detail = format!("{}, {}", self.short_id(), if self.ready { "ready" } else { "not ready" });
+        let mut detail = format!(
+            "{}, {}",
+            self.short_id(),
+            if self.ready { "ready" } else { "not ready" }
+        );
         detail.extend(self.addresses.iter().map(|address| format!(", {address}")));
-        RelatedObject { source: self.source, ..RelatedObject::named(self.reference(), role, label, detail) }
+        RelatedObject {
+            source: self.source,
+            ..RelatedObject::named(self.reference(), role, label, detail)
+        }
     }
 }
 
@@ -149,11 +177,19 @@ impl<'a> Decode<'a> for LeaseJson<'a> {
 impl IpLease {
     /// People know a lease by its address.
     pub(crate) fn reference(&self) -> ObjectRef {
-        ObjectRef { kind: Kind::IpLease, namespace: None, name: self.address.to_string().into() }
+        ObjectRef {
+            kind: Kind::IpLease,
+            namespace: None,
+            name: self.address.to_string().into(),
+        }
     }
 
     pub(crate) fn holder(&self) -> String {
-        if self.sandbox_id.is_empty() { "no sandbox".into() } else { format!("sandbox {}", short_id(&self.sandbox_id)) }
+        if self.sandbox_id.is_empty() {
+            "no sandbox".into()
+        } else {
+            format!("sandbox {}", short_id(&self.sandbox_id))
+        }
     }
 }
 
@@ -183,15 +219,22 @@ impl<'a> Decode<'a> for ProxyServiceJson<'a> {
     type Model = ProxyService;
 
     fn decode(&self, _: Kind, decoder: &mut Decoder) -> Option<ProxyService> {
-        let active = self.backends.iter().filter(|backend| backend.weight != Some(0)).map(|backend| &backend.socket);
-        let mut backends: Vec<_> = active.filter_map(|it| Some((Address::parse(&it.address).ip()?, it.port))).collect();
+        let active = self
+            .backends
+            .iter()
+            .filter(|backend| backend.weight != Some(0))
+            .map(|backend| &backend.socket);
+        let mut backends: Vec<_> = active
+            .filter_map(|it| Some((Address::parse(&it.address).ip()?, it.port)))
+            .collect();
         crate::order::sort(&mut backends);
         Some(ProxyService {
             source: decoder.source,
             folder: decoder.share(&self.folder),
             mode: decoder.share(&self.mode),
-            service: (self.service.split_once('/'))
-                .map(|(namespace, name)| ObjectRef::new(Kind::Service, decoder.share(namespace), name.into())),
+            service: (self.service.split_once('/')).map(|(namespace, name)| {
+                ObjectRef::new(Kind::Service, decoder.share(namespace), name.into())
+            }),
             ip: Address::parse(&self.frontend.address).ip()?,
             port: self.frontend.port,
             protocol: decoder.protocol(&self.protocol),
@@ -207,8 +250,15 @@ impl ProxyService {
     }
 
     pub(crate) fn related(&self, label: &'static str, detail: String) -> RelatedObject {
-        let object = ObjectRef { kind: Kind::ProxyService, namespace: None, name: self.frontend().into() };
-        RelatedObject { source: self.source, ..RelatedObject::named(object, "proxy", label, detail) }
+        let object = ObjectRef {
+            kind: Kind::ProxyService,
+            namespace: None,
+            name: self.frontend().into(),
+        };
+        RelatedObject {
+            source: self.source,
+            ..RelatedObject::named(object, "proxy", label, detail)
+        }
     }
 }
 

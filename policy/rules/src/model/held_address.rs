@@ -35,7 +35,11 @@ impl<'a> Decode<'a> for HeldAddressJson<'a> {
     fn decode(&self, _: Kind, decoder: &mut Decoder) -> Option<HeldAddress> {
         Some(HeldAddress {
             ip: Address::parse(&self.address).ip()?,
-            pod: ObjectRef::new(Kind::Pod, decoder.share(&self.pod.namespace), (*self.pod.name).into()),
+            pod: ObjectRef::new(
+                Kind::Pod,
+                decoder.share(&self.pod.namespace),
+                (*self.pod.name).into(),
+            ),
             pod_uid: Fingerprint::of(&self.pod.uid),
             node: self.node.present().map(|node| decoder.share(node)),
             just_taken: self.just_taken == Some(true),

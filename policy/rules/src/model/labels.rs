@@ -19,7 +19,10 @@ impl Labels {
     }
 
     pub(crate) fn get(&self, key: &str) -> Option<&str> {
-        self.0.binary_search_by(|(candidate, _)| (**candidate).cmp(key)).ok().map(|index| &*self.0[index].1)
+        self.0
+            .binary_search_by(|(candidate, _)| (**candidate).cmp(key))
+            .ok()
+            .map(|index| &*self.0[index].1)
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
@@ -35,13 +38,21 @@ impl Labels {
     }
 
     pub(crate) fn satisfy(&self, selector: &Self) -> bool {
-        selector.iter().all(|(key, value)| self.get(key) == Some(value))
+        selector
+            .iter()
+            .all(|(key, value)| self.get(key) == Some(value))
     }
 }
 
 /// As kubectl's `--selector` takes it.
 impl fmt::Display for Labels {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.iter().map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join(","))
+        f.write_str(
+            &self
+                .iter()
+                .map(|(key, value)| format!("{key}={value}"))
+                .collect::<Vec<_>>()
+                .join(","),
+        )
     }
 }

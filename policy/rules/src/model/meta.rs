@@ -81,7 +81,10 @@ impl<Labels, Annotations> MetaJson<'_, Labels, Annotations> {
 
 impl<Labels, Annotations> WrittenMetaJson<'_, Labels, Annotations> {
     pub(super) fn last_write(&self, decoder: &mut Decoder) -> Option<Timestamp> {
-        self.writes.iter().filter_map(|write| decoder.saw(write.time)).max()
+        self.writes
+            .iter()
+            .filter_map(|write| decoder.saw(write.time))
+            .max()
     }
 }
 
@@ -151,7 +154,12 @@ pub(crate) struct Meta {
 }
 
 impl Meta {
-    fn new(kind: Kind, json: &IdentityJson<'_>, ignore: &Scalar<'_>, decoder: &mut Decoder) -> Self {
+    fn new(
+        kind: Kind,
+        json: &IdentityJson<'_>,
+        ignore: &Scalar<'_>,
+        decoder: &mut Decoder,
+    ) -> Self {
         let namespace = match json.namespace.present() {
             _ if !kind.is_namespaced() => Some(decoder.share("")),
             Some(namespace) => Some(decoder.share(namespace)),
@@ -159,7 +167,11 @@ impl Meta {
         };
         let uid = Fingerprint::of(&json.uid);
         let grace = json.deletion_grace.unwrap_or(0);
-        let owner = json.owners.iter().find(|owner| owner.controller == Some(true)).or(json.owners.first());
+        let owner = json
+            .owners
+            .iter()
+            .find(|owner| owner.controller == Some(true))
+            .or(json.owners.first());
         let meta = Self {
             kind,
             namespace_unset: namespace.is_none(),
@@ -171,8 +183,12 @@ impl Meta {
             unit: decoder.unit,
             source: decoder.source,
             created: decoder.saw(json.created),
-            deletion: (json.deletion_deadline.0)
-                .map(|deadline| Box::new(Deletion { requested: deadline.saturating_sub(grace), deadline })),
+            deletion: (json.deletion_deadline.0).map(|deadline| {
+                Box::new(Deletion {
+                    requested: deadline.saturating_sub(grace),
+                    deadline,
+                })
+            }),
             owner: owner.map(|owner| Owner {
                 kind: decoder.share(&owner.kind),
                 name: decoder.share(&owner.name),
@@ -202,14 +218,24 @@ impl Meta {
     }
 
     pub(crate) fn is_owned_by(&self, kind: &str) -> bool {
-        self.owner.as_ref().is_some_and(|owner| *owner.kind == *kind)
+        self.owner
+            .as_ref()
+            .is_some_and(|owner| *owner.kind == *kind)
     }
 
     pub(crate) fn finding(&self, message: String) -> Finding {
-        Finding { unit: self.unit, ..Finding::about(self.reference(), self.source, message) }
+        Finding {
+            unit: self.unit,
+            ..Finding::about(self.reference(), self.source, message)
+        }
     }
 
-    pub(crate) fn related(&self, role: &'static str, label: &'static str, detail: impl Into<String>) -> RelatedObject {
+    pub(crate) fn related(
+        &self,
+        role: &'static str,
+        label: &'static str,
+        detail: impl Into<String>,
+    ) -> RelatedObject {
         RelatedObject {
             source: self.source,
             unit: self.unit,

@@ -60,8 +60,19 @@ impl<'a> Decode<'a> for MonitorJson<'a> {
             meta: self.metadata.meta(kind, decoder),
             selector: decoder.labels(&self.spec.selector.labels),
             any_namespace: self.spec.namespaces.any == Some(true),
-            namespaces: self.spec.namespaces.names.iter().map(|name| decoder.share(name)).collect(),
-            ports: self.spec.endpoints.iter().map(|endpoint| decoder.share(&endpoint.port)).collect(),
+            namespaces: self
+                .spec
+                .namespaces
+                .names
+                .iter()
+                .map(|name| decoder.share(name))
+                .collect(),
+            ports: self
+                .spec
+                .endpoints
+                .iter()
+                .map(|endpoint| decoder.share(&endpoint.port))
+                .collect(),
         })
     }
 }

@@ -110,7 +110,12 @@ impl<'a> Decode<'a> for NodeJson<'a> {
     type Model = Node;
 
     fn decode(&self, kind: Kind, decoder: &mut Decoder) -> Option<Node> {
-        let Self { metadata, spec, status, .. } = self;
+        let Self {
+            metadata,
+            spec,
+            status,
+            ..
+        } = self;
         let (labels, annotations) = (&metadata.labels, &metadata.annotations.own);
         let meta = metadata.meta(kind, decoder);
         for condition in status.conditions.iter() {
@@ -118,26 +123,49 @@ impl<'a> Decode<'a> for NodeJson<'a> {
             decoder.saw(condition.rest.changed);
         }
         let with_role = |role: &'static str| {
-            let addresses = status.addresses.iter().filter(move |address| *address.role == *role);
-            addresses.filter_map(|address| address.address.present()).map(Address::parse)
+            let addresses = status
+                .addresses
+                .iter()
+                .filter(move |address| *address.role == *role);
+            addresses
+                .filter_map(|address| address.address.present())
+                .map(Address::parse)
         };
         let listed_ranges = spec.pod_cidrs.iter().enumerate();
-        let mut pod_ranges: Vec<_> =
-            listed_ranges.filter_map(|(index, text)| Some((parse_range(text)?, Some(index)))).collect();
+        let mut pod_ranges: Vec<_> = listed_ranges
+            .filter_map(|(index, text)| Some((parse_range(text)?, Some(index))))
+            .collect();
         if spec.pod_cidrs.is_empty() {
             pod_ranges.extend(parse_range(&spec.pod_cidr).map(|range| (range, None)));
         }
-        let ready = status.conditions.iter().map(|condition| &condition.rest).find(|it| &*it.name == "Ready");
+        let ready = status
+            .conditions
+            .iter()
+            .map(|condition| &condition.rest)
+            .find(|it| &*it.name == "Ready");
         let network_fault = status.conditions.iter().enumerate().find(|(_, condition)| {
             condition.rest.is("NetworkUnavailable", "True")
-                || condition.rest.is("Ready", "False") && condition.message.contains("NetworkReady=false")
+                || condition.rest.is("Ready", "False")
+                    && condition.message.contains("NetworkReady=false")
         });
-        let NodeAnnotationsJson { ipip, vxlan, vxlan_v6, wireguard, wireguard_v6, .. } = annotations;
+        let NodeAnnotationsJson {
+            ipip,
+            vxlan,
+            vxlan_v6,
+            wireguard,
+            wireguard_v6,
+            ..
+        } = annotations;
         let tunnels = [ipip, vxlan, vxlan_v6, wireguard, wireguard_v6];
         let node = Node {
-            addresses: with_role("InternalIP").chain(with_role("ExternalIP")).collect(),
+            addresses: with_role("InternalIP")
+                .chain(with_role("ExternalIP"))
+                .collect(),
             has_internal_ip: with_role("InternalIP").next().is_some(),
-            tunnel_ips: tunnels.iter().filter_map(|text| Address::parse(text.present()?).ip()).collect(),
+            tunnel_ips: tunnels
+                .iter()
+                .filter_map(|text| Address::parse(text.present()?).ip())
+                .collect(),
             provided_family: annotations
                 .provided_ip
                 .split(',')
@@ -147,15 +175,25 @@ impl<'a> Decode<'a> for NodeJson<'a> {
             ready: ready.is_some_and(|ready| ready.has_status("True")),
             ready_changed: meta.created.max(ready.and_then(|ready| ready.changed.0)),
             lost: ready.is_some_and(|ready| ready.has_status("Unknown")),
-            network_fault: network_fault.map(|(index, it)| NetworkFault { since: it.rest.changed.0, index }),
+            network_fault: network_fault.map(|(index, it)| NetworkFault {
+                since: it.rest.changed.0,
+                index,
+            }),
             simulated: &*labels.sort == "virtual-kubelet"
-                || spec.taints.iter().any(|taint| &*taint.key == "virtual-kubelet.io/provider")
+                || spec
+                    .taints
+                    .iter()
+                    .any(|taint| &*taint.key == "virtual-kubelet.io/provider")
                 || annotations.kwok.present().is_some(),
             stand_in: labels.stand_in.present().is_some(),
             fargate: &*labels.compute_type == "fargate",
-            control_plane: [&labels.control_plane, &labels.master, &labels.rke_control_plane]
-                .iter()
-                .any(|label| label.present().is_some_and(|value| value != "false")),
+            control_plane: [
+                &labels.control_plane,
+                &labels.master,
+                &labels.rke_control_plane,
+            ]
+            .iter()
+            .any(|label| label.present().is_some_and(|value| value != "false")),
             table_row: annotations.table_row.present().is_some(),
             meta,
         };
@@ -182,11 +220,18 @@ impl Node {
     }
 
     pub(crate) fn range_of(&self, ip: IpAddr) -> Option<IpNet> {
-        self.pod_ranges.iter().map(|(range, _)| *range).find(|range| range.contains(&ip))
+        self.pod_ranges
+            .iter()
+            .map(|(range, _)| *range)
+            .find(|range| range.contains(&ip))
     }
 
     pub(crate) fn address_list(&self) -> String {
-        self.addresses.iter().map(Address::to_string).collect::<Vec<_>>().join(", ")
+        self.addresses
+            .iter()
+            .map(Address::to_string)
+            .collect::<Vec<_>>()
+            .join(", ")
     }
 
     /// The node's part in a finding, with its addresses.

@@ -83,7 +83,12 @@ pub(crate) struct PodExtras {
 
 impl PodExtras {
     pub(super) fn is_empty(&self) -> bool {
-        let texts = [&self.reason, &self.network, &self.waiting, &self.closed_gate];
+        let texts = [
+            &self.reason,
+            &self.network,
+            &self.waiting,
+            &self.closed_gate,
+        ];
         texts.iter().all(|text| text.is_none())
             && self.stray_pod_ip.is_none()
             && self.static_uid.is_none()
@@ -111,17 +116,28 @@ impl Pod {
 
     /// Each real address with its place, for [`Self::address_pointer`].
     pub(crate) fn numbered_ips(&self) -> impl Iterator<Item = (usize, IpAddr)> {
-        self.addresses.iter().enumerate().filter_map(|(index, address)| Some((index, address.ip()?)))
+        self.addresses
+            .iter()
+            .enumerate()
+            .filter_map(|(index, address)| Some((index, address.ip()?)))
     }
 
     pub(crate) fn address_pointer(&self, index: usize) -> String {
-        if self.has_pod_ips { format!("/status/podIPs/{index}/ip") } else { "/status/podIP".into() }
+        if self.has_pod_ips {
+            format!("/status/podIPs/{index}/ip")
+        } else {
+            "/status/podIP".into()
+        }
     }
 
     /// As in "10.244.1.5 and fd00::5".
     pub(crate) fn address_list(&self) -> String {
         let all: Vec<_> = self.addresses.iter().map(Address::to_string).collect();
-        if all.is_empty() { "no address".into() } else { all.join(" and ") }
+        if all.is_empty() {
+            "no address".into()
+        } else {
+            all.join(" and ")
+        }
     }
 
     pub(crate) fn is_terminal(&self) -> bool {
@@ -135,7 +151,10 @@ impl Pod {
 
     /// Whether the pod's own status says that it owns its addresses. A holder also needs a sound node.
     pub(crate) fn claims_addresses(&self) -> bool {
-        !(self.is_terminal() || self.meta.is_terminating() || self.host_network || self.sandbox_down)
+        !(self.is_terminal()
+            || self.meta.is_terminating()
+            || self.host_network
+            || self.sandbox_down)
     }
 
     pub(crate) fn has_lost_sandbox(&self) -> bool {
@@ -179,9 +198,13 @@ impl Pod {
 
     /// Whether both are KubeVirt launchers of one virtual machine, which share its address during a migration.
     pub(crate) fn launches_same_machine(&self, other: &Self) -> bool {
-        let (Some(own), Some(others)) = (self.extras(), other.extras()) else { return false };
+        let (Some(own), Some(others)) = (self.extras(), other.extras()) else {
+            return false;
+        };
         let same_owner = || match (&self.meta.owner, &other.meta.owner) {
-            (Some(a), Some(b)) => !Fingerprint::differ(a.uid, b.uid) && a.name == b.name && a.kind == b.kind,
+            (Some(a), Some(b)) => {
+                !Fingerprint::differ(a.uid, b.uid) && a.name == b.name && a.kind == b.kind
+            }
             _ => false,
         };
         own.launcher
@@ -217,15 +240,27 @@ impl Pod {
             return "not scheduled".into();
         }
         match extras {
-            Some(PodExtras { waiting: Some(reason), .. }) if self.awaits_address() => {
+            Some(PodExtras {
+                waiting: Some(reason),
+                ..
+            }) if self.awaits_address() => {
                 format!("in {reason} with no address")
             }
-            Some(PodExtras { waiting: Some(reason), .. }) => format!("in {reason}"),
-            Some(PodExtras { unready, .. }) if !unready.is_empty() => "failing its readiness or startup probe".into(),
-            Some(PodExtras { closed_gate: Some(gate), .. }) => format!("waiting for the readiness gate {gate}"),
-            Some(PodExtras { only_containers_ready: Some(_), .. }) => {
-                "marked unready though its containers are ready".into()
+            Some(PodExtras {
+                waiting: Some(reason),
+                ..
+            }) => format!("in {reason}"),
+            Some(PodExtras { unready, .. }) if !unready.is_empty() => {
+                "failing its readiness or startup probe".into()
             }
+            Some(PodExtras {
+                closed_gate: Some(gate),
+                ..
+            }) => format!("waiting for the readiness gate {gate}"),
+            Some(PodExtras {
+                only_containers_ready: Some(_),
+                ..
+            }) => "marked unready though its containers are ready".into(),
             _ if self.phase == Phase::Pending => "Pending".into(),
             _ => "unready for no reason that its status gives".into(),
         }

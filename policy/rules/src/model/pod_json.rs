@@ -109,7 +109,12 @@ impl<'a> Decode<'a> for PodJson<'a> {
     type Model = Pod;
 
     fn decode(&self, kind: Kind, decoder: &mut Decoder) -> Option<Pod> {
-        let PodJson { metadata, spec, status, .. } = self;
+        let PodJson {
+            metadata,
+            spec,
+            status,
+            ..
+        } = self;
         let meta = metadata.meta(kind, decoder);
         for condition in status.conditions.iter() {
             decoder.saw(condition.changed);
@@ -123,12 +128,22 @@ impl<'a> Decode<'a> for PodJson<'a> {
         let listed = || status.pod_ips.iter().filter_map(|entry| entry.ip.present());
         let addresses: Box<[Address]> = match listed().next() {
             Some(_) => listed().map(Address::parse).collect(),
-            None => status.pod_ip.present().map(Address::parse).into_iter().collect(),
+            None => status
+                .pod_ip
+                .present()
+                .map(Address::parse)
+                .into_iter()
+                .collect(),
         };
         let ready = self.condition("Ready");
         // The condition had another name while it was in alpha.
-        let sandbox = self.condition("PodReadyToStartContainers").or_else(|| self.condition("PodHasNetwork"));
-        let started = status.started.0.or_else(|| self.condition("PodScheduled")?.changed.0);
+        let sandbox = self
+            .condition("PodReadyToStartContainers")
+            .or_else(|| self.condition("PodHasNetwork"));
+        let started = status
+            .started
+            .0
+            .or_else(|| self.condition("PodScheduled")?.changed.0);
         let mut pod = Pod {
             template: self.template(decoder),
             node: spec.node_name.present().map(|name| decoder.share(name)),
@@ -143,9 +158,15 @@ impl<'a> Decode<'a> for PodJson<'a> {
             },
             ready: ready.is_some_and(|ready| ready.has_status("True")),
             ready_changed: meta.created.max(ready.and_then(|ready| ready.changed.0)),
-            sandbox_changed: meta.created.max(started).max(sandbox.and_then(|sandbox| sandbox.changed.0)),
+            sandbox_changed: meta
+                .created
+                .max(started)
+                .max(sandbox.and_then(|sandbox| sandbox.changed.0)),
             dates_sandbox: sandbox.is_some(),
-            host_family: status.host_ip.present().and_then(|text| Address::parse(text).family()),
+            host_family: status
+                .host_ip
+                .present()
+                .and_then(|text| Address::parse(text).family()),
             has_pod_ips: listed().next().is_some(),
             sandbox_down: sandbox.is_some_and(|sandbox| sandbox.has_status("False")),
             extras: None,
@@ -164,37 +185,77 @@ impl<'a> Decode<'a> for PodJson<'a> {
 impl<'a> PodJson<'a> {
     /// Replicas have the same one, which is then made only for the first.
     fn template(&self, decoder: &mut Decoder) -> Rc<PodTemplate> {
-        let (MetaJson { labels, annotations, .. }, spec) = (&self.metadata, &self.spec.shared);
+        let (
+            MetaJson {
+                labels,
+                annotations,
+                ..
+            },
+            spec,
+        ) = (&self.metadata, &self.spec.shared);
         let texts = || {
-            let [ordinary, init] = [&spec.containers, &spec.init_containers].map(|all| all.iter().map(|it| it._text));
+            let [ordinary, init] =
+                [&spec.containers, &spec.init_containers].map(|all| all.iter().map(|it| it._text));
             ordinary.chain([labels.text, annotations._text]).chain(init)
         };
         match &mut *self.last.0.borrow_mut() {
             Some((earlier, template))
-                if texts().map(ptr::from_ref).eq(earlier.iter().copied().map(ptr::from_ref))
+                if texts()
+                    .map(ptr::from_ref)
+                    .eq(earlier.iter().copied().map(ptr::from_ref))
                     && template.long_running == spec.is_long_running() =>
             {
                 template.clone()
             }
-            last => last.insert((texts().collect(), spec.template(labels, &annotations.own.others, decoder))).1.clone(),
+            last => last
+                .insert((
+                    texts().collect(),
+                    spec.template(labels, &annotations.own.others, decoder),
+                ))
+                .1
+                .clone(),
         }
     }
 
     fn condition(&self, name: &str) -> Option<&ConditionJson<'a>> {
-        self.status.conditions.iter().find(|condition| *condition.name == *name)
+        self.status
+            .conditions
+            .iter()
+            .find(|condition| *condition.name == *name)
     }
 
     fn container_statuses(&self) -> impl Iterator<Item = &ContainerStatusJson<'a>> {
-        self.status.init_containers.iter().chain(&*self.status.containers)
+        self.status
+            .init_containers
+            .iter()
+            .chain(&*self.status.containers)
     }
 
     fn extras(&self, pod: &Pod, decoder: &mut Decoder) -> PodExtras {
-        let Self { metadata: MetaJson { labels, annotations, .. }, status, .. } = self;
+        let Self {
+            metadata:
+                MetaJson {
+                    labels,
+                    annotations,
+                    ..
+                },
+            status,
+            ..
+        } = self;
         let annotations = &annotations.own;
         let first_listed = status.pod_ips.iter().find_map(|entry| entry.ip.present());
-        let stray_pod_ip = status.pod_ip.present().filter(|&text| first_listed.is_some_and(|first| first != text));
-        let chosen = decoder.network_key.as_ref().and_then(|key| labels.get(key).or(annotations.others.0.get(key)));
-        let router = annotations.router.present().filter(|&router| router != DEFAULT_OVN_ROUTER);
+        let stray_pod_ip = status
+            .pod_ip
+            .present()
+            .filter(|&text| first_listed.is_some_and(|first| first != text));
+        let chosen = decoder
+            .network_key
+            .as_ref()
+            .and_then(|key| labels.get(key).or(annotations.others.0.get(key)));
+        let router = annotations
+            .router
+            .present()
+            .filter(|&router| router != DEFAULT_OVN_ROUTER);
         let mut extras = PodExtras {
             reason: status.reason.present().map(|reason| decoder.share(reason)),
             stray_pod_ip: stray_pod_ip.map(Address::parse),
@@ -205,7 +266,10 @@ impl<'a> PodJson<'a> {
                 || pod.meta.is_owned_by("VirtualMachineInstance"),
             machine: labels.get("vm.kubevirt.io/name").and_then(Fingerprint::of),
             calico_addresses: calico_addresses(
-                annotations.calico_addresses.present().unwrap_or(&annotations.calico_address),
+                annotations
+                    .calico_addresses
+                    .present()
+                    .unwrap_or(&annotations.calico_address),
             )
             .filter(|&ip| !pod.has(ip))
             .collect(),
@@ -215,19 +279,41 @@ impl<'a> PodJson<'a> {
         };
         extras.secondary.retain(|secondary| !pod.has(secondary.ip));
         if pod.is_terminal() {
-            let exits = self.container_statuses().map(|container| container.state.terminated.finished.0);
-            extras.finished = exits.max().flatten().max(pod.ready_changed).max(pod.sandbox_changed);
+            let exits = self
+                .container_statuses()
+                .map(|container| container.state.terminated.finished.0);
+            extras.finished = exits
+                .max()
+                .flatten()
+                .max(pod.ready_changed)
+                .max(pod.sandbox_changed);
         } else if !pod.ready {
-            let waiting = self.container_statuses().find_map(|container| container.state.waiting.reason.present());
-            let is_open =
-                |gate: &&GateJson<'_>| self.condition(&gate.condition).is_some_and(|it| it.has_status("True"));
-            let containers = self.condition("ContainersReady").filter(|condition| condition.has_status("True"));
+            let waiting = self
+                .container_statuses()
+                .find_map(|container| container.state.waiting.reason.present());
+            let is_open = |gate: &&GateJson<'_>| {
+                self.condition(&gate.condition)
+                    .is_some_and(|it| it.has_status("True"))
+            };
+            let containers = self
+                .condition("ContainersReady")
+                .filter(|condition| condition.has_status("True"));
             // Between its exit and its back-off, a container that crashes is not waiting.
-            let has_exited = status.containers.iter().any(|container| container.state.terminated.finished.0.is_some());
-            extras.waiting = waiting.or(has_exited.then_some("a restart")).map(|reason| decoder.share(reason));
-            extras.closed_gate =
-                self.spec.gates.iter().find(|gate| !is_open(gate)).map(|it| decoder.share(&it.condition));
-            extras.only_containers_ready = containers.and_then(|it| it.changed.0.max(pod.ready_changed));
+            let has_exited = status
+                .containers
+                .iter()
+                .any(|container| container.state.terminated.finished.0.is_some());
+            extras.waiting = waiting
+                .or(has_exited.then_some("a restart"))
+                .map(|reason| decoder.share(reason));
+            extras.closed_gate = self
+                .spec
+                .gates
+                .iter()
+                .find(|gate| !is_open(gate))
+                .map(|it| decoder.share(&it.condition));
+            extras.only_containers_ready =
+                containers.and_then(|it| it.changed.0.max(pod.ready_changed));
             extras.unready = self.unready_containers();
         }
         extras
@@ -235,23 +321,33 @@ impl<'a> PodJson<'a> {
 
     fn unready_containers(&self) -> Vec<UnreadyContainer> {
         // The oldest clusters have only `Ready`.
-        let readiness = self.condition("ContainersReady").or_else(|| self.condition("Ready"));
+        let readiness = self
+            .condition("ContainersReady")
+            .or_else(|| self.condition("Ready"));
         let mut unready = Vec::new();
         if readiness.is_some_and(|condition| condition.has_status("True")) {
             return unready;
         }
         let turned_unready = readiness.and_then(|condition| condition.changed.0);
-        for (field, statuses) in
-            [("containerStatuses", &self.status.containers), ("initContainerStatuses", &self.status.init_containers)]
-        {
+        for (field, statuses) in [
+            ("containerStatuses", &self.status.containers),
+            ("initContainerStatuses", &self.status.init_containers),
+        ] {
             for (index, container) in statuses.iter().enumerate() {
                 if container.ready != Some(true)
                     && let Some(started) = container.state.running.started.0
-                    && let Some((_, declared)) =
-                        self.spec.shared.lasting_containers().find(|(_, declared)| *declared.name == *container.name)
+                    && let Some((_, declared)) = self
+                        .spec
+                        .shared
+                        .lasting_containers()
+                        .find(|(_, declared)| *declared.name == *container.name)
                 {
                     let since = turned_unready.map_or(started, |time| time.max(started));
-                    unready.push(UnreadyContainer::new(declared, since, format!("/status/{field}/{index}/ready")));
+                    unready.push(UnreadyContainer::new(
+                        declared,
+                        since,
+                        format!("/status/{field}/{index}/ready"),
+                    ));
                 }
             }
         }

@@ -28,7 +28,11 @@ pub(crate) struct SidecarPairs<'a>(pub Pairs<'a>);
 
 impl<'a> Shape<'a> for SidecarPairs<'a> {
     fn paths(prefix: &mut Path, found: &mut Vec<Path>) {
-        found.extend(SIDECAR_KEYS.iter().map(|&key| [prefix.as_slice(), &[key]].concat()));
+        found.extend(
+            SIDECAR_KEYS
+                .iter()
+                .map(|&key| [prefix.as_slice(), &[key]].concat()),
+        );
     }
 
     fn read(&mut self, reader: &mut Reader<'a>) -> Read {
@@ -91,16 +95,27 @@ json_objects! {
 impl<'a> ProbeJson<'a> {
     /// Its field and its handler. None for a probe that runs a command.
     pub(super) fn handler(&self) -> Option<(&'static str, &HandlerJson<'a>)> {
-        let handlers = [("httpGet", &self.http), ("tcpSocket", &self.tcp), ("grpc", &self.grpc)];
-        handlers.into_iter().find_map(|(field, handler)| Some((field, handler.as_ref()?)))
+        let handlers = [
+            ("httpGet", &self.http),
+            ("tcpSocket", &self.tcp),
+            ("grpc", &self.grpc),
+        ];
+        handlers
+            .into_iter()
+            .find_map(|(field, handler)| Some((field, handler.as_ref()?)))
     }
 }
 
 impl<'a> ContainerJson<'a> {
     pub(super) fn probes(&self) -> impl Iterator<Item = (&'static str, &ProbeJson<'a>)> {
-        let probes =
-            [("readinessProbe", &self.readiness), ("startupProbe", &self.startup), ("livenessProbe", &self.liveness)];
-        probes.into_iter().filter_map(|(field, probe)| Some((field, probe.as_deref()?)))
+        let probes = [
+            ("readinessProbe", &self.readiness),
+            ("startupProbe", &self.startup),
+            ("livenessProbe", &self.liveness),
+        ];
+        probes
+            .into_iter()
+            .filter_map(|(field, probe)| Some((field, probe.as_deref()?)))
     }
 
     pub(super) fn port_named(&self, name: &str) -> Option<&ContainerPortJson<'a>> {
@@ -110,9 +125,19 @@ impl<'a> ContainerJson<'a> {
 
 impl<'a> PodSpecJson<'a> {
     /// The containers that run for as long as the pod does, the ordinary ones and sidecars, with where each is.
-    pub(super) fn lasting_containers(&self) -> impl Iterator<Item = ((&'static str, usize), &ContainerJson<'a>)> {
-        let ordinary = self.containers.iter().enumerate().map(|(index, container)| (("containers", index), container));
-        let sidecars = self.init_containers.iter().enumerate().filter(|(_, it)| &*it.restart_policy == "Always");
+    pub(super) fn lasting_containers(
+        &self,
+    ) -> impl Iterator<Item = ((&'static str, usize), &ContainerJson<'a>)> {
+        let ordinary = self
+            .containers
+            .iter()
+            .enumerate()
+            .map(|(index, container)| (("containers", index), container));
+        let sidecars = self
+            .init_containers
+            .iter()
+            .enumerate()
+            .filter(|(_, it)| &*it.restart_policy == "Always");
         ordinary.chain(sidecars.map(|(index, container)| (("initContainers", index), container)))
     }
 
@@ -133,11 +158,14 @@ impl<'a> PodSpecJson<'a> {
                 number: port.number.number(),
                 protocol: decoder.protocol(&port.protocol),
             }));
-            for (field, (handler_field, handler)) in
-                container.probes().filter_map(|(field, probe)| Some((field, probe.handler()?)))
+            for (field, (handler_field, handler)) in container
+                .probes()
+                .filter_map(|(field, probe)| Some((field, probe.handler()?)))
             {
                 match (handler.port.number(), &handler.port) {
-                    (Some(number), _) if probed_ports.last() != Some(&number) => probed_ports.push(number),
+                    (Some(number), _) if probed_ports.last() != Some(&number) => {
+                        probed_ports.push(number)
+                    }
                     (None, IntOrString::String(name))
                         if container.port_named(name).is_none() && !is_placeholder(name) =>
                     {
@@ -155,11 +183,21 @@ impl<'a> PodSpecJson<'a> {
         let template = PodTemplate {
             labels: decoder.labels(labels),
             ports: ports.into(),
-            container_ports: self.containers.iter().map(|container| container.ports.len()).sum(),
+            container_ports: self
+                .containers
+                .iter()
+                .map(|container| container.ports.len())
+                .sum(),
             probed_ports: probed_ports.into(),
             broken_probes: broken_probes.into(),
-            first_container_has_ports: self.containers.first().is_some_and(|first| !first.ports.is_empty()),
-            all_containers_have_ports: self.containers.iter().all(|container| !container.ports.is_empty()),
+            first_container_has_ports: self
+                .containers
+                .first()
+                .is_some_and(|first| !first.ports.is_empty()),
+            all_containers_have_ports: self
+                .containers
+                .iter()
+                .all(|container| !container.ports.is_empty()),
             requests_sidecar: requests_sidecar(labels, annotations),
             long_running: self.is_long_running(),
         };

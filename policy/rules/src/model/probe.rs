@@ -29,26 +29,49 @@ impl UnreadyContainer {
         let liveness = match (&container.liveness, &container.readiness) {
             (None, _) => Liveness::Absent,
             (Some(live), Some(ready)) if request(live, container) == request(ready, container) => {
-                if live.handler().is_some() { Liveness::SameAsReadiness } else { Liveness::Command }
+                if live.handler().is_some() {
+                    Liveness::SameAsReadiness
+                } else {
+                    Liveness::Command
+                }
             }
             _ => Liveness::ChecksSomethingElse,
         };
-        let probe_budget = container.probes().fold(0, |sum, (_, probe)| budget(probe).saturating_add(sum));
-        Self { name: (*container.name).into(), since, probe_budget, liveness, pointer }
+        let probe_budget = container
+            .probes()
+            .fold(0, |sum, (_, probe)| budget(probe).saturating_add(sum));
+        Self {
+            name: (*container.name).into(),
+            since,
+            probe_budget,
+            liveness,
+            pointer,
+        }
     }
 }
 
 /// Seconds until the probe can first have failed for good. Kubernetes takes zero for the default.
 fn budget(probe: &ProbeJson<'_>) -> u64 {
-    let or = |value: Option<i64>, default| value.filter(|&value| value > 0).map_or(default, i64::unsigned_abs);
-    or(probe.period, 10).saturating_mul(or(probe.threshold, 3)).saturating_add(or(probe.delay, 0))
+    let or = |value: Option<i64>, default| {
+        value
+            .filter(|&value| value > 0)
+            .map_or(default, i64::unsigned_abs)
+    };
+    or(probe.period, 10)
+        .saturating_mul(or(probe.threshold, 3))
+        .saturating_add(or(probe.delay, 0))
 }
 
 /// What the probe asks, with a named port resolved.
-fn request<'a>(probe: &'a ProbeJson<'_>, container: &ContainerJson<'_>) -> Option<([&'a str; 3], Option<i64>)> {
+fn request<'a>(
+    probe: &'a ProbeJson<'_>,
+    container: &ContainerJson<'_>,
+) -> Option<([&'a str; 3], Option<i64>)> {
     let (field, handler) = probe.handler()?;
     let port = match &handler.port {
-        IntOrString::String(name) if let Some(declared) = container.port_named(name) => &declared.number,
+        IntOrString::String(name) if let Some(declared) = container.port_named(name) => {
+            &declared.number
+        }
         port => port,
     };
     Some(([field, &handler.path, &handler.service], port.number()))

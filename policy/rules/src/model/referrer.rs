@@ -123,23 +123,50 @@ fn port_ref(json: &IntOrString<'_>) -> Option<PortRef> {
         IntOrString::String(name) if !name.is_empty() && json.number().is_none() => {
             Some(PortRef::Name((**name).into()))
         }
-        _ => json.number().filter(|&number| number != 0).map(PortRef::Number),
+        _ => json
+            .number()
+            .filter(|&number| number != 0)
+            .map(PortRef::Number),
     }
 }
 
 impl ServiceRefJson<'_> {
     fn reference(&self, default_port: Option<PortRef>, pointer: String) -> Option<ServiceRef> {
-        let (namespace, name) = (self.namespace.present().map(Rc::from), self.name.present()?.into());
-        Some(ServiceRef { namespace, name, port: port_ref(&self.port).or(default_port), pointer })
+        let (namespace, name) = (
+            self.namespace.present().map(Rc::from),
+            self.name.present()?.into(),
+        );
+        Some(ServiceRef {
+            namespace,
+            name,
+            port: port_ref(&self.port).or(default_port),
+            pointer,
+        })
     }
 }
 
 impl IngressBackendJson<'_> {
     fn reference(&self, pointer: String) -> Option<ServiceRef> {
-        let name = self.service.name.present().or(self.beta_name.present())?.into();
-        let port = [&self.service.port.number, &self.service.port.name, &self.beta_port].into_iter().find_map(port_ref);
+        let name = self
+            .service
+            .name
+            .present()
+            .or(self.beta_name.present())?
+            .into();
+        let port = [
+            &self.service.port.number,
+            &self.service.port.name,
+            &self.beta_port,
+        ]
+        .into_iter()
+        .find_map(port_ref);
         let is_action = matches!(&port, Some(PortRef::Name(name)) if &**name == AWS_ACTION);
-        (!is_action).then_some(ServiceRef { namespace: None, name, port, pointer })
+        (!is_action).then_some(ServiceRef {
+            namespace: None,
+            name,
+            port,
+            pointer,
+        })
     }
 }
 
@@ -148,14 +175,28 @@ impl<'a> Decode<'a> for IngressJson<'a> {
 
     fn decode(&self, kind: Kind, decoder: &mut Decoder) -> Option<Referrer> {
         let mut references = Vec::new();
-        references.extend(self.spec.default_backend.reference("/spec/defaultBackend".into()));
-        references.extend(self.spec.beta_default_backend.reference("/spec/backend".into()));
+        references.extend(
+            self.spec
+                .default_backend
+                .reference("/spec/defaultBackend".into()),
+        );
+        references.extend(
+            self.spec
+                .beta_default_backend
+                .reference("/spec/backend".into()),
+        );
         for (rule, json) in self.spec.rules.iter().enumerate() {
             for (path, json) in json.http.paths.iter().enumerate() {
-                references.extend(json.backend.reference(format!("/spec/rules/{rule}/http/paths/{path}/backend")));
+                references.extend(
+                    json.backend
+                        .reference(format!("/spec/rules/{rule}/http/paths/{path}/backend")),
+                );
             }
         }
-        Some(Referrer { meta: self.metadata.meta(kind, decoder), references })
+        Some(Referrer {
+            meta: self.metadata.meta(kind, decoder),
+            references,
+        })
     }
 }
 
@@ -166,13 +207,22 @@ impl<'a> Decode<'a> for RouteJson<'a> {
         let mut references = Vec::new();
         for (rule, json) in self.spec.rules.iter().enumerate() {
             for (index, backend) in json.backends.iter().enumerate() {
-                if matches!((&*backend.group, &*backend.kind), ("" | "core", "" | "Service")) {
-                    references
-                        .extend(backend.service.reference(None, format!("/spec/rules/{rule}/backendRefs/{index}")));
+                if matches!(
+                    (&*backend.group, &*backend.kind),
+                    ("" | "core", "" | "Service")
+                ) {
+                    references.extend(
+                        backend
+                            .service
+                            .reference(None, format!("/spec/rules/{rule}/backendRefs/{index}")),
+                    );
                 }
             }
         }
-        Some(Referrer { meta: self.metadata.meta(kind, decoder), references })
+        Some(Referrer {
+            meta: self.metadata.meta(kind, decoder),
+            references,
+        })
     }
 }
 
@@ -180,10 +230,20 @@ impl<'a> Decode<'a> for WebhooksJson<'a> {
     type Model = Referrer;
 
     fn decode(&self, kind: Kind, decoder: &mut Decoder) -> Option<Referrer> {
-        let references = self.webhooks.iter().enumerate().filter_map(|(index, webhook)| {
-            webhook.client.service.reference(Some(HTTPS), format!("/webhooks/{index}/clientConfig/service"))
-        });
-        Some(Referrer { meta: self.metadata.meta(kind, decoder), references: references.collect() })
+        let references = self
+            .webhooks
+            .iter()
+            .enumerate()
+            .filter_map(|(index, webhook)| {
+                webhook.client.service.reference(
+                    Some(HTTPS),
+                    format!("/webhooks/{index}/clientConfig/service"),
+                )
+            });
+        Some(Referrer {
+            meta: self.metadata.meta(kind, decoder),
+            references: references.collect(),
+        })
     }
 }
 
@@ -191,7 +251,15 @@ impl<'a> Decode<'a> for ApiServiceJson<'a> {
     type Model = Referrer;
 
     fn decode(&self, kind: Kind, decoder: &mut Decoder) -> Option<Referrer> {
-        let references = self.spec.service.reference(Some(HTTPS), "/spec/service".into()).into_iter().collect();
-        Some(Referrer { meta: self.metadata.meta(kind, decoder), references })
+        let references = self
+            .spec
+            .service
+            .reference(Some(HTTPS), "/spec/service".into())
+            .into_iter()
+            .collect();
+        Some(Referrer {
+            meta: self.metadata.meta(kind, decoder),
+            references,
+        })
     }
 }

@@ -54,15 +54,35 @@ impl<'a> Decode<'a> for RolloutJson<'a> {
     type Model = Workload;
 
     fn decode(&self, kind: Kind, decoder: &mut Decoder) -> Option<Workload> {
-        let (StrategyJson { canary, blue_green, .. }, template) = (&self.spec.strategy, &self.spec.rest.template);
-        let mut workload = Workload::new(self.metadata.meta(kind, decoder), None, template, decoder);
-        let experiments = canary.steps.iter().flat_map(|step| step.experiment.templates.iter()).map(|it| &it.metadata);
-        for added in
-            [&canary.canary, &canary.stable, &blue_green.preview, &blue_green.active].into_iter().chain(experiments)
+        let (
+            StrategyJson {
+                canary, blue_green, ..
+            },
+            template,
+        ) = (&self.spec.strategy, &self.spec.rest.template);
+        let mut workload =
+            Workload::new(self.metadata.meta(kind, decoder), None, template, decoder);
+        let experiments = canary
+            .steps
+            .iter()
+            .flat_map(|step| step.experiment.templates.iter())
+            .map(|it| &it.metadata);
+        for added in [
+            &canary.canary,
+            &canary.stable,
+            &blue_green.preview,
+            &blue_green.active,
+        ]
+        .into_iter()
+        .chain(experiments)
         {
             if added.labels.iter().next().is_some() {
                 let labels = template.metadata.labels.overridden_by(&added.labels);
-                workload.variants.push(template.spec.template(&labels, &template.metadata.annotations.own, decoder));
+                workload.variants.push(template.spec.template(
+                    &labels,
+                    &template.metadata.annotations.own,
+                    decoder,
+                ));
             }
         }
         Some(workload)

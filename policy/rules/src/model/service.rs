@@ -60,14 +60,23 @@ impl ServicePort {
     pub(crate) fn resolve(&self, template: &PodTemplate) -> Option<i64> {
         match self.target {
             PortRef::Number(number) => Some(number),
-            PortRef::Name(_) => template.ports[template.find_port(&self.target, &self.protocol)?].number,
+            PortRef::Name(_) => {
+                template.ports[template.find_port(&self.target, &self.protocol)?].number
+            }
         }
     }
 
     /// As in "http 80/TCP".
     pub(crate) fn describe(&self) -> String {
-        let number = self.number.map(|number| number.to_string()).unwrap_or_default();
-        format!("{}/{}", format!("{} {number}", self.name).trim(), self.protocol)
+        let number = self
+            .number
+            .map(|number| number.to_string())
+            .unwrap_or_default();
+        format!(
+            "{}/{}",
+            format!("{} {number}", self.name).trim(),
+            self.protocol
+        )
     }
 }
 
@@ -124,7 +133,9 @@ impl<'a> Decode<'a> for ServiceJson<'a> {
             number: port.port.number(),
             protocol: decoder.protocol(&port.protocol),
             target: match (&port.target, &port.port) {
-                (IntOrString::String(name), _) if !name.is_empty() => PortRef::Name(decoder.share(name)),
+                (IntOrString::String(name), _) if !name.is_empty() => {
+                    PortRef::Name(decoder.share(name))
+                }
                 (&IntOrString::Int(number), _) if number != 0 => PortRef::Number(number),
                 (_, own) => PortRef::Number(own.number().unwrap_or(0)),
             },
@@ -138,12 +149,28 @@ impl<'a> Decode<'a> for ServiceJson<'a> {
             exposure: decoder.share(&spec.exposure),
             ip: IpFields {
                 cluster_ip: decoder.share(&spec.cluster_ip),
-                cluster_ips: spec.cluster_ips.iter().map(|text| decoder.share(text)).collect(),
-                families: spec.ip_families.iter().map(|family| decoder.share(family)).collect(),
-                policy: spec.ip_family_policy.as_ref().map(|policy| decoder.share(policy)),
+                cluster_ips: spec
+                    .cluster_ips
+                    .iter()
+                    .map(|text| decoder.share(text))
+                    .collect(),
+                families: spec
+                    .ip_families
+                    .iter()
+                    .map(|family| decoder.share(family))
+                    .collect(),
+                policy: spec
+                    .ip_family_policy
+                    .as_ref()
+                    .map(|policy| decoder.share(policy)),
             },
             publishes_unready: spec.publish_not_ready == Some(true),
-            tolerates_unready: metadata.annotations.own.tolerate_unready.present().is_some(),
+            tolerates_unready: metadata
+                .annotations
+                .own
+                .tolerate_unready
+                .present()
+                .is_some(),
             node_local: &*spec.internal_traffic == "Local",
         })
     }
@@ -178,15 +205,25 @@ impl Service {
 
     /// Its cluster IPs.
     pub(crate) fn addresses(&self) -> impl Iterator<Item = Address> {
-        self.ip.all().iter().filter(|text| !matches!(&***text, "None" | "")).map(|text| Address::parse(text))
+        self.ip
+            .all()
+            .iter()
+            .filter(|text| !matches!(&***text, "None" | ""))
+            .map(|text| Address::parse(text))
     }
 
     /// Its families, the primary one first. Empty if nothing tells.
     pub(crate) fn families(&self) -> Vec<Family> {
         if self.ip.families.is_empty() {
-            self.addresses().filter_map(|address| address.family()).collect()
+            self.addresses()
+                .filter_map(|address| address.family())
+                .collect()
         } else {
-            self.ip.families.iter().filter_map(|name| Family::named(name)).collect()
+            self.ip
+                .families
+                .iter()
+                .filter_map(|name| Family::named(name))
+                .collect()
         }
     }
 
@@ -196,13 +233,16 @@ impl Service {
         let external_name = self.is_external_name();
         let (new, old) = (&mut self.ip, &old.ip);
         if external_name {
-            if (&new.cluster_ip, &new.cluster_ips) == (&old.cluster_ip, &old.cluster_ips) || new.cluster_ip.is_empty() {
+            if (&new.cluster_ip, &new.cluster_ips) == (&old.cluster_ip, &old.cluster_ips)
+                || new.cluster_ip.is_empty()
+            {
                 (new.cluster_ip, new.cluster_ips) = ("".into(), Vec::new());
             }
             if new.families == old.families {
                 new.families.clear();
             }
-            new.policy.take_if(|policy| Some(&*policy) == old.policy.as_ref());
+            new.policy
+                .take_if(|policy| Some(&*policy) == old.policy.as_ref());
             return;
         }
         if new.cluster_ip.is_empty() {

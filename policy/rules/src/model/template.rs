@@ -33,8 +33,16 @@ pub(crate) struct Port {
 /// As in "http 8080/TCP".
 impl fmt::Display for Port {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let number = self.number.map(|number| number.to_string()).unwrap_or_default();
-        write!(f, "{}/{}", format!("{} {number}", self.name).trim(), self.protocol)
+        let number = self
+            .number
+            .map(|number| number.to_string())
+            .unwrap_or_default();
+        write!(
+            f,
+            "{}/{}",
+            format!("{} {number}", self.name).trim(),
+            self.protocol
+        )
     }
 }
 
@@ -82,6 +90,13 @@ impl PodTemplate {
     /// As in "declares http 8080/TCP".
     pub(crate) fn describe_ports(&self) -> String {
         let ports: Vec<_> = self.ports.iter().map(Port::to_string).collect();
-        format!("declares {}", if ports.is_empty() { "no port".into() } else { ports.join(", ") })
+        format!(
+            "declares {}",
+            if ports.is_empty() {
+                "no port".into()
+            } else {
+                ports.join(", ")
+            }
+        )
     }
 }

@@ -75,9 +75,22 @@ impl Object for Workload {
 }
 
 impl Workload {
-    pub(super) fn new(meta: Meta, job_ignore: Option<&str>, json: &TemplateJson<'_>, decoder: &mut Decoder) -> Self {
-        let TemplateMetaJson { labels, annotations, .. } = &json.metadata;
-        let ignores = [meta.ignore.as_deref(), job_ignore, annotations.ignore.present()];
+    pub(super) fn new(
+        meta: Meta,
+        job_ignore: Option<&str>,
+        json: &TemplateJson<'_>,
+        decoder: &mut Decoder,
+    ) -> Self {
+        let TemplateMetaJson {
+            labels,
+            annotations,
+            ..
+        } = &json.metadata;
+        let ignores = [
+            meta.ignore.as_deref(),
+            job_ignore,
+            annotations.ignore.present(),
+        ];
         let ignores: Vec<_> = ignores.into_iter().flatten().collect();
         let ignore = (!ignores.is_empty()).then(|| ignores.join("\n").into());
         Self {
@@ -94,7 +107,11 @@ impl Workload {
 
     /// The JSON pointer to its pods' spec.
     pub(crate) fn spec_pointer(&self) -> &'static str {
-        if self.meta.kind == Kind::CronJob { "/spec/jobTemplate/spec/template/spec" } else { "/spec/template/spec" }
+        if self.meta.kind == Kind::CronJob {
+            "/spec/jobTemplate/spec/template/spec"
+        } else {
+            "/spec/template/spec"
+        }
     }
 }
 
@@ -102,7 +119,12 @@ impl<'a> Decode<'a> for WorkloadJson<'a> {
     type Model = Workload;
 
     fn decode(&self, kind: Kind, decoder: &mut Decoder) -> Option<Workload> {
-        Some(Workload::new(self.metadata.meta(kind, decoder), None, &self.spec.template, decoder))
+        Some(Workload::new(
+            self.metadata.meta(kind, decoder),
+            None,
+            &self.spec.template,
+            decoder,
+        ))
     }
 }
 
@@ -110,8 +132,13 @@ impl<'a> Decode<'a> for JobJson<'a> {
     type Model = Workload;
 
     fn decode(&self, kind: Kind, decoder: &mut Decoder) -> Option<Workload> {
-        let is_end = |condition: &ConditionJson<'_>| condition.is("Complete", "True") || condition.is("Failed", "True");
-        Some(Workload { finished: self.status.conditions.iter().any(is_end), ..self.rest.decode(kind, decoder)? })
+        let is_end = |condition: &ConditionJson<'_>| {
+            condition.is("Complete", "True") || condition.is("Failed", "True")
+        };
+        Some(Workload {
+            finished: self.status.conditions.iter().any(is_end),
+            ..self.rest.decode(kind, decoder)?
+        })
     }
 }
 
@@ -145,6 +172,8 @@ impl<'a> Decode<'a> for NamespaceJson<'a> {
 
     fn decode(&self, kind: Kind, decoder: &mut Decoder) -> Option<Namespace> {
         let injects = requests_sidecar(&self.metadata.labels.0, &self.metadata.annotations.own);
-        injects.then(|| Namespace { meta: self.metadata.meta(kind, decoder) })
+        injects.then(|| Namespace {
+            meta: self.metadata.meta(kind, decoder),
+        })
     }
 }

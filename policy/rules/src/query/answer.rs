@@ -50,18 +50,35 @@ pub struct Fact {
 
 impl Fact {
     pub(super) fn new(text: String) -> Self {
-        Self { object: None, text, source: None, faulty: false }
+        Self {
+            object: None,
+            text,
+            source: None,
+            faulty: false,
+        }
     }
 
     pub(super) fn about(meta: &Meta, text: String) -> Self {
-        Self { object: Some(meta.reference()), source: meta.source, ..Self::new(text) }
+        Self {
+            object: Some(meta.reference()),
+            source: meta.source,
+            ..Self::new(text)
+        }
     }
 
     /// As in "10.244.1.10 is published by Service shop/web (ready)".
     pub(super) fn of_address(ip: IpAddr, related: RelatedObject) -> Self {
-        let detail = if related.detail.is_empty() { String::new() } else { format!(" ({})", related.detail) };
+        let detail = if related.detail.is_empty() {
+            String::new()
+        } else {
+            format!(" ({})", related.detail)
+        };
         let text = format!("{ip}: {} {}{detail}", related.label, related.object);
-        Self { object: Some(related.object), source: related.source, ..Self::new(text) }
+        Self {
+            object: Some(related.object),
+            source: related.source,
+            ..Self::new(text)
+        }
     }
 
     pub(super) fn faulty_if(self, faulty: bool) -> Self {
@@ -71,7 +88,12 @@ impl Fact {
 
 impl Answer {
     /// Adds a section, unless it has nothing to say.
-    pub(super) fn add(&mut self, name: &'static str, title: &'static str, facts: impl IntoIterator<Item = Fact>) {
+    pub(super) fn add(
+        &mut self,
+        name: &'static str,
+        title: &'static str,
+        facts: impl IntoIterator<Item = Fact>,
+    ) {
         let facts: Vec<_> = facts.into_iter().collect();
         if !facts.is_empty() {
             self.sections.push(Section { name, title, facts });
@@ -79,16 +101,34 @@ impl Answer {
     }
 
     /// Notes each of `questions` that the input lacks a kind for.
-    pub(super) fn note_blind_spots(&mut self, questions: &[(&[Kind], &str)], cluster: &Cluster, context: &Context<'_>) {
+    pub(super) fn note_blind_spots(
+        &mut self,
+        questions: &[(&[Kind], &str)],
+        cluster: &Cluster,
+        context: &Context<'_>,
+    ) {
         for (kinds, what) in questions {
-            let lacking: Vec<_> = kinds.iter().copied().filter(|&kind| !cluster.scope.has(kind)).collect();
+            let lacking: Vec<_> = kinds
+                .iter()
+                .copied()
+                .filter(|&kind| !cluster.scope.has(kind))
+                .collect();
             if !lacking.is_empty() {
-                let (absence, command) = (absence(cluster, &lacking), collect_command(&lacking, None, context.kubectl));
-                self.notes.push(format!("{what} may be missing, as {absence}; collect with: `{command}`").into());
+                let (absence, command) = (
+                    absence(cluster, &lacking),
+                    collect_command(&lacking, None, context.kubectl),
+                );
+                self.notes.push(
+                    format!("{what} may be missing, as {absence}; collect with: `{command}`")
+                        .into(),
+                );
             }
         }
         if cluster.scope.is_narrowed(Kind::Pod) {
-            self.notes.push(String::from("only some namespaces were read, and pods in others may matter").into());
+            self.notes.push(
+                String::from("only some namespaces were read, and pods in others may matter")
+                    .into(),
+            );
         }
         self.notes.extend(scan::redaction_note(cluster));
     }
@@ -101,8 +141,11 @@ impl Answer {
         concerns: impl Fn(&Finding) -> bool,
     ) {
         let mut findings = scan::run(cluster, context).findings;
-        let causes: FxHashSet<_> =
-            findings.iter().filter(|it| concerns(it)).filter_map(|it| it.cause.clone()).collect();
+        let causes: FxHashSet<_> = findings
+            .iter()
+            .filter(|it| concerns(it))
+            .filter_map(|it| it.cause.clone())
+            .collect();
         findings.retain(|finding| concerns(finding) || causes.contains(&finding.key));
         self.findings = findings;
     }

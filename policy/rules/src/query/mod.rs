@@ -30,23 +30,40 @@ use crate::{Kind, Settings, order};
 #[derive(Clone, Debug)]
 pub enum Question {
     Address(Timeline),
-    Why { kind: Kind, namespace: Option<String>, name: String },
+    Why {
+        kind: Kind,
+        namespace: Option<String>,
+        name: String,
+    },
 }
 
 impl Question {
     /// None for a topic that the policy does not know. The error says what is wrong with the subject.
-    pub fn parse(topic: &str, subject: &str, namespace: Option<String>) -> Result<Option<Self>, String> {
+    pub fn parse(
+        topic: &str,
+        subject: &str,
+        namespace: Option<String>,
+    ) -> Result<Option<Self>, String> {
         match topic {
             "ip" => {
                 // Logs show an address with its port.
-                let with_port = || subject.trim().parse().ok().map(|socket: SocketAddr| socket.ip().to_canonical());
+                let with_port = || {
+                    subject
+                        .trim()
+                        .parse()
+                        .ok()
+                        .map(|socket: SocketAddr| socket.ip().to_canonical())
+                };
                 let ip = Address::parse(subject.trim()).ip().or_else(with_port);
                 let ip = ip.ok_or_else(|| format!("{subject:?} is not an IP address"))?;
                 Ok(Some(Self::Address(Timeline::new(ip))))
             }
             "why" => {
                 let usage = || format!("{subject:?} is not service/NAME, pod/NAME or node/NAME");
-                let (kind, name) = subject.split_once('/').filter(|(_, name)| !name.is_empty()).ok_or_else(usage)?;
+                let (kind, name) = subject
+                    .split_once('/')
+                    .filter(|(_, name)| !name.is_empty())
+                    .ok_or_else(usage)?;
                 let kind = match &*kind.to_ascii_lowercase() {
                     "service" | "services" | "svc" => Kind::Service,
                     "pod" | "pods" | "po" => Kind::Pod,
@@ -54,9 +71,14 @@ impl Question {
                     _ => return Err(usage()),
                 };
                 // Reports write "shop/web", and people paste that.
-                let (namespace, name) =
-                    name.split_once('/').map_or((namespace, name), |(own, name)| (Some(own.into()), name));
-                Ok(Some(Self::Why { kind, namespace: namespace.filter(|_| kind.is_namespaced()), name: name.into() }))
+                let (namespace, name) = name
+                    .split_once('/')
+                    .map_or((namespace, name), |(own, name)| (Some(own.into()), name));
+                Ok(Some(Self::Why {
+                    kind,
+                    namespace: namespace.filter(|_| kind.is_namespaced()),
+                    name: name.into(),
+                }))
             }
             _ => Ok(None),
         }
@@ -70,29 +92,37 @@ impl Question {
         settings: &Settings,
         next_changes: &mut dyn FnMut(&[String]) -> Vec<Change>,
     ) {
-        let Self::Address(timeline) = self else { return };
+        let Self::Address(timeline) = self else {
+            return;
+        };
         timeline.at = at;
         let texts = timeline.texts();
         while let changes = next_changes(&texts)
             && !changes.is_empty()
         {
-            changes.iter().for_each(|change| timeline.add(change, settings));
+            changes
+                .iter()
+                .for_each(|change| timeline.add(change, settings));
         }
     }
 
     pub(crate) fn answer(self, cluster: &Cluster, context: &Context<'_>) -> Result<Answer, String> {
         let (kind, namespace, name) = match self {
             Self::Address(timeline) => return Ok(address::answer(timeline, cluster, context)),
-            Self::Why { kind, namespace, name } => (kind, namespace, name),
+            Self::Why {
+                kind,
+                namespace,
+                name,
+            } => (kind, namespace, name),
         };
         let wanted = (kind, namespace.as_deref(), &*name);
         let (mut answer, namesakes) = match kind {
             Kind::Service => find(&cluster.services, wanted, cluster)
                 .map(|(it, count)| (service::answer(it, cluster, context), count)),
-            Kind::Pod => {
-                find(&cluster.pods, wanted, cluster).map(|(it, count)| (pod::answer(it, cluster, context), count))
-            }
-            _ => find(&cluster.nodes, wanted, cluster).map(|(it, count)| (node::answer(it, cluster, context), count)),
+            Kind::Pod => find(&cluster.pods, wanted, cluster)
+                .map(|(it, count)| (pod::answer(it, cluster, context), count)),
+            _ => find(&cluster.nodes, wanted, cluster)
+                .map(|(it, count)| (node::answer(it, cluster, context), count)),
         }?;
         if namesakes > 1 {
             answer.notes.push(
@@ -110,14 +140,28 @@ fn find<'a, T: Object>(
     (kind, namespace, name): (Kind, Option<&str>, &str),
     cluster: &Cluster,
 ) -> Result<(&'a Rc<T>, usize), String> {
-    let all = || objects.iter().filter_map(|object| Some((object.meta()?, object)));
-    let is_in_namespace = |meta: &Meta| namespace.is_none_or(|namespace| *meta.namespace == *namespace);
-    let mut found: Vec<_> = all().filter(|(meta, _)| *meta.name == *name && is_in_namespace(meta)).collect();
+    let all = || {
+        objects
+            .iter()
+            .filter_map(|object| Some((object.meta()?, object)))
+    };
+    let is_in_namespace =
+        |meta: &Meta| namespace.is_none_or(|namespace| *meta.namespace == *namespace);
+    let mut found: Vec<_> = all()
+        .filter(|(meta, _)| *meta.name == *name && is_in_namespace(meta))
+        .collect();
     order::sort_by(&mut found, |a, b| a.0.sort_key().cmp(&b.0.sort_key()));
-    let mut namespaces: Vec<_> = found.iter().map(|(meta, _)| meta.namespace.to_string()).collect();
+    let mut namespaces: Vec<_> = found
+        .iter()
+        .map(|(meta, _)| meta.namespace.to_string())
+        .collect();
     namespaces.dedup();
     if namespaces.len() > 1 {
-        let more = if namespaces.len() > MAX_RELATED { ", among others" } else { "" };
+        let more = if namespaces.len() > MAX_RELATED {
+            ", among others"
+        } else {
+            ""
+        };
         namespaces.truncate(MAX_RELATED);
         return Err(format!(
             "there is a {} {name} in {}{more}; choose one with -n",
@@ -138,9 +182,14 @@ fn find<'a, T: Object>(
             meta.sort_key(),
         )
     });
-    let place = namespace.map(|namespace| format!(" in namespace {namespace}")).unwrap_or_default();
+    let place = namespace
+        .map(|namespace| format!(" in namespace {namespace}"))
+        .unwrap_or_default();
     Err(match nearest {
-        Some((meta, _)) => format!("the input has no {} {name}{place}; did you mean {meta}?", kind.name()),
+        Some((meta, _)) => format!(
+            "the input has no {} {name}{place}; did you mean {meta}?",
+            kind.name()
+        ),
         None => absence(cluster, &[kind]),
     })
 }

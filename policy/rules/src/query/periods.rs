@@ -28,7 +28,11 @@ pub(super) fn periods(spans: Vec<Span<Part>>, at: Option<Timestamp>) -> Vec<Peri
     let is_later = |moment: Moment| at.is_some_and(|at| moment.time > at);
     let (mut holdings, mut listings) = (Vec::new(), Vec::new());
     for Span { part, from, until } in spans.into_iter().filter(|span| !is_later(span.from)) {
-        let until = if is_later(until) { Moment::OPEN_END } else { until };
+        let until = if is_later(until) {
+            Moment::OPEN_END
+        } else {
+            until
+        };
         match part {
             Part::Holding(part) => holdings.push(Span { part, from, until }),
             Part::Listing(part) => listings.push(Span { part, from, until }),
@@ -38,7 +42,10 @@ pub(super) fn periods(spans: Vec<Span<Part>>, at: Option<Timestamp>) -> Vec<Peri
     // A forced deletion makes a pod terminating for no time at all.
     holdings.retain(|span| span.part.hold != Hold::Terminating || span.from.time < span.until.time);
 
-    let mut all: Vec<_> = holdings.iter().map(|span| period(holder(&span.part), span.from, span.until)).collect();
+    let mut all: Vec<_> = holdings
+        .iter()
+        .map(|span| period(holder(&span.part), span.from, span.until))
+        .collect();
     mark_shared(&holdings, &mut all);
     // A Service's Endpoints and slices tell one story.
     fn story(span: &Span<Listing>) -> impl Ord {
@@ -68,20 +75,38 @@ fn keep_better_witness(holdings: &mut Vec<Span<Holding>>) {
 
 /// Marks each holder that got the address while another pod kept it. `periods` has one for each holding.
 fn mark_shared(holdings: &[Span<Holding>], periods: &mut [Period]) {
-    let mut holders: Vec<_> = holdings.iter().zip(periods).filter(|(span, _)| span.part.hold == Hold::Holder).collect();
-    order::sort_by(&mut holders, |(a, _), (b, _)| (&a.part.network, a.from).cmp(&(&b.part.network, b.from)));
+    let mut holders: Vec<_> = holdings
+        .iter()
+        .zip(periods)
+        .filter(|(span, _)| span.part.hold == Hold::Holder)
+        .collect();
+    order::sort_by(&mut holders, |(a, _), (b, _)| {
+        (&a.part.network, a.from).cmp(&(&b.part.network, b.from))
+    });
     let mut longest: Option<&Span<Holding>> = None;
     for (span, period) in holders {
         longest.take_if(|other| other.part.network != span.part.network);
         // An approximate end may be long after the true one.
-        if let Some(other) = longest.filter(|other| other.part.pod != span.part.pod && !other.until.approximate)
-            && other.until.time.min(span.until.time).saturating_sub(span.from.time) > LONGEST_HANDOVER_SECONDS
+        if let Some(other) =
+            longest.filter(|other| other.part.pod != span.part.pod && !other.until.approximate)
+            && other
+                .until
+                .time
+                .min(span.until.time)
+                .saturating_sub(span.from.time)
+                > LONGEST_HANDOVER_SECONDS
         {
-            let comma = if period.part.detail.is_empty() { "" } else { ", " };
+            let comma = if period.part.detail.is_empty() {
+                ""
+            } else {
+                ", "
+            };
             period.part.detail += &format!("{comma}while {} also had it", other.part.pod.name);
             period.faulty = true;
         }
-        longest = longest.filter(|other| other.until >= span.until).or(Some(span));
+        longest = longest
+            .filter(|other| other.until >= span.until)
+            .or(Some(span));
     }
 }
 
@@ -91,7 +116,12 @@ fn holder(holding: &Holding) -> RelatedObject {
         Hold::Terminating => ("terminating", "held by the terminating"),
         Hold::HostNetwork => ("host-network", "used on the host by"),
     };
-    RelatedObject::named(holding.pod.name.clone(), role, label, holding.detail.clone())
+    RelatedObject::named(
+        holding.pod.name.clone(),
+        role,
+        label,
+        holding.detail.clone(),
+    )
 }
 
 fn period(part: RelatedObject, from: Moment, until: Moment) -> Period {
@@ -129,7 +159,10 @@ fn publications(listings: &[Span<Listing>], holdings: &[Span<Holding>]) -> Vec<P
                 Edge::HeldByRival(rival) => rivals.retain(|&other| !std::ptr::eq(other, rival)),
             }
         }
-        let rival = rivals.first().filter(|_| held_by_target == 0).map(|rival| &rival.pod);
+        let rival = rivals
+            .first()
+            .filter(|_| held_by_target == 0)
+            .map(|rival| &rival.pod);
         let (moment, state) = (together[0].0, (listed > 0).then_some((ready > 0, rival)));
         if let Some((from, (ready, rival))) = current.take_if(|(_, old)| Some(*old) != state) {
             periods.push(publication(listing, ready, rival, from, moment));
@@ -138,19 +171,45 @@ fn publications(listings: &[Span<Listing>], holdings: &[Span<Holding>]) -> Vec<P
     }
     if periods.is_empty() {
         // It was listed for less than a second.
-        periods.push(publication(listing, listing.ready, None, listings[0].from, listings[0].until));
+        periods.push(publication(
+            listing,
+            listing.ready,
+            None,
+            listings[0].from,
+            listings[0].until,
+        ));
     }
     periods
 }
 
 /// In the order of time, each with 1 for a beginning and -1 for an end.
-fn edges<'a>(listings: &[Span<Listing>], holdings: &'a [Span<Holding>]) -> Vec<(Moment, Edge<'a>, i32)> {
+fn edges<'a>(
+    listings: &[Span<Listing>],
+    holdings: &'a [Span<Holding>],
+) -> Vec<(Moment, Edge<'a>, i32)> {
     let mut edges = Vec::new();
     let mut add = |from, until, edge| edges.extend([(from, edge, 1), (until, edge, -1)]);
-    listings.iter().for_each(|span| add(span.from, span.until, Edge::Listed { ready: span.part.ready }));
-    if let Some(target) = listings[0].part.target.as_ref().filter(|_| listings.iter().any(|it| !it.part.third_party)) {
-        let is_target = |pod: &PodId| pod.name == target.name && !Fingerprint::differ(pod.uid, target.uid);
-        let network = holdings.iter().find(|span| is_target(&span.part.pod)).map_or("", |span| &span.part.network);
+    listings.iter().for_each(|span| {
+        add(
+            span.from,
+            span.until,
+            Edge::Listed {
+                ready: span.part.ready,
+            },
+        )
+    });
+    if let Some(target) = listings[0]
+        .part
+        .target
+        .as_ref()
+        .filter(|_| listings.iter().any(|it| !it.part.third_party))
+    {
+        let is_target =
+            |pod: &PodId| pod.name == target.name && !Fingerprint::differ(pod.uid, target.uid);
+        let network = holdings
+            .iter()
+            .find(|span| is_target(&span.part.pod))
+            .map_or("", |span| &span.part.network);
         let first = listings.iter().map(|span| span.from.time).min();
         let last = listings.iter().map(|span| span.until.time).max();
         for Span { part, from, until } in holdings {
@@ -168,18 +227,37 @@ fn edges<'a>(listings: &[Span<Listing>], holdings: &'a [Span<Holding>]) -> Vec<(
     edges
 }
 
-fn publication(listing: &Listing, ready: bool, rival: Option<&PodId>, from: Moment, until: Moment) -> Period {
+fn publication(
+    listing: &Listing,
+    ready: bool,
+    rival: Option<&PodId>,
+    from: Moment,
+    until: Moment,
+) -> Period {
     let mut detail = String::from(if ready { "ready" } else { "not ready" });
     if let Some(target) = &listing.target {
         detail += &format!(", for {}", target.name);
     }
     match rival {
-        Some(rival) if listing.target.as_ref().is_some_and(|target| target.name == rival.name) => {
+        Some(rival)
+            if listing
+                .target
+                .as_ref()
+                .is_some_and(|target| target.name == rival.name) =>
+        {
             detail += ", while a newer pod of that name had the address";
         }
         Some(rival) => detail += &format!(", while {} had the address", rival.name),
         None => {}
     }
-    let part = RelatedObject::named(listing.publisher.clone(), "publisher", "published by", detail);
-    Period { faulty: rival.is_some(), ..period(part, from, until) }
+    let part = RelatedObject::named(
+        listing.publisher.clone(),
+        "publisher",
+        "published by",
+        detail,
+    );
+    Period {
+        faulty: rival.is_some(),
+        ..period(part, from, until)
+    }
 }

@@ -5,7 +5,8 @@ use std::net::IpAddr;
 use rustc_hash::FxHashMap;
 
 use crate::model::{
-    Decoder, EndpointSet, EndpointsJson, Fingerprint, HeldAddress, HeldAddressJson, Pod, PodJson, SliceJson, Writer,
+    Decoder, EndpointSet, EndpointsJson, Fingerprint, HeldAddress, HeldAddressJson, Pod, PodJson,
+    SliceJson, Writer,
 };
 use crate::timestamp::Timestamp;
 use crate::{Kind, ObjectRef, Settings};
@@ -74,11 +75,20 @@ pub(super) struct Moment {
 }
 
 impl Moment {
-    pub(super) const BEFORE_RECORDING: Self = Self { time: Timestamp::MIN, approximate: false };
-    pub(super) const OPEN_END: Self = Self { time: Timestamp::MAX, approximate: false };
+    pub(super) const BEFORE_RECORDING: Self = Self {
+        time: Timestamp::MIN,
+        approximate: false,
+    };
+    pub(super) const OPEN_END: Self = Self {
+        time: Timestamp::MAX,
+        approximate: false,
+    };
 
     fn about(time: Timestamp) -> Self {
-        Self { time, approximate: true }
+        Self {
+            time,
+            approximate: true,
+        }
     }
 }
 
@@ -102,7 +112,13 @@ pub struct Timeline {
 
 impl Timeline {
     pub(super) fn new(ip: IpAddr) -> Self {
-        Self { ip, at: None, undecodable: 0, spans: Vec::new(), open: FxHashMap::default() }
+        Self {
+            ip,
+            at: None,
+            undecodable: 0,
+            spans: Vec::new(),
+            open: FxHashMap::default(),
+        }
     }
 
     /// Texts of which the address holds one in JSON, with or without leading zeros, and few other addresses do.
@@ -112,33 +128,50 @@ impl Timeline {
         match self.ip {
             IpAddr::V4(ip) => {
                 let [.., third, last] = ip.octets();
-                let with_zeros = [format!("0{third}.{last}\""), format!(".0{last}\""), format!("00{last}\"")];
-                ends(format!(".{third}.{last}")).into_iter().chain(with_zeros).collect()
+                let with_zeros = [
+                    format!("0{third}.{last}\""),
+                    format!(".0{last}\""),
+                    format!("00{last}\""),
+                ];
+                ends(format!(".{third}.{last}"))
+                    .into_iter()
+                    .chain(with_zeros)
+                    .collect()
             }
             IpAddr::V6(ip) => {
                 let last = format!("{:x}", ip.segments()[7]);
-                let spellings = |last: String| ends(format!(":{last}")).into_iter().chain([format!("0{last}\"")]);
-                spellings(last.to_ascii_uppercase()).chain(spellings(last)).chain(ends("::".into())).collect()
+                let spellings = |last: String| {
+                    ends(format!(":{last}"))
+                        .into_iter()
+                        .chain([format!("0{last}\"")])
+                };
+                spellings(last.to_ascii_uppercase())
+                    .chain(spellings(last))
+                    .chain(ends("::".into()))
+                    .collect()
             }
         }
     }
 
     pub(super) fn add(&mut self, change: &Change, settings: &Settings) {
         // A new decoder each time, or it would keep a text of every pod that ever was.
-        let (json, decoder) = (&*String::from_utf8_lossy(&change.object), &mut Decoder::new(settings));
+        let (json, decoder) = (
+            &*String::from_utf8_lossy(&change.object),
+            &mut Decoder::new(settings),
+        );
         let read = match change.kind {
-            Some(kind @ Kind::Pod) => {
-                decoder.read::<PodJson<'_>>(kind, json).map(|pod| pod.map(|pod| self.add_pod(&pod, change)))
-            }
-            Some(kind @ Kind::Endpoints) => {
-                decoder.read::<EndpointsJson<'_>>(kind, json).map(|set| set.map(|set| self.add_set(&set, change)))
-            }
-            Some(kind @ Kind::EndpointSlice) => {
-                decoder.read::<SliceJson<'_>>(kind, json).map(|set| set.map(|set| self.add_set(&set, change)))
-            }
-            Some(kind @ Kind::HeldAddress) => {
-                decoder.read::<HeldAddressJson<'_>>(kind, json).map(|it| it.map(|it| self.add_logged(it, change)))
-            }
+            Some(kind @ Kind::Pod) => decoder
+                .read::<PodJson<'_>>(kind, json)
+                .map(|pod| pod.map(|pod| self.add_pod(&pod, change))),
+            Some(kind @ Kind::Endpoints) => decoder
+                .read::<EndpointsJson<'_>>(kind, json)
+                .map(|set| set.map(|set| self.add_set(&set, change))),
+            Some(kind @ Kind::EndpointSlice) => decoder
+                .read::<SliceJson<'_>>(kind, json)
+                .map(|set| set.map(|set| self.add_set(&set, change))),
+            Some(kind @ Kind::HeldAddress) => decoder
+                .read::<HeldAddressJson<'_>>(kind, json)
+                .map(|it| it.map(|it| self.add_logged(it, change))),
             _ => return,
         };
         self.undecodable += usize::from(read.is_err());
@@ -161,40 +194,72 @@ impl Timeline {
         if change.first {
             // What went before the first write is known only by the pod's own times.
             let own = |time: Option<Timestamp>| {
-                time.filter(|&time| time < change.time - WRITE_DELAY_SECONDS).map_or(written, Moment::about)
+                time.filter(|&time| time < change.time - WRITE_DELAY_SECONDS)
+                    .map_or(written, Moment::about)
             };
-            let began = own(if pod.has_lost_sandbox() { pod.meta.created } else { pod.sandbox_changed });
+            let began = own(if pod.has_lost_sandbox() {
+                pod.meta.created
+            } else {
+                pod.sandbox_changed
+            });
             let ended = hold.is_none().then(|| {
-                let time = pod.finished().or(pod.sandbox_changed).filter(|&time| time < change.time);
+                let time = pod
+                    .finished()
+                    .or(pod.sandbox_changed)
+                    .filter(|&time| time < change.time);
                 time.map_or(written, Moment::about)
             });
-            let deleted = pod.meta.deletion_requested().filter(|_| !pod.host_network).map(|time| own(Some(time)));
-            let deleted = deleted.filter(|deleted| ended.is_none_or(|ended| deleted.time < ended.time));
+            let deleted = pod
+                .meta
+                .deletion_requested()
+                .filter(|_| !pod.host_network)
+                .map(|time| own(Some(time)));
+            let deleted =
+                deleted.filter(|deleted| ended.is_none_or(|ended| deleted.time < ended.time));
             let steps = [
-                (Some(began), parts(if pod.host_network { Hold::HostNetwork } else { Hold::Holder })),
+                (
+                    Some(began),
+                    parts(if pod.host_network {
+                        Hold::HostNetwork
+                    } else {
+                        Hold::Holder
+                    }),
+                ),
                 (deleted, parts(Hold::Terminating)),
                 (ended, Vec::new()),
             ];
             for (moment, parts) in steps {
-                moment.into_iter().for_each(|moment| self.set(&key, parts.clone(), moment.max(began)));
+                moment
+                    .into_iter()
+                    .for_each(|moment| self.set(&key, parts.clone(), moment.max(began)));
             }
         }
-        self.set(&key, if change.removed { Vec::new() } else { current }, written);
+        self.set(
+            &key,
+            if change.removed { Vec::new() } else { current },
+            written,
+        );
     }
 
     fn add_set(&mut self, set: &EndpointSet, change: &Change) {
-        let listed = set.all_endpoints().filter(|endpoint| endpoint.address.ip() == Some(self.ip));
+        let listed = set
+            .all_endpoints()
+            .filter(|endpoint| endpoint.address.ip() == Some(self.ip));
         let parts = listed.filter(|_| !change.removed).map(|endpoint| {
             Part::Listing(Listing {
                 publisher: set.publisher(),
-                target: endpoint.target_pod().map(|target| PodId { name: target.reference(), uid: target.uid }),
+                target: endpoint.target_pod().map(|target| PodId {
+                    name: target.reference(),
+                    uid: target.uid,
+                }),
                 ready: endpoint.ready,
                 third_party: set.writer == Writer::ThirdParty,
             })
         });
         let (parts, mut moment) = (parts.collect(), change.moment());
         // A set that was there before may have listed the address for long.
-        moment.approximate |= change.first && set.meta.created < Some(change.time - WRITE_DELAY_SECONDS);
+        moment.approximate |=
+            change.first && set.meta.created < Some(change.time - WRITE_DELAY_SECONDS);
         self.set(&(set.meta.reference(), None), parts, moment);
     }
 
@@ -202,11 +267,23 @@ impl Timeline {
         if held.ip != self.ip {
             return;
         }
-        let key = (ObjectRef { kind: Kind::HeldAddress, ..held.pod.clone() }, held.pod_uid);
+        let key = (
+            ObjectRef {
+                kind: Kind::HeldAddress,
+                ..held.pod.clone()
+            },
+            held.pod_uid,
+        );
         let part = Part::Holding(Holding {
-            pod: PodId { name: held.pod, uid: held.pod_uid },
+            pod: PodId {
+                name: held.pod,
+                uid: held.pod_uid,
+            },
             hold: Hold::Holder,
-            detail: held.node.map(|node| format!("on {node}")).unwrap_or_default(),
+            detail: held
+                .node
+                .map(|node| format!("on {node}"))
+                .unwrap_or_default(),
             network: String::new(),
             from_address_log: true,
         });
@@ -231,14 +308,24 @@ impl Timeline {
             let span = &mut self.spans[position];
             let lasts = parts.contains(&span.part);
             if !lasts {
-                span.until = Moment { time: moment.time.max(span.from.time), ..moment };
+                span.until = Moment {
+                    time: moment.time.max(span.from.time),
+                    ..moment
+                };
             }
             lasts
         });
         for part in parts {
-            if open.iter().all(|&position| self.spans[position].part != part) {
+            if open
+                .iter()
+                .all(|&position| self.spans[position].part != part)
+            {
                 open.push(self.spans.len());
-                self.spans.push(Span { part, from: moment, until: Moment::OPEN_END });
+                self.spans.push(Span {
+                    part,
+                    from: moment,
+                    until: Moment::OPEN_END,
+                });
             }
         }
         if !open.is_empty() {
@@ -249,7 +336,10 @@ impl Timeline {
 
 impl Change {
     fn moment(&self) -> Moment {
-        Moment { time: self.time, approximate: self.approximate }
+        Moment {
+            time: self.time,
+            approximate: self.approximate,
+        }
     }
 }
 
@@ -258,17 +348,36 @@ fn holdings(pod: &Pod, ip: IpAddr, hold: Hold) -> Vec<Part> {
     let place = pod.node.as_ref().map(|node| format!("on {node}"));
     let holding = |detail: Vec<String>, network: &str| {
         Part::Holding(Holding {
-            pod: PodId { name: pod.meta.reference(), uid: pod.meta.uid },
+            pod: PodId {
+                name: pod.meta.reference(),
+                uid: pod.meta.uid,
+            },
             hold,
             detail: detail.join(", "),
             network: network.into(),
             from_address_log: false,
         })
     };
-    let primary = pod.has(ip).then(|| holding(place.iter().cloned().collect(), pod.network().unwrap_or_default()));
-    let secondary = pod.secondary_addresses().iter().filter(|secondary| secondary.ip == ip).map(|secondary| {
-        let network = secondary.network.to_string();
-        holding(place.iter().cloned().chain([format!("on the network {network}")]).collect(), &network)
+    let primary = pod.has(ip).then(|| {
+        holding(
+            place.iter().cloned().collect(),
+            pod.network().unwrap_or_default(),
+        )
     });
+    let secondary = pod
+        .secondary_addresses()
+        .iter()
+        .filter(|secondary| secondary.ip == ip)
+        .map(|secondary| {
+            let network = secondary.network.to_string();
+            holding(
+                place
+                    .iter()
+                    .cloned()
+                    .chain([format!("on the network {network}")])
+                    .collect(),
+                &network,
+            )
+        });
     primary.into_iter().chain(secondary).collect()
 }

@@ -25,22 +25,49 @@ pub(crate) const RULE: Rule = Rule {
 };
 
 fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) {
-    let is_control_plane = |ip| cluster.nodes.iter().any(|node| node.control_plane && node.ips().any(|own| own == ip));
+    let is_control_plane = |ip| {
+        cluster
+            .nodes
+            .iter()
+            .any(|node| node.control_plane && node.ips().any(|own| own == ip))
+    };
     // With a node's addresses masked or missing, any address may be that node's.
-    let is_all_shown = cluster.nodes.iter().all(|node| !node.control_plane || node.shows_all_addresses());
-    for set in cluster.sets.iter().filter(|set| set.is_api_server() && is_all_shown) {
-        let endpoints = || set.ip_endpoints().iter().filter_map(|endpoint| Some((endpoint, endpoint.address.ip()?)));
+    let is_all_shown = cluster
+        .nodes
+        .iter()
+        .all(|node| !node.control_plane || node.shows_all_addresses());
+    for set in cluster
+        .sets
+        .iter()
+        .filter(|set| set.is_api_server() && is_all_shown)
+    {
+        let endpoints = || {
+            set.ip_endpoints()
+                .iter()
+                .filter_map(|endpoint| Some((endpoint, endpoint.address.ip()?)))
+        };
         if !endpoints().any(|(_, ip)| is_control_plane(ip)) {
             continue;
         }
-        for (endpoint, _) in
-            endpoints().filter(|&(_, ip)| cluster.nodes.iter().flat_map(|node| node.ips()).all(|own| own != ip))
-        {
+        for (endpoint, _) in endpoints().filter(|&(_, ip)| {
+            cluster
+                .nodes
+                .iter()
+                .flat_map(|node| node.ips())
+                .all(|own| own != ip)
+        }) {
             findings.report(
-                endpoint::finding(set, endpoint, " for an API server, but no node has that address", context)
-                    .onset(Onset::after(context.last_write(set)))
-                    .advice("stop the API server that advertises it, or correct its --advertise-address")
-                    .advice("if none does, delete its key under /registry/masterleases in etcd"),
+                endpoint::finding(
+                    set,
+                    endpoint,
+                    " for an API server, but no node has that address",
+                    context,
+                )
+                .onset(Onset::after(context.last_write(set)))
+                .advice(
+                    "stop the API server that advertises it, or correct its --advertise-address",
+                )
+                .advice("if none does, delete its key under /registry/masterleases in etcd"),
             );
         }
     }

@@ -20,7 +20,11 @@ pub(crate) const RULE: Rule = Rule {
     default_level: Some(Severity::Error),
     lag: true,
     in_review: false,
-    prerequisites: &[Prerequisite::SET_ADDRESSES, Prerequisite::PodStatus, Prerequisite::SERVICES],
+    prerequisites: &[
+        Prerequisite::SET_ADDRESSES,
+        Prerequisite::PodStatus,
+        Prerequisite::SERVICES,
+    ],
     also_reads: &[Kind::Node],
     checks: &[Check::EndpointSet(check)],
 };
@@ -34,7 +38,12 @@ fn check(set: &EndpointSet, context: &Context<'_>, findings: &mut Findings<'_>) 
             && let TargetState::Elsewhere(pod) = &state
         {
             let rest = format!(" for a pod that has {}", pod.address_list());
-            findings.report(endpoint::stale_finding((set, endpoint), &state, (&rest, "has another address"), context));
+            findings.report(endpoint::stale_finding(
+                (set, endpoint),
+                &state,
+                (&rest, "has another address"),
+                context,
+            ));
         }
     }
 }

@@ -24,7 +24,11 @@ pub(crate) const RULE: Rule = Rule {
     default_level: Some(Severity::Error),
     lag: true,
     in_review: true,
-    prerequisites: &[Prerequisite::SET_ADDRESSES, Prerequisite::POD_ADDRESSES, Prerequisite::AllNamespaces],
+    prerequisites: &[
+        Prerequisite::SET_ADDRESSES,
+        Prerequisite::POD_ADDRESSES,
+        Prerequisite::AllNamespaces,
+    ],
     also_reads: &[Kind::Service, Kind::Node],
     checks: &[Check::EndpointSet(check)],
 };
@@ -34,26 +38,43 @@ fn check(set: &EndpointSet, context: &Context<'_>, findings: &mut Findings<'_>) 
         return;
     }
     for endpoint in set.pod_endpoints() {
-        let Some(state) = endpoint::target_state(set, endpoint, context, findings) else { continue };
+        let Some(state) = endpoint::target_state(set, endpoint, context, findings) else {
+            continue;
+        };
         let stale_rule = match state {
             TargetState::Terminal(_) => &super::terminal_pod_in_endpoints::RULE,
             _ if context.in_review => continue,
-            TargetState::Gone(_) | TargetState::Replaced(_) => &super::endpoint_target_missing::RULE,
-            TargetState::Elsewhere(_) if endpoint::managing_service(set, context, findings).is_some() => {
+            TargetState::Gone(_) | TargetState::Replaced(_) => {
+                &super::endpoint_target_missing::RULE
+            }
+            TargetState::Elsewhere(_)
+                if endpoint::managing_service(set, context, findings).is_some() =>
+            {
                 &super::endpoint_ip_mismatch::RULE
             }
             _ => continue,
         };
-        let holders = endpoint.address.ip().map(|ip| context.rivals(ip, state.pod())).unwrap_or_default();
-        let Some(holder) = holders.first.first() else { continue };
+        let holders = endpoint
+            .address
+            .ip()
+            .map(|ip| context.rivals(ip, state.pod()))
+            .unwrap_or_default();
+        let Some(holder) = holders.first.first() else {
+            continue;
+        };
         let words = (" for a pod that no longer has it", "");
         let mut finding = endpoint::stale_finding((set, endpoint), &state, words, context)
             .all_related(holders.related("now held by"), holders.total);
         finding.onset = finding.onset.not_before(context.first_addressed(&holders));
         finding.path.truncate(2);
-        finding.path.push(Hop::to(&holder.meta.reference()).broken("is not the pod that was meant"));
+        finding
+            .path
+            .push(Hop::to(&holder.meta.reference()).broken("is not the pod that was meant"));
         finding = finding.hop_to_node(holder.node.as_ref());
-        if let (None, Some(level)) = (context.settings.chosen_level(RULE.name), stale_rule.level(context.settings)) {
+        if let (None, Some(level)) = (
+            context.settings.chosen_level(RULE.name),
+            stale_rule.level(context.settings),
+        ) {
             finding = finding.at_most(level);
         }
         findings.report(finding);

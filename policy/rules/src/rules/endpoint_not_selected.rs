@@ -20,23 +20,35 @@ pub(crate) const RULE: Rule = Rule {
     default_level: Some(Severity::Error),
     lag: true,
     in_review: false,
-    prerequisites: &[Prerequisite::SETS, Prerequisite::PodStatus, Prerequisite::SERVICES],
+    prerequisites: &[
+        Prerequisite::SETS,
+        Prerequisite::PodStatus,
+        Prerequisite::SERVICES,
+    ],
     also_reads: &[Kind::Node],
     checks: &[Check::EndpointSet(check)],
 };
 
 fn check(set: &EndpointSet, context: &Context<'_>, findings: &mut Findings<'_>) {
-    let Some(service) = endpoint::managing_service(set, context, findings) else { return };
+    let Some(service) = endpoint::managing_service(set, context, findings) else {
+        return;
+    };
     for endpoint in set.pod_endpoints() {
         if let Some(state) = endpoint::target_state(set, endpoint, context, findings)
             && let TargetState::Current(pod) = &state
             && !pod.template.labels.satisfy(&service.selector)
         {
             // A change of labels leaves no date.
-            let changed = context.view.earliest_write(&pod.meta).max(service.written).max(context.last_write(set));
+            let changed = context
+                .view
+                .earliest_write(&pod.meta)
+                .max(service.written)
+                .max(context.last_write(set));
             let words = (" for a pod that it no longer selects", "is not selected");
             let finding = endpoint::stale_finding((set, endpoint), &state, words, context);
-            findings.report(finding.onset(Onset::after(changed).doubted_if(context.is_racing(set, &service))));
+            findings.report(
+                finding.onset(Onset::after(changed).doubted_if(context.is_racing(set, &service))),
+            );
         }
     }
 }

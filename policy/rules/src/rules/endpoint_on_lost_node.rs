@@ -21,27 +21,48 @@ pub(crate) const RULE: Rule = Rule {
     default_level: Some(Severity::Warning),
     lag: true,
     in_review: false,
-    prerequisites: &[Prerequisite::SETS, Prerequisite::PodStatus, Prerequisite::NODES],
+    prerequisites: &[
+        Prerequisite::SETS,
+        Prerequisite::PodStatus,
+        Prerequisite::NODES,
+    ],
     also_reads: &[Kind::Service],
     checks: &[Check::Cluster(check)],
 };
 
 fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) {
     let has_lost_node = cluster.nodes.iter().any(|node| node.lost);
-    for set in cluster.sets.iter().filter(|set| has_lost_node && set.writer.is_built_in()) {
+    for set in cluster
+        .sets
+        .iter()
+        .filter(|set| has_lost_node && set.writer.is_built_in())
+    {
         for endpoint in set.pod_endpoints().filter(|endpoint| endpoint.ready) {
             if let Some(state) = endpoint::target_state(set, endpoint, context, findings)
                 && let TargetState::Current(pod) = &state
-                && let Some(node) = cluster.node_of(pod).filter(|node| node.lost && !node.simulated)
+                && let Some(node) = cluster
+                    .node_of(pod)
+                    .filter(|node| node.lost && !node.simulated)
             {
-                let mut finding =
-                    endpoint::stale_finding((set, endpoint), &state, (" as ready, but its node is lost", ""), context)
-                        .related(node.meta.related("node", "runs on", "lost"))
-                        .onset(Onset::at(node.ready_changed).doubted_if(context.is_newer_than_pods(set)));
-                finding.path.iter_mut().for_each(|hop| hop.fault = (hop.title == "Node").then_some("is lost"));
+                let mut finding = endpoint::stale_finding(
+                    (set, endpoint),
+                    &state,
+                    (" as ready, but its node is lost", ""),
+                    context,
+                )
+                .related(node.meta.related("node", "runs on", "lost"))
+                .onset(Onset::at(node.ready_changed).doubted_if(context.is_newer_than_pods(set)));
+                finding
+                    .path
+                    .iter_mut()
+                    .for_each(|hop| hop.fault = (hop.title == "Node").then_some("is lost"));
                 // The controllers follow the pod, which is what is stale, so writing the set again would change nothing.
                 (finding.fix, finding.remedy, finding.stale_kinds) = Default::default();
-                findings.report(finding.advice("bring the node back, or delete the Node once it is known to be off"));
+                findings.report(
+                    finding.advice(
+                        "bring the node back, or delete the Node once it is known to be off",
+                    ),
+                );
             }
         }
     }

@@ -27,30 +27,45 @@ pub(crate) const RULE: Rule = Rule {
     default_level: Some(Severity::Error),
     lag: true,
     in_review: false,
-    prerequisites: &[Prerequisite::SETS, Prerequisite::PodStatus, Prerequisite::SERVICES],
+    prerequisites: &[
+        Prerequisite::SETS,
+        Prerequisite::PodStatus,
+        Prerequisite::SERVICES,
+    ],
     also_reads: &[Kind::Node],
     checks: &[Check::EndpointSet(check)],
 };
 
 fn check(set: &EndpointSet, context: &Context<'_>, findings: &mut Findings<'_>) {
-    let Some(service) = endpoint::managing_service(set, context, findings).filter(|it| !it.ports.is_empty()) else {
+    let Some(service) =
+        endpoint::managing_service(set, context, findings).filter(|it| !it.ports.is_empty())
+    else {
         return;
     };
     // Endpoints list a pod in each subset whose ports it shares with others, so its own are those of all of them.
     let mut in_subsets: FxHashMap<_, Vec<&Port>> = FxHashMap::default();
     for endpoint in set.pod_endpoints().filter(|_| set.ports.len() > 1) {
-        in_subsets.entry(endpoint.target_pod().map(|it| &it.name)).or_default().extend(set.ports_of(endpoint));
+        in_subsets
+            .entry(endpoint.target_pod().map(|it| &it.name))
+            .or_default()
+            .extend(set.ports_of(endpoint));
     }
     let only_ports: Vec<_> = set.ports.first().into_iter().flatten().collect();
     // Replicas come in runs, and all of a run resolve alike.
     let mut last = None;
     for endpoint in set.pod_endpoints() {
-        let Some(TargetState::Current(pod)) = endpoint::target_state(set, endpoint, context, findings) else {
+        let Some(TargetState::Current(pod)) =
+            endpoint::target_state(set, endpoint, context, findings)
+        else {
             continue;
         };
-        let own = in_subsets.get(&endpoint.target_pod().map(|it| &it.name)).unwrap_or(&only_ports);
+        let own = in_subsets
+            .get(&endpoint.target_pod().map(|it| &it.name))
+            .unwrap_or(&only_ports);
         let run = Some((Rc::as_ptr(&pod.template), own.as_ptr()));
-        if std::mem::replace(&mut last, run) == run || !pod.template.labels.satisfy(&service.selector) {
+        if std::mem::replace(&mut last, run) == run
+            || !pod.template.labels.satisfy(&service.selector)
+        {
             continue;
         }
         let resolve = |port: &ServicePort| {
@@ -61,7 +76,9 @@ fn check(set: &EndpointSet, context: &Context<'_>, findings: &mut Findings<'_>) 
             })
         };
         let expected: Vec<_> = service.ports.iter().filter_map(resolve).collect();
-        if own.iter().all(|port| expected.contains(port)) && expected.iter().all(|port| own.contains(&port)) {
+        if own.iter().all(|port| expected.contains(port))
+            && expected.iter().all(|port| own.contains(&port))
+        {
             continue;
         }
         let is_sidecars = |port: &ServicePort| {
@@ -69,8 +86,10 @@ fn check(set: &EndpointSet, context: &Context<'_>, findings: &mut Findings<'_>) 
             matches!(port.target, PortRef::Name(_))
                 && position.is_some_and(|position| position >= pod.template.container_ports)
         };
-        let misses_sidecar =
-            service.ports.iter().any(|port| is_sidecars(port) && own.iter().all(|it| it.name != port.name));
+        let misses_sidecar = service
+            .ports
+            .iter()
+            .any(|port| is_sidecars(port) && own.iter().all(|it| it.name != port.name));
         let message = format!(
             "{} resolves to {}, but its endpoints have {}",
             service.meta,
@@ -79,10 +98,14 @@ fn check(set: &EndpointSet, context: &Context<'_>, findings: &mut Findings<'_>) 
         );
         let finding = (set.finding(message))
             .related(pod.related("target", "listed for"))
-            .group(format!("{} {} {:?}", RULE.name, service.meta, set.meta.unit))
+            .group(format!(
+                "{} {} {:?}",
+                RULE.name, service.meta, set.meta.unit
+            ))
             .impact(endpoint.ready, "traffic goes to the wrong port, or to none")
             .onset(
-                Onset::after(service.written.max(service.meta.created)).doubted_if(context.is_racing(set, &service)),
+                Onset::after(service.written.max(service.meta.created))
+                    .doubted_if(context.is_racing(set, &service)),
             );
         return findings.report(match misses_sidecar {
             true => finding.advice(
@@ -97,6 +120,9 @@ fn describe(ports: &[&Port]) -> String {
     if ports.is_empty() {
         "no port".into()
     } else {
-        listed(&ports.iter().map(ToString::to_string).collect::<Vec<_>>(), "and")
+        listed(
+            &ports.iter().map(ToString::to_string).collect::<Vec<_>>(),
+            "and",
+        )
     }
 }

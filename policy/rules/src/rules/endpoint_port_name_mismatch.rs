@@ -30,48 +30,73 @@ pub(crate) const RULE: Rule = Rule {
 };
 
 fn check(cluster: &Cluster, _: &Context<'_>, findings: &mut Findings<'_>) {
-    let is_proxied =
-        |service: &&Rc<Service>| !(service.has_selector() || service.is_headless() || service.is_external_name());
+    let is_proxied = |service: &&Rc<Service>| {
+        !(service.has_selector() || service.is_headless() || service.is_external_name())
+    };
     for service in cluster.services.iter().filter(is_proxied) {
         // A manifest's ports need not match sets that a controller will write again once it is applied.
         let will_change = |set: &EndpointSet| {
-            let has_controller = set.meta.owner.is_some() || set.all_endpoints().any(|endpoint| endpoint.has_target);
+            let has_controller =
+                set.meta.owner.is_some() || set.all_endpoints().any(|endpoint| endpoint.has_target);
             set.meta.from_cluster && !service.meta.from_cluster && has_controller
         };
-        let has_ports =
-            |set: &EndpointSet| !set.endpoints.is_empty() && set.ports.iter().any(|ports| !ports.is_empty());
-        let sets: Vec<_> = cluster.sets_of(service).iter().filter(|set| has_ports(set) && !will_change(set)).collect();
+        let has_ports = |set: &EndpointSet| {
+            !set.endpoints.is_empty() && set.ports.iter().any(|ports| !ports.is_empty())
+        };
+        let sets: Vec<_> = cluster
+            .sets_of(service)
+            .iter()
+            .filter(|set| has_ports(set) && !will_change(set))
+            .collect();
         let is_missing = |wanted: &ServicePort| {
             let mut ports = sets.iter().flat_map(|set| set.ports.iter().flatten());
-            !sets.is_empty() && !ports.any(|port| port.name == wanted.name && port.protocol == wanted.protocol)
+            !sets.is_empty()
+                && !ports.any(|port| port.name == wanted.name && port.protocol == wanted.protocol)
         };
-        let Some(index) = service.ports.iter().position(is_missing) else { continue };
-        if let Some(&kind) =
-            KINDS.sets.iter().find(|&&kind| cluster.scope.has_undecodable(kind, &service.meta.namespace))
+        let Some(index) = service.ports.iter().position(is_missing) else {
+            continue;
+        };
+        if let Some(&kind) = KINDS
+            .sets
+            .iter()
+            .find(|&&kind| cluster.scope.has_undecodable(kind, &service.meta.namespace))
         {
             findings.unjudged(service.meta.source, kind, &service.meta.namespace);
             continue;
         }
-        let missing =
-            describe(service.ports.iter().filter(|port| is_missing(port)).map(|port| (&port.name, &port.protocol)));
+        let missing = describe(
+            service
+                .ports
+                .iter()
+                .filter(|port| is_missing(port))
+                .map(|port| (&port.name, &port.protocol)),
+        );
         let related = sets.iter().map(|set| {
-            let ports = describe(set.ports.iter().flatten().map(|port| (&port.name, &port.protocol)));
+            let ports = describe(
+                set.ports
+                    .iter()
+                    .flatten()
+                    .map(|port| (&port.name, &port.protocol)),
+            );
             set.meta.related("set", "routes to", format!("has {ports}"))
         });
         findings.report(
-            (service.meta.finding(format!("{} has {missing}, which its endpoints lack", service.meta)))
-                .keyed(
-                    &service
-                        .ports
-                        .iter()
-                        .filter(|port| is_missing(port))
-                        .map(|port| &*port.name)
-                        .collect::<Vec<_>>()
-                        .join(" "),
-                )
-                .pointer(format!("/spec/ports/{index}"))
-                .all_related(related, sets.len())
-                .advice("give the port the same name and protocol in the Service and in its endpoints"),
+            (service.meta.finding(format!(
+                "{} has {missing}, which its endpoints lack",
+                service.meta
+            )))
+            .keyed(
+                &service
+                    .ports
+                    .iter()
+                    .filter(|port| is_missing(port))
+                    .map(|port| &*port.name)
+                    .collect::<Vec<_>>()
+                    .join(" "),
+            )
+            .pointer(format!("/spec/ports/{index}"))
+            .all_related(related, sets.len())
+            .advice("give the port the same name and protocol in the Service and in its endpoints"),
         );
     }
 }

@@ -23,7 +23,10 @@ pub(crate) const RULE: Rule = Rule {
     default_level: Some(Severity::Error),
     lag: true,
     in_review: false,
-    prerequisites: &[Prerequisite::SETS, Prerequisite::AnyOf(&[Kind::Pod, Kind::Node])],
+    prerequisites: &[
+        Prerequisite::SETS,
+        Prerequisite::AnyOf(&[Kind::Pod, Kind::Node]),
+    ],
     also_reads: &[Kind::Service],
     checks: &[Check::EndpointSet(check)],
 };
@@ -36,13 +39,20 @@ fn check(set: &EndpointSet, context: &Context<'_>, findings: &mut Findings<'_>) 
         {
             let is_foreign = set.writer == Writer::ThirdParty;
             let rest = match target.kind {
-                _ if is_foreign => " for a target that is not in this cluster, and may be in another",
+                _ if is_foreign => {
+                    " for a target that is not in this cluster, and may be in another"
+                }
                 Kind::Node => " for a node that is gone",
                 _ => " for a pod that is gone",
             };
-            let mut finding = endpoint::stale_finding((set, endpoint), &state, (rest, "is gone"), context);
+            let mut finding =
+                endpoint::stale_finding((set, endpoint), &state, (rest, "is gone"), context);
             if is_foreign {
-                finding = Finding { impact: None, path: Vec::new(), ..finding.at_most(Severity::Info) };
+                finding = Finding {
+                    impact: None,
+                    path: Vec::new(),
+                    ..finding.at_most(Severity::Info)
+                };
             }
             findings.report(finding.pointer(endpoint.pointer() + "/targetRef"));
         }

@@ -41,8 +41,14 @@ fn check(pod: &Pod, context: &Context<'_>, findings: &mut Findings<'_>) {
             "bring the node back, or delete the Node once it is known to be off",
             node.ready_changed,
         ),
-        _ if deadline.is_some_and(|deadline| context.clock.has_lasted(deadline, OVERDUE_SECONDS)) => {
-            ("is stuck terminating", "find what keeps the pod: a finalizer, or its kubelet", deadline)
+        _ if deadline
+            .is_some_and(|deadline| context.clock.has_lasted(deadline, OVERDUE_SECONDS)) =>
+        {
+            (
+                "is stuck terminating",
+                "find what keeps the pod: a finalizer, or its kubelet",
+                deadline,
+            )
         }
         _ => return,
     };
@@ -50,12 +56,15 @@ fn check(pod: &Pod, context: &Context<'_>, findings: &mut Findings<'_>) {
         let holders = context.rivals(ip, Some(pod));
         if holders.total > 0 {
             findings.report(
-                (pod.meta.finding(format!("{} {state} and still shows {ip}, which another pod holds", pod.meta)))
-                    .address(&ip)
-                    .pointer(pod.address_pointer(index))
-                    .all_related(holders.related("now held by"), holders.total)
-                    .onset(Onset::certain(since.max(context.first_addressed(&holders))))
-                    .advice(advice),
+                (pod.meta.finding(format!(
+                    "{} {state} and still shows {ip}, which another pod holds",
+                    pod.meta
+                )))
+                .address(&ip)
+                .pointer(pod.address_pointer(index))
+                .all_related(holders.related("now held by"), holders.total)
+                .onset(Onset::certain(since.max(context.first_addressed(&holders))))
+                .advice(advice),
             );
         }
     }

@@ -28,21 +28,35 @@ pub(crate) const RULE: Rule = Rule {
 };
 
 fn check(pod: &Pod, context: &Context<'_>, findings: &mut Findings<'_>) {
-    let Some(name) = pod.node.as_deref().filter(|_| pod.host_network && !pod.is_terminal()) else { return };
+    let Some(name) = pod
+        .node
+        .as_deref()
+        .filter(|_| pod.host_network && !pod.is_terminal())
+    else {
+        return;
+    };
     let node = match context.view.node(name) {
-        Lookup::Found(node) if node.is_sound() && !node.stand_in && node.shows_all_addresses() => node,
+        Lookup::Found(node) if node.is_sound() && !node.stand_in && node.shows_all_addresses() => {
+            node
+        }
         Lookup::Unknown => return findings.unjudged(pod.meta.source, Kind::Node, ""),
         _ => return,
     };
-    for (index, ip) in pod.numbered_ips().filter(|&(_, ip)| node.ips().all(|own| own != ip)) {
+    for (index, ip) in pod
+        .numbered_ips()
+        .filter(|&(_, ip)| node.ips().all(|own| own != ip))
+    {
         findings.report(
-            (pod.meta.finding(format!("{} uses the host's network, but its node does not have {ip}", pod.meta)))
-                .address(&ip)
-                .pointer(pod.address_pointer(index))
-                .related(node.related("runs on"))
-                // A node that comes back reports itself before its pods.
-                .onset(Onset::after(node.ready_changed))
-                .step(context.delete_pod("recreate the pod", pod)),
+            (pod.meta.finding(format!(
+                "{} uses the host's network, but its node does not have {ip}",
+                pod.meta
+            )))
+            .address(&ip)
+            .pointer(pod.address_pointer(index))
+            .related(node.related("runs on"))
+            // A node that comes back reports itself before its pods.
+            .onset(Onset::after(node.ready_changed))
+            .step(context.delete_pod("recreate the pod", pod)),
         );
     }
 }

@@ -26,7 +26,11 @@ pub(crate) const RULE: Rule = Rule {
     default_level: Some(Severity::Error),
     lag: false,
     in_review: true,
-    prerequisites: &[Prerequisite::Addresses(&[Kind::Pod, Kind::Endpoints, Kind::EndpointSlice])],
+    prerequisites: &[Prerequisite::Addresses(&[
+        Kind::Pod,
+        Kind::Endpoints,
+        Kind::EndpointSlice,
+    ])],
     also_reads: &[Kind::Node],
     checks: &[Check::Pod(check_pod), Check::EndpointSet(check_set)],
 };
@@ -34,7 +38,10 @@ pub(crate) const RULE: Rule = Rule {
 fn check_pod(pod: &Pod, context: &Context<'_>, findings: &mut Findings<'_>) {
     let mut report = |address: &Address, pointer: String, severity, fault: &str| {
         if !is_simulated(pod, context) {
-            let finding = pod.meta.finding(format!("{} has {address}{fault}", pod.meta)).address(address);
+            let finding = pod
+                .meta
+                .finding(format!("{} has {address}{fault}", pod.meta))
+                .address(address);
             findings.report(
                 finding
                     .pointer(pointer)
@@ -49,14 +56,22 @@ fn check_pod(pod: &Pod, context: &Context<'_>, findings: &mut Findings<'_>) {
             report(address, pod.address_pointer(index), severity, &fault);
         }
         if let Some(family) = address.family()
-            && pod.addresses[..index].iter().any(|earlier| earlier.family() == Some(family))
+            && pod.addresses[..index]
+                .iter()
+                .any(|earlier| earlier.family() == Some(family))
         {
-            report(address, pod.address_pointer(index), Severity::Error, &format!(" as a second {family} address"));
+            report(
+                address,
+                pod.address_pointer(index),
+                Severity::Error,
+                &format!(" as a second {family} address"),
+            );
         }
     }
-    if let (Some(stray), Some(first)) =
-        (pod.extras().and_then(|extras| extras.stray_pod_ip.as_ref()), pod.addresses.first())
-    {
+    if let (Some(stray), Some(first)) = (
+        pod.extras().and_then(|extras| extras.stray_pod_ip.as_ref()),
+        pod.addresses.first(),
+    ) {
         if stray.ip() != first.ip() && !stray.is_redacted() && !first.is_redacted() {
             report(
                 stray,
@@ -72,14 +87,23 @@ fn check_pod(pod: &Pod, context: &Context<'_>, findings: &mut Findings<'_>) {
 
 fn check_set(set: &EndpointSet, context: &Context<'_>, findings: &mut Findings<'_>) {
     for endpoint in set.ip_endpoints() {
-        if matches!(&endpoint.address, Address::Invalid(text) if is_placeholder(text) && !set.meta.from_cluster) {
+        if matches!(&endpoint.address, Address::Invalid(text) if is_placeholder(text) && !set.meta.from_cluster)
+        {
             continue;
         }
-        let Some((severity, fault)) = flaw(&endpoint.address) else { continue };
-        let pod = endpoint.target_pod().and_then(|target| context.view.pod(&target.namespace, &target.name).found());
+        let Some((severity, fault)) = flaw(&endpoint.address) else {
+            continue;
+        };
+        let pod = endpoint
+            .target_pod()
+            .and_then(|target| context.view.pod(&target.namespace, &target.name).found());
         if !pod.is_some_and(|pod| is_simulated(&pod, context)) {
             let help = "list an address that other nodes can reach, in its plain form";
-            findings.report(endpoint::finding(set, endpoint, &fault, context).at_most(severity).advice(help));
+            findings.report(
+                endpoint::finding(set, endpoint, &fault, context)
+                    .at_most(severity)
+                    .advice(help),
+            );
         }
     }
 }
@@ -95,7 +119,10 @@ fn flaw(address: &Address) -> Option<(Severity, String)> {
         (_, Some(ip)) if ip.is_loopback() => "a loopback address",
         (_, Some(ip)) if is_link_local(ip) => "a link-local address",
         (Address::Ambiguous(_, text), _) => {
-            return Some((Severity::Warning, format!(", spelled ambiguously as {text}")));
+            return Some((
+                Severity::Warning,
+                format!(", spelled ambiguously as {text}"),
+            ));
         }
         _ => return None,
     };

@@ -59,7 +59,10 @@ fn external_name_fault(ip: &IpFields) -> Fault {
         ("ipFamilyPolicy", ip.policy.is_some()),
     ];
     let (field, _) = fields.into_iter().find(|(_, is_set)| *is_set)?;
-    Some((format!("/spec/{field}"), format!("is an ExternalName Service, which may not set {field}")))
+    Some((
+        format!("/spec/{field}"),
+        format!("is an ExternalName Service, which may not set {field}"),
+    ))
 }
 
 fn family_fault(ip: &IpFields) -> Fault {
@@ -75,34 +78,60 @@ fn family_fault(ip: &IpFields) -> Fault {
 }
 
 fn policy_fault(service: &Service, is_stored: bool) -> Fault {
-    let IpFields { cluster_ips, families, policy, .. } = &service.ip;
-    let field = if families.len() > 1 { "/spec/ipFamilies" } else { "/spec/clusterIPs" };
+    let IpFields {
+        cluster_ips,
+        families,
+        policy,
+        ..
+    } = &service.ip;
+    let field = if families.len() > 1 {
+        "/spec/ipFamilies"
+    } else {
+        "/spec/clusterIPs"
+    };
     let has_two = families.len().max(cluster_ips.len()) > 1;
     // Such a Service has no address of its own, so it gets both families by default, and clusters have stored both.
     let is_bare = service.is_headless() && !service.has_selector();
     let (pointer, fault) = match policy.as_deref() {
-        Some("SingleStack") if has_two && !(is_bare && is_stored) => {
-            ("/spec/ipFamilyPolicy", "is SingleStack, but has two families".into())
-        }
-        None if has_two && !is_bare && !is_stored => {
-            (field, "has two families, but no ipFamilyPolicy, which means SingleStack".into())
-        }
+        Some("SingleStack") if has_two && !(is_bare && is_stored) => (
+            "/spec/ipFamilyPolicy",
+            "is SingleStack, but has two families".into(),
+        ),
+        None if has_two && !is_bare && !is_stored => (
+            field,
+            "has two families, but no ipFamilyPolicy, which means SingleStack".into(),
+        ),
         None | Some("SingleStack" | "PreferDualStack" | "RequireDualStack") => return None,
         Some(other) if is_placeholder(other) => return None,
-        Some(other) => ("/spec/ipFamilyPolicy", format!("has the unknown ipFamilyPolicy \"{other}\"")),
+        Some(other) => (
+            "/spec/ipFamilyPolicy",
+            format!("has the unknown ipFamilyPolicy \"{other}\""),
+        ),
     };
     Some((pointer.into(), fault))
 }
 
 fn cluster_ip_fault(service: &Service, is_stored: bool) -> Fault {
-    let IpFields { cluster_ip, cluster_ips, .. } = &service.ip;
+    let IpFields {
+        cluster_ip,
+        cluster_ips,
+        ..
+    } = &service.ip;
     // The API server compares the text. A bundle tool may have masked the two in different ways.
     let is_masked = |text: &str| Address::parse(text).is_redacted();
     match cluster_ips.first() {
         Some(_) if cluster_ip.is_empty() && !is_stored => {
-            return Some(("/spec/clusterIPs".into(), "has clusterIPs, but no clusterIP".into()));
+            return Some((
+                "/spec/clusterIPs".into(),
+                "has clusterIPs, but no clusterIP".into(),
+            ));
         }
-        Some(first) if !cluster_ip.is_empty() && first != cluster_ip && !is_masked(first) && !is_masked(cluster_ip) => {
+        Some(first)
+            if !cluster_ip.is_empty()
+                && first != cluster_ip
+                && !is_masked(first)
+                && !is_masked(cluster_ip) =>
+        {
             return Some((
                 "/spec/clusterIPs/0".into(),
                 format!("has the clusterIP {cluster_ip}, but {first} first in clusterIPs"),
@@ -110,8 +139,17 @@ fn cluster_ip_fault(service: &Service, is_stored: bool) -> Fault {
         }
         _ => {}
     }
-    let needs_address = matches!(&*service.exposure, "NodePort" | "LoadBalancer") && service.is_headless();
-    needs_address.then(|| ("/spec/type".into(), format!("is headless, which a {} Service cannot be", service.exposure)))
+    let needs_address =
+        matches!(&*service.exposure, "NodePort" | "LoadBalancer") && service.is_headless();
+    needs_address.then(|| {
+        (
+            "/spec/type".into(),
+            format!(
+                "is headless, which a {} Service cannot be",
+                service.exposure
+            ),
+        )
+    })
 }
 
 fn address_fault(ip: &IpFields) -> Fault {
@@ -119,19 +157,34 @@ fn address_fault(ip: &IpFields) -> Fault {
     all.iter().enumerate().find_map(|(index, text)| {
         let address = Address::parse(text);
         let fault = match (address.family(), ip.families.get(index)) {
-            _ if &**text == "None" && all.len() == 1 || address.is_redacted() || is_placeholder(text) => return None,
+            _ if &**text == "None" && all.len() == 1
+                || address.is_redacted()
+                || is_placeholder(text) =>
+            {
+                return None;
+            }
             (None, _) if &**text == "None" => "has None among other cluster IPs".into(),
             (None, _) => format!("has the cluster IP \"{text}\", which is no IP address"),
-            (family, Some(name)) if Family::named(name).is_some_and(|named| Some(named) != family) => {
+            (family, Some(name))
+                if Family::named(name).is_some_and(|named| Some(named) != family) =>
+            {
                 format!("has the cluster IP {address} where ipFamilies says {name}")
             }
-            (Some(family), _) if all[..index].iter().any(|it| Address::parse(it).family() == Some(family)) => {
+            (Some(family), _)
+                if all[..index]
+                    .iter()
+                    .any(|it| Address::parse(it).family() == Some(family)) =>
+            {
                 format!("has two {family} cluster IPs")
             }
             _ => return None,
         };
         Some((
-            if ip.cluster_ips.is_empty() { "/spec/clusterIP".into() } else { format!("/spec/clusterIPs/{index}") },
+            if ip.cluster_ips.is_empty() {
+                "/spec/clusterIP".into()
+            } else {
+                format!("/spec/clusterIPs/{index}")
+            },
             fault,
         ))
     })

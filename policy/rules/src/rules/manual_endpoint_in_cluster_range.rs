@@ -35,10 +35,13 @@ pub(crate) const RULE: Rule = Rule {
 fn check(set: &EndpointSet, context: &Context<'_>, findings: &mut Findings<'_>) {
     for (endpoint, ip) in hand_written(set) {
         let within = |ranges: &[IpNet], what| {
-            Some(format!(", which is in the {what} range {}", ranges.iter().find(|range| range.contains(&ip))?))
+            Some(format!(
+                ", which is in the {what} range {}",
+                ranges.iter().find(|range| range.contains(&ip))?
+            ))
         };
-        let range =
-            within(&context.settings.pod_ranges, "pod").or_else(|| within(&context.settings.service_ranges, "Service"));
+        let range = within(&context.settings.pod_ranges, "pod")
+            .or_else(|| within(&context.settings.service_ranges, "Service"));
         let (holders, service) = (context.rivals(ip, None), context.view.service_at(ip));
         let (fault, severity) = match &range {
             Some(range) => (&**range, Severity::Error),
@@ -52,24 +55,40 @@ fn check(set: &EndpointSet, context: &Context<'_>, findings: &mut Findings<'_>) 
             finding = finding.related(service.meta.related("holder", "cluster IP of", ""));
         }
         findings.report(
-            finding.at_most(severity).advice("use a selector for pods, or an ExternalName Service for a Service"),
+            finding
+                .at_most(severity)
+                .advice("use a selector for pods, or an ExternalName Service for a Service"),
         );
     }
 }
 
 /// With neither ranges nor pods, an address could be anyone's.
 fn note_blindness(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) {
-    if context.settings.pod_ranges.is_empty() && Prerequisite::POD_ADDRESSES.unmet(cluster).is_some() {
-        for set in cluster.sets.iter().filter(|set| hand_written(set).next().is_some()) {
+    if context.settings.pod_ranges.is_empty()
+        && Prerequisite::POD_ADDRESSES.unmet(cluster).is_some()
+    {
+        for set in cluster
+            .sets
+            .iter()
+            .filter(|set| hand_written(set).next().is_some())
+        {
             findings.unjudged(set.meta.source, Kind::Pod, "");
         }
     }
 }
 
 fn hand_written(set: &EndpointSet) -> impl Iterator<Item = (&Endpoint, IpAddr)> {
-    let is_by_hand = set.writer == if set.is_slice() { Writer::Person } else { Writer::Controller };
-    let endpoints =
-        if set.is_api_server() || set.meta.owner.is_some() || !is_by_hand { &[] } else { set.ip_endpoints() };
+    let is_by_hand = set.writer
+        == if set.is_slice() {
+            Writer::Person
+        } else {
+            Writer::Controller
+        };
+    let endpoints = if set.is_api_server() || set.meta.owner.is_some() || !is_by_hand {
+        &[]
+    } else {
+        set.ip_endpoints()
+    };
     endpoints
         .iter()
         .filter(|endpoint| !endpoint.has_target)

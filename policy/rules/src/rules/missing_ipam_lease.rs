@@ -25,7 +25,10 @@ pub(crate) const RULE: Rule = Rule {
     default_level: Some(Severity::Warning),
     lag: false,
     in_review: false,
-    prerequisites: &[Prerequisite::InspectedSandboxes, Prerequisite::AnyOf(&[Kind::IpLease])],
+    prerequisites: &[
+        Prerequisite::InspectedSandboxes,
+        Prerequisite::AnyOf(&[Kind::IpLease]),
+    ],
     also_reads: &[Kind::Pod, Kind::Node, Kind::Event],
     checks: &[Check::Cluster(check)],
 };
@@ -33,22 +36,52 @@ pub(crate) const RULE: Rule = Rule {
 fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) {
     for evidence in cluster.node_evidence() {
         // One of Multus's networks may use host-local while the pods' own addresses come from another plugin.
-        let node = evidence.node.as_deref().and_then(|name| cluster.node(name).found());
-        let shown: FxHashSet<_> =
-            evidence.sandboxes.iter().flat_map(|it| &it.addresses).filter_map(Address::ip).collect();
-        let is_primary = |ip| shown.contains(&ip) || node.as_ref().is_some_and(|node| node.range_of(ip).is_some());
-        let networks = evidence.pod_networks(cluster).map(|it| it.iter().filter_map(|lease| lease.address.ip()));
-        let leased: FxHashSet<_> = networks.filter(|ips| ips.clone().any(is_primary)).flatten().collect();
+        let node = evidence
+            .node
+            .as_deref()
+            .and_then(|name| cluster.node(name).found());
+        let shown: FxHashSet<_> = evidence
+            .sandboxes
+            .iter()
+            .flat_map(|it| &it.addresses)
+            .filter_map(Address::ip)
+            .collect();
+        let is_primary = |ip| {
+            shown.contains(&ip)
+                || node
+                    .as_ref()
+                    .is_some_and(|node| node.range_of(ip).is_some())
+        };
+        let networks = evidence
+            .pod_networks(cluster)
+            .map(|it| it.iter().filter_map(|lease| lease.address.ip()));
+        let leased: FxHashSet<_> = networks
+            .filter(|ips| ips.clone().any(is_primary))
+            .flatten()
+            .collect();
         let has_address = |sandbox: &&Rc<Sandbox>| sandbox.ready && !sandbox.host_network;
         for sandbox in evidence.sandboxes.iter().filter(has_address) {
             if leased.is_empty() || !sandbox.inspected {
-                findings.unjudged(sandbox.source, if sandbox.inspected { Kind::IpLease } else { Kind::Sandbox }, "");
+                findings.unjudged(
+                    sandbox.source,
+                    if sandbox.inspected {
+                        Kind::IpLease
+                    } else {
+                        Kind::Sandbox
+                    },
+                    "",
+                );
                 continue;
             }
             // Its lease may be younger than the copy of the folder, or have just been given back.
             let is_ending = cluster.pod_of(sandbox).is_none_or(|pod| !pod.is_active())
                 && cluster.is_in_flux(sandbox, &context.clock);
-            for ip in sandbox.addresses.iter().filter_map(Address::ip).filter(|ip| !leased.contains(ip)) {
+            for ip in sandbox
+                .addresses
+                .iter()
+                .filter_map(Address::ip)
+                .filter(|ip| !leased.contains(ip))
+            {
                 let message = format!(
                     "sandbox {} of {} has {ip}, which has no lease on {}",
                     sandbox.short_id(),
@@ -62,9 +95,13 @@ fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) 
                     .on_node(evidence.node.as_ref())
                     .onset(Onset::after(sandbox.created).doubted_if(is_ending));
                 finding = match cluster.pod_of(sandbox) {
-                    Some(pod) => finding
-                        .step(context.delete_pod("recreate the pod, so that it gets an address with a lease", &pod)),
-                    None => finding.advice("recreate its pod, so that it gets an address with a lease"),
+                    Some(pod) => finding.step(context.delete_pod(
+                        "recreate the pod, so that it gets an address with a lease",
+                        &pod,
+                    )),
+                    None => {
+                        finding.advice("recreate its pod, so that it gets an address with a lease")
+                    }
                 };
                 findings.report(finding.advice("find what emptied host-local's folder"));
             }

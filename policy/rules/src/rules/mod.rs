@@ -103,5 +103,8 @@ pub(crate) static RULES: &[Rule] = &[
 /// The error names the nearest rule.
 pub(crate) fn named(name: &str) -> Result<&'static Rule, String> {
     let known = || RULES.iter().map(|rule| rule.name).collect::<Vec<_>>();
-    RULES.iter().find(|rule| rule.name == name).ok_or_else(|| unknown("rule", name, &known()))
+    RULES
+        .iter()
+        .find(|rule| rule.name == name)
+        .ok_or_else(|| unknown("rule", name, &known()))
 }

@@ -39,42 +39,82 @@ const SYMPTOMS: &[&str] = &[
     super::service_without_ready_backend::RULE.name,
 ];
 
-fn check(cluster: &Cluster, context: &Context<'_>, others: &mut [Box<Finding>], findings: &mut Findings<'_>) {
+fn check(
+    cluster: &Cluster,
+    context: &Context<'_>,
+    others: &mut [Box<Finding>],
+    findings: &mut Findings<'_>,
+) {
     let mut symptoms = NodeSymptoms::new(others, SYMPTOMS);
-    let by_condition = cluster.nodes.iter().filter(|node| node.network_fault.is_some()).map(|node| &node.meta.name);
-    for name in by_condition.chain(cluster.waiting_pods().keys()).collect::<FxHashSet<_>>() {
+    let by_condition = cluster
+        .nodes
+        .iter()
+        .filter(|node| node.network_fault.is_some())
+        .map(|node| &node.meta.name);
+    for name in by_condition
+        .chain(cluster.waiting_pods().keys())
+        .collect::<FxHashSet<_>>()
+    {
         let node = cluster.node(name).found();
         let is_starting = |node: &Node| {
-            node.ready_changed.is_some_and(|changed| !context.clock.has_lasted(changed, STARTING_SECONDS))
+            node.ready_changed
+                .is_some_and(|changed| !context.clock.has_lasted(changed, STARTING_SECONDS))
         };
-        if node.as_ref().is_some_and(|node| !node.is_sound() || is_starting(node)) {
+        if node
+            .as_ref()
+            .is_some_and(|node| !node.is_sound() || is_starting(node))
+        {
             continue;
         }
-        let waiting = cluster.waiting_pods().get(name).map_or(&[][..], Vec::as_slice);
+        let waiting = cluster
+            .waiting_pods()
+            .get(name)
+            .map_or(&[][..], Vec::as_slice);
         let message = format!("the network plugin of Node {name} is not ready");
         let finding = node_finding(name, message, waiting, cluster);
         let finding = match node.as_ref().and_then(|node| node.network_fault.as_ref()) {
-            Some(fault) => finding.pointer(format!("/status/conditions/{}", fault.index)).onset(Onset::at(fault.since)),
-            None => match waiting.iter().find(|pod| is_told_of_no_network(pod, cluster)) {
-                Some(pod) => {
-                    finding.onset(Onset::at(pod.sandbox_changed.max(node.and_then(|node| node.ready_changed))))
-                }
+            Some(fault) => finding
+                .pointer(format!("/status/conditions/{}", fault.index))
+                .onset(Onset::at(fault.since)),
+            None => match waiting
+                .iter()
+                .find(|pod| is_told_of_no_network(pod, cluster))
+            {
+                Some(pod) => finding.onset(Onset::at(
+                    pod.sandbox_changed
+                        .max(node.and_then(|node| node.ready_changed)),
+                )),
                 None => continue,
             },
         };
-        let pods = context
-            .kubectl
-            .command("get", &format!("pods -A -o wide {}", quoted(&format!("--field-selector=spec.nodeName={name}"))));
-        let cause =
-            finding.step(Step::command("check the plugin's pod on that node, and its files in /etc/cni/net.d", pods));
+        let pods = context.kubectl.command(
+            "get",
+            &format!(
+                "pods -A -o wide {}",
+                quoted(&format!("--field-selector=spec.nodeName={name}"))
+            ),
+        );
+        let cause = finding.step(Step::command(
+            "check the plugin's pod on that node, and its files in /etc/cni/net.d",
+            pods,
+        ));
         findings.report_cause(cause, symptoms.take(name, cluster).into_iter());
     }
 }
 
 /// A later attempt to make the sandbox shows that the plugin has come up since.
 fn is_told_of_no_network(pod: &Pod, cluster: &Cluster) -> bool {
-    let events = cluster.events_of(&pod.meta.reference()).iter().filter(|event| pod.runs_as(event.pod_uid));
-    let attempts =
-        events.filter(|it| matches!(it.reason, Reason::NetworkNotReady | Reason::FailedCreatePodSandBox { .. }));
-    attempts.max_by_key(|event| event.last).is_some_and(|event| event.reason == Reason::NetworkNotReady)
+    let events = cluster
+        .events_of(&pod.meta.reference())
+        .iter()
+        .filter(|event| pod.runs_as(event.pod_uid));
+    let attempts = events.filter(|it| {
+        matches!(
+            it.reason,
+            Reason::NetworkNotReady | Reason::FailedCreatePodSandBox { .. }
+        )
+    });
+    attempts
+        .max_by_key(|event| event.last)
+        .is_some_and(|event| event.reason == Reason::NetworkNotReady)
 }

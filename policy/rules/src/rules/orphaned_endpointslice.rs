@@ -35,22 +35,46 @@ pub(crate) const RULE: Rule = Rule {
 
 fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) {
     for group in cluster.service_groups() {
-        let is_judged = |set: &&Rc<EndpointSet>| set.writer.is_built_in() && !set.meta.is_terminating();
+        let is_judged =
+            |set: &&Rc<EndpointSet>| set.writer.is_built_in() && !set.meta.is_terminating();
         let Some(service) = &group.service else {
             for slice in group.slices().filter(is_judged) {
-                if cluster.scope.covers(Kind::Service, &slice.meta.namespace).is_none() {
+                if cluster
+                    .scope
+                    .covers(Kind::Service, &slice.meta.namespace)
+                    .is_none()
+                {
                     findings.unjudged(slice.meta.source, Kind::Service, &slice.meta.namespace);
                 }
             }
             continue;
         };
-        let sets = group.sets.iter().filter(is_judged).filter(|set| set.meta.from_cluster == service.meta.from_cluster);
+        let sets = group
+            .sets
+            .iter()
+            .filter(is_judged)
+            .filter(|set| set.meta.from_cluster == service.meta.from_cluster);
         let sets: Vec<_> = sets.collect();
-        let has_own_slice = sets.iter().any(|set| set.is_slice() && set.writer == Writer::Controller);
-        let orphans: Vec<_> = sets.iter().filter_map(|set| Some((set, fault(set, service, has_own_slice)?))).collect();
-        let mut doomed: Vec<_> = orphans.iter().map(|(set, _)| set.meta.reference()).collect();
-        if doomed.first().is_some_and(|first| first.kind == Kind::Endpoints) {
-            doomed.extend(sets.iter().filter(|set| set.writer == Writer::Mirror).map(|set| set.meta.reference()));
+        let has_own_slice = sets
+            .iter()
+            .any(|set| set.is_slice() && set.writer == Writer::Controller);
+        let orphans: Vec<_> = sets
+            .iter()
+            .filter_map(|set| Some((set, fault(set, service, has_own_slice)?)))
+            .collect();
+        let mut doomed: Vec<_> = orphans
+            .iter()
+            .map(|(set, _)| set.meta.reference())
+            .collect();
+        if doomed
+            .first()
+            .is_some_and(|first| first.kind == Kind::Endpoints)
+        {
+            doomed.extend(
+                sets.iter()
+                    .filter(|set| set.writer == Writer::Mirror)
+                    .map(|set| set.meta.reference()),
+            );
         }
         for (set, fault) in &orphans {
             let command = context.kubectl.on("delete --ignore-not-found", &doomed);
@@ -58,7 +82,10 @@ fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) 
                 (set.finding(format!("{} {fault}", set.meta)))
                     .related(service.meta.related("service", "routes for", ""))
                     .group(format!("{} {}", RULE.name, service.meta))
-                    .onset(Onset::after(service.meta.created).doubted_if(context.has_just_changed(service, Some(set))))
+                    .onset(
+                        Onset::after(service.meta.created)
+                            .doubted_if(context.has_just_changed(service, Some(set))),
+                    )
                     .step(Step::command("delete what is left behind", command)),
             );
         }
@@ -66,15 +93,26 @@ fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) 
 }
 
 fn fault(set: &EndpointSet, service: &Service, has_own_slice: bool) -> Option<&'static str> {
-    let owner_uid = set.meta.owner.as_ref().filter(|owner| &*owner.kind == "Service").and_then(|owner| owner.uid);
+    let owner_uid = set
+        .meta
+        .owner
+        .as_ref()
+        .filter(|owner| &*owner.kind == "Service")
+        .and_then(|owner| owner.uid);
     // Someone may have taken the Endpoints over. The controller's own name a pod for each address.
-    let is_controllers =
-        (set.has_controller_label || has_own_slice) && set.pod_endpoints().count() == set.endpoints.len();
+    let is_controllers = (set.has_controller_label || has_own_slice)
+        && set.pod_endpoints().count() == set.endpoints.len();
     match set.writer {
-        Writer::Mirror => service.has_selector().then_some("mirrors Endpoints, though its Service has a selector"),
+        Writer::Mirror => service
+            .has_selector()
+            .then_some("mirrors Endpoints, though its Service has a selector"),
         _ if set.endpoints.is_empty() || !set.is_slice() && !is_controllers => None,
-        _ if !service.has_selector() => Some("still lists pods, though its Service has no selector"),
-        _ if Fingerprint::differ(owner_uid, service.meta.uid) => Some("belongs to an earlier Service of the same name"),
+        _ if !service.has_selector() => {
+            Some("still lists pods, though its Service has no selector")
+        }
+        _ if Fingerprint::differ(owner_uid, service.meta.uid) => {
+            Some("belongs to an earlier Service of the same name")
+        }
         _ => None,
     }
 }

@@ -44,21 +44,34 @@ fn check(cluster: &Cluster, _: &Context<'_>, findings: &mut Findings<'_>) {
     let mut of_nodes = Vec::new();
     for node in cluster.nodes.iter().filter(|node| !node.simulated) {
         of_nodes.extend(node.pod_ranges.iter().map(|&(range, index)| {
-            let pointer = index.map_or("/spec/podCIDR".into(), |index| format!("/spec/podCIDRs/{index}"));
-            Claim { range, meta: &node.meta, pointer }
+            let pointer = index.map_or("/spec/podCIDR".into(), |index| {
+                format!("/spec/podCIDRs/{index}")
+            });
+            Claim {
+                range,
+                meta: &node.meta,
+                pointer,
+            }
         }));
     }
     check_overlaps(&mut of_nodes, findings);
     check_node_addresses(&of_nodes, cluster, findings);
 
     // Cilium either ignores a Node's ranges or copies them, and a copy's fault is told once.
-    let told: FxHashSet<_> = findings.found.iter().map(|it| (it.object.name.clone(), it.address.clone())).collect();
+    let told: FxHashSet<_> = findings
+        .found
+        .iter()
+        .map(|it| (it.object.name.clone(), it.address.clone()))
+        .collect();
     let mut of_cilium = Vec::new();
-    for node in cluster.cilium_nodes.iter().filter(|it| !matches!(cluster.node(&it.meta.name), Lookup::Absent(_))) {
-        let ranges = node
-            .pod_ranges
-            .iter()
-            .filter(|(range, _)| !told.contains(&(node.meta.name.clone(), Some(range.to_string()))));
+    for node in cluster
+        .cilium_nodes
+        .iter()
+        .filter(|it| !matches!(cluster.node(&it.meta.name), Lookup::Absent(_)))
+    {
+        let ranges = node.pod_ranges.iter().filter(|(range, _)| {
+            !told.contains(&(node.meta.name.clone(), Some(range.to_string())))
+        });
         of_cilium.extend(ranges.map(|(range, pointer)| Claim {
             range: *range,
             meta: &node.meta,
@@ -71,7 +84,9 @@ fn check(cluster: &Cluster, _: &Context<'_>, findings: &mut Findings<'_>) {
 
 /// Two ranges are nested or apart, so once sorted a range overlaps those that enclose it and a run that follows it.
 fn check_overlaps(claims: &mut [Claim<'_>], findings: &mut Findings<'_>) {
-    order::sort_by(claims, |a, b| (a.range, &a.meta.name).cmp(&(b.range, &b.meta.name)));
+    order::sort_by(claims, |a, b| {
+        (a.range, &a.meta.name).cmp(&(b.range, &b.meta.name))
+    });
     let claims = &*claims;
     let mut enclosing: Vec<&[Claim<'_>]> = Vec::new();
     let mut rest = claims;
@@ -82,7 +97,12 @@ fn check_overlaps(claims: &mut [Claim<'_>], findings: &mut Findings<'_>) {
         let total = enclosing.iter().map(|outer| outer.len()).sum::<usize>() + within.len() - 1;
         let outermost = enclosing.first().map_or(range, |outer| outer[0].range);
         for Claim { meta, pointer, .. } in equals {
-            let others = enclosing.iter().copied().flatten().chain(within).filter(|other| other.meta.name != meta.name);
+            let others = enclosing
+                .iter()
+                .copied()
+                .flatten()
+                .chain(within)
+                .filter(|other| other.meta.name != meta.name);
             if let Some(first) = others.clone().next() {
                 findings.report(
                     (meta.finding(format!("more than one node gives out pod addresses from {outermost}")))
@@ -103,31 +123,55 @@ fn check_overlaps(claims: &mut [Claim<'_>], findings: &mut Findings<'_>) {
 /// A range that covers a node's address matters only if pods get their addresses from it. VPC plugins ignore it, and
 /// their pods share the nodes' subnet.
 fn check_node_addresses(claims: &[Claim<'_>], cluster: &Cluster, findings: &mut Findings<'_>) {
-    let real = cluster.nodes.iter().filter(|node| node.is_sound() && !node.stand_in && !node.fargate);
-    let mut addresses: Vec<_> = real.flat_map(|node| node.ips().map(move |ip| (ip, node))).collect();
-    order::sort_by(&mut addresses, |a, b| (a.0, &a.1.meta.name).cmp(&(b.0, &b.1.meta.name)));
+    let real = cluster
+        .nodes
+        .iter()
+        .filter(|node| node.is_sound() && !node.stand_in && !node.fargate);
+    let mut addresses: Vec<_> = real
+        .flat_map(|node| node.ips().map(move |ip| (ip, node)))
+        .collect();
+    order::sort_by(&mut addresses, |a, b| {
+        (a.0, &a.1.meta.name).cmp(&(b.0, &b.1.meta.name))
+    });
     let mut pod_ips: Option<FxHashMap<&str, Vec<IpAddr>>> = None;
-    for Claim { range, meta, pointer } in claims {
+    for Claim {
+        range,
+        meta,
+        pointer,
+    } in claims
+    {
         let from = addresses.partition_point(|(ip, _)| *ip < range.network());
-        let covered = &addresses[from..from + addresses[from..].partition_point(|(ip, _)| range.contains(ip))];
-        let Some((ip, node)) = covered.first() else { continue };
+        let covered = &addresses
+            [from..from + addresses[from..].partition_point(|(ip, _)| range.contains(ip))];
+        let Some((ip, node)) = covered.first() else {
+            continue;
+        };
         let pod_ips = pod_ips.get_or_insert_with(|| {
             let mut by_node: FxHashMap<_, Vec<_>> = FxHashMap::default();
             for pod in cluster.pods.iter().filter(|pod| pod.claims_addresses()) {
-                by_node.entry(pod.node.as_deref().unwrap_or_default()).or_default().extend(pod.ips());
+                by_node
+                    .entry(pod.node.as_deref().unwrap_or_default())
+                    .or_default()
+                    .extend(pod.ips());
             }
             by_node
         });
-        let mut own = pod_ips.get(&*meta.name).into_iter().flatten().filter(|own| own.is_ipv4() == ip.is_ipv4());
+        let mut own = pod_ips
+            .get(&*meta.name)
+            .into_iter()
+            .flatten()
+            .filter(|own| own.is_ipv4() == ip.is_ipv4());
         if own.all(|own| range.contains(own)) {
             findings.report(
-                (meta.finding(format!("{meta} gives out pod addresses from {range}, which covers a node's address")))
-                    .address(range)
-                    .keyed(&"node-address")
-                    .pointer(pointer)
-                    .related(node.meta.related("node", "covers", ip.to_string()))
-                    .onset(Onset::certain(meta.created.max(node.meta.created)))
-                    .advice("move the cluster's pod range out of the nodes' subnet"),
+                (meta.finding(format!(
+                    "{meta} gives out pod addresses from {range}, which covers a node's address"
+                )))
+                .address(range)
+                .keyed(&"node-address")
+                .pointer(pointer)
+                .related(node.meta.related("node", "covers", ip.to_string()))
+                .onset(Onset::certain(meta.created.max(node.meta.created)))
+                .advice("move the cluster's pod range out of the nodes' subnet"),
             );
         }
     }

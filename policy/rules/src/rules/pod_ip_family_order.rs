@@ -32,7 +32,9 @@ pub(crate) const RULE: Rule = Rule {
 };
 
 fn check(pod: &Pod, context: &Context<'_>, findings: &mut Findings<'_>) {
-    let Some(first) = pod.addresses.first().and_then(Address::ip) else { return };
+    let Some(first) = pod.addresses.first().and_then(Address::ip) else {
+        return;
+    };
     if pod.host_network || pod.is_terminal() {
         return;
     }
@@ -48,12 +50,16 @@ fn check(pod: &Pod, context: &Context<'_>, findings: &mut Findings<'_>) {
         ([_, _, ..], node) => match primary_family(pod, node, context) {
             Some((primary, _)) if primary == family => return,
             Some((primary, source)) => {
-                format!("lists {first} first, but its node's primary family is {primary}, by {source}")
+                format!(
+                    "lists {first} first, but its node's primary family is {primary}, by {source}"
+                )
             }
             None if out_of_scope => return findings.unjudged(pod.meta.source, Kind::Node, ""),
             None => return,
         },
-        (_, Some(node)) if node.shows_all_addresses() && node.ips().all(|ip| Family::of(ip) != family) => {
+        (_, Some(node))
+            if node.shows_all_addresses() && node.ips().all(|ip| Family::of(ip) != family) =>
+        {
             format!("has only {first}, but its node has no {family} address")
         }
         _ if out_of_scope && pod.host_family != Some(family) => {
@@ -75,16 +81,28 @@ fn check(pod: &Pod, context: &Context<'_>, findings: &mut Findings<'_>) {
     findings.report(finding);
 }
 
-fn primary_family(pod: &Pod, node: Option<&Node>, context: &Context<'_>) -> Option<(Family, &'static str)> {
+fn primary_family(
+    pod: &Pod,
+    node: Option<&Node>,
+    context: &Context<'_>,
+) -> Option<(Family, &'static str)> {
     let first_address = match node {
         Some(node) if !node.has_internal_ip => "the Node's first ExternalIP",
         _ => "the Node's first InternalIP",
     };
     let sources = [
         (context.settings.primary_family, "the primaryFamily setting"),
-        (node.and_then(|node| node.provided_family), "the Node's provided-node-ip annotation"),
+        (
+            node.and_then(|node| node.provided_family),
+            "the Node's provided-node-ip annotation",
+        ),
         (pod.host_family, "the pod's hostIP"),
-        (node.and_then(|node| node.addresses.first()?.family()), first_address),
+        (
+            node.and_then(|node| node.addresses.first()?.family()),
+            first_address,
+        ),
     ];
-    sources.into_iter().find_map(|(family, source)| Some((family?, source)))
+    sources
+        .into_iter()
+        .find_map(|(family, source)| Some((family?, source)))
 }

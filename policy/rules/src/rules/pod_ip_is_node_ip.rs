@@ -27,7 +27,11 @@ pub(crate) const RULE: Rule = Rule {
     default_level: Some(Severity::Error),
     lag: false,
     in_review: false,
-    prerequisites: &[Prerequisite::POD_ADDRESSES, Prerequisite::NODES, Prerequisite::WherePresent(&[Kind::CiliumNode])],
+    prerequisites: &[
+        Prerequisite::POD_ADDRESSES,
+        Prerequisite::NODES,
+        Prerequisite::WherePresent(&[Kind::CiliumNode]),
+    ],
     also_reads: &[],
     checks: &[Check::Cluster(check)],
 };
@@ -38,25 +42,50 @@ fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) 
     let mut owned: Vec<(IpAddr, &Meta, &str)> = Vec::new();
     for node in cluster.nodes.iter().filter(|node| is_real(node)) {
         owned.extend(node.ips().map(|ip| (ip, &node.meta, "own address")));
-        owned.extend(node.tunnel_ips.iter().map(|&ip| (ip, &node.meta, "tunnel address")));
+        owned.extend(
+            node.tunnel_ips
+                .iter()
+                .map(|&ip| (ip, &node.meta, "tunnel address")),
+        );
     }
-    for node in cluster.cilium_nodes.iter().filter(|it| !matches!(cluster.node(&it.meta.name), Lookup::Absent(_))) {
-        if cluster.node(&node.meta.name).found().is_none_or(|node| is_real(&node)) {
-            owned.extend(node.ips.iter().map(|&ip| (ip, &node.meta, "address in Cilium")));
+    for node in cluster
+        .cilium_nodes
+        .iter()
+        .filter(|it| !matches!(cluster.node(&it.meta.name), Lookup::Absent(_)))
+    {
+        if cluster
+            .node(&node.meta.name)
+            .found()
+            .is_none_or(|node| is_real(&node))
+        {
+            owned.extend(
+                node.ips
+                    .iter()
+                    .map(|&ip| (ip, &node.meta, "address in Cilium")),
+            );
         }
     }
-    order::sort_by(&mut owned, |a, b| (a.0, a.1.kind, &a.1.name).cmp(&(b.0, b.1.kind, &b.1.name)));
+    order::sort_by(&mut owned, |a, b| {
+        (a.0, a.1.kind, &a.1.name).cmp(&(b.0, b.1.kind, &b.1.name))
+    });
     owned.dedup_by_key(|(ip, ..)| *ip);
     let mut pod_counts: Option<FxHashMap<&str, usize>> = None;
     for (ip, node, what) in owned {
-        for pod in cluster.holders(ip, None).iter().filter(|pod| pod.network().is_none()) {
-            let Some((index, _)) = pod.numbered_ips().find(|(_, own)| *own == ip) else { continue };
+        for pod in cluster
+            .holders(ip, None)
+            .iter()
+            .filter(|pod| pod.network().is_none())
+        {
+            let Some((index, _)) = pod.numbered_ips().find(|(_, own)| *own == ip) else {
+                continue;
+            };
             let counts = pod_counts.get_or_insert_with(|| {
                 let mut counts = FxHashMap::default();
-                cluster
-                    .pods
-                    .iter()
-                    .for_each(|pod| *counts.entry(pod.node.as_deref().unwrap_or_default()).or_default() += 1);
+                cluster.pods.iter().for_each(|pod| {
+                    *counts
+                        .entry(pod.node.as_deref().unwrap_or_default())
+                        .or_default() += 1
+                });
                 counts
             });
             // Providers other than Fargate also make a node for each pod, with no range, and mark it in no known way.
@@ -67,7 +96,11 @@ fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) 
                     .node(&node.name)
                     .found()
                     .is_some_and(|node| node.pod_ranges.is_empty() && node.tunnel_ips.is_empty());
-            let unless = if may_be_its_own { ", which is right if the node was made for this pod" } else { "" };
+            let unless = if may_be_its_own {
+                ", which is right if the node was made for this pod"
+            } else {
+                ""
+            };
             findings.report(
                 (pod.meta.finding(format!("{} has {ip}, a node's {what}{unless}", pod.meta)))
                     .address(&ip)

@@ -29,17 +29,29 @@ pub(crate) const RULE: Rule = Rule {
 };
 
 fn check(pod: &Pod, context: &Context<'_>, findings: &mut Findings<'_>) {
-    let Some(name) = pod.node.as_deref().filter(|_| pod.claims_addresses()) else { return };
+    let Some(name) = pod.node.as_deref().filter(|_| pod.claims_addresses()) else {
+        return;
+    };
     let node = match context.view.node(name) {
         Lookup::Found(node) if node.is_sound() => node,
         Lookup::Unknown => return findings.unjudged(pod.meta.source, Kind::Node, ""),
         _ => return,
     };
-    for (index, ip) in pod.numbered_ips().filter(|&(_, ip)| node.range_of(ip).is_none()) {
-        if let Some((range, _)) = node.pod_ranges.iter().find(|(range, _)| Family::of(range.addr()) == Family::of(ip)) {
+    for (index, ip) in pod
+        .numbered_ips()
+        .filter(|&(_, ip)| node.range_of(ip).is_none())
+    {
+        if let Some((range, _)) = node
+            .pod_ranges
+            .iter()
+            .find(|(range, _)| Family::of(range.addr()) == Family::of(ip))
+        {
             findings.report(
                 pod.meta
-                    .finding(format!("{} has {ip}, which is outside its node's range", pod.meta))
+                    .finding(format!(
+                        "{} has {ip}, which is outside its node's range",
+                        pod.meta
+                    ))
                     .address(&ip)
                     .pointer(pod.address_pointer(index))
                     .related(node.meta.related("node", "runs on", range.to_string()))

@@ -29,11 +29,16 @@ pub(crate) const RULE: Rule = Rule {
 const PATIENCE_SECONDS: u64 = 600;
 
 fn check(pod: &Pod, context: &Context<'_>, findings: &mut Findings<'_>) {
-    let Some((extras, since)) = pod.extras().and_then(|extras| Some((extras, extras.only_containers_ready?))) else {
+    let Some((extras, since)) = pod
+        .extras()
+        .and_then(|extras| Some((extras, extras.only_containers_ready?)))
+    else {
         return;
     };
-    let Some(name) =
-        pod.node.as_deref().filter(|_| pod.is_active() && context.clock.has_lasted(since, PATIENCE_SECONDS))
+    let Some(name) = pod
+        .node
+        .as_deref()
+        .filter(|_| pod.is_active() && context.clock.has_lasted(since, PATIENCE_SECONDS))
     else {
         return;
     };
@@ -43,12 +48,20 @@ fn check(pod: &Pod, context: &Context<'_>, findings: &mut Findings<'_>) {
         _ => return,
     };
     let finding = match &extras.closed_gate {
-        Some(gate) => {
-            (pod.meta.finding(format!("{} has ready containers, but its readiness gate {gate} is not true", pod.meta)))
-                .advice("check the controller that sets that condition, such as a load balancer's")
-        }
-        None => (pod.meta.finding(format!("{} has ready containers, but its Ready condition stays False", pod.meta)))
-            .step(context.delete_pod("restart the kubelet, or recreate the pod", pod)),
+        Some(gate) => (pod.meta.finding(format!(
+            "{} has ready containers, but its readiness gate {gate} is not true",
+            pod.meta
+        )))
+        .advice("check the controller that sets that condition, such as a load balancer's"),
+        None => (pod.meta.finding(format!(
+            "{} has ready containers, but its Ready condition stays False",
+            pod.meta
+        )))
+        .step(context.delete_pod("restart the kubelet, or recreate the pod", pod)),
     };
-    findings.report(finding.pointer("/status/conditions").onset(Onset::at(node.ready_changed.max(Some(since)))));
+    findings.report(
+        finding
+            .pointer("/status/conditions")
+            .onset(Onset::at(node.ready_changed.max(Some(since)))),
+    );
 }

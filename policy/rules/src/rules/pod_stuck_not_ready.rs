@@ -35,27 +35,47 @@ const PATIENCE_SECONDS: u64 = 600;
 fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) {
     for pod in cluster.pods.iter().filter(|pod| pod.is_active()) {
         let unready = pod.extras().into_iter().flat_map(|extras| &extras.unready);
-        let stuck = unready
-            .filter(|it| context.clock.has_lasted(it.since, it.probe_budget.max(PATIENCE_SECONDS).saturating_add(1)));
-        let Some(container) = stuck.min_by_key(|container| container.since) else { continue };
+        let stuck = unready.filter(|it| {
+            context.clock.has_lasted(
+                it.since,
+                it.probe_budget.max(PATIENCE_SECONDS).saturating_add(1),
+            )
+        });
+        let Some(container) = stuck.min_by_key(|container| container.since) else {
+            continue;
+        };
         if cluster.node_of(pod).is_some_and(|node| node.lost) {
             continue;
         }
         let liveness = match container.liveness {
             Liveness::Absent => "it has no liveness probe",
             Liveness::ChecksSomethingElse => "its liveness probe checks something else",
-            Liveness::SameAsReadiness => "its liveness probe makes the same check, yet has not restarted it",
+            Liveness::SameAsReadiness => {
+                "its liveness probe makes the same check, yet has not restarted it"
+            }
             Liveness::Command => "its liveness probe runs a command, and has not restarted it",
         };
-        let message = format!("container {} of {} runs but stays unready; {liveness}", container.name, pod.meta);
+        let message = format!(
+            "container {} of {} runs but stays unready; {liveness}",
+            container.name, pod.meta
+        );
         let mut finding = (pod.meta.finding(message))
             .pointer(&container.pointer)
             .onset(Onset::certain(Some(container.since)))
-            .step(Step::command("find out why it is unready", context.kubectl.on("describe", &[pod.meta.reference()])))
+            .step(Step::command(
+                "find out why it is unready",
+                context.kubectl.on("describe", &[pod.meta.reference()]),
+            ))
             .step(context.delete_pod("then recreate the pod", pod));
         let mut events = cluster.events_of(&pod.meta.reference()).iter();
-        if let Some(event) = events.find(|event| event.reason == Reason::SandboxChanged && pod.runs_as(event.pod_uid)) {
-            finding = finding.related(event.meta.related("event", "sandbox rebuilt", "SandboxChanged"));
+        if let Some(event) = events
+            .find(|event| event.reason == Reason::SandboxChanged && pod.runs_as(event.pod_uid))
+        {
+            finding = finding.related(event.meta.related(
+                "event",
+                "sandbox rebuilt",
+                "SandboxChanged",
+            ));
         }
         findings.report(finding);
     }

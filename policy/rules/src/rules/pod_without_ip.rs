@@ -41,9 +41,18 @@ fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) 
         }
         let (state, onset) = match pod.phase {
             _ if cluster.node_of(pod).is_some_and(|node| !node.is_sound()) => continue,
-            Phase::Running => ("is Running, but has no address", Onset::at(context.addressed(pod))),
-            _ if pod.sandbox_changed.is_some_and(|since| context.clock.has_lasted(since, PATIENCE_SECONDS)) => {
-                ("is on a node, but still waits for an address", Onset::certain(pod.sandbox_changed))
+            Phase::Running => (
+                "is Running, but has no address",
+                Onset::at(context.addressed(pod)),
+            ),
+            _ if pod
+                .sandbox_changed
+                .is_some_and(|since| context.clock.has_lasted(since, PATIENCE_SECONDS)) =>
+            {
+                (
+                    "is on a node, but still waits for an address",
+                    Onset::certain(pod.sandbox_changed),
+                )
             }
             _ => continue,
         };
@@ -52,7 +61,10 @@ fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) 
             (pod.meta.finding(format!("{} {state}", pod.meta)))
                 .pointer("/status/phase")
                 .onset(onset)
-                .step(Step::command("read its events, and then the kubelet's log", describe)),
+                .step(Step::command(
+                    "read its events, and then the kubelet's log",
+                    describe,
+                )),
         );
     }
 }

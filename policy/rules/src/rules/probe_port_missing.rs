@@ -29,18 +29,35 @@ pub(crate) const RULE: Rule = Rule {
 
 fn check(cluster: &Cluster, _: &Context<'_>, findings: &mut Findings<'_>) {
     let mut backends = cluster.all_backends().to_vec();
-    backends.retain(|backend| !backend.template().broken_probes.is_empty() && backend.lifetime() != Lifetime::Finished);
+    backends.retain(|backend| {
+        !backend.template().broken_probes.is_empty() && backend.lifetime() != Lifetime::Finished
+    });
     // A workload speaks for its pods.
-    let all: FxHashSet<_> = backends.iter().map(|backend| backend.meta().reference()).collect();
-    for backend in backends.iter().filter(|it| !cluster.owners_of(it.meta()).iter().any(|owner| all.contains(owner))) {
+    let all: FxHashSet<_> = backends
+        .iter()
+        .map(|backend| backend.meta().reference())
+        .collect();
+    for backend in backends.iter().filter(|it| {
+        !cluster
+            .owners_of(it.meta())
+            .iter()
+            .any(|owner| all.contains(owner))
+    }) {
         let spec = match backend {
             Backend::Pod(_) => "/spec",
             Backend::Workload(workload, _) => workload.spec_pointer(),
         };
-        for BrokenProbe { container, field, port, pointer } in &backend.template().broken_probes {
+        for BrokenProbe {
+            container,
+            field,
+            port,
+            pointer,
+        } in &backend.template().broken_probes
+        {
             let meta = backend.meta();
-            let message =
-                format!("the {field} of {meta} names port \"{port}\", which container {container} does not declare");
+            let message = format!(
+                "the {field} of {meta} names port \"{port}\", which container {container} does not declare"
+            );
             findings.report(
                 (meta.finding(message))
                     .keyed(&format_args!("{container} {field}"))

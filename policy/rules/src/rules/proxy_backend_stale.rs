@@ -34,7 +34,11 @@ pub(crate) const RULE: Rule = Rule {
     default_level: Some(Severity::Error),
     lag: true,
     in_review: false,
-    prerequisites: &[Prerequisite::AnyOf(&[Kind::ProxyService]), Prerequisite::SERVICES, Prerequisite::SLICES],
+    prerequisites: &[
+        Prerequisite::AnyOf(&[Kind::ProxyService]),
+        Prerequisite::SERVICES,
+        Prerequisite::SLICES,
+    ],
     also_reads: &[Kind::Pod, Kind::Node],
     checks: &[Check::Cluster(check)],
 };
@@ -44,7 +48,9 @@ fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) 
     for evidence in cluster.node_evidence() {
         for rules in &evidence.proxy_services {
             match cluster.service_at(rules.ip) {
-                Some(service) => check_backends(rules, &service, evidence, cluster, context, findings),
+                Some(service) => {
+                    check_backends(rules, &service, evidence, cluster, context, findings)
+                }
                 None => check_service(rules, evidence, &range, cluster, context, findings),
             }
         }
@@ -59,7 +65,12 @@ fn check_backends(
     context: &Context<'_>,
     findings: &mut Findings<'_>,
 ) {
-    let Meta { namespace, source, from_cluster, .. } = &service.meta;
+    let Meta {
+        namespace,
+        source,
+        from_cluster,
+        ..
+    } = &service.meta;
     let scope = &cluster.scope;
     if !from_cluster
         || scope.covers(Kind::EndpointSlice, namespace).is_none()
@@ -67,10 +78,16 @@ fn check_backends(
     {
         return findings.unjudged(*source, Kind::EndpointSlice, namespace);
     }
-    let endpoints =
-        cluster.sets_of(service).iter().filter(|set| set.is_slice()).flat_map(|slice| slice.all_endpoints());
+    let endpoints = cluster
+        .sets_of(service)
+        .iter()
+        .filter(|set| set.is_slice())
+        .flat_map(|slice| slice.all_endpoints());
     let used = endpoints.filter(|endpoint| endpoint.ready || endpoint.terminating);
-    let Some(listed) = used.map(|endpoint| endpoint.address.ip()).collect::<Option<FxHashSet<_>>>() else {
+    let Some(listed) = used
+        .map(|endpoint| endpoint.address.ip())
+        .collect::<Option<FxHashSet<_>>>()
+    else {
         return;
     };
     for &(ip, _) in rules.backends.iter().filter(|(ip, _)| !listed.contains(ip)) {
@@ -80,13 +97,22 @@ fn check_backends(
             evidence.place(),
             service.meta
         );
-        let last = holders.first.first().map(|holder| Hop::to(&holder.meta.reference()));
+        let last = holders
+            .first
+            .first()
+            .map(|holder| Hop::to(&holder.meta.reference()));
         let finding = (service.meta.finding(message))
             .address(&ip)
             .related(rules.related("in the rule for", rules.mode.to_string()))
             .all_related(holders.related("now held by"), holders.total)
             .onset(proxy::onset(service, cluster, context))
-            .impact(true, format!("1 of {} on that node", counted(rules.backends.len(), "backend")))
+            .impact(
+                true,
+                format!(
+                    "1 of {} on that node",
+                    counted(rules.backends.len(), "backend")
+                ),
+            )
             .path(
                 [
                     Hop::to(&service.meta.reference()),
@@ -113,32 +139,61 @@ fn check_service(
             // The address is an external one, or a load balancer's.
             Lookup::Found(_) => return,
             Lookup::Absent(proof) => (named.clone(), proof),
-            Lookup::Unknown => return findings.unjudged(rules.source, Kind::Service, named.namespace()),
+            Lookup::Unknown => {
+                return findings.unjudged(rules.source, Kind::Service, named.namespace());
+            }
         },
         // IPVS names no Service, and also lists node ports and the virtual servers of other programs.
-        None if !context.settings.service_ranges.iter().chain(range).any(|range| range.contains(&rules.ip)) => return,
-        None if cluster.scope.is_complete(Kind::Service) => {
-            (ObjectRef::new(Kind::ProxyService, "".into(), rules.ip.to_string().into()), Proof::Complete)
+        None if !context
+            .settings
+            .service_ranges
+            .iter()
+            .chain(range)
+            .any(|range| range.contains(&rules.ip)) =>
+        {
+            return;
         }
+        None if cluster.scope.is_complete(Kind::Service) => (
+            ObjectRef::new(Kind::ProxyService, "".into(), rules.ip.to_string().into()),
+            Proof::Complete,
+        ),
         None => return findings.unjudged(rules.source, Kind::Service, ""),
     };
-    let what = rules.service.as_ref().map_or(format!("the cluster IP {}", rules.ip), ObjectRef::to_string);
-    let message = format!("kube-proxy on {} still serves {what}, which is gone", evidence.place());
+    let what = rules
+        .service
+        .as_ref()
+        .map_or(format!("the cluster IP {}", rules.ip), ObjectRef::to_string);
+    let message = format!(
+        "kube-proxy on {} still serves {what}, which is gone",
+        evidence.place()
+    );
     let finding = Finding::about(object, rules.source, message).at_most(proof.max_severity());
-    findings.report(proxy::on_node(finding.impact(false, "only clients that kept the address go there"), evidence));
+    findings.report(proxy::on_node(
+        finding.impact(false, "only clients that kept the address go there"),
+        evidence,
+    ));
 }
 
 /// For each family, the smallest range that holds all cluster IPs, and so lies within the Service range. One that is
 /// wider than a Service range is by default shows that the cluster has several, and tells nothing.
 fn service_range(cluster: &Cluster) -> Vec<IpNet> {
-    let services = cluster.services.iter().filter(|_| !cluster.proxy_services.is_empty());
-    let ips: Vec<_> = services.flat_map(|service| service.addresses()).filter_map(|address| address.ip()).collect();
+    let services = cluster
+        .services
+        .iter()
+        .filter(|_| !cluster.proxy_services.is_empty());
+    let ips: Vec<_> = services
+        .flat_map(|service| service.addresses())
+        .filter_map(|address| address.ip())
+        .collect();
     let of_family = |family| {
         let own = || ips.iter().copied().filter(|&ip| Family::of(ip) == family);
         let (lowest, highest) = (own().min()?, own().max()?);
-        let range =
-            std::iter::successors(Some(IpNet::from(lowest)), IpNet::supernet).find(|it| it.contains(&highest))?;
+        let range = std::iter::successors(Some(IpNet::from(lowest)), IpNet::supernet)
+            .find(|it| it.contains(&highest))?;
         (range.max_prefix_len() - range.prefix_len() <= 20).then_some(range)
     };
-    [Family::V4, Family::V6].into_iter().filter_map(of_family).collect()
+    [Family::V4, Family::V6]
+        .into_iter()
+        .filter_map(of_family)
+        .collect()
 }

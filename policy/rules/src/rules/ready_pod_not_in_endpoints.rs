@@ -37,7 +37,11 @@ pub(crate) const RULE: Rule = Rule {
     default_level: Some(Severity::Error),
     lag: true,
     in_review: false,
-    prerequisites: &[Prerequisite::SETS, Prerequisite::POD_ADDRESSES, Prerequisite::SERVICES],
+    prerequisites: &[
+        Prerequisite::SETS,
+        Prerequisite::POD_ADDRESSES,
+        Prerequisite::SERVICES,
+    ],
     also_reads: &[Kind::Node],
     checks: &[Check::Cluster(check)],
 };
@@ -62,11 +66,28 @@ struct Listing<'a> {
 
 fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) {
     let is_managed = |set: &EndpointSet| matches!(context.management(set), Management::Managed(_));
-    let is_written = |kind: &Kind| cluster.sets.iter().any(|set| set.meta.kind == *kind && is_managed(set));
+    let is_written = |kind: &Kind| {
+        cluster
+            .sets
+            .iter()
+            .any(|set| set.meta.kind == *kind && is_managed(set))
+    };
     let written: Vec<_> = KINDS.sets.iter().copied().filter(is_written).collect();
-    for service in cluster.services.iter().filter(|service| service.selects_pods() && !service.meta.is_terminating()) {
-        let Meta { namespace, source, from_cluster, .. } = &service.meta;
-        let pods: Vec<_> = cluster.selected_pods(service).filter(|pod| pod.ready && pod.is_active()).collect();
+    for service in cluster
+        .services
+        .iter()
+        .filter(|service| service.selects_pods() && !service.meta.is_terminating())
+    {
+        let Meta {
+            namespace,
+            source,
+            from_cluster,
+            ..
+        } = &service.meta;
+        let pods: Vec<_> = cluster
+            .selected_pods(service)
+            .filter(|pod| pod.ready && pod.is_active())
+            .collect();
         if pods.is_empty() {
             if *from_cluster && cluster.scope.covers(Kind::Pod, namespace).is_none() {
                 findings.unjudged(*source, Kind::Pod, namespace);
@@ -77,12 +98,38 @@ fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) 
         let families = service.families();
         for position in 0..families.len().max(1) {
             let family = families.get(position).copied();
-            let kinds = if position == 0 { KINDS.sets } else { &[Kind::EndpointSlice] };
-            let listing = |&kind| Listing::new(kind, family, service, cluster, written.contains(&kind), findings);
+            let kinds = if position == 0 {
+                KINDS.sets
+            } else {
+                &[Kind::EndpointSlice]
+            };
+            let listing = |&kind| {
+                Listing::new(
+                    kind,
+                    family,
+                    service,
+                    cluster,
+                    written.contains(&kind),
+                    findings,
+                )
+            };
             let listings: Vec<_> = kinds.iter().filter_map(listing).collect();
-            let ip = |pod: &Pod| pod.ips().find(|&ip| family.is_none_or(|family| Family::of(ip) == family));
-            let gap = Gap { service, family, listings: &listings, context };
-            gap.report(pods.iter().filter_map(|pod| gap.absence(pod, ip(pod)?)).collect(), findings);
+            let ip = |pod: &Pod| {
+                pod.ips()
+                    .find(|&ip| family.is_none_or(|family| Family::of(ip) == family))
+            };
+            let gap = Gap {
+                service,
+                family,
+                listings: &listings,
+                context,
+            };
+            gap.report(
+                pods.iter()
+                    .filter_map(|pod| gap.absence(pod, ip(pod)?))
+                    .collect(),
+                findings,
+            );
         }
     }
 }
@@ -105,45 +152,77 @@ struct Absence<'a> {
 impl<'a> Gap<'a> {
     fn lacking(&self, pod: &Pod, ip: IpAddr) -> impl Iterator<Item = &Listing<'a>> {
         let ports = &self.service.ports;
-        let has_port = || ports.is_empty() || ports.iter().any(|port| port.resolve(&pod.template).is_some());
+        let has_port = || {
+            ports.is_empty()
+                || ports
+                    .iter()
+                    .any(|port| port.resolve(&pod.template).is_some())
+        };
         (self.listings.iter())
             .filter(move |listing| !listing.lists(pod, ip))
-            .filter(move |listing| !(listing.doubtful && self.listings.iter().any(|other| other.lists(pod, ip))))
+            .filter(move |listing| {
+                !(listing.doubtful && self.listings.iter().any(|other| other.lists(pod, ip)))
+            })
             .filter(move |listing| listing.kind != Kind::Endpoints || has_port())
     }
 
     fn absence(&self, pod: &'a Pod, ip: IpAddr) -> Option<Absence<'a>> {
-        let both = |(severity, racing): (Severity, bool), (other, also)| (severity.max(other), racing && also);
-        let (severity, is_racing) =
-            self.lacking(pod, ip).map(|listing| (listing.severity, self.is_racing(listing))).reduce(both)?;
+        let both = |(severity, racing): (Severity, bool), (other, also)| {
+            (severity.max(other), racing && also)
+        };
+        let (severity, is_racing) = self
+            .lacking(pod, ip)
+            .map(|listing| (listing.severity, self.is_racing(listing)))
+            .reduce(both)?;
         // The controllers leave out a pod whose Node is gone.
-        if let Some(Lookup::Absent(_)) = pod.node.as_deref().map(|name| self.context.view.node(name)) {
+        if let Some(Lookup::Absent(_)) =
+            pod.node.as_deref().map(|name| self.context.view.node(name))
+        {
             return None;
         }
-        let onset = Onset::at(pod.ready_changed.max(self.service.meta.created)).doubted_if(is_racing);
-        Some(Absence { pod, ip, severity, onset })
+        let onset =
+            Onset::at(pod.ready_changed.max(self.service.meta.created)).doubted_if(is_racing);
+        Some(Absence {
+            pod,
+            ip,
+            severity,
+            onset,
+        })
     }
 
     fn is_racing(&self, listing: &Listing<'_>) -> bool {
         *listing.is_racing.get_or_init(|| match &listing.sets[..] {
             [] => self.context.has_just_changed(self.service, None),
-            sets => sets.iter().any(|set| self.context.is_racing(set, self.service)),
+            sets => sets
+                .iter()
+                .any(|set| self.context.is_racing(set, self.service)),
         })
     }
 
     /// The most certain and severe get a finding each, and the next stands for all the rest.
     fn report(&self, mut absences: Vec<Absence<'_>>, findings: &mut Findings<'_>) {
         if absences.len() > MOST_LISTED + 1 {
-            let rank = |it: &Absence<'_>| Reverse((self.context.clock.confirms(it.onset), it.severity));
+            let rank =
+                |it: &Absence<'_>| Reverse((self.context.clock.confirms(it.onset), it.severity));
             let by_rank = |a: &Absence<'_>, b: &Absence<'_>| {
-                rank(a).cmp(&rank(b)).then_with(|| a.pod.meta.name.cmp(&b.pod.meta.name))
+                rank(a)
+                    .cmp(&rank(b))
+                    .then_with(|| a.pod.meta.name.cmp(&b.pod.meta.name))
             };
             let (_, next, rest) = absences.select_nth_unstable_by(MOST_LISTED, by_rank);
-            let of_family = self.family.map(|family| format!(" {family}")).unwrap_or_default();
+            let of_family = self
+                .family
+                .map(|family| format!(" {family}"))
+                .unwrap_or_default();
             let count = rest.len() + 1;
             let lack = format!("{count} more Ready pods whose{of_family} addresses are");
-            let finding = self.finding(next, &lack, "the pods get no traffic").keyed(&format_args!("more{of_family}"));
-            findings.report(Finding { related_omitted: rest.len(), ..finding });
+            let finding = self
+                .finding(next, &lack, "the pods get no traffic")
+                .keyed(&format_args!("more{of_family}"));
+            findings.report(Finding {
+                related_omitted: rest.len(),
+                ..finding
+            });
             absences.truncate(MOST_LISTED);
         }
         for absence @ &Absence { pod, ip, .. } in &absences {
@@ -152,14 +231,29 @@ impl<'a> Gap<'a> {
                 Hop::named("Endpoint", &ip).broken("is missing"),
                 Hop::to(&pod.meta.reference()),
             ];
-            let finding = self.finding(absence, &format!("a Ready pod, but {ip} is"), "the pod gets no traffic");
-            findings.report(finding.address(&ip).keyed(&pod.meta.name).path(hops).hop_to_node(pod.node.as_ref()));
+            let finding = self.finding(
+                absence,
+                &format!("a Ready pod, but {ip} is"),
+                "the pod gets no traffic",
+            );
+            findings.report(
+                finding
+                    .address(&ip)
+                    .keyed(&pod.meta.name)
+                    .path(hops)
+                    .hop_to_node(pod.node.as_ref()),
+            );
         }
     }
 
     fn finding(&self, absence: &Absence<'_>, lack: &str, impact: &str) -> Finding {
         let (meta, lacking) = (&self.service.meta, || self.lacking(absence.pod, absence.ip));
-        let places = listed(&lacking().map(|listing| listing.kind.plural()).collect::<Vec<_>>(), "and");
+        let places = listed(
+            &lacking()
+                .map(|listing| listing.kind.plural())
+                .collect::<Vec<_>>(),
+            "and",
+        );
         let finding = (meta.finding(format!("{meta} selects {lack} not in its {places}")))
             .pointer("/spec/selector")
             .related(absence.pod.related("selected", "missing"))
@@ -169,7 +263,12 @@ impl<'a> Gap<'a> {
             true => finding.impact(false, impact),
             false => finding.impact(true, "no ready backend is listed"),
         };
-        endpoint::resync(finding, meta.reference(), lacking().map(|listing| listing.kind).collect(), self.context)
+        endpoint::resync(
+            finding,
+            meta.reference(),
+            lacking().map(|listing| listing.kind).collect(),
+            self.context,
+        )
     }
 }
 
@@ -183,20 +282,38 @@ impl<'a> Listing<'a> {
         is_written: bool,
         findings: &mut Findings<'_>,
     ) -> Option<Self> {
-        let Meta { namespace, source, from_cluster, .. } = &service.meta;
+        let Meta {
+            namespace,
+            source,
+            from_cluster,
+            ..
+        } = &service.meta;
         let fits = |set: &&EndpointSet| match (set.address_type, family) {
             _ if set.meta.kind != kind => false,
             (AddressType::Only(own), Some(wanted)) => own == wanted,
             _ => true,
         };
-        let sets: Vec<_> = cluster.sets_of(service).iter().map(|set| &**set).filter(fits).collect();
-        if !cluster.scope.has(kind) || sets.iter().any(|set| set.truncated || set.meta.from_cluster != *from_cluster) {
+        let sets: Vec<_> = cluster
+            .sets_of(service)
+            .iter()
+            .map(|set| &**set)
+            .filter(fits)
+            .collect();
+        if !cluster.scope.has(kind)
+            || sets
+                .iter()
+                .any(|set| set.truncated || set.meta.from_cluster != *from_cluster)
+        {
             return None;
         }
         let severity = match cluster.scope.covers(kind, namespace) {
             _ if cluster.scope.has_undecodable(kind, namespace) => None,
             // The pod may be in a slice that was last written before the log began.
-            None if kind == Kind::EndpointSlice && cluster.scope.log_may_lack(kind, service.meta.created) => None,
+            None if kind == Kind::EndpointSlice
+                && cluster.scope.log_may_lack(kind, service.meta.created) =>
+            {
+                None
+            }
             _ if !sets.is_empty() => Some(Severity::Error),
             proof => proof.filter(|_| *from_cluster).map(Proof::max_severity),
         };
@@ -225,9 +342,21 @@ impl<'a> Listing<'a> {
     fn lists(&self, pod: &Pod, ip: IpAddr) -> bool {
         let is_pod = |&uid| !Fingerprint::differ(uid, pod.meta.uid);
         let by_name = || {
-            let targets = self.sets.iter().flat_map(|&set| set.all_endpoints()).filter_map(Endpoint::target_pod);
-            targets.filter(|it| it.namespace == pod.meta.namespace).map(|it| (&*it.name, it.uid)).collect()
+            let targets = self
+                .sets
+                .iter()
+                .flat_map(|&set| set.all_endpoints())
+                .filter_map(Endpoint::target_pod);
+            targets
+                .filter(|it| it.namespace == pod.meta.namespace)
+                .map(|it| (&*it.name, it.uid))
+                .collect()
         };
-        self.ips.contains(&ip) || self.targets.get_or_init(by_name).get(&*pod.meta.name).is_some_and(is_pod)
+        self.ips.contains(&ip)
+            || self
+                .targets
+                .get_or_init(by_name)
+                .get(&*pod.meta.name)
+                .is_some_and(is_pod)
     }
 }

@@ -46,11 +46,18 @@ struct Churn {
 fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) {
     let mut churns: FxHashMap<_, Churn> = FxHashMap::default();
     for event in &cluster.events {
-        if !matches!(event.reason, Reason::SandboxChanged | Reason::FailedCreatePodSandBox { .. }) {
+        if !matches!(
+            event.reason,
+            Reason::SandboxChanged | Reason::FailedCreatePodSandBox { .. }
+        ) {
             continue;
         }
         let churn = churns.entry((&event.pod, event.pod_uid)).or_default();
-        let count = if event.reason == Reason::SandboxChanged { &mut churn.changes } else { &mut churn.failures };
+        let count = if event.reason == Reason::SandboxChanged {
+            &mut churn.changes
+        } else {
+            &mut churn.failures
+        };
         *count = count.saturating_add(event.count);
         churn.source = event.meta.source;
     }
@@ -66,12 +73,19 @@ fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) 
             (churn.sandboxes, 5, "sandbox"),
         ];
         let reached = limits.iter().filter(|(count, limit, _)| count >= limit);
-        let signs = listed(&reached.map(|(count, _, noun)| counted(*count, noun)).collect::<Vec<_>>(), "and");
+        let signs = listed(
+            &reached
+                .map(|(count, _, noun)| counted(*count, noun))
+                .collect::<Vec<_>>(),
+            "and",
+        );
         if signs.is_empty() {
             continue;
         }
         let (state, source) = match cluster.pod(object.namespace(), &object.name) {
-            Lookup::Found(pod) if !pod.runs_as(uid) => (Some("it has since been replaced"), churn.source),
+            Lookup::Found(pod) if !pod.runs_as(uid) => {
+                (Some("it has since been replaced"), churn.source)
+            }
             Lookup::Found(pod) if pod.ready => (Some("it is Ready now"), pod.meta.source),
             Lookup::Found(pod) if pod.is_terminal() => (Some("it has finished"), pod.meta.source),
             Lookup::Found(pod) if pod.phase != Phase::Unreported => (None, pod.meta.source),
@@ -81,12 +95,22 @@ fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) 
                 (Some("the input does not show how it is now"), churn.source)
             }
         };
-        let message = format!("{object} has had {signs}, and {}", state.unwrap_or("it is not Ready"));
+        let message = format!(
+            "{object} has had {signs}, and {}",
+            state.unwrap_or("it is not Ready")
+        );
         let describe = context.kubectl.on("describe", std::slice::from_ref(object));
         findings.report(
             Finding::about(object.clone(), source, message)
-                .step(Step::command("read its events, and then the kubelet's and the runtime's logs", describe))
-                .at_most(if state.is_some() { Severity::Info } else { Severity::Error }),
+                .step(Step::command(
+                    "read its events, and then the kubelet's and the runtime's logs",
+                    describe,
+                ))
+                .at_most(if state.is_some() {
+                    Severity::Info
+                } else {
+                    Severity::Error
+                }),
         );
     }
 }

@@ -22,16 +22,24 @@ pub(crate) const RULE: Rule = Rule {
     default_level: Some(Severity::Error),
     lag: true,
     in_review: false,
-    prerequisites: &[Prerequisite::InspectedSandboxes, Prerequisite::POD_ADDRESSES],
+    prerequisites: &[
+        Prerequisite::InspectedSandboxes,
+        Prerequisite::POD_ADDRESSES,
+    ],
     also_reads: &[Kind::Event, Kind::Node],
     checks: &[Check::Cluster(check)],
 };
 
 fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) {
     for sandboxes in cluster.sandboxes_by_pod() {
-        let Some(sandbox) = sandboxes.iter().rfind(|sandbox| sandbox.ready) else { continue };
+        let Some(sandbox) = sandboxes.iter().rfind(|sandbox| sandbox.ready) else {
+            continue;
+        };
         let Some(pod) = cluster.pod_of(sandbox) else {
-            if matches!(cluster.pod(sandbox.pod.namespace(), &sandbox.pod.name), Lookup::Unknown) {
+            if matches!(
+                cluster.pod(sandbox.pod.namespace(), &sandbox.pod.name),
+                Lookup::Unknown
+            ) {
                 findings.unjudged(sandbox.source, Kind::Pod, sandbox.pod.namespace());
             }
             continue;
@@ -39,22 +47,34 @@ fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) 
         if pod.phase != Phase::Running || pod.host_network || sandbox.host_network {
             continue;
         }
-        if sandbox.addresses.is_empty() || sandbox.addresses.iter().any(|address| address.ip().is_none()) {
+        if sandbox.addresses.is_empty()
+            || sandbox
+                .addresses
+                .iter()
+                .any(|address| address.ip().is_none())
+        {
             findings.unjudged(pod.meta.source, Kind::Sandbox, "");
             continue;
         }
         // The evidence may be from before a rebuild that the pod's status already shows.
         let mut events = cluster.events_of(&sandbox.pod).iter();
-        let is_rebuilt =
-            events.any(|event| event.reason == Reason::SandboxChanged && context.clock.is_recent(event.last));
+        let is_rebuilt = events.any(|event| {
+            event.reason == Reason::SandboxChanged && context.clock.is_recent(event.last)
+        });
         for (index, ip) in pod.numbered_ips().filter(|&(_, ip)| !sandbox.has(ip)) {
             findings.report(
                 pod.meta
-                    .finding(format!("{} reports {ip}, which its sandbox does not have", pod.meta))
+                    .finding(format!(
+                        "{} reports {ip}, which its sandbox does not have",
+                        pod.meta
+                    ))
                     .address(&ip)
                     .pointer(pod.address_pointer(index))
                     .related(sandbox.related("sandbox", "runs in"))
-                    .onset(Onset::at(context.addressed(&pod).max(sandbox.created)).doubted_if(is_rebuilt))
+                    .onset(
+                        Onset::at(context.addressed(&pod).max(sandbox.created))
+                            .doubted_if(is_rebuilt),
+                    )
                     .step(context.delete_pod("recreate the pod", &pod)),
             );
         }

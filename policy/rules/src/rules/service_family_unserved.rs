@@ -26,27 +26,53 @@ pub(crate) const RULE: Rule = Rule {
 };
 
 fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) {
-    for service in cluster.services.iter().filter(|service| service.selects_pods()) {
-        let Some(&family) = service.families().first() else { continue };
-        let ready =
-            || cluster.selected_pods(service).filter(|pod| pod.ready && pod.is_active() && !pod.addresses.is_empty());
-        if ready().any(|pod| pod.addresses.iter().any(|address| address.family().is_none_or(|own| own == family))) {
+    for service in cluster
+        .services
+        .iter()
+        .filter(|service| service.selects_pods())
+    {
+        let Some(&family) = service.families().first() else {
+            continue;
+        };
+        let ready = || {
+            cluster
+                .selected_pods(service)
+                .filter(|pod| pod.ready && pod.is_active() && !pod.addresses.is_empty())
+        };
+        if ready().any(|pod| {
+            pod.addresses
+                .iter()
+                .any(|address| address.family().is_none_or(|own| own == family))
+        }) {
             continue;
         }
         let mut pods: Vec<_> = ready().collect();
         order::sort_by(&mut pods, |a, b| a.meta.name.cmp(&b.meta.name));
         let Some(first) = pods.first() else { continue };
-        let since = pods.iter().map(|pod| context.addressed(pod)).min().flatten().max(service.meta.created);
+        let since = pods
+            .iter()
+            .map(|pod| context.addressed(pod))
+            .min()
+            .flatten()
+            .max(service.meta.created);
         let advice = match first.host_network {
-            true => "give the Service the family of its pods, or give their nodes an address of its own with --node-ip",
-            false => "create the Service again with the family of its pods, or give them an address of its own",
+            true => {
+                "give the Service the family of its pods, or give their nodes an address of its own with --node-ip"
+            }
+            false => {
+                "create the Service again with the family of its pods, or give them an address of its own"
+            }
         };
         findings.report(
             (service.meta.finding(format!(
                 "{} is {family} first, but none of its ready pods has such an address",
                 service.meta
             )))
-            .all_related(pods.iter().map(|pod| pod.meta.related("selected", "selects", pod.address_list())), pods.len())
+            .all_related(
+                pods.iter()
+                    .map(|pod| pod.meta.related("selected", "selects", pod.address_list())),
+                pods.len(),
+            )
             .onset(Onset::certain(since))
             .impact(true, format!("no {family} backend"))
             .path([

@@ -41,11 +41,17 @@ pub(crate) const RULE: Rule = Rule {
 
 fn check(cluster: &Cluster, _: &Context<'_>, findings: &mut Findings<'_>) {
     for referrer in &cluster.referrers {
-        for reference in referrer.references.iter().filter(|reference| !is_placeholder(&reference.name)) {
+        for reference in referrer
+            .references
+            .iter()
+            .filter(|reference| !is_placeholder(&reference.name))
+        {
             let place = cluster.placement_of(&referrer.meta, reference);
             let finding = match &cluster.referred_services(&referrer.meta, reference)[..] {
                 [] => missing_service(referrer, reference, place, cluster, findings),
-                groups => first_if_all(groups, |services| missing_port(referrer, reference, services)),
+                groups => first_if_all(groups, |services| {
+                    missing_port(referrer, reference, services)
+                }),
             };
             if let Some(finding) = finding {
                 findings.report(finding.keyed(&reference.name).pointer(&reference.pointer));
@@ -54,19 +60,29 @@ fn check(cluster: &Cluster, _: &Context<'_>, findings: &mut Findings<'_>) {
     }
     for monitor in &cluster.monitors {
         let groups = cluster.monitored_services(monitor);
-        for (index, name) in
-            monitor.ports.iter().enumerate().filter(|(_, name)| !name.is_empty() && !is_placeholder(name))
+        for (index, name) in monitor
+            .ports
+            .iter()
+            .enumerate()
+            .filter(|(_, name)| !name.is_empty() && !is_placeholder(name))
         {
             let port = PortRef::Name(name.clone());
             let lacks = |services: &[&Rc<Service>]| {
-                let message = format!("{} scrapes port {port}, which no Service that it selects has", monitor.meta);
+                let message = format!(
+                    "{} scrapes port {port}, which no Service that it selects has",
+                    monitor.meta
+                );
                 services
                     .iter()
                     .all(|service| !service.has_port(&port))
                     .then(|| with_ports(monitor.meta.finding(message), services))
             };
             if let Some(finding) = first_if_all(&groups, lacks) {
-                findings.report(finding.keyed(&port).pointer(format!("/spec/endpoints/{index}/port")));
+                findings.report(
+                    finding
+                        .keyed(&port)
+                        .pointer(format!("/spec/endpoints/{index}/port")),
+                );
             }
         }
     }
@@ -78,27 +94,50 @@ fn with_ports(finding: Finding, services: &[&Rc<Service>]) -> Finding {
         service.meta.related(
             "service",
             "refers to",
-            format!("has {}", if ports.is_empty() { "no port".into() } else { ports.join(", ") }),
+            format!(
+                "has {}",
+                if ports.is_empty() {
+                    "no port".into()
+                } else {
+                    ports.join(", ")
+                }
+            ),
         )
     });
-    finding.all_related(related, services.len()).advice("name one of the Service's own ports, and not its targetPort")
+    finding
+        .all_related(related, services.len())
+        .advice("name one of the Service's own ports, and not its targetPort")
 }
 
-fn missing_port(referrer: &Referrer, reference: &ServiceRef, services: &[&Rc<Service>]) -> Option<Finding> {
-    let port = reference.port.as_ref().filter(|port| !matches!(port, PortRef::Name(name) if is_placeholder(name)))?;
+fn missing_port(
+    referrer: &Referrer,
+    reference: &ServiceRef,
+    services: &[&Rc<Service>],
+) -> Option<Finding> {
+    let port = reference
+        .port
+        .as_ref()
+        .filter(|port| !matches!(port, PortRef::Name(name) if is_placeholder(name)))?;
     if services.iter().any(|service| service.has_port(port)) {
         return None;
     }
-    let message =
-        format!("{} sends traffic to port {port} of Service {}, which has no such port", referrer.meta, reference.name);
+    let message = format!(
+        "{} sends traffic to port {port} of Service {}, which has no such port",
+        referrer.meta, reference.name
+    );
     let finding = with_ports(referrer.meta.finding(message), services).keyed(port);
     // ingress-nginx also takes a Service's targetPort, which other controllers refuse.
-    let is_target = services.iter().flat_map(|service| &service.ports).any(|own| own.target == *port);
-    Some(finding.at_most(if is_target && referrer.meta.kind == Kind::Ingress {
-        Severity::Warning
-    } else {
-        Severity::Error
-    }))
+    let is_target = services
+        .iter()
+        .flat_map(|service| &service.ports)
+        .any(|own| own.target == *port);
+    Some(
+        finding.at_most(if is_target && referrer.meta.kind == Kind::Ingress {
+            Severity::Warning
+        } else {
+            Severity::Error
+        }),
+    )
 }
 
 fn missing_service(
@@ -114,18 +153,32 @@ fn missing_service(
         findings.unjudged(meta.source, Kind::Service, place.namespace);
         return None;
     }
-    let neighbours = cluster.service_index().own(place).flat_map(|table| table.around(&reference.name));
+    let neighbours = cluster
+        .service_index()
+        .own(place)
+        .flat_map(|table| table.around(&reference.name));
     // Whoever also spells the look-alike rightly means two Services, such as `app` and `api`.
     let is_named_too = |name| referrer.references.iter().any(|other| other.name == name);
     let close = neighbours
-        .filter(|it| is_close(&it.meta.name, &reference.name) && !is_named_too(it.meta.name.clone()))
+        .filter(|it| {
+            is_close(&it.meta.name, &reference.name) && !is_named_too(it.meta.name.clone())
+        })
         .min_by_key(|it| it.meta.sort_key());
-    let is_all_read = scope.unit(meta.unit).is_none_or(|unit| unit.unread.is_none());
+    let is_all_read = scope
+        .unit(meta.unit)
+        .is_none_or(|unit| unit.unread.is_none());
     let is_gone = meta.from_cluster && proof == Some(Proof::Complete);
-    let finding = (meta.finding(format!("{meta} sends traffic to Service {}, which is missing", reference.name)))
-        .at_most(if is_all_read { Severity::Warning } else { Severity::Info })
-        .onset(Onset::after(meta.created.filter(|_| meta.from_cluster)))
-        .advice("correct the name, or create the Service");
+    let finding = (meta.finding(format!(
+        "{meta} sends traffic to Service {}, which is missing",
+        reference.name
+    )))
+    .at_most(if is_all_read {
+        Severity::Warning
+    } else {
+        Severity::Info
+    })
+    .onset(Onset::after(meta.created.filter(|_| meta.from_cluster)))
+    .advice("correct the name, or create the Service");
     match close {
         Some(service) => Some(finding.related(service.meta.related("nearest", "near miss", ""))),
         None => is_gone.then_some(finding),

@@ -30,7 +30,11 @@ pub(crate) const RULE: Rule = Rule {
 };
 
 fn check(cluster: &Cluster, _: &Context<'_>, findings: &mut Findings<'_>) {
-    for service in cluster.services.iter().filter(|service| service.selects_pods()) {
+    for service in cluster
+        .services
+        .iter()
+        .filter(|service| service.selects_pods())
+    {
         let groups = cluster.selected_backends(service);
         if let Some(finding) = first_if_all(&groups, |selected| fault(service, selected, cluster)) {
             findings.report(finding);
@@ -39,17 +43,38 @@ fn check(cluster: &Cluster, _: &Context<'_>, findings: &mut Findings<'_>) {
 }
 
 fn fault(service: &Service, selected: &[&Backend], cluster: &Cluster) -> Option<Finding> {
-    let serves = |job: &Backend| service.ports.iter().any(|port| port.is_declared_in(job.template()));
-    let mut jobs: Vec<_> = selected.iter().filter(|job| job.lifetime() == Lifetime::Job && !serves(job)).collect();
+    let serves = |job: &Backend| {
+        service
+            .ports
+            .iter()
+            .any(|port| port.is_declared_in(job.template()))
+    };
+    let mut jobs: Vec<_> = selected
+        .iter()
+        .filter(|job| job.lifetime() == Lifetime::Job && !serves(job))
+        .collect();
     // A Job speaks for its pods, and a CronJob for its Jobs.
     let all: FxHashSet<_> = jobs.iter().map(|job| job.meta().reference()).collect();
-    jobs.retain(|job| !cluster.owners_of(job.meta()).iter().any(|owner| all.contains(owner)));
-    let server = selected.iter().find(|backend| !jobs.is_empty() && backend.lifetime() == Lifetime::LongRunning)?;
-    let finding =
-        (service.meta.finding(format!("{} selects the pods of a Job along with long-running ones", service.meta)))
-            .pointer("/spec/selector")
-            .related(server.meta().related("workload", "selects", ""))
-            .all_related(jobs.iter().map(|job| job.meta().related("job", "also selects", "")), jobs.len())
-            .advice("add a label that only the long-running pods have to the selector");
+    jobs.retain(|job| {
+        !cluster
+            .owners_of(job.meta())
+            .iter()
+            .any(|owner| all.contains(owner))
+    });
+    let server = selected
+        .iter()
+        .find(|backend| !jobs.is_empty() && backend.lifetime() == Lifetime::LongRunning)?;
+    let finding = (service.meta.finding(format!(
+        "{} selects the pods of a Job along with long-running ones",
+        service.meta
+    )))
+    .pointer("/spec/selector")
+    .related(server.meta().related("workload", "selects", ""))
+    .all_related(
+        jobs.iter()
+            .map(|job| job.meta().related("job", "also selects", "")),
+        jobs.len(),
+    )
+    .advice("add a label that only the long-running pods have to the selector");
     Some(finding)
 }

@@ -51,11 +51,21 @@ const ADDED_BY_CONTROLLERS: &[&str] = &[
 
 fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) {
     let scope = &cluster.scope;
-    for service in cluster.services.iter().filter(|service| service.selects_pods() && service.meta.owner.is_none()) {
+    for service in cluster
+        .services
+        .iter()
+        .filter(|service| service.selects_pods() && service.meta.owner.is_none())
+    {
         let Service { meta, selector, .. } = &**service;
-        let matches_in_any_namespace =
-            || cluster.backends().own_anywhere(meta.unit).any(|table| table.matching(selector).next().is_some());
-        if selector.iter().any(|(key, value)| ADDED_BY_CONTROLLERS.contains(&key) || is_placeholder(value))
+        let matches_in_any_namespace = || {
+            cluster
+                .backends()
+                .own_anywhere(meta.unit)
+                .any(|table| table.matching(selector).next().is_some())
+        };
+        if selector
+            .iter()
+            .any(|(key, value)| ADDED_BY_CONTROLLERS.contains(&key) || is_placeholder(value))
             || cluster.selects_any_backend(service)
             || meta.namespace_unset && matches_in_any_namespace()
         {
@@ -63,21 +73,28 @@ fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) 
         }
         let lacks_pods = meta.from_cluster && scope.covers(Kind::Pod, &meta.namespace).is_none();
         let has_neighbours = cluster.backends().own(Placement::of(meta)).next().is_some();
-        if let Some(kind) =
-            cluster.undecodable_backend(service).or((lacks_pods && !has_neighbours).then_some(Kind::Pod))
+        if let Some(kind) = cluster
+            .undecodable_backend(service)
+            .or((lacks_pods && !has_neighbours).then_some(Kind::Pod))
         {
             findings.unjudged(meta.source, kind, &meta.namespace);
             continue;
         }
-        let unread = scope.unit(meta.unit).and_then(|unit| unit.unread.as_deref());
-        let has_workloads = !meta.from_cluster || scope.covers(Kind::Deployment, &meta.namespace).is_some();
+        let unread = scope
+            .unit(meta.unit)
+            .and_then(|unit| unit.unread.as_deref());
+        let has_workloads =
+            !meta.from_cluster || scope.covers(Kind::Deployment, &meta.namespace).is_some();
         let rest = match unread {
-            Some(unread) => format!("which nothing that was read has; podsane did not read {unread}"),
+            Some(unread) => {
+                format!("which nothing that was read has; podsane did not read {unread}")
+            }
             None if !meta.from_cluster => "which no pod or workload in the input has".into(),
             None if has_workloads => "which no pod or workload has".into(),
             None => "which no pod has now".into(),
         };
-        let finding = (meta.finding(format!("{meta} selects {selector}, {rest}"))).pointer("/spec/selector");
+        let finding =
+            (meta.finding(format!("{meta} selects {selector}, {rest}"))).pointer("/spec/selector");
         findings.report(match NearMiss::find(service, cluster, unread.is_none() && has_workloads) {
             Some(miss) => finding
                 .related(miss.backend.meta().related("nearest", "near miss", miss.difference))

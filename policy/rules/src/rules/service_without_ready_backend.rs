@@ -34,13 +34,19 @@ pub(crate) const RULE: Rule = Rule {
 const STARTING_SECONDS: u64 = 300;
 
 fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) {
-    let follows_readiness =
-        |service: &Service| service.selects_pods() && !service.publishes_unready && !service.tolerates_unready;
-    for service in
-        cluster.services.iter().filter(|service| follows_readiness(service) && !service.meta.is_terminating())
+    let follows_readiness = |service: &Service| {
+        service.selects_pods() && !service.publishes_unready && !service.tolerates_unready
+    };
+    for service in cluster
+        .services
+        .iter()
+        .filter(|service| follows_readiness(service) && !service.meta.is_terminating())
     {
         // A terminating pod that is Ready still serves while there is no other.
-        if cluster.selected_pods(service).any(|pod| pod.ready && !pod.is_terminal()) {
+        if cluster
+            .selected_pods(service)
+            .any(|pod| pod.ready && !pod.is_terminal())
+        {
             continue;
         }
         let mut pods: Vec<_> = cluster
@@ -48,8 +54,16 @@ fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) 
             .filter(|pod| pod.is_active() && Lifetime::of(pod) == Lifetime::LongRunning)
             .collect();
         order::sort_by(&mut pods, |a, b| a.meta.name.cmp(&b.meta.name));
-        let Some(first) = pods.first().filter(|_| !pods.iter().all(|pod| is_starting(pod, context))) else {
-            if service.meta.from_cluster && cluster.scope.covers(Kind::Pod, &service.meta.namespace).is_none() {
+        let Some(first) = pods
+            .first()
+            .filter(|_| !pods.iter().all(|pod| is_starting(pod, context)))
+        else {
+            if service.meta.from_cluster
+                && cluster
+                    .scope
+                    .covers(Kind::Pod, &service.meta.namespace)
+                    .is_none()
+            {
                 findings.unjudged(service.meta.source, Kind::Pod, &service.meta.namespace);
             }
             continue;
@@ -61,21 +75,42 @@ fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) 
         let mut reasons: Vec<_> = pods.iter().map(|pod| why(pod)).collect();
         order::sort(&mut reasons);
         reasons.dedup();
-        let message = format!("{} has no ready backend: its pods are {}", service.meta, listed(&reasons, "or"));
+        let message = format!(
+            "{} has no ready backend: its pods are {}",
+            service.meta,
+            listed(&reasons, "or")
+        );
         let failing = pods.iter().filter(|pod| !is_starting(pod, context));
-        let since = failing.map(|pod| pod.ready_changed).max().flatten().max(service.meta.created);
+        let since = failing
+            .map(|pod| pod.ready_changed)
+            .max()
+            .flatten()
+            .max(service.meta.created);
         findings.report(
             (service.meta.finding(message))
-                .all_related(pods.iter().map(|pod| pod.meta.related("selected", "selects", why(pod))), pods.len())
+                .all_related(
+                    pods.iter()
+                        .map(|pod| pod.meta.related("selected", "selects", why(pod))),
+                    pods.len(),
+                )
                 .onset(Onset::at(since))
-                .impact(true, format!("0 of {} ready, so it refuses every connection", counted(pods.len(), "pod")))
+                .impact(
+                    true,
+                    format!(
+                        "0 of {} ready, so it refuses every connection",
+                        counted(pods.len(), "pod")
+                    ),
+                )
                 .path([
                     Hop::to(&service.meta.reference()),
                     Hop::named("Endpoint", &first.address_list()),
                     Hop::to(&first.meta.reference()).broken("is not Ready"),
                 ])
                 .hop_to_node(first.node.as_ref())
-                .step(Step::command("find out why", context.kubectl.on("describe", &[first.meta.reference()]))),
+                .step(Step::command(
+                    "find out why",
+                    context.kubectl.on("describe", &[first.meta.reference()]),
+                )),
         );
     }
 }
@@ -86,6 +121,13 @@ fn is_starting(pod: &Pod, context: &Context<'_>) -> bool {
     let has_failed = extras
         .and_then(|it| it.waiting.as_deref())
         .is_some_and(|it| !matches!(it, "ContainerCreating" | "PodInitializing"));
-    let patience = extras.iter().flat_map(|it| &it.unready).map(|it| it.probe_budget).fold(STARTING_SECONDS, u64::max);
-    !has_failed && pod.sandbox_changed.is_some_and(|started| !context.clock.has_lasted(started, patience))
+    let patience = extras
+        .iter()
+        .flat_map(|it| &it.unready)
+        .map(|it| it.probe_budget)
+        .fold(STARTING_SECONDS, u64::max);
+    !has_failed
+        && pod
+            .sandbox_changed
+            .is_some_and(|started| !context.clock.has_lasted(started, patience))
 }

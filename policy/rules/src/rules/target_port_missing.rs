@@ -31,13 +31,24 @@ pub(crate) const RULE: Rule = Rule {
 };
 
 fn check(cluster: &Cluster, _: &Context<'_>, findings: &mut Findings<'_>) {
-    for service in cluster.services.iter().filter(|service| !service.is_external_name()) {
+    for service in cluster
+        .services
+        .iter()
+        .filter(|service| !service.is_external_name())
+    {
         if let Some(finding) = quoted_number(service) {
             findings.report(finding);
         }
         let has_name = service.ports.iter().any(|port| name_of(port).is_some());
-        let groups = if has_name { cluster.selected_backends(service) } else { Vec::new() };
-        let Some(finding) = first_if_all(&groups, |selected| fault(service, selected, cluster)) else { continue };
+        let groups = if has_name {
+            cluster.selected_backends(service)
+        } else {
+            Vec::new()
+        };
+        let Some(finding) = first_if_all(&groups, |selected| fault(service, selected, cluster))
+        else {
+            continue;
+        };
         match cluster.undecodable_backend(service) {
             Some(kind) => findings.unjudged(service.meta.source, kind, &service.meta.namespace),
             None => findings.report(finding),
@@ -55,30 +66,55 @@ fn name_of(port: &ServicePort) -> Option<&str> {
 
 fn quoted_number(service: &Service) -> Option<Finding> {
     let is_quoted = |port: &ServicePort| matches!(&port.target, PortRef::Name(name) if name.parse::<i64>().is_ok());
-    let index = service.ports.iter().position(|port| is_quoted(port) && !service.meta.from_cluster)?;
+    let index = service
+        .ports
+        .iter()
+        .position(|port| is_quoted(port) && !service.meta.from_cluster)?;
     let target = &service.ports[index].target;
-    let finding =
-        (service.meta.finding(format!("{} targets {target}, which in quotes is a port's name", service.meta)))
-            .keyed(target)
-            .pointer(format!("/spec/ports/{index}/targetPort"))
-            .advice("remove the quotes, or the API server will refuse the Service");
+    let finding = (service.meta.finding(format!(
+        "{} targets {target}, which in quotes is a port's name",
+        service.meta
+    )))
+    .keyed(target)
+    .pointer(format!("/spec/ports/{index}/targetPort"))
+    .advice("remove the quotes, or the API server will refuse the Service");
     Some(finding)
 }
 
 fn fault(service: &Service, selected: &[&Backend], cluster: &Cluster) -> Option<Finding> {
-    let selected: Vec<_> = selected.iter().filter(|backend| backend.lifetime() != Lifetime::Finished).collect();
-    let is_missing =
-        |port: &ServicePort| name_of(port).is_some() && !selected.iter().any(|it| port.is_declared_in(it.template()));
-    let index = service.ports.iter().position(is_missing).filter(|_| !selected.is_empty())?;
+    let selected: Vec<_> = selected
+        .iter()
+        .filter(|backend| backend.lifetime() != Lifetime::Finished)
+        .collect();
+    let is_missing = |port: &ServicePort| {
+        name_of(port).is_some() && !selected.iter().any(|it| port.is_declared_in(it.template()))
+    };
+    let index = service
+        .ports
+        .iter()
+        .position(is_missing)
+        .filter(|_| !selected.is_empty())?;
     let missing = service.ports.iter().filter(|port| is_missing(port));
-    let mut missing: Vec<_> = missing.map(|port| format!("{} port {}", port.protocol, port.target)).collect();
+    let mut missing: Vec<_> = missing
+        .map(|port| format!("{} port {}", port.protocol, port.target))
+        .collect();
     order::sort(&mut missing);
     missing.dedup();
     let injected = selected.iter().any(|backend| cluster.gets_sidecar(backend));
-    let unless = if injected { ", unless an injected sidecar does" } else { "" };
-    let message =
-        format!("{} targets {}, which nothing that it selects declares{unless}", service.meta, listed(&missing, "and"));
-    let related = selected.iter().map(|it| it.meta().related("workload", "selects", it.template().describe_ports()));
+    let unless = if injected {
+        ", unless an injected sidecar does"
+    } else {
+        ""
+    };
+    let message = format!(
+        "{} targets {}, which nothing that it selects declares{unless}",
+        service.meta,
+        listed(&missing, "and")
+    );
+    let related = selected.iter().map(|it| {
+        it.meta()
+            .related("workload", "selects", it.template().describe_ports())
+    });
     let port = Hop::named("Port", &service.ports[index].target);
     let finding = (service.meta.finding(message))
         .keyed(&missing.join(" "))
@@ -90,6 +126,10 @@ fn fault(service: &Service, selected: &[&Backend], cluster: &Cluster) -> Option<
             Hop::to(&selected[0].meta().reference()).broken("has no such port"),
         ])
         .advice("give the container's port that name and protocol, or target it by number")
-        .at_most(if injected { Severity::Warning } else { Severity::Error });
+        .at_most(if injected {
+            Severity::Warning
+        } else {
+            Severity::Error
+        });
     Some(finding)
 }

@@ -38,7 +38,11 @@ fn check(cluster: &Cluster, _: &Context<'_>, findings: &mut Findings<'_>) {
         let is_number = |port: &ServicePort| matches!(port.target, PortRef::Number(1..));
         !service.ports.is_empty() && service.ports.iter().all(is_number)
     };
-    for service in cluster.services.iter().filter(|service| service.selects_pods() && has_only_numbers(service)) {
+    for service in cluster
+        .services
+        .iter()
+        .filter(|service| service.selects_pods() && has_only_numbers(service))
+    {
         let groups = cluster.selected_backends(service);
         if let Some(finding) = first_if_all(&groups, |selected| fault(service, selected, cluster)) {
             findings.report(finding);
@@ -47,16 +51,34 @@ fn check(cluster: &Cluster, _: &Context<'_>, findings: &mut Findings<'_>) {
 }
 
 fn fault(service: &Service, selected: &[&Backend], cluster: &Cluster) -> Option<Finding> {
-    let mut deaf: Vec<_> = selected.iter().filter(|backend| is_deaf(backend, service, cluster)).collect();
+    let mut deaf: Vec<_> = selected
+        .iter()
+        .filter(|backend| is_deaf(backend, service, cluster))
+        .collect();
     // A workload speaks for its pods.
-    let all: FxHashSet<_> = deaf.iter().map(|backend| backend.meta().reference()).collect();
-    deaf.retain(|backend| !cluster.owners_of(backend.meta()).iter().any(|owner| all.contains(owner)));
+    let all: FxHashSet<_> = deaf
+        .iter()
+        .map(|backend| backend.meta().reference())
+        .collect();
+    deaf.retain(|backend| {
+        !cluster
+            .owners_of(backend.meta())
+            .iter()
+            .any(|owner| all.contains(owner))
+    });
     let first = deaf.first()?.meta();
     let targets = listed(
-        &service.ports.iter().map(|port| format!("{}/{}", port.target, port.protocol)).collect::<Vec<_>>(),
+        &service
+            .ports
+            .iter()
+            .map(|port| format!("{}/{}", port.target, port.protocol))
+            .collect::<Vec<_>>(),
         "and",
     );
-    let related = deaf.iter().map(|it| it.meta().related("workload", "selects", it.template().describe_ports()));
+    let related = deaf.iter().map(|it| {
+        it.meta()
+            .related("workload", "selects", it.template().describe_ports())
+    });
     let finding =
         (service.meta.finding(format!("{} targets port {targets}, but {first} declares only others", service.meta)))
             .pointer("/spec/ports/0")
@@ -68,9 +90,16 @@ fn fault(service: &Service, selected: &[&Backend], cluster: &Cluster) -> Option<
             ])
             .advice("correct the targetPort or the selector; if the container does listen there, declare the port");
     // A slip changes one number. In a running cluster, several undeclared ones rather show that the list is stale.
-    let is_stale_list =
-        service.meta.from_cluster && service.ports.iter().any(|it| it.target != service.ports[0].target);
-    Some(finding.at_most(if is_stale_list { Severity::Info } else { Severity::Error }))
+    let is_stale_list = service.meta.from_cluster
+        && service
+            .ports
+            .iter()
+            .any(|it| it.target != service.ports[0].target);
+    Some(finding.at_most(if is_stale_list {
+        Severity::Info
+    } else {
+        Severity::Error
+    }))
 }
 
 /// Whether `backend` says where it listens, and none of the Service's targets is there.
@@ -83,7 +112,10 @@ fn is_deaf(backend: &Backend, service: &Service, cluster: &Cluster) -> bool {
     };
     let listens = |port: &ServicePort| {
         port.is_declared_in(template)
-            || template.probed_ports.iter().any(|&probed| port.target == PortRef::Number(probed))
+            || template
+                .probed_ports
+                .iter()
+                .any(|&probed| port.target == PortRef::Number(probed))
     };
     backend.lifetime() == Lifetime::LongRunning
         && declares_ports

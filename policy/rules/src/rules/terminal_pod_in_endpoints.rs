@@ -35,9 +35,16 @@ pub(crate) const RULE: Rule = Rule {
 
 fn check(set: &EndpointSet, context: &Context<'_>, findings: &mut Findings<'_>) {
     for endpoint in set.pod_endpoints() {
-        if let Some(state @ TargetState::Terminal(_)) = endpoint::target_state(set, endpoint, context, findings) {
+        if let Some(state @ TargetState::Terminal(_)) =
+            endpoint::target_state(set, endpoint, context, findings)
+        {
             let words = (" for a pod that has finished", "has finished");
-            findings.report(endpoint::stale_finding((set, endpoint), &state, words, context));
+            findings.report(endpoint::stale_finding(
+                (set, endpoint),
+                &state,
+                words,
+                context,
+            ));
         }
     }
 }

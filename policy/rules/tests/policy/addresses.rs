@@ -5,16 +5,35 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 pub fn seeded() -> ProptestConfig {
-    ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() }
+    ProptestConfig {
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    }
 }
 
 #[test]
 fn text_is_told_apart() {
-    for text in ["***HIDDEN***", "x-ipv4-0000000001-x", "xxx.xxx.xxx.xxx", "10.x.x.x", "[REDACTED]"] {
+    for text in [
+        "***HIDDEN***",
+        "x-ipv4-0000000001-x",
+        "xxx.xxx.xxx.xxx",
+        "10.x.x.x",
+        "[REDACTED]",
+    ] {
         assert_eq!(Address::parse(text), Address::Redacted(text.into()));
     }
-    for text in ["", "x", "1.2.3", "1.2.3.256", "0x0a.0.0.1", " 1.2.3.4", "1.2.3.4/32", "fe80::1%eth0", "x.example.com"]
-    {
+    for text in [
+        "",
+        "x",
+        "1.2.3",
+        "1.2.3.256",
+        "0x0a.0.0.1",
+        " 1.2.3.4",
+        "1.2.3.4/32",
+        "fe80::1%eth0",
+        "x.example.com",
+    ] {
         assert_eq!(Address::parse(text), Address::Invalid(text.into()));
     }
     assert_eq!(Address::parse("FD00:0010::000A").to_string(), "fd00:10::a");

@@ -22,18 +22,28 @@ struct Webhook {
 }
 
 fn webhook(cache: impl IntoIterator<Item = Value>) -> Webhook {
-    Webhook { cache: Some(cache.into_iter().collect()), ..Webhook::default() }
+    Webhook {
+        cache: Some(cache.into_iter().collect()),
+        ..Webhook::default()
+    }
 }
 
 fn repairing(cache: impl IntoIterator<Item = Value>) -> Webhook {
-    Webhook { may_mutate: true, ..webhook(cache) }
+    Webhook {
+        may_mutate: true,
+        ..webhook(cache)
+    }
 }
 
 impl Webhook {
     fn review(&self, request: &Value) -> Verdict {
         let request = request.to_string();
-        let review =
-            Review { request: request.as_bytes(), audit: self.audit, may_mutate: self.may_mutate, now: Some(NOW) };
+        let review = Review {
+            request: request.as_bytes(),
+            audit: self.audit,
+            may_mutate: self.may_mutate,
+            now: Some(NOW),
+        };
         admit(&settings(&self.settings), &review, self).unwrap()
     }
 
@@ -47,33 +57,60 @@ impl Webhook {
     }
 
     fn removals(&self, request: &Value) -> Vec<String> {
-        let patch: Vec<Value> = serde_json::from_slice(&self.review(request).patch.unwrap_or(b"[]".into())).unwrap();
+        let patch: Vec<Value> =
+            serde_json::from_slice(&self.review(request).patch.unwrap_or(b"[]".into())).unwrap();
         assert!(patch.iter().all(|operation| operation["op"] == "remove"));
-        patch.iter().map(|operation| operation["path"].as_str().unwrap().into()).collect()
+        patch
+            .iter()
+            .map(|operation| operation["path"].as_str().unwrap().into())
+            .collect()
     }
 
     fn stored(&self, object: &Value) -> Vec<u8> {
-        masked(object, live_needs(&self.settings)).unwrap().to_string().into_bytes()
+        masked(object, live_needs(&self.settings))
+            .unwrap()
+            .to_string()
+            .into_bytes()
     }
 }
 
 impl Lookups for Webhook {
     fn get(&self, keys: &[ObjectRef], fresh: bool) -> Vec<Reply> {
         let get = |key: &ObjectRef| {
-            self.fresh_reads.borrow_mut().extend(fresh.then(|| key.name.to_string()));
-            let Some(cache) = &self.cache else { return Reply::Unknown("not synced".into()) };
-            let found = self.server.iter().filter(|_| fresh).chain(cache).find(|object| {
-                let (name, namespace) = (&object["metadata"]["name"], object["metadata"]["namespace"].as_str());
-                object["kind"] == key.kind.name() && name == &*key.name && namespace == key.namespace.as_deref()
-            });
+            self.fresh_reads
+                .borrow_mut()
+                .extend(fresh.then(|| key.name.to_string()));
+            let Some(cache) = &self.cache else {
+                return Reply::Unknown("not synced".into());
+            };
+            let found = self
+                .server
+                .iter()
+                .filter(|_| fresh)
+                .chain(cache)
+                .find(|object| {
+                    let (name, namespace) = (
+                        &object["metadata"]["name"],
+                        object["metadata"]["namespace"].as_str(),
+                    );
+                    object["kind"] == key.kind.name()
+                        && name == &*key.name
+                        && namespace == key.namespace.as_deref()
+                });
             found.map_or(Reply::Absent, |object| Reply::Found(self.stored(object)))
         };
         keys.iter().map(get).collect()
     }
 
     fn by_index(&self, kind: Kind, key: &str, limit: u32) -> Result<Vec<Vec<u8>>, String> {
-        let objects = self.cache.as_ref().ok_or("not synced")?.iter().filter(|object| object["kind"] == kind.name());
-        let keys = |json: &[u8]| index(&settings(&self.settings), kind, &mut [json].into_iter()).remove(0);
+        let objects = self
+            .cache
+            .as_ref()
+            .ok_or("not synced")?
+            .iter()
+            .filter(|object| object["kind"] == kind.name());
+        let keys =
+            |json: &[u8]| index(&settings(&self.settings), kind, &mut [json].into_iter()).remove(0);
         Ok(objects
             .map(|object| self.stored(object))
             .filter(|json| keys(json).contains(&key.into()))
@@ -91,7 +128,9 @@ fn create(object: Value) -> Value {
 }
 
 fn update(old: Value, new: Value) -> Value {
-    create(new).with("/operation", "UPDATE").with("/oldObject", old)
+    create(new)
+        .with("/operation", "UPDATE")
+        .with("/oldObject", old)
 }
 
 fn status_update(new: Value) -> Value {
@@ -106,7 +145,9 @@ fn by(user: &str, request: Value) -> Value {
 fn denies_a_new_fault_and_names_nothing_in_another_namespace() {
     let verdict = webhook([web().evicted(), stranger()]).review(&create(slice().namespace(())));
     let denial = verdict.denial.unwrap();
-    assert!(denial.contains("listed for Pod shop/web-0 (Failed: Evicted), now held by a Pod in another namespace"));
+    assert!(denial.contains(
+        "listed for Pod shop/web-0 (Failed: Evicted), now held by a Pod in another namespace"
+    ));
     assert_eq!(verdict.warnings.join("; "), denial);
     assert!(!denial.contains("billing") && !denial.contains("ledger"));
     assert_eq!(&*verdict.findings[0].related[1].object.name, "ledger-0");
@@ -123,22 +164,40 @@ fn passes_healthy_writes_in_silence() {
 
 #[test]
 fn never_denies_controllers_old_faults_finalizer_removals_or_deletes() {
-    let webhook = Webhook { settings: json!({"neverDeny": ["ovn"]}), ..webhook([web().evicted()]) };
+    let webhook = Webhook {
+        settings: json!({"neverDeny": ["ovn"]}),
+        ..webhook([web().evicted()])
+    };
     assert!(webhook.only_warns(&by(CONTROLLER, create(slice()))));
     assert!(webhook.only_warns(&create(slice()).with("/userInfo/groups", json!(["ovn"]))));
     assert!(webhook.only_warns(&update(slice(), slice().label("a", "b"))));
     let empty = slice().with("/endpoints", ());
     assert!(webhook.denies(&update(empty.clone(), slice())));
-    assert!(webhook.only_warns(&update(empty.with("/metadata/finalizers", json!(["x"])), slice())));
-    let delete = update(slice(), slice()).with("/operation", "DELETE").with("/object", ());
+    assert!(webhook.only_warns(&update(
+        empty.with("/metadata/finalizers", json!(["x"])),
+        slice()
+    )));
+    let delete = update(slice(), slice())
+        .with("/operation", "DELETE")
+        .with("/object", ());
     assert_eq!(webhook.review(&delete), Verdict::default());
 }
 
 #[test]
 fn what_the_cache_does_not_know_is_no_fault() {
     let replaced = web().evicted().with("/metadata/uid", "older");
-    for webhook in [Webhook::default(), webhook([stranger()]), webhook([replaced, stranger()])] {
-        assert_eq!(Verdict { unchecked: None, ..webhook.review(&create(slice())) }, Verdict::default());
+    for webhook in [
+        Webhook::default(),
+        webhook([stranger()]),
+        webhook([replaced, stranger()]),
+    ] {
+        assert_eq!(
+            Verdict {
+                unchecked: None,
+                ..webhook.review(&create(slice()))
+            },
+            Verdict::default()
+        );
     }
     assert!(Webhook::default().only_warns(&status_update(pod("web-0", &[IP6, IP]))));
 }
@@ -148,8 +207,14 @@ fn the_setting_lifts_a_denial_and_the_annotation_does_not() {
     let annotated = create(slice().annotate("podsane/ignore", "terminal-pod-in-endpoints: mine"));
     let mut webhook = webhook([web().evicted()]);
     assert!(webhook.denies(&annotated) && webhook.denies(&create(slice().mirror())));
-    assert!(webhook.review(&by(CONTROLLER, annotated.clone())).warnings.is_empty());
-    webhook.settings = json!({"ignore": [{"rule": "terminal-pod-in-endpoints", "reason": "known"}]});
+    assert!(
+        webhook
+            .review(&by(CONTROLLER, annotated.clone()))
+            .warnings
+            .is_empty()
+    );
+    webhook.settings =
+        json!({"ignore": [{"rule": "terminal-pod-in-endpoints", "reason": "known"}]});
     assert!(!webhook.denies(&annotated));
 }
 
@@ -158,7 +223,9 @@ fn a_pods_fault_is_denied_only_to_other_writers_of_its_status() {
     let mut webhook = webhook([stranger(), node()]);
     for faulty in [web().fresh(), pod("web-0", &[IP6, OTHER_IP])] {
         assert!(webhook.denies(&status_update(faulty.clone())));
-        assert!(webhook.only_warns(&status_update(faulty.clone()).with("/userInfo/groups", json!(["system:nodes"]))));
+        assert!(webhook.only_warns(
+            &status_update(faulty.clone()).with("/userInfo/groups", json!(["system:nodes"]))
+        ));
         assert!(repairing([stranger(), node()]).only_warns(&create(faulty)));
     }
     webhook.server = vec![stranger().evicted()];
@@ -167,15 +234,22 @@ fn a_pods_fault_is_denied_only_to_other_writers_of_its_status() {
 
 #[test]
 fn other_networks_do_not_crowd_out_a_duplicate() {
-    let others = (0..40).map(|number| pod(&format!("a-{number}"), &[IP]).label("vpc", &number.to_string()));
-    let webhook = Webhook { settings: json!({"networkKey": "vpc"}), ..webhook(others) };
+    let others =
+        (0..40).map(|number| pod(&format!("a-{number}"), &[IP]).label("vpc", &number.to_string()));
+    let webhook = Webhook {
+        settings: json!({"networkKey": "vpc"}),
+        ..webhook(others)
+    };
     assert!(webhook.denies(&status_update(web().label("vpc", "39"))));
     assert!(!webhook.denies(&status_update(web().label("vpc", "40"))));
 }
 
 #[test]
 fn an_audit_fails_a_stored_object_without_settling_and_patches_nothing() {
-    let webhook = Webhook { audit: true, ..repairing([web().evicted(), stranger()]) };
+    let webhook = Webhook {
+        audit: true,
+        ..repairing([web().evicted(), stranger()])
+    };
     assert!(webhook.denies(&create(pod("twin", &[IP]).fresh()).with("/userInfo", json!({}))));
     let verdict = webhook.review(&by(CONTROLLER, update(slice(), slice())));
     assert!(verdict.denial.is_some() && verdict.patch.is_none());
@@ -183,13 +257,20 @@ fn an_audit_fails_a_stored_object_without_settling_and_patches_nothing() {
 
 #[test]
 fn runs_the_manifest_rules_that_one_review_can_decide() {
-    let webhook = Webhook { settings: json!({"podCIDRs": ["10.244.0.0/16"]}), ..webhook([service()]) };
+    let webhook = Webhook {
+        settings: json!({"podCIDRs": ["10.244.0.0/16"]}),
+        ..webhook([service()])
+    };
     assert!(webhook.denies(&create(hand_written(IP))));
     assert!(webhook.only_warns(&create(hand_written("10.96.0.5"))));
     let dual = service().with("/spec/ipFamilies", json!(["IPv4", "IPv6"]));
     let single = dual.clone().with("/spec/ipFamilyPolicy", "SingleStack");
     assert!(webhook.denies(&create(single.clone())));
-    assert_eq!(webhook.review(&update(dual, single)), Verdict::default(), "the API server drops the second family");
+    assert_eq!(
+        webhook.review(&update(dual, single)),
+        Verdict::default(),
+        "the API server drops the second family"
+    );
 }
 
 #[test]
@@ -200,24 +281,60 @@ fn repair_strips_terminal_pods_from_the_back_and_removes_emptied_subsets() {
         {"addresses": [entry("web-0"), entry("other")], "notReadyAddresses": [entry("other"), entry("web-0")]},
     ]);
     let webhook = repairing([web().evicted(), bystander()]);
-    let removals = webhook.removals(&by(CONTROLLER, create(endpoints().with("/subsets", subsets))));
-    assert_eq!(removals, ["/subsets/1/notReadyAddresses/1", "/subsets/1/addresses/0", "/subsets/0"]);
+    let removals = webhook.removals(&by(
+        CONTROLLER,
+        create(endpoints().with("/subsets", subsets)),
+    ));
+    assert_eq!(
+        removals,
+        [
+            "/subsets/1/notReadyAddresses/1",
+            "/subsets/1/addresses/0",
+            "/subsets/0"
+        ]
+    );
     assert_eq!(webhook.removals(&create(slice())), ["/endpoints/0"]);
 }
 
 #[test]
 fn repair_reads_afresh_what_turns_unready_and_never_strips_a_live_pod() {
-    let turns_unready = by(CONTROLLER, update(slice(), slice().with("/endpoints/0/conditions/ready", false)));
-    let behind = Webhook { server: vec![web().evicted()], ..repairing([web()]) };
-    assert!(behind.removals(&by(CONTROLLER, update(slice(), slice()))).is_empty());
+    let turns_unready = by(
+        CONTROLLER,
+        update(
+            slice(),
+            slice().with("/endpoints/0/conditions/ready", false),
+        ),
+    );
+    let behind = Webhook {
+        server: vec![web().evicted()],
+        ..repairing([web()])
+    };
+    assert!(
+        behind
+            .removals(&by(CONTROLLER, update(slice(), slice())))
+            .is_empty()
+    );
     assert!(behind.fresh_reads.borrow().is_empty());
     assert_eq!(behind.removals(&turns_unready), ["/endpoints/0"]);
-    assert_eq!(behind.removals(&turns_unready.clone().with("/oldObject/endpoints", ())), ["/endpoints/0"]);
+    assert_eq!(
+        behind.removals(&turns_unready.clone().with("/oldObject/endpoints", ())),
+        ["/endpoints/0"]
+    );
 
-    assert!(repairing([web().unready()]).removals(&turns_unready).is_empty());
-    assert!(repairing([web().evicted().with("/metadata/uid", "older")]).removals(&turns_unready).is_empty());
     assert!(
-        repairing([web().evicted()]).removals(&turns_unready.with("/object/endpoints/0/targetRef/uid", ())).is_empty()
+        repairing([web().unready()])
+            .removals(&turns_unready)
+            .is_empty()
+    );
+    assert!(
+        repairing([web().evicted().with("/metadata/uid", "older")])
+            .removals(&turns_unready)
+            .is_empty()
+    );
+    assert!(
+        repairing([web().evicted()])
+            .removals(&turns_unready.with("/object/endpoints/0/targetRef/uid", ()))
+            .is_empty()
     );
 }
 
@@ -227,56 +344,121 @@ fn keys_may_come_in_any_order_and_a_broken_request_is_an_error() {
     let review = |request: String| {
         admit(
             &settings(&Value::Null),
-            &Review { request: request.as_bytes(), audit: false, may_mutate: false, now: None },
+            &Review {
+                request: request.as_bytes(),
+                audit: false,
+                may_mutate: false,
+                now: None,
+            },
             &webhook,
         )
     };
-    let reordered = format!(r#"{{"object": {}, "operation": "CREATE", "kind": {{"kind": "Endpoints"}}}}"#, endpoints());
+    let reordered = format!(
+        r#"{{"object": {}, "operation": "CREATE", "kind": {{"kind": "Endpoints"}}}}"#,
+        endpoints()
+    );
     assert!(review(reordered).unwrap().denial.is_some());
     let broken = review(format!("{:#}", create(slice().with("/endpoints", 1)))).unwrap_err();
-    assert!(broken.contains("object.endpoints: invalid type"), "{broken}");
+    assert!(
+        broken.contains("object.endpoints: invalid type"),
+        "{broken}"
+    );
 }
 
 #[test]
 fn repair_beats_the_cache_under_publish_not_ready_addresses() {
-    let webhook = Webhook { server: vec![web().evicted()], ..repairing([web()]) };
-    let not_serving = slice().with("/endpoints/0/conditions", json!({"ready": true, "serving": false}));
-    assert_eq!(webhook.removals(&by(CONTROLLER, update(slice(), not_serving))), ["/endpoints/0"]);
+    let webhook = Webhook {
+        server: vec![web().evicted()],
+        ..repairing([web()])
+    };
+    let not_serving = slice().with(
+        "/endpoints/0/conditions",
+        json!({"ready": true, "serving": false}),
+    );
+    assert_eq!(
+        webhook.removals(&by(CONTROLLER, update(slice(), not_serving))),
+        ["/endpoints/0"]
+    );
     let at = |version: &str| endpoints_of(IP, target("web-0").with("/resourceVersion", version));
-    assert_eq!(webhook.removals(&by(CONTROLLER, update(at("7"), at("8")))), ["/subsets/0"]);
-    assert!(webhook.removals(&by(CONTROLLER, update(at("7"), at("7")))).is_empty());
+    assert_eq!(
+        webhook.removals(&by(CONTROLLER, update(at("7"), at("8")))),
+        ["/subsets/0"]
+    );
+    assert!(
+        webhook
+            .removals(&by(CONTROLLER, update(at("7"), at("7"))))
+            .is_empty()
+    );
 }
 
 #[test]
 fn an_entry_without_a_uid_is_not_denied_for_its_pod_s_cached_predecessor() {
     let request = create(slice_of(IP, json!({"kind": "Pod", "name": "web-0"})));
     assert!(webhook([web().evicted()]).denies(&request));
-    assert_eq!(Webhook { server: vec![web()], ..webhook([web().evicted()]) }.review(&request), Verdict::default());
+    assert_eq!(
+        Webhook {
+            server: vec![web()],
+            ..webhook([web().evicted()])
+        }
+        .review(&request),
+        Verdict::default()
+    );
 }
 
 #[test]
 fn a_service_s_annotation_stops_repair_and_audits_but_lifts_no_denial() {
-    let cluster =
-        || [web().evicted(), service().annotate("podsane/ignore", "terminal-pod-in-endpoints: kept on purpose")];
+    let cluster = || {
+        [
+            web().evicted(),
+            service().annotate(
+                "podsane/ignore",
+                "terminal-pod-in-endpoints: kept on purpose",
+            ),
+        ]
+    };
     let verdict = repairing(cluster()).review(&by(CONTROLLER, create(slice())));
     assert_eq!((verdict.patch, verdict.warnings), (None, Vec::new()));
-    assert!(!Webhook { audit: true, ..webhook(cluster()) }.denies(&create(slice())));
+    assert!(
+        !Webhook {
+            audit: true,
+            ..webhook(cluster())
+        }
+        .denies(&create(slice()))
+    );
     assert!(webhook(cluster()).denies(&create(slice())));
 }
 
 #[test]
 fn an_ordinary_ending_gets_no_finding_and_no_patch() {
-    let write = |pod: Value, slice: Value| repairing([pod, service()]).review(&by(CONTROLLER, create(slice)));
-    assert_eq!(write(web().evicted().terminating(), unready_slice()), Verdict::default());
-    assert_eq!(write(web().evicted().turned(JUST_NOW), slice()), Verdict::default());
-    assert!(write(web().evicted().turned(JUST_NOW), unready_slice()).patch.is_some());
+    let write = |pod: Value, slice: Value| {
+        repairing([pod, service()]).review(&by(CONTROLLER, create(slice)))
+    };
+    assert_eq!(
+        write(web().evicted().terminating(), unready_slice()),
+        Verdict::default()
+    );
+    assert_eq!(
+        write(web().evicted().turned(JUST_NOW), slice()),
+        Verdict::default()
+    );
+    assert!(
+        write(web().evicted().turned(JUST_NOW), unready_slice())
+            .patch
+            .is_some()
+    );
 }
 
 #[test]
 fn a_review_that_could_not_look_says_so() {
     for object in [web(), slice()] {
         let request = create(object);
-        assert!(Webhook::default().review(&request).unchecked.unwrap().ends_with("could not be looked up: not synced"));
+        assert!(
+            Webhook::default()
+                .review(&request)
+                .unchecked
+                .unwrap()
+                .ends_with("could not be looked up: not synced")
+        );
         assert_eq!(webhook([]).review(&request).unchecked, None);
     }
 }

@@ -26,7 +26,12 @@ fn stalled() -> Vec<Value> {
 }
 
 fn written_later() -> [Value; 2] {
-    [service(), slice().with("/endpoints", ()).with("/metadata/creationTimestamp", "2026-03-02T11:30:00Z")]
+    [
+        service(),
+        slice()
+            .with("/endpoints", ())
+            .with("/metadata/creationTimestamp", "2026-03-02T11:30:00Z"),
+    ]
 }
 
 cases! { endpoint_controller_stalled:
@@ -47,29 +52,52 @@ cases! { endpoint_controller_stalled:
 /// The rules of the findings that those of `rule` explain.
 fn explained_by(rule: &str, input: &Input) -> Vec<&'static str> {
     let findings = input.scan().findings;
-    let cause = findings.iter().find(|finding| finding.rule == rule).unwrap();
-    findings.iter().filter(|finding| finding.cause.as_ref() == Some(&cause.key)).map(|finding| finding.rule).collect()
+    let cause = findings
+        .iter()
+        .find(|finding| finding.rule == rule)
+        .unwrap();
+    findings
+        .iter()
+        .filter(|finding| finding.cause.as_ref() == Some(&cause.key))
+        .map(|finding| finding.rule)
+        .collect()
 }
 
 #[test]
 fn a_cause_takes_its_symptoms_unless_it_is_silenced() {
     let rule = "endpoint-controller-stalled";
-    assert_eq!(explained_by(rule, &input(stalled())), ["endpoint-readiness-mismatch"; 3]);
+    assert_eq!(
+        explained_by(rule, &input(stalled())),
+        ["endpoint-readiness-mismatch"; 3]
+    );
     assert!(
-        explained_by(rule, &input(stalled()).set(json!({"ignore": [{"rule": rule, "reason": "known"}]}))).is_empty()
+        explained_by(
+            rule,
+            &input(stalled()).set(json!({"ignore": [{"rule": rule, "reason": "known"}]}))
+        )
+        .is_empty()
     );
 }
 
 fn refused() -> Value {
-    event("FailedCreatePodSandBox", 40)
-        .with("/message", "failed to allocate for range 0: no IP addresses available in range set")
+    event("FailedCreatePodSandBox", 40).with(
+        "/message",
+        "failed to allocate for range 0: no IP addresses available in range set",
+    )
 }
 
 /// A node with room for five pods, of which one runs.
 fn small_node(leases: u8, other: Value) -> Input {
-    let leases = (2..2 + leases).map(|number| lease(&format!("10.244.1.{number}"), &format!("s{number}")));
-    let running = [pod("a", &["10.244.1.2"]).label("app", "a"), sandbox("s2", "10.244.1.2").with("/pod", target("a"))];
-    input(leases.chain(running).chain([node().with("/spec/podCIDRs", json!(["10.244.1.0/29"])), other]))
+    let leases =
+        (2..2 + leases).map(|number| lease(&format!("10.244.1.{number}"), &format!("s{number}")));
+    let running = [
+        pod("a", &["10.244.1.2"]).label("app", "a"),
+        sandbox("s2", "10.244.1.2").with("/pod", target("a")),
+    ];
+    input(leases.chain(running).chain([
+        node().with("/spec/podCIDRs", json!(["10.244.1.0/29"])),
+        other,
+    ]))
 }
 
 cases! { node_out_of_addresses:
@@ -86,14 +114,26 @@ cases! { node_out_of_addresses:
 #[test]
 fn a_node_explains_its_leaks_and_its_waiting_pods_and_no_other() {
     let mut input = small_node(5, web().waiting());
-    input.objects.extend([service(), pod("far", &[]).waiting().label("app", "far").with("/spec/nodeName", "node-b")]);
+    input.objects.extend([
+        service(),
+        pod("far", &[])
+            .waiting()
+            .label("app", "far")
+            .with("/spec/nodeName", "node-b"),
+    ]);
     let mut symptoms = explained_by("node-out-of-addresses", &input);
-    assert_eq!(symptoms.split_off(4), ["pod-without-ip", "service-without-ready-backend"]);
+    assert_eq!(
+        symptoms.split_off(4),
+        ["pod-without-ip", "service-without-ready-backend"]
+    );
     assert_eq!(symptoms, ["leaked-ipam-lease"; 4]);
 }
 
 fn without_plugin() -> Value {
-    node().unready().with("/status/conditions/0/message", "container runtime network not ready: NetworkReady=false")
+    node().unready().with(
+        "/status/conditions/0/message",
+        "container runtime network not ready: NetworkReady=false",
+    )
 }
 
 cases! { node_network_down:
@@ -109,15 +149,17 @@ cases! { node_network_down:
 }
 
 fn waiting_for(reason: &str) -> Value {
-    web()
-        .unready()
-        .with("/status/containerStatuses", json!([{"name": "app", "state": {"waiting": {"reason": reason}}}]))
+    web().unready().with(
+        "/status/containerStatuses",
+        json!([{"name": "app", "state": {"waiting": {"reason": reason}}}]),
+    )
 }
 
 fn failing_probe() -> Value {
-    web()
-        .unready()
-        .with("/status/containerStatuses", json!([{"name": "app", "state": {"running": {"startedAt": LONG_AGO}}}]))
+    web().unready().with(
+        "/status/containerStatuses",
+        json!([{"name": "app", "state": {"running": {"startedAt": LONG_AGO}}}]),
+    )
 }
 
 fn started_lately(pod: Value) -> Value {

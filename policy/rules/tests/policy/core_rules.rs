@@ -56,7 +56,10 @@ cases! { endpoint_ip_reused:
 }
 
 fn node_target(uid: &str) -> Value {
-    slice_of("192.0.2.1", json!({"kind": "Node", "name": "node-a", "uid": uid}))
+    slice_of(
+        "192.0.2.1",
+        json!({"kind": "Node", "name": "node-a", "uid": uid}),
+    )
 }
 
 cases! { endpoint_target_missing:
@@ -116,7 +119,9 @@ cases! { endpoint_family_mismatch:
 }
 
 fn launcher(name: &str, machine: &str) -> Value {
-    pod(name, &[IP]).label("kubevirt.io", "virt-launcher").label("vm.kubevirt.io/name", machine)
+    pod(name, &[IP])
+        .label("kubevirt.io", "virt-launcher")
+        .label("vm.kubevirt.io/name", machine)
 }
 
 fn routed(pod: Value, router: &str) -> Value {
@@ -126,31 +131,47 @@ fn routed(pod: Value, router: &str) -> Value {
 fn attached(name: &str, node: &str, network: &str) -> Value {
     let own = format!("10.244.1.{}", name.as_bytes()[0]);
     let networks = json!([{"name": "cbr0", "ips": [own], "default": true}, {"name": network, "ips": ["198.51.100.7"]}]);
-    pod(name, &[&own]).with("/spec/nodeName", node).annotate("k8s.v1.cni.cncf.io/network-status", &networks.to_string())
+    pod(name, &[&own])
+        .with("/spec/nodeName", node)
+        .annotate("k8s.v1.cni.cncf.io/network-status", &networks.to_string())
 }
 
 fn attachment(plugin: &str) -> Value {
     let config = json!({"plugins": [{"type": plugin}, {"type": "tuning"}]}).to_string();
-    custom("k8s.cni.cncf.io/v1", "NetworkAttachmentDefinition", "san", json!({"spec": {"config": config}}))
+    custom(
+        "k8s.cni.cncf.io/v1",
+        "NetworkAttachmentDefinition",
+        "san",
+        json!({"spec": {"config": config}}),
+    )
 }
 
 fn row(name: &str, status: &str, node: &str) -> Value {
-    let pod = object("v1", "Pod", name).manifest().annotate("podsane/table", "true").with("/spec/nodeName", node);
+    let pod = object("v1", "Pod", name)
+        .manifest()
+        .annotate("podsane/table", "true")
+        .with("/spec/nodeName", node);
     pod.with("/status", json!({"reason": status, "podIP": IP}))
 }
 
 fn node_row(ip: &str) -> Value {
-    node()
-        .manifest()
-        .annotate("podsane/table", "true")
-        .with("/status/addresses", json!([{"type": "InternalIP", "address": ip}]))
+    node().manifest().annotate("podsane/table", "true").with(
+        "/status/addresses",
+        json!([{"type": "InternalIP", "address": ip}]),
+    )
 }
 
 #[test]
 fn rules_that_need_more_than_a_table_shows_are_skipped() {
     let outcome = input([row("a", "Running", "node-a"), node_row(IP)]).scan();
-    let ran = outcome.rules.iter().filter(|rule| matches!(rule.status, Status::Evaluated | Status::Partial));
-    assert_eq!(ran.map(|rule| rule.rule).collect::<Vec<_>>(), ["duplicate-pod-ip"]);
+    let ran = outcome
+        .rules
+        .iter()
+        .filter(|rule| matches!(rule.status, Status::Evaluated | Status::Partial));
+    assert_eq!(
+        ran.map(|rule| rule.rule).collect::<Vec<_>>(),
+        ["duplicate-pod-ip"]
+    );
 }
 
 fn on_node(node: Value) -> [Value; 3] {
@@ -254,73 +275,136 @@ cases! { invalid_ip:
 
 #[test]
 fn a_reused_address_tells_one_story_for_both_sets() {
-    let findings = input([web().evicted(), stranger(), service(), endpoints(), slice()]).findings("endpoint-ip-reused");
-    assert!(!findings[0].message.contains("billing"), "Events and reports of a namespace show the message");
+    let findings = input([web().evicted(), stranger(), service(), endpoints(), slice()])
+        .findings("endpoint-ip-reused");
+    assert!(
+        !findings[0].message.contains("billing"),
+        "Events and reports of a namespace show the message"
+    );
     assert!(findings[0].group.is_some() && findings[0].group == findings[1].group);
-    let related: Vec<_> =
-        findings[0].related.iter().map(|it| format!("{} {} ({})", it.label, it.object, it.detail)).collect();
+    let related: Vec<_> = findings[0]
+        .related
+        .iter()
+        .map(|it| format!("{} {} ({})", it.label, it.object, it.detail))
+        .collect();
     assert_eq!(
         related,
-        ["listed for Pod shop/web-0 (Failed: Evicted)", "now held by Pod billing/ledger-0 (Running on node-a)"]
+        [
+            "listed for Pod shop/web-0 (Failed: Evicted)",
+            "now held by Pod billing/ledger-0 (Running on node-a)"
+        ]
     );
 }
 
 #[test]
 fn many_pods_on_one_address_are_counted_not_listed() {
-    let findings = input((0..25).map(|number| pod(&format!("web-{number}"), &[IP]))).findings("duplicate-pod-ip");
+    let findings = input((0..25).map(|number| pod(&format!("web-{number}"), &[IP])))
+        .findings("duplicate-pod-ip");
     assert_eq!(findings.len(), 25);
-    assert!(findings.iter().all(|finding| finding.related.len() == 10 && finding.related_omitted == 14));
+    assert!(
+        findings
+            .iter()
+            .all(|finding| finding.related.len() == 10 && finding.related_omitted == 14)
+    );
 }
 
 #[test]
 fn names_stay_text_in_suggested_commands() {
     let name = "-x'; $(reboot)";
-    let objects = [web().evicted(), service().with("/metadata/name", name), endpoints().with("/metadata/name", name)];
-    let help = input(objects).findings("terminal-pod-in-endpoints")[0].remedy[0].command.clone().unwrap();
-    assert!(help.contains(r"kubectl label --namespace=shop 'service/-x'\''; $(reboot)' --overwrite"), "{help}");
+    let objects = [
+        web().evicted(),
+        service().with("/metadata/name", name),
+        endpoints().with("/metadata/name", name),
+    ];
+    let help = input(objects).findings("terminal-pod-in-endpoints")[0].remedy[0]
+        .command
+        .clone()
+        .unwrap();
+    assert!(
+        help.contains(r"kubectl label --namespace=shop 'service/-x'\''; $(reboot)' --overwrite"),
+        "{help}"
+    );
 }
 
 #[test]
 fn what_could_not_be_seen_is_said_with_the_command_that_collects_it() {
     let rule = "terminal-pod-in-endpoints";
     let skipped = input([web()]).status(rule);
-    assert_eq!(skipped.reason.unwrap(), "the input has no Endpoints or EndpointSlices");
-    assert_eq!(skipped.remedy.unwrap(), "kubectl get endpoints,endpointslices -A -o json");
+    assert_eq!(
+        skipped.reason.unwrap(),
+        "the input has no Endpoints or EndpointSlices"
+    );
+    assert_eq!(
+        skipped.remedy.unwrap(),
+        "kubectl get endpoints,endpointslices -A -o json"
+    );
 
     let partial = input([stranger(), endpoints(), slice()]).status(rule);
     assert_eq!(partial.status, Status::Partial);
-    assert_eq!(partial.reason.unwrap(), "needs Pods in namespace shop to judge 2 objects");
-    assert_eq!(partial.remedy.unwrap(), "kubectl get pods --namespace=shop -o json");
+    assert_eq!(
+        partial.reason.unwrap(),
+        "needs Pods in namespace shop to judge 2 objects"
+    );
+    assert_eq!(
+        partial.remedy.unwrap(),
+        "kubectl get pods --namespace=shop -o json"
+    );
 
-    let forbidden = input([web(), slice()]).covering(Kind::Endpoints, Coverage::Unavailable("forbidden".into()));
-    assert_eq!(forbidden.status(rule).reason.unwrap(), "Endpoints could not be read: forbidden");
-    assert_eq!(input([web()]).covering(Kind::Endpoints, Coverage::Complete).status(rule).status, Status::Evaluated);
+    let forbidden = input([web(), slice()])
+        .covering(Kind::Endpoints, Coverage::Unavailable("forbidden".into()));
+    assert_eq!(
+        forbidden.status(rule).reason.unwrap(),
+        "Endpoints could not be read: forbidden"
+    );
+    assert_eq!(
+        input([web()])
+            .covering(Kind::Endpoints, Coverage::Complete)
+            .status(rule)
+            .status,
+        Status::Evaluated
+    );
 }
 
 #[test]
 fn redacted_addresses_are_counted_once() {
-    let notes = input([pod("a", &["***HIDDEN***"]), pod("b", &["xxx.xxx.xxx.xxx"])]).scan().notes;
-    assert_eq!(notes, [String::from("the input has 2 redacted addresses, which cannot be compared").into()]);
+    let notes = input([pod("a", &["***HIDDEN***"]), pod("b", &["xxx.xxx.xxx.xxx"])])
+        .scan()
+        .notes;
+    assert_eq!(
+        notes,
+        [String::from("the input has 2 redacted addresses, which cannot be compared").into()]
+    );
 }
 
 #[test]
 fn rules_that_compare_namespaces_run_in_part_when_only_one_was_read() {
-    let narrowed = input([web(), service(), slice()]).covering(Kind::Pod, Coverage::Namespaces(vec!["shop".into()]));
+    let narrowed = input([web(), service(), slice()])
+        .covering(Kind::Pod, Coverage::Namespaces(vec!["shop".into()]));
     for rule in ["duplicate-pod-ip", "endpoint-ip-reused", "ghost-pod-ip"] {
         let status = narrowed.status(rule);
-        assert_eq!((status.status, status.remedy.as_deref()), (Status::Partial, Some("kubectl get pods -A -o json")));
+        assert_eq!(
+            (status.status, status.remedy.as_deref()),
+            (Status::Partial, Some("kubectl get pods -A -o json"))
+        );
     }
-    assert_eq!(narrowed.status("terminal-pod-in-endpoints").status, Status::Evaluated);
+    assert_eq!(
+        narrowed.status("terminal-pod-in-endpoints").status,
+        Status::Evaluated
+    );
 }
 
 #[test]
 fn a_kind_that_was_read_in_part_is_not_called_missing() {
     let missing = |input: Input| input.scan().missing.remove(0).what;
-    let narrowed = input([web(), service(), slice()]).covering(Kind::Pod, Coverage::Namespaces(vec!["shop".into()]));
+    let narrowed = input([web(), service(), slice()])
+        .covering(Kind::Pod, Coverage::Namespaces(vec!["shop".into()]));
     let redacted = input([pod("a", &["***HIDDEN***"])]);
     for what in [narrowed, redacted, input([row("a", "Running", "node-a")])].map(missing) {
         let (absent, partial) = what.split_once(" and a full dump of ").expect(&what);
-        assert!(absent.contains("Nodes") && !absent.contains("Pods") && partial.starts_with("Pods"), "{what}");
+        assert!(
+            absent.contains("Nodes") && !absent.contains("Pods") && partial.starts_with("Pods"),
+            "{what}"
+        );
     }
     assert!(missing(input([service(), slice()])).starts_with("Pods"));
 }
@@ -328,28 +412,61 @@ fn a_kind_that_was_read_in_part_is_not_called_missing() {
 #[test]
 fn every_command_goes_to_the_cluster_that_was_read() {
     let kubectl = Kubectl::new(&["--context=my prod".into(), "--kubeconfig=/etc/k".into()]);
-    let outcome = Input { kubectl, ..input([web().evicted(), stranger(), pod("a", &[IP]), service(), slice()]) }.scan();
-    let steps = outcome.findings.iter().flat_map(|finding| &finding.remedy).map(|step| &step.command);
-    let commands =
-        steps.chain(outcome.rules.iter().map(|rule| &rule.remedy)).chain(outcome.missing.iter().map(|it| &it.command));
-    let commands: Vec<_> = commands.flatten().filter(|command| command.starts_with("kubectl")).collect();
+    let outcome = Input {
+        kubectl,
+        ..input([
+            web().evicted(),
+            stranger(),
+            pod("a", &[IP]),
+            service(),
+            slice(),
+        ])
+    }
+    .scan();
+    let steps = outcome
+        .findings
+        .iter()
+        .flat_map(|finding| &finding.remedy)
+        .map(|step| &step.command);
+    let commands = steps
+        .chain(outcome.rules.iter().map(|rule| &rule.remedy))
+        .chain(outcome.missing.iter().map(|it| &it.command));
+    let commands: Vec<_> = commands
+        .flatten()
+        .filter(|command| command.starts_with("kubectl"))
+        .collect();
     assert!(
-        commands.len() > 5 && commands.iter().all(|it| it.contains(" '--context=my prod' --kubeconfig=/etc/k ")),
+        commands.len() > 5
+            && commands
+                .iter()
+                .all(|it| it.contains(" '--context=my prod' --kubeconfig=/etc/k ")),
         "{commands:#?}"
     );
 }
 
 #[test]
 fn an_endpoint_keeps_its_key_when_it_moves_to_another_slice() {
-    let key = |slice: Value| input([web().evicted(), slice]).findings("terminal-pod-in-endpoints").remove(0).key;
+    let key = |slice: Value| {
+        input([web().evicted(), slice])
+            .findings("terminal-pod-in-endpoints")
+            .remove(0)
+            .key
+    };
     assert_eq!(key(slice()), key(slice().named("web-y")));
 }
 
 #[test]
 fn only_a_managed_set_has_a_fix() {
-    let fix =
-        |service| input([web().evicted(), service, endpoints()]).findings("terminal-pod-in-endpoints").remove(0).fix;
+    let fix = |service| {
+        input([web().evicted(), service, endpoints()])
+            .findings("terminal-pod-in-endpoints")
+            .remove(0)
+            .fix
+    };
     let patch: Value = serde_json::from_str(&fix(service()).unwrap().patch).unwrap();
-    assert_eq!(patch, json!({"metadata": {"labels": {"podsane/resync": NOW.to_string()}}}));
+    assert_eq!(
+        patch,
+        json!({"metadata": {"labels": {"podsane/resync": NOW.to_string()}}})
+    );
     assert_eq!(fix(selectorless()), None);
 }

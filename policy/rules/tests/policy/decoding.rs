@@ -14,10 +14,19 @@ use crate::objects::*;
 #[test]
 fn a_wrongly_typed_field_is_named_and_its_object_is_not_gone() {
     let broken = web().with("/status/podIPs/0/ip", 7);
-    let input = input([broken, pod("a", &[OTHER_IP]), pod("b", &[OTHER_IP]), slice()]).complete();
+    let input = input([
+        broken,
+        pod("a", &[OTHER_IP]),
+        pod("b", &[OTHER_IP]),
+        slice(),
+    ])
+    .complete();
     let problems = input.scan().problems;
     let message = "Pod shop/web-0 was not judged: status.podIPs[0].ip: invalid type: integer `7`, expected a string";
-    assert_eq!((&*problems[0].message, problems[0].source, problems.len()), (message, Some(0), 1));
+    assert_eq!(
+        (&*problems[0].message, problems[0].source, problems.len()),
+        (message, Some(0), 1)
+    );
     assert_eq!(input.findings("endpoint-target-missing"), []);
     assert_eq!(input.findings("duplicate-pod-ip").len(), 2);
 }
@@ -26,26 +35,53 @@ fn a_wrongly_typed_field_is_named_and_its_object_is_not_gone() {
 fn a_broken_workload_or_set_raises_no_alarm_about_its_service() {
     let broken_template = deployment().with("/spec/template/spec/containers", json!({"a\"": 1}));
     let outcome = input([service().manifest(), broken_template, bystander()]).scan();
-    assert!(outcome.problems[0].message.contains(": spec.template.spec.containers: invalid type: map"));
+    assert!(
+        outcome.problems[0]
+            .message
+            .contains(": spec.template.spec.containers: invalid type: map")
+    );
     assert_eq!(outcome.findings, []);
-    assert_eq!(input([web(), service(), slice().with("/endpoints", "none")]).complete().scan().findings, []);
+    assert_eq!(
+        input([web(), service(), slice().with("/endpoints", "none")])
+            .complete()
+            .scan()
+            .findings,
+        []
+    );
 }
 
 #[test]
 fn null_is_absent_wherever_it_stands() {
     fn pointers(value: &Value, at: String, all: &mut Vec<String>) {
-        let fields = value.as_object().into_iter().flatten().map(|(key, field)| (key.replace('/', "~1"), field));
-        let items = value.as_array().into_iter().flatten().enumerate().map(|(index, item)| (index.to_string(), item));
-        for (key, field) in
-            fields.chain(items).filter(|(key, _)| !at.is_empty() || key != "kind" && key != "apiVersion")
+        let fields = value
+            .as_object()
+            .into_iter()
+            .flatten()
+            .map(|(key, field)| (key.replace('/', "~1"), field));
+        let items = value
+            .as_array()
+            .into_iter()
+            .flatten()
+            .enumerate()
+            .map(|(index, item)| (index.to_string(), item));
+        for (key, field) in fields
+            .chain(items)
+            .filter(|(key, _)| !at.is_empty() || key != "kind" && key != "apiVersion")
         {
             all.push(format!("{at}/{key}"));
             pointers(field, format!("{at}/{key}"), all);
         }
     }
-    for object in
-        [web(), node(), service(), endpoints(), slice(), deployment(), event("SandboxChanged", 3), sandbox("a", IP)]
-    {
+    for object in [
+        web(),
+        node(),
+        service(),
+        endpoints(),
+        slice(),
+        deployment(),
+        event("SandboxChanged", 3),
+        sandbox("a", IP),
+    ] {
         let mut all = Vec::new();
         pointers(&object, String::new(), &mut all);
         let spoiled = input(all.iter().map(|pointer| object.clone().with(pointer, ())));
@@ -59,44 +95,100 @@ fn spacing_and_escapes_change_nothing() {
         let settings = Settings::default();
         let mut inventory = Inventory::new(&settings);
         let odd = json!({"a": [1.5e3, "\"", null, {}], "b": -1});
-        let lines = [web(), stranger().with("/status/other", odd)].map(|pod| write(&pod) + "\n").concat();
-        inventory.add(&Batch { group: "", kind: "Pod", unit: None, ids: &[0, 1], lines: lines.as_bytes() });
-        inventory.scan(InputScope::default(), Clock::new(Some(NOW), 0), &Kubectl::default())
+        let lines = [web(), stranger().with("/status/other", odd)]
+            .map(|pod| write(&pod) + "\n")
+            .concat();
+        inventory.add(&Batch {
+            group: "",
+            kind: "Pod",
+            unit: None,
+            ids: &[0, 1],
+            lines: lines.as_bytes(),
+        });
+        inventory.scan(
+            InputScope::default(),
+            Clock::new(Some(NOW), 0),
+            &Kubectl::default(),
+        )
     };
     let compact = scan(Value::to_string);
-    assert!(compact.problems.is_empty() && compact.findings.iter().any(|finding| finding.rule == "duplicate-pod-ip"));
-    assert_eq!(scan(|pod| format!(" {pod:#} ").replace('\n', "\r\t").replace("\":", "\" :")), compact);
+    assert!(
+        compact.problems.is_empty()
+            && compact
+                .findings
+                .iter()
+                .any(|finding| finding.rule == "duplicate-pod-ip")
+    );
+    assert_eq!(
+        scan(|pod| format!(" {pod:#} ")
+            .replace('\n', "\r\t")
+            .replace("\":", "\" :")),
+        compact
+    );
     assert_eq!(scan(|pod| pod.to_string().replace('o', "\\u006f")), compact);
-    for broken in [|pod: &Value| format!("{pod}}}"), |pod: &Value| pod.to_string().replace("},", "}")] {
+    for broken in [
+        |pod: &Value| format!("{pod}}}"),
+        |pod: &Value| pod.to_string().replace("},", "}"),
+    ] {
         assert_eq!(scan(broken).problems.len(), 2);
     }
 }
 
 #[test]
 fn a_pod_that_differs_from_its_neighbour_has_a_template_of_its_own() {
-    let broken =
-        json!([{"name": "proxy", "restartPolicy": "Always", "readinessProbe": {"tcpSocket": {"port": "none"}}}]);
+    let broken = json!([{"name": "proxy", "restartPolicy": "Always", "readinessProbe": {"tcpSocket": {"port": "none"}}}]);
     for list in ["/spec/containers", "/spec/initContainers"] {
         let replica = |name| web().with("/metadata/name", name);
-        let pods = [replica("web-0"), replica("web-1").with(list, broken.clone()), replica("web-2")];
+        let pods = [
+            replica("web-0"),
+            replica("web-1").with(list, broken.clone()),
+            replica("web-2"),
+        ];
         let findings = input(pods).findings("probe-port-missing");
-        assert_eq!(findings.iter().map(|finding| &*finding.object.name).collect::<Vec<_>>(), ["web-1"], "{list}");
+        assert_eq!(
+            findings
+                .iter()
+                .map(|finding| &*finding.object.name)
+                .collect::<Vec<_>>(),
+            ["web-1"],
+            "{list}"
+        );
     }
 }
 
 #[test]
 fn a_number_in_a_label_matches_its_text() {
-    let objects = [service().manifest().with("/spec/selector/app", 7), web().label("app", "7")];
+    let objects = [
+        service().manifest().with("/spec/selector/app", 7),
+        web().label("app", "7"),
+    ];
     assert_eq!(input(objects).scan().findings, []);
 }
 
 #[test]
 fn the_newest_time_in_a_recording_stands_for_now() {
-    let now = |object: Value| Input { now: None, ..input([node(), object]) }.scan().now.unwrap();
+    let now = |object: Value| {
+        Input {
+            now: None,
+            ..input([node(), object])
+        }
+        .scan()
+        .now
+        .unwrap()
+    };
     let finished = json!([{"state": {"terminated": {"finishedAt": JUST_NOW}}}]);
-    assert_eq!(now(web().with("/status/containerStatuses", finished)), NOW - 5);
-    assert_eq!(now(event("Pulled", 1).with("/eventTime", "2026-03-02T11:59:55.123456Z")), NOW - 5);
-    assert_eq!(now(web().with("/metadata/deletionTimestamp", JUST_NOW)), NOW - 3 * 3600);
+    assert_eq!(
+        now(web().with("/status/containerStatuses", finished)),
+        NOW - 5
+    );
+    assert_eq!(
+        now(event("Pulled", 1).with("/eventTime", "2026-03-02T11:59:55.123456Z")),
+        NOW - 5
+    );
+    assert_eq!(
+        now(web().with("/metadata/deletionTimestamp", JUST_NOW)),
+        NOW - 3 * 3600
+    );
 }
 
 /// A path keeps all that lies below its end, so it must not end above such a field either.
@@ -113,14 +205,26 @@ fn no_path_reaches_an_environment_an_argument_or_a_secret() {
     });
     let pod = json!({"metadata": metadata, "spec": {"containers": containers, "initContainers": containers}});
     let workload = pod.clone().with("/spec/template", pod);
-    let everything =
-        workload.clone().with("/spec/jobTemplate", workload).with("/data/key", SECRET).with("/stringData/key", SECRET);
+    let everything = workload
+        .clone()
+        .with("/spec/jobTemplate", workload)
+        .with("/data/key", SECRET)
+        .with("/stringData/key", SECRET);
     let needs = describe(&settings(&json!({"networkKey": "vpc"}))).needs;
     for need in &needs {
         assert_ne!(need.kind.name(), "Secret");
-        let object =
-            everything.clone().with("/apiVersion", format!("{}/v1", need.group)).with("/kind", need.kind.name());
-        assert!(!masked(&object, &needs).unwrap().to_string().contains(SECRET), "{:?}", need.kind);
+        let object = everything
+            .clone()
+            .with("/apiVersion", format!("{}/v1", need.group))
+            .with("/kind", need.kind.name());
+        assert!(
+            !masked(&object, &needs)
+                .unwrap()
+                .to_string()
+                .contains(SECRET),
+            "{:?}",
+            need.kind
+        );
     }
 }
 
@@ -128,7 +232,11 @@ fn no_path_reaches_an_environment_an_argument_or_a_secret() {
 fn every_rule_has_cases_and_a_snapshot_of_its_messages() {
     let snapshots = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/policy/snapshots");
     for rule in describe(&Settings::default()).rules {
-        assert!(snapshots.join(format!("{}.snap", rule.name)).exists(), "{}", rule.name);
+        assert!(
+            snapshots.join(format!("{}.snap", rule.name)).exists(),
+            "{}",
+            rule.name
+        );
     }
 }
 
@@ -139,17 +247,29 @@ fn typed<T: Serialize + DeserializeOwned>(object: Value) -> Value {
 
 #[test]
 fn the_lean_model_reads_what_the_api_types_write() {
-    let running = json!([{"name": "app", "ready": false, "state": {"running": {"startedAt": LONG_AGO}}}]);
+    let running =
+        json!([{"name": "app", "ready": false, "state": {"running": {"startedAt": LONG_AGO}}}]);
     let probe = json!({"periodSeconds": 5, "tcpSocket": {"port": "http"}});
-    let stuck = pod("stuck", &[IP6, OTHER_IP]).unready().with("/status/containerStatuses", running);
+    let stuck = pod("stuck", &[IP6, OTHER_IP])
+        .unready()
+        .with("/status/containerStatuses", running);
     type Case = (Value, fn(Value) -> Value);
     let objects: [Case; 11] = [
         (web().evicted(), typed::<core::v1::Pod>),
         (stranger().owner("ReplicaSet", "r"), typed::<core::v1::Pod>),
-        (stuck.with("/spec/containers/0/livenessProbe", probe), typed::<core::v1::Pod>),
-        (pod("agent", &["192.0.2.9"]).host_network(), typed::<core::v1::Pod>),
+        (
+            stuck.with("/spec/containers/0/livenessProbe", probe),
+            typed::<core::v1::Pod>,
+        ),
+        (
+            pod("agent", &["192.0.2.9"]).host_network(),
+            typed::<core::v1::Pod>,
+        ),
         (node(), typed::<core::v1::Node>),
-        (service().with("/spec/ports/0/targetPort", "grpc"), typed::<core::v1::Service>),
+        (
+            service().with("/spec/ports/0/targetPort", "grpc"),
+            typed::<core::v1::Service>,
+        ),
         (endpoints(), typed::<core::v1::Endpoints>),
         (slice(), typed::<discovery::v1::EndpointSlice>),
         (event("SandboxChanged", 3), typed::<core::v1::Event>),
@@ -157,10 +277,17 @@ fn the_lean_model_reads_what_the_api_types_write() {
         (job(), typed::<batch::v1::Job>),
     ];
     let outcome = input(objects.iter().map(|(object, _)| object.clone())).scan();
-    let mut rules: Vec<_> = outcome.findings.iter().map(|finding| finding.rule).collect();
+    let mut rules: Vec<_> = outcome
+        .findings
+        .iter()
+        .map(|finding| finding.rule)
+        .collect();
     rules.dedup();
     assert!(rules.len() >= 9, "{rules:?}");
-    assert_eq!(input(objects.map(|(object, retype)| retype(object))).scan(), outcome);
+    assert_eq!(
+        input(objects.map(|(object, retype)| retype(object))).scan(),
+        outcome
+    );
 }
 
 proptest! {

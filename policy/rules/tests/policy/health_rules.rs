@@ -100,11 +100,18 @@ cases! { host_network_ip_mismatch:
 }
 
 fn ranged(name: &str, range: &str) -> Value {
-    node().with("/metadata/name", name).with("/spec", json!({"podCIDR": range}))
+    node()
+        .with("/metadata/name", name)
+        .with("/spec", json!({"podCIDR": range}))
 }
 
 fn cilium_ranged(name: &str, range: &str) -> Value {
-    custom("cilium.io/v2", "CiliumNode", name, json!({"spec": {"ipam": {"podCIDRs": [range]}}}))
+    custom(
+        "cilium.io/v2",
+        "CiliumNode",
+        name,
+        json!({"spec": {"ipam": {"podCIDRs": [range]}}}),
+    )
 }
 
 fn node_in_range() -> Value {
@@ -142,14 +149,25 @@ cases! { pod_ip_outside_node_cidr:
 }
 
 fn stuck() -> Value {
-    let status = json!([{"name": "app", "ready": false, "state": {"running": {"startedAt": LONG_AGO}}}]);
-    web().unready().with("/status/conditions/0/type", "ContainersReady").with("/status/containerStatuses", status)
+    let status =
+        json!([{"name": "app", "ready": false, "state": {"running": {"startedAt": LONG_AGO}}}]);
+    web()
+        .unready()
+        .with("/status/conditions/0/type", "ContainersReady")
+        .with("/status/containerStatuses", status)
 }
 
 fn stuck_init_container(restart_policy: Value) -> Value {
-    let status = stuck()["status"]["containerStatuses"].clone().with("/0/name", "proxy");
-    (stuck().with("/status/containerStatuses", ()).with("/status/initContainerStatuses", status))
-        .with("/spec/initContainers", json!([{"name": "proxy", "restartPolicy": restart_policy}]))
+    let status = stuck()["status"]["containerStatuses"]
+        .clone()
+        .with("/0/name", "proxy");
+    (stuck()
+        .with("/status/containerStatuses", ())
+        .with("/status/initContainerStatuses", status))
+    .with(
+        "/spec/initContainers",
+        json!([{"name": "proxy", "restartPolicy": restart_policy}]),
+    )
 }
 
 cases! { pod_stuck_not_ready:
@@ -171,13 +189,31 @@ cases! { pod_stuck_not_ready:
 fn a_stuck_pod_is_told_with_its_liveness_probe_and_its_rebuilt_sandbox() {
     let probe = |path: &str, port: Value| json!({"httpGet": {"path": path, "port": port}});
     let finding = |liveness: Value| {
-        let pod = stuck().with("/spec/containers/0/readinessProbe", probe("/ready", 8080.into()));
-        let objects = [pod.with("/spec/containers/0/livenessProbe", liveness), event("SandboxChanged", 1)];
+        let pod = stuck().with(
+            "/spec/containers/0/readinessProbe",
+            probe("/ready", 8080.into()),
+        );
+        let objects = [
+            pod.with("/spec/containers/0/livenessProbe", liveness),
+            event("SandboxChanged", 1),
+        ];
         input(objects).findings("pod-stuck-not-ready").remove(0)
     };
-    assert!(finding(Value::Null).message.ends_with("stays unready; it has no liveness probe"));
-    assert!(finding(probe("/alive", 8080.into())).message.ends_with("checks something else"));
-    assert!(finding(probe("/ready", "http".into())).message.contains("makes the same check"));
+    assert!(
+        finding(Value::Null)
+            .message
+            .ends_with("stays unready; it has no liveness probe")
+    );
+    assert!(
+        finding(probe("/alive", 8080.into()))
+            .message
+            .ends_with("checks something else")
+    );
+    assert!(
+        finding(probe("/ready", "http".into()))
+            .message
+            .contains("makes the same check")
+    );
     assert_eq!(finding(Value::Null).related[0].detail, "SandboxChanged");
 }
 
@@ -185,7 +221,10 @@ fn a_stuck_pod_is_told_with_its_liveness_probe_and_its_rebuilt_sandbox() {
 fn a_note_tells_of_endpoints_that_a_manifest_keeps_from_being_judged() {
     let has_note = |service| {
         let notes = input([web(), service, empty_endpoints()]).scan().notes;
-        notes.iter().any(|note| note.message.starts_with("manifests replace 1 Service of the cluster"))
+        notes.iter().any(|note| {
+            note.message
+                .starts_with("manifests replace 1 Service of the cluster")
+        })
     };
     assert!(has_note(service().manifest()));
     assert!(!has_note(service()));
@@ -195,23 +234,56 @@ fn a_note_tells_of_endpoints_that_a_manifest_keeps_from_being_judged() {
 fn past_twenty_missing_pods_one_finding_counts_the_rest_and_hides_no_error() {
     let missing = |settled: u8| {
         let replica = |number: u8| {
-            let pod = pod(&format!("web-{number:02}"), &[&format!("10.244.1.{}", number + 100)]).label("app", "web");
-            if number >= 30 - settled { pod } else { pod.fresh() }
+            let pod = pod(
+                &format!("web-{number:02}"),
+                &[&format!("10.244.1.{}", number + 100)],
+            )
+            .label("app", "web");
+            if number >= 30 - settled {
+                pod
+            } else {
+                pod.fresh()
+            }
         };
-        input((0..30).map(replica).chain([service(), empty_endpoints()])).findings("ready-pod-not-in-endpoints")
+        input((0..30).map(replica).chain([service(), empty_endpoints()]))
+            .findings("ready-pod-not-in-endpoints")
     };
     let findings = missing(30);
-    let rest = findings.iter().find(|finding| finding.address.is_none()).unwrap();
-    assert_eq!((findings.len(), rest.related.len() + rest.related_omitted), (21, 10));
-    let message = "Service shop/web selects 10 more Ready pods whose IPv4 addresses are not in its Endpoints";
-    assert_eq!((&*rest.message, rest.severity), (message, podsane_rules::Severity::Error));
-    let confirmed: Vec<_> = missing(1).into_iter().filter(|finding| finding.unconfirmed.is_none()).collect();
-    assert_eq!(confirmed.iter().map(|finding| &*finding.related[0].object.name).collect::<Vec<_>>(), ["web-29"]);
+    let rest = findings
+        .iter()
+        .find(|finding| finding.address.is_none())
+        .unwrap();
+    assert_eq!(
+        (findings.len(), rest.related.len() + rest.related_omitted),
+        (21, 10)
+    );
+    let message =
+        "Service shop/web selects 10 more Ready pods whose IPv4 addresses are not in its Endpoints";
+    assert_eq!(
+        (&*rest.message, rest.severity),
+        (message, podsane_rules::Severity::Error)
+    );
+    let confirmed: Vec<_> = missing(1)
+        .into_iter()
+        .filter(|finding| finding.unconfirmed.is_none())
+        .collect();
+    assert_eq!(
+        confirmed
+            .iter()
+            .map(|finding| &*finding.related[0].object.name)
+            .collect::<Vec<_>>(),
+        ["web-29"]
+    );
 }
 
 #[test]
 fn every_pod_of_a_crowd_on_one_address_has_a_finding_that_names_one_other() {
-    let findings = input((0..102).map(|number| pod(&format!("web-{number}"), &[IP]))).findings("duplicate-pod-ip");
+    let findings = input((0..102).map(|number| pod(&format!("web-{number}"), &[IP])))
+        .findings("duplicate-pod-ip");
     assert_eq!(findings.len(), 102);
-    assert!(findings.iter().all(|finding| finding.related.len() == 1 && finding.related_omitted == 100));
+    assert!(
+        findings
+            .iter()
+            .all(|finding| finding.related.len() == 1 && finding.related_omitted == 100)
+    );
 }

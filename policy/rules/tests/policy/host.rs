@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::{LazyLock, Mutex};
 
 use podsane_rules::{
-    Answer, Batch, Clock, Coverage, Finding, InputScope, Inventory, Kind, KindScope, Kubectl, Need, Outcome, Question,
-    RuleStatus, Settings, Status, Unit, describe,
+    Answer, Batch, Clock, Coverage, Finding, InputScope, Inventory, Kind, KindScope, Kubectl, Need,
+    Outcome, Question, RuleStatus, Settings, Status, Unit, describe,
 };
 use serde_json::{Map, Value, json};
 
@@ -22,24 +22,51 @@ pub fn settings(json: &Value) -> Settings {
 pub fn live_needs(json: &Value) -> &'static [Need] {
     static KNOWN: Mutex<BTreeMap<String, &[Need]>> = Mutex::new(BTreeMap::new());
     static USUAL: LazyLock<Vec<Need>> = LazyLock::new(|| describe(&Settings::default()).needs);
-    KNOWN.lock().unwrap().entry(json.to_string()).or_insert_with(|| {
-        let own = describe(&settings(json)).needs.into_iter().zip(&*USUAL);
-        own.filter(|(own, usual)| own.files_only == usual.files_only).map(|(own, _)| own).collect::<Vec<_>>().leak()
-    })
+    KNOWN
+        .lock()
+        .unwrap()
+        .entry(json.to_string())
+        .or_insert_with(|| {
+            let own = describe(&settings(json)).needs.into_iter().zip(&*USUAL);
+            own.filter(|(own, usual)| own.files_only == usual.files_only)
+                .map(|(own, _)| own)
+                .collect::<Vec<_>>()
+                .leak()
+        })
 }
 
 pub fn group_kind(object: &Value) -> (&str, &str) {
-    let group = object["apiVersion"].as_str().unwrap().split_once('/').map_or("", |(group, _)| group);
+    let group = object["apiVersion"]
+        .as_str()
+        .unwrap()
+        .split_once('/')
+        .map_or("", |(group, _)| group);
     (group, object["kind"].as_str().unwrap())
 }
 
 /// None if the policy does not ask for the object's kind.
 pub fn masked(object: &Value, needs: &[Need]) -> Option<Value> {
     let (group, name) = group_kind(object);
-    let need = needs.iter().find(|need| need.kind.name() == name && need.group == group)?;
-    let identity = ["name", "generateName", "namespace", "uid", "resourceVersion"];
+    let need = needs
+        .iter()
+        .find(|need| need.kind.name() == name && need.group == group)?;
+    let identity = [
+        "name",
+        "generateName",
+        "namespace",
+        "uid",
+        "resourceVersion",
+    ];
     let identity = identity.map(|key| vec!["metadata".to_owned(), key.to_owned()]);
-    Some(keep(object, &need.fields.iter().chain(&identity).map(Vec::as_slice).collect::<Vec<_>>()))
+    Some(keep(
+        object,
+        &need
+            .fields
+            .iter()
+            .chain(&identity)
+            .map(Vec::as_slice)
+            .collect::<Vec<_>>(),
+    ))
 }
 
 fn keep(value: &Value, paths: &[&[String]]) -> Value {
@@ -48,7 +75,11 @@ fn keep(value: &Value, paths: &[&[String]]) -> Value {
         Value::Array(items) => items.iter().map(|item| keep(item, paths)).collect(),
         Value::Object(fields) => {
             let kept = fields.iter().filter_map(|(key, field)| {
-                let below: Vec<_> = paths.iter().filter(|path| path[0] == *key).map(|path| &path[1..]).collect();
+                let below: Vec<_> = paths
+                    .iter()
+                    .filter(|path| path[0] == *key)
+                    .map(|path| &path[1..])
+                    .collect();
                 (!below.is_empty()).then(|| (key.clone(), keep(field, &below)))
             });
             kept.collect::<Map<_, _>>().into()
@@ -84,21 +115,38 @@ impl Input {
     }
 
     pub fn covering(mut self, kind: Kind, coverage: Coverage) -> Self {
-        self.scope.kinds.push(KindScope { group: kind.group().into(), kind: kind.name().into(), coverage });
+        self.scope.kinds.push(KindScope {
+            group: kind.group().into(),
+            kind: kind.name().into(),
+            coverage,
+        });
         self
     }
 
     pub fn complete(self) -> Self {
-        let kinds: Vec<_> =
-            self.objects.iter().map(group_kind).filter_map(|(group, kind)| Kind::of(group, kind)).collect();
-        kinds.into_iter().fold(self, |input, kind| input.covering(kind, Coverage::Complete))
+        let kinds: Vec<_> = self
+            .objects
+            .iter()
+            .map(group_kind)
+            .filter_map(|(group, kind)| Kind::of(group, kind))
+            .collect();
+        kinds
+            .into_iter()
+            .fold(self, |input, kind| input.covering(kind, Coverage::Complete))
     }
 
     /// Adds a unit with these manifests.
     pub fn unit(mut self, unit: Unit, manifests: impl IntoIterator<Item = Value>) -> Self {
         let position = self.scope.units.len();
-        self.objects.extend(manifests.into_iter().map(|manifest| manifest.with("/unit", position)));
-        self.scope.units.push(Unit { name: format!("unit-{position}"), ..unit });
+        self.objects.extend(
+            manifests
+                .into_iter()
+                .map(|manifest| manifest.with("/unit", position)),
+        );
+        self.scope.units.push(Unit {
+            name: format!("unit-{position}"),
+            ..unit
+        });
         self
     }
 
@@ -107,7 +155,13 @@ impl Input {
     }
 
     pub fn rendered(self, manifests: impl IntoIterator<Item = Value>) -> Self {
-        self.unit(Unit { closed: true, ..Unit::default() }, manifests)
+        self.unit(
+            Unit {
+                closed: true,
+                ..Unit::default()
+            },
+            manifests,
+        )
     }
 
     /// Masked objects come as from a live cluster, which is asked only for what the enabled rules read. They come in reverse order, with the same ids.
@@ -119,18 +173,41 @@ impl Input {
         }
         let mut inventory = Inventory::new(settings);
         // Masked objects also share batches, where each is decoded over the one before it.
-        for run in objects.chunk_by(|(_, a), (_, b)| mask && group_kind(a) == group_kind(b) && a["unit"] == b["unit"]) {
-            let ((group, kind), unit) = (group_kind(run[0].1), run[0].1["unit"].as_u64().map(|unit| unit as u32));
-            let json = |object: &Value| if mask { masked(object, needs) } else { Some(object.clone()) };
-            let (ids, lines): (Vec<u32>, String) =
-                run.iter().filter_map(|(id, object)| Some((*id, format!("{}\n", json(object)?)))).unzip();
-            inventory.add(&Batch { group, kind, unit, ids: &ids, lines: lines.as_bytes() });
+        for run in objects.chunk_by(|(_, a), (_, b)| {
+            mask && group_kind(a) == group_kind(b) && a["unit"] == b["unit"]
+        }) {
+            let ((group, kind), unit) = (
+                group_kind(run[0].1),
+                run[0].1["unit"].as_u64().map(|unit| unit as u32),
+            );
+            let json = |object: &Value| {
+                if mask {
+                    masked(object, needs)
+                } else {
+                    Some(object.clone())
+                }
+            };
+            let (ids, lines): (Vec<u32>, String) = run
+                .iter()
+                .filter_map(|(id, object)| Some((*id, format!("{}\n", json(object)?))))
+                .unzip();
+            inventory.add(&Batch {
+                group,
+                kind,
+                unit,
+                ids: &ids,
+                lines: lines.as_bytes(),
+            });
         }
         inventory
     }
 
     pub fn run(&self, json: &Value, mask: bool) -> Outcome {
-        self.inventory(json, &settings(json), mask).scan(self.scope.clone(), self.clock(), &self.kubectl)
+        self.inventory(json, &settings(json), mask).scan(
+            self.scope.clone(),
+            self.clock(),
+            &self.kubectl,
+        )
     }
 
     fn clock(&self) -> Clock {
@@ -138,7 +215,10 @@ impl Input {
     }
 
     pub fn ask(&self, topic: &str, subject: &str) -> Result<Answer, String> {
-        let (question, settings) = (Question::parse(topic, subject, None)?.unwrap(), settings(&self.settings));
+        let (question, settings) = (
+            Question::parse(topic, subject, None)?.unwrap(),
+            settings(&self.settings),
+        );
         let ask = |mask| {
             self.inventory(&self.settings, &settings, mask).answer(
                 question.clone(),
@@ -153,7 +233,11 @@ impl Input {
 
     pub fn scan(&self) -> Outcome {
         let outcome = self.run(&self.settings, false);
-        assert_eq!(self.run(&self.settings, true), outcome, "masking or order changed the outcome");
+        assert_eq!(
+            self.run(&self.settings, true),
+            outcome,
+            "masking or order changed the outcome"
+        );
         outcome
     }
 
@@ -163,55 +247,99 @@ impl Input {
     }
 
     pub fn findings_in(&self, outcome: Outcome, rule: &str) -> Vec<Finding> {
-        let status = outcome.rules.iter().find(|status| status.rule == rule).unwrap();
+        let status = outcome
+            .rules
+            .iter()
+            .find(|status| status.rule == rule)
+            .unwrap();
         assert_ne!(status.status, Status::Off);
         let others = outcome.rules.iter().filter(|other| other.rule != rule);
-        let alone =
-            others.fold(self.settings.clone(), |json, other| json.with(&format!("/rules/{}", other.rule), "off"));
-        let findings: Vec<_> = outcome.findings.into_iter().filter(|finding| finding.rule == rule).collect();
+        let alone = others.fold(self.settings.clone(), |json, other| {
+            json.with(&format!("/rules/{}", other.rule), "off")
+        });
+        let findings: Vec<_> = outcome
+            .findings
+            .into_iter()
+            .filter(|finding| finding.rule == rule)
+            .collect();
         if !EXPLAINING.contains(&rule) {
             // Other rules give the cause, and the workloads that they read may carry a suppression.
             let bare = |mut findings: Vec<Box<Finding>>| {
-                findings.iter_mut().for_each(|finding| (finding.cause, finding.suppressed) = (None, None));
+                findings
+                    .iter_mut()
+                    .for_each(|finding| (finding.cause, finding.suppressed) = (None, None));
                 findings
             };
             let own = bare(self.run(&alone, true).findings);
-            assert_eq!(own, bare(findings.clone()), "the rule reads a kind that it does not ask for");
+            assert_eq!(
+                own,
+                bare(findings.clone()),
+                "the rule reads a kind that it does not ask for"
+            );
         }
         let findings: Vec<_> = findings.into_iter().map(|finding| *finding).collect();
-        for Finding { source, pointer, .. } in &findings {
+        for Finding {
+            source, pointer, ..
+        } in &findings
+        {
             let object = &self.objects[source.unwrap() as usize];
-            assert!(pointer.as_ref().is_none_or(|pointer| object.pointer(pointer).is_some()), "{pointer:?}");
+            assert!(
+                pointer
+                    .as_ref()
+                    .is_none_or(|pointer| object.pointer(pointer).is_some()),
+                "{pointer:?}"
+            );
         }
         findings
     }
 
     pub fn status(&self, rule: &str) -> RuleStatus {
-        self.scan().rules.into_iter().find(|status| status.rule == rule).unwrap()
+        self.scan()
+            .rules
+            .into_iter()
+            .find(|status| status.rule == rule)
+            .unwrap()
     }
 }
 
 /// All that a finding says to people, and the key that baselines store.
 pub fn told(finding: &Finding) -> String {
-    let mut lines = vec![format!("{:?}: {}", finding.severity, finding.message), format!("key: {}", finding.key)];
-    lines.extend(finding.related.iter().map(|it| format!("{} {} ({})", it.label, it.object, it.detail)));
+    let mut lines = vec![
+        format!("{:?}: {}", finding.severity, finding.message),
+        format!("key: {}", finding.key),
+    ];
     lines.extend(
         finding
-            .impact
+            .related
             .iter()
-            .map(|it| format!("{}: {}", if it.misroutes { "misroutes" } else { "impact" }, it.summary)),
+            .map(|it| format!("{} {} ({})", it.label, it.object, it.detail)),
     );
-    let hops = finding
-        .path
-        .iter()
-        .map(|hop| format!("{}{} {}", hop.fault.map(|it| format!("[{it}] ")).unwrap_or_default(), hop.title, hop.name));
+    lines.extend(finding.impact.iter().map(|it| {
+        format!(
+            "{}: {}",
+            if it.misroutes { "misroutes" } else { "impact" },
+            it.summary
+        )
+    }));
+    let hops = finding.path.iter().map(|hop| {
+        format!(
+            "{}{} {}",
+            hop.fault.map(|it| format!("[{it}] ")).unwrap_or_default(),
+            hop.title,
+            hop.name
+        )
+    });
     lines.extend(Some(hops.collect::<Vec<_>>().join(" > ")).filter(|path| !path.is_empty()));
-    lines.extend(
-        finding
-            .remedy
-            .iter()
-            .map(|it| format!("{}{}", it.text, it.command.as_ref().map(|it| format!(": {it}")).unwrap_or_default())),
-    );
+    lines.extend(finding.remedy.iter().map(|it| {
+        format!(
+            "{}{}",
+            it.text,
+            it.command
+                .as_ref()
+                .map(|it| format!(": {it}"))
+                .unwrap_or_default()
+        )
+    }));
     lines.join("\n    ")
 }
 

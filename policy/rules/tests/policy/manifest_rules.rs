@@ -8,11 +8,15 @@ fn manifest() -> Value {
 }
 
 fn cron_job() -> Value {
-    object("batch/v1", "CronJob", "nightly").manifest().with("/spec/jobTemplate/spec", job()["spec"].clone())
+    object("batch/v1", "CronJob", "nightly")
+        .manifest()
+        .with("/spec/jobTemplate/spec", job()["spec"].clone())
 }
 
 fn job_pod() -> Value {
-    pod("migrate-x", &[OTHER_IP]).owner("Job", "migrate").with("/spec/containers/0/ports", ())
+    pod("migrate-x", &[OTHER_IP])
+        .owner("Job", "migrate")
+        .with("/spec/containers/0/ports", ())
 }
 
 cases! { service_selects_job:
@@ -40,11 +44,16 @@ fn labelled(labels: Value) -> Value {
 }
 
 fn of_kind(api_version: &str, kind: &str) -> Value {
-    deployment().with("/apiVersion", api_version).with("/kind", kind)
+    deployment()
+        .with("/apiVersion", api_version)
+        .with("/kind", kind)
 }
 
 fn old_replica() -> Value {
-    web().label("app", "wbe").label("pod-template-hash", "5d8f").owner("ReplicaSet", "web-5d8f")
+    web()
+        .label("app", "wbe")
+        .label("pod-template-hash", "5d8f")
+        .owner("ReplicaSet", "web-5d8f")
 }
 
 cases! { service_selects_nothing:
@@ -101,13 +110,22 @@ cases! { service_selects_nothing:
 
 #[test]
 fn the_nearest_miss_is_named_among_many() {
-    let workload =
-        |name: String| deployment().with("/metadata/name", &*name).with("/spec/template/metadata/labels/app", name);
-    let workloads = (0..100).map(|number| format!("app-{number}")).chain(["checkout".into()]).map(workload);
-    let findings =
-        input(workloads.chain([manifest().with("/spec/selector/app", "chekout")])).findings("service-selects-nothing");
+    let workload = |name: String| {
+        deployment()
+            .with("/metadata/name", &*name)
+            .with("/spec/template/metadata/labels/app", name)
+    };
+    let workloads = (0..100)
+        .map(|number| format!("app-{number}"))
+        .chain(["checkout".into()])
+        .map(workload);
+    let findings = input(workloads.chain([manifest().with("/spec/selector/app", "chekout")]))
+        .findings("service-selects-nothing");
     let miss = &findings[0].related[0];
-    assert_eq!((&*miss.object.name, &*miss.detail), ("checkout", "has app=checkout"));
+    assert_eq!(
+        (&*miss.object.name, &*miss.detail),
+        ("checkout", "has app=checkout")
+    );
 }
 
 fn targeting(port: impl Into<Value>) -> Value {
@@ -115,7 +133,8 @@ fn targeting(port: impl Into<Value>) -> Value {
 }
 
 fn with_init_container(restart_policy: Value) -> Value {
-    let containers = json!([{"restartPolicy": restart_policy, "ports": [{"name": "grpc", "containerPort": 9}]}]);
+    let containers =
+        json!([{"restartPolicy": restart_policy, "ports": [{"name": "grpc", "containerPort": 9}]}]);
     deployment().with("/spec/template/spec/initContainers", containers)
 }
 
@@ -244,21 +263,44 @@ cases! { probe_port_missing:
 
 fn ingress(name: &str, port: Value) -> Value {
     let paths = json!([{"backend": {"service": {"name": name, "port": port}}}]);
-    custom("networking.k8s.io/v1", "Ingress", "in", json!({"spec": {"rules": [{"http": {"paths": paths}}]}})).manifest()
+    custom(
+        "networking.k8s.io/v1",
+        "Ingress",
+        "in",
+        json!({"spec": {"rules": [{"http": {"paths": paths}}]}}),
+    )
+    .manifest()
 }
 
 fn route(backend: Value) -> Value {
-    custom("gateway.networking.k8s.io/v1", "HTTPRoute", "in", json!({"spec": {"rules": [{"backendRefs": [backend]}]}}))
-        .manifest()
+    custom(
+        "gateway.networking.k8s.io/v1",
+        "HTTPRoute",
+        "in",
+        json!({"spec": {"rules": [{"backendRefs": [backend]}]}}),
+    )
+    .manifest()
 }
 
 fn monitor(port: &str) -> Value {
-    let spec = json!({"selector": {"matchLabels": {"scrape": "yes"}}, "endpoints": [{"port": port}]});
-    custom("monitoring.coreos.com/v1", "ServiceMonitor", "in", json!({"spec": spec})).manifest()
+    let spec =
+        json!({"selector": {"matchLabels": {"scrape": "yes"}}, "endpoints": [{"port": port}]});
+    custom(
+        "monitoring.coreos.com/v1",
+        "ServiceMonitor",
+        "in",
+        json!({"spec": spec}),
+    )
+    .manifest()
 }
 
 fn called_by(api_version: &str, kind: &str, rest: Value) -> Input {
-    input([manifest(), custom(api_version, kind, "in", rest).namespace(()).manifest()])
+    input([
+        manifest(),
+        custom(api_version, kind, "in", rest)
+            .namespace(())
+            .manifest(),
+    ])
 }
 
 cases! { service_reference_broken:

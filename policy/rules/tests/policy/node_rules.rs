@@ -6,11 +6,15 @@ use crate::objects::*;
 
 fn new_api_event(count: u32) -> Value {
     let event = object("events.k8s.io/v1", "Event", "web-0.1").with("/reason", "SandboxChanged");
-    event.with("/regarding", target("web-0")).with("/series/count", count)
+    event
+        .with("/regarding", target("web-0"))
+        .with("/series/count", count)
 }
 
 fn stopped(id: &str) -> Value {
-    sandbox(id, IP).with("/state", "SANDBOX_NOTREADY").with("/addresses", ())
+    sandbox(id, IP)
+        .with("/state", "SANDBOX_NOTREADY")
+        .with("/addresses", ())
 }
 
 cases! { sandbox_churn:
@@ -68,9 +72,13 @@ cases! { sandbox_ip_mismatch:
 }
 
 fn block(owner: Value) -> Value {
-    let spec =
-        json!({"cidr": "10.244.1.8/30", "allocations": [null, null, 0, null], "attributes": [{"secondary": owner}]});
-    custom("crd.projectcalico.org/v1", "IPAMBlock", "b", json!({"spec": spec}))
+    let spec = json!({"cidr": "10.244.1.8/30", "allocations": [null, null, 0, null], "attributes": [{"secondary": owner}]});
+    custom(
+        "crd.projectcalico.org/v1",
+        "IPAMBlock",
+        "b",
+        json!({"spec": spec}),
+    )
 }
 
 cases! { leaked_ipam_lease:
@@ -110,8 +118,16 @@ cases! { leaked_ipam_lease:
 #[test]
 fn a_lease_is_called_unused_without_doubt_only_when_all_pods_are_there() {
     let partial = input([web(), lease(IP, "a"), lease(OTHER_IP, "b")]);
-    assert!(partial.findings("leaked-ipam-lease")[0].message.ends_with("unless the input leaves that pod out"));
-    assert!(partial.complete().findings("leaked-ipam-lease")[0].message.ends_with("no live pod there has it"));
+    assert!(
+        partial.findings("leaked-ipam-lease")[0]
+            .message
+            .ends_with("unless the input leaves that pod out")
+    );
+    assert!(
+        partial.complete().findings("leaked-ipam-lease")[0]
+            .message
+            .ends_with("no live pod there has it")
+    );
 }
 
 cases! { missing_ipam_lease:
@@ -128,7 +144,10 @@ cases! { missing_ipam_lease:
 }
 
 fn rules_of(address: &str, backends: &[&str]) -> Value {
-    let backends: Vec<_> = backends.iter().map(|ip| json!({"address": ip, "port": 8080})).collect();
+    let backends: Vec<_> = backends
+        .iter()
+        .map(|ip| json!({"address": ip, "port": 8080}))
+        .collect();
     json!({
         "apiVersion": "podsane/v1", "kind": "ProxyService", "metadata": {"name": address}, "source": "node-a", "mode": "iptables",
         "service": "shop/web", "address": address, "port": 80, "protocol": "TCP", "backends": backends,
@@ -140,7 +159,9 @@ fn rules(backends: &[&str]) -> Value {
 }
 
 fn ipvs(address: &str) -> Value {
-    rules_of(address, &[IP]).with("/mode", "ipvs").with("/service", ())
+    rules_of(address, &[IP])
+        .with("/mode", "ipvs")
+        .with("/service", ())
 }
 
 fn second_service() -> Value {

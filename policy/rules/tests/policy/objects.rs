@@ -16,11 +16,17 @@ pub trait Edit: Sized {
     fn with(self, pointer: &str, value: impl Into<Value>) -> Value;
 
     fn label(self, key: &str, value: &str) -> Value {
-        self.with(&format!("/metadata/labels/{}", key.replace('/', "~1")), value)
+        self.with(
+            &format!("/metadata/labels/{}", key.replace('/', "~1")),
+            value,
+        )
     }
 
     fn annotate(self, key: &str, value: &str) -> Value {
-        self.with(&format!("/metadata/annotations/{}", key.replace('/', "~1")), value)
+        self.with(
+            &format!("/metadata/annotations/{}", key.replace('/', "~1")),
+            value,
+        )
     }
 
     fn namespace(self, name: impl Into<Value>) -> Value {
@@ -28,7 +34,10 @@ pub trait Edit: Sized {
     }
 
     fn owner(self, kind: &str, name: &str) -> Value {
-        self.with("/metadata/ownerReferences", json!([{"kind": kind, "name": name, "uid": format!("uid-{name}")}]))
+        self.with(
+            "/metadata/ownerReferences",
+            json!([{"kind": kind, "name": name, "uid": format!("uid-{name}")}]),
+        )
     }
 
     fn fresh(self) -> Value {
@@ -50,7 +59,11 @@ pub trait Edit: Sized {
 
     /// A pod that is on its node, and has no address yet.
     fn waiting(self) -> Value {
-        let pod = self.unready().with("/status/phase", "Pending").with("/status/podIP", ()).with("/status/podIPs", ());
+        let pod = self
+            .unready()
+            .with("/status/phase", "Pending")
+            .with("/status/podIP", ())
+            .with("/status/podIPs", ());
         pod.with(
             "/status/containerStatuses",
             json!([{"name": "app", "state": {"waiting": {"reason": "ContainerCreating"}}}]),
@@ -62,7 +75,9 @@ pub trait Edit: Sized {
     }
 
     fn manifest(self) -> Value {
-        self.with("/metadata/uid", ()).with("/metadata/creationTimestamp", ()).with("/status", ())
+        self.with("/metadata/uid", ())
+            .with("/metadata/creationTimestamp", ())
+            .with("/status", ())
     }
 
     fn unready(self) -> Value {
@@ -70,7 +85,9 @@ pub trait Edit: Sized {
     }
 
     fn evicted(self) -> Value {
-        self.unready().with("/status/phase", "Failed").with("/status/reason", "Evicted")
+        self.unready()
+            .with("/status/phase", "Failed")
+            .with("/status/reason", "Evicted")
     }
 
     fn host_network(self) -> Value {
@@ -88,17 +105,19 @@ pub trait Edit: Sized {
 
 impl Edit for Value {
     fn with(mut self, pointer: &str, value: impl Into<Value>) -> Value {
-        *pointer.split('/').skip(1).fold(&mut self, |field, key| match key.parse::<usize>() {
-            Ok(index) => &mut field[index],
-            Err(_) => &mut field[key.replace("~1", "/")],
-        }) = value.into();
+        *pointer
+            .split('/')
+            .skip(1)
+            .fold(&mut self, |field, key| match key.parse::<usize>() {
+                Ok(index) => &mut field[index],
+                Err(_) => &mut field[key.replace("~1", "/")],
+            }) = value.into();
         self
     }
 }
 
 pub fn object(api_version: &str, kind: &str, name: &str) -> Value {
-    let metadata =
-        json!({"name": name, "namespace": "shop", "uid": format!("uid-{name}"), "creationTimestamp": LONG_AGO});
+    let metadata = json!({"name": name, "namespace": "shop", "uid": format!("uid-{name}"), "creationTimestamp": LONG_AGO});
     json!({"apiVersion": api_version, "kind": kind, "metadata": metadata})
 }
 
@@ -112,7 +131,9 @@ pub fn pod(name: &str, ips: &[&str]) -> Value {
         "podIPs": ips.iter().map(|ip| json!({"ip": ip})).collect::<Value>(),
         "conditions": [{"type": "Ready", "status": "True", "lastTransitionTime": LONG_AGO}],
     });
-    let pod = object("v1", "Pod", name).label("app", "web").with("/spec", pod_spec());
+    let pod = object("v1", "Pod", name)
+        .label("app", "web")
+        .with("/spec", pod_spec());
     pod.with("/spec/nodeName", "node-a").with("/status", status)
 }
 
@@ -180,7 +201,10 @@ pub fn slice_of(ip: &str, target: Value) -> Value {
         .label("kubernetes.io/service-name", "web")
         .managed_by("endpointslice-controller.k8s.io")
         .with("/addressType", "IPv4")
-        .with("/endpoints", json!([{"addresses": [ip], "targetRef": target}]))
+        .with(
+            "/endpoints",
+            json!([{"addresses": [ip], "targetRef": target}]),
+        )
         .with("/ports", json!([{"name": "http", "port": 8080}]))
 }
 
@@ -199,7 +223,9 @@ pub fn third_party(slice: Value) -> Value {
 /// An object of a custom kind, with the fields of `rest`.
 pub fn custom(api_version: &str, kind: &str, name: &str, rest: Value) -> Value {
     let fields = rest.as_object().unwrap().iter();
-    fields.fold(object(api_version, kind, name), |object, (key, value)| object.with(&format!("/{key}"), value.clone()))
+    fields.fold(object(api_version, kind, name), |object, (key, value)| {
+        object.with(&format!("/{key}"), value.clone())
+    })
 }
 
 pub fn template() -> Value {
@@ -207,12 +233,18 @@ pub fn template() -> Value {
 }
 
 pub fn deployment() -> Value {
-    object("apps/v1", "Deployment", "web").with("/spec/template", template()).manifest()
+    object("apps/v1", "Deployment", "web")
+        .with("/spec/template", template())
+        .manifest()
 }
 
 pub fn job() -> Value {
-    let template = template().with("/spec/containers/0/ports", ()).label("role", "migration");
-    object("batch/v1", "Job", "migrate").with("/spec/template", template).manifest()
+    let template = template()
+        .with("/spec/containers/0/ports", ())
+        .label("role", "migration");
+    object("batch/v1", "Job", "migrate")
+        .with("/spec/template", template)
+        .manifest()
 }
 
 pub fn event(reason: &str, count: u32) -> Value {

@@ -33,8 +33,15 @@ cases! { pod_ip_is_node_ip:
 }
 
 fn only_containers_ready() -> Value {
-    let condition = |name, status| json!({"type": name, "status": status, "lastTransitionTime": LONG_AGO});
-    web().with("/status/conditions", json!([condition("Ready", "False"), condition("ContainersReady", "True")]))
+    let condition =
+        |name, status| json!({"type": name, "status": status, "lastTransitionTime": LONG_AGO});
+    web().with(
+        "/status/conditions",
+        json!([
+            condition("Ready", "False"),
+            condition("ContainersReady", "True")
+        ]),
+    )
 }
 
 cases! { pod_ready_condition_stuck:
@@ -63,8 +70,11 @@ cases! { endpoint_not_selected:
 }
 
 fn with_sidecar_port() -> Value {
-    let sidecar = json!([{"restartPolicy": "Always", "ports": [{"name": "http", "containerPort": 8080}]}]);
-    web().with("/spec/containers/0/ports", ()).with("/spec/initContainers", sidecar)
+    let sidecar =
+        json!([{"restartPolicy": "Always", "ports": [{"name": "http", "containerPort": 8080}]}]);
+    web()
+        .with("/spec/containers/0/ports", ())
+        .with("/spec/initContainers", sidecar)
 }
 
 cases! { endpoint_port_mismatch:
@@ -100,10 +110,10 @@ cases! { mirror_out_of_date:
 }
 
 fn api_servers(ips: [&str; 2]) -> Value {
-    endpoints()
-        .named("kubernetes")
-        .namespace("default")
-        .with("/subsets/0/addresses", json!(ips.map(|ip| json!({"ip": ip}))))
+    endpoints().named("kubernetes").namespace("default").with(
+        "/subsets/0/addresses",
+        json!(ips.map(|ip| json!({"ip": ip}))),
+    )
 }
 
 fn control_plane() -> Value {
@@ -131,7 +141,13 @@ cases! { service_family_unserved:
 
 fn cilium_endpoint(ip: &str, owner: &str) -> Value {
     let status = json!({"networking": {"addressing": [{"ipv4": ip}]}});
-    custom("cilium.io/v2", "CiliumEndpoint", "web-0", json!({"status": status})).owner("Pod", owner)
+    custom(
+        "cilium.io/v2",
+        "CiliumEndpoint",
+        "web-0",
+        json!({"status": status}),
+    )
+    .owner("Pod", owner)
 }
 
 cases! { cni_ip_mismatch:
@@ -148,6 +164,12 @@ cases! { cni_ip_mismatch:
 fn a_cluster_without_cni_objects_lacks_nothing_and_one_that_hides_them_does() {
     let status = |input: Input| input.status("cni-ip-mismatch").reason;
     assert_eq!(status(input([web()])), None);
-    let forbidden = input([web()]).covering(Kind::CiliumEndpoint, Coverage::Unavailable("forbidden".into()));
-    assert_eq!(status(forbidden).unwrap(), "CiliumEndpoints could not be read: forbidden");
+    let forbidden = input([web()]).covering(
+        Kind::CiliumEndpoint,
+        Coverage::Unavailable("forbidden".into()),
+    );
+    assert_eq!(
+        status(forbidden).unwrap(),
+        "CiliumEndpoints could not be read: forbidden"
+    );
 }

@@ -9,13 +9,25 @@ fn trace(objects: impl IntoIterator<Item = Value>, address: &str) -> Result<Answ
 }
 
 fn lines(trace: &Answer) -> Vec<String> {
-    trace.related.iter().map(|related| format!("{} {} ({})", related.label, related.object, related.detail)).collect()
+    trace
+        .related
+        .iter()
+        .map(|related| format!("{} {} ({})", related.label, related.object, related.detail))
+        .collect()
 }
 
 #[test]
 fn tells_everyone_who_has_to_do_with_an_address() {
-    let objects =
-        [lease(IP, "a"), sandbox("a", IP), endpoints(), slice(), node(), web().evicted(), stranger(), service()];
+    let objects = [
+        lease(IP, "a"),
+        sandbox("a", IP),
+        endpoints(),
+        slice(),
+        node(),
+        web().evicted(),
+        stranger(),
+        service(),
+    ];
     let trace = trace(objects, "010.244.1.10").unwrap();
     let expected = [
         "held by Pod billing/ledger-0 (Running on node-a)",
@@ -32,22 +44,36 @@ fn tells_everyone_who_has_to_do_with_an_address() {
 
 #[test]
 fn knows_nodes_and_services_and_says_what_it_could_not_see() {
-    assert_eq!(lines(&trace([node()], "192.0.2.1").unwrap()), ["address of Node node-a ()"]);
+    assert_eq!(
+        lines(&trace([node()], "192.0.2.1").unwrap()),
+        ["address of Node node-a ()"]
+    );
     let trace = trace([service()], "10.96.0.5").unwrap();
     assert_eq!(lines(&trace), ["cluster IP of Service shop/web ()"]);
-    assert!(trace.notes[0].message.ends_with("the input has no Pods; collect with: `kubectl get pods -A -o json`"));
+    assert!(
+        trace.notes[0]
+            .message
+            .ends_with("the input has no Pods; collect with: `kubectl get pods -A -o json`")
+    );
 }
 
 #[test]
 fn takes_an_address_with_its_port() {
-    for (asked, address) in [("10.244.1.10:8080", IP), ("[::ffff:10.244.1.10]:80", IP), ("[FD00::1]:80", "fd00::1")] {
+    for (asked, address) in [
+        ("10.244.1.10:8080", IP),
+        ("[::ffff:10.244.1.10]:80", IP),
+        ("[FD00::1]:80", "fd00::1"),
+    ] {
         assert_eq!(trace([web()], asked).unwrap().subject, address);
     }
 }
 
 #[test]
 fn refuses_what_is_no_address() {
-    assert_eq!(trace([web()], "web-0").unwrap_err(), r#""web-0" is not an IP address"#);
+    assert_eq!(
+        trace([web()], "web-0").unwrap_err(),
+        r#""web-0" is not an IP address"#
+    );
 }
 
 #[test]
@@ -57,7 +83,15 @@ fn follows_an_address_through_the_plugin_and_the_proxy() {
         "apiVersion": "podsane/v1", "kind": "ProxyService", "source": "node-a", "mode": "ipvs", "address": "10.96.0.5", "port": 80,
         "backends": [{"address": IP, "port": 8080}],
     });
-    let answer = trace([service(), custom("crd.projectcalico.org/v1", "IPAMBlock", "b", block), rules], IP).unwrap();
+    let answer = trace(
+        [
+            service(),
+            custom("crd.projectcalico.org/v1", "IPAMBlock", "b", block),
+            rules,
+        ],
+        IP,
+    )
+    .unwrap();
     let expected = [
         "allocated in IPAMBlock b (for Pod shop/web-0)",
         "a backend of ProxyService 10.96.0.5:80/TCP (ipvs on the node of node-a, for Service shop/web)",
@@ -79,11 +113,20 @@ fn incident() -> Vec<Value> {
         node(),
         service(),
         slice().with("/endpoints", json!(endpoints)),
-        custom("networking.k8s.io/v1", "Ingress", "in", json!({"spec": {"defaultBackend": backend}})),
+        custom(
+            "networking.k8s.io/v1",
+            "Ingress",
+            "in",
+            json!({"spec": {"defaultBackend": backend}}),
+        ),
         web().evicted(),
         stranger(),
-        pod("web-1", &["10.244.1.1"]).label("pod-template-hash", "5d").owner("ReplicaSet", "web-5d"),
-        pod("crash", &["10.244.1.2"]).unready().with("/status/containerStatuses", crashing),
+        pod("web-1", &["10.244.1.1"])
+            .label("pod-template-hash", "5d")
+            .owner("ReplicaSet", "web-5d"),
+        pod("crash", &["10.244.1.2"])
+            .unready()
+            .with("/status/containerStatuses", crashing),
         pod("missed", &["10.244.1.4"]),
         pod("new", &[]).waiting(),
     ]
@@ -95,7 +138,10 @@ fn why(subject: &str) -> String {
     for section in &answer.sections {
         lines.push(section.title.into());
         lines.extend(
-            section.facts.iter().map(|fact| format!("  {} {}", if fact.faulty { '!' } else { ' ' }, fact.text)),
+            section
+                .facts
+                .iter()
+                .map(|fact| format!("  {} {}", if fact.faulty { '!' } else { ' ' }, fact.text)),
         );
     }
     lines.extend(answer.findings.iter().map(|finding| finding.key.clone()));
@@ -110,15 +156,33 @@ fn why_tells_the_whole_path_of_a_service_a_pod_and_a_node() {
 
 #[test]
 fn why_answers_when_no_rule_fires() {
-    let answer = input([web(), service(), slice()]).ask("why", "service/shop/web").unwrap();
-    assert_eq!((&*answer.summary, answer.findings.len()), ("It selects 1 pod, and sends traffic to 1.", 0));
+    let answer = input([web(), service(), slice()])
+        .ask("why", "service/shop/web")
+        .unwrap();
+    assert_eq!(
+        (&*answer.summary, answer.findings.len()),
+        ("It selects 1 pod, and sends traffic to 1.", 0)
+    );
 }
 
 #[test]
 fn why_names_the_nearest_object_and_never_picks_a_namespace() {
-    let error = |subject| input([service(), service().namespace("test"), web()]).ask("why", subject).unwrap_err();
-    assert_eq!(error("pod/wbe-0"), "the input has no Pod wbe-0; did you mean Pod shop/web-0?");
-    assert_eq!(error("service/web"), "there is a Service web in shop and test; choose one with -n");
+    let error = |subject| {
+        input([service(), service().namespace("test"), web()])
+            .ask("why", subject)
+            .unwrap_err()
+    };
+    assert_eq!(
+        error("pod/wbe-0"),
+        "the input has no Pod wbe-0; did you mean Pod shop/web-0?"
+    );
+    assert_eq!(
+        error("service/web"),
+        "there is a Service web in shop and test; choose one with -n"
+    );
     assert_eq!(error("node/a"), "the input has no Nodes");
-    assert_eq!(error("deploy/web"), r#""deploy/web" is not service/NAME, pod/NAME or node/NAME"#);
+    assert_eq!(
+        error("deploy/web"),
+        r#""deploy/web" is not service/NAME, pod/NAME or node/NAME"#
+    );
 }

@@ -56,53 +56,83 @@ impl Settings {
             Some(Behaviour::Loop) => while black_box(true) {},
             Some(Behaviour::Trap) => panic!(),
             Some(Behaviour::Recurse) => drop(black_box(descend())),
-            Some(Behaviour::Hoard) => drop(black_box(Vec::<u8>::with_capacity(self.mebibytes * MEBIBYTE))),
+            Some(Behaviour::Hoard) => drop(black_box(Vec::<u8>::with_capacity(
+                self.mebibytes * MEBIBYTE,
+            ))),
             _ => {}
         }
     }
 }
 
 fn descend() -> String {
-    if black_box(true) { descend() + "." } else { String::new() }
+    if black_box(true) {
+        descend() + "."
+    } else {
+        String::new()
+    }
 }
 
 fn core(kind: &str) -> GroupKind {
-    GroupKind { group: String::new(), kind: kind.into() }
+    GroupKind {
+        group: String::new(),
+        kind: kind.into(),
+    }
 }
 
 fn judge(pod: &Value, source: Option<u32>) -> Option<Finding> {
     let text = |field: &str| pod["metadata"][field].as_str().map(String::from);
-    pod["metadata"]["labels"]["team"].is_null().then(|| Finding {
-        rule: RULE.into(),
-        severity: Severity::Error,
-        message: "the pod has no team label".into(),
-        help: "Add one.".into(),
-        object: ObjectRef { kind: core("Pod"), namespace: text("namespace"), name: text("name").unwrap_or_default() },
-        source,
-        pointer: Some("/metadata/labels".into()),
-        address: None,
-        related: Vec::new(),
-        related_omitted: 0,
-        group: None,
-        unconfirmed: false,
-        suppressed: None,
-    })
+    pod["metadata"]["labels"]["team"]
+        .is_null()
+        .then(|| Finding {
+            rule: RULE.into(),
+            severity: Severity::Error,
+            message: "the pod has no team label".into(),
+            help: "Add one.".into(),
+            object: ObjectRef {
+                kind: core("Pod"),
+                namespace: text("namespace"),
+                name: text("name").unwrap_or_default(),
+            },
+            source,
+            pointer: Some("/metadata/labels".into()),
+            address: None,
+            related: Vec::new(),
+            related_omitted: 0,
+            group: None,
+            unconfirmed: false,
+            suppressed: None,
+        })
 }
 
 fn pod_status() -> RuleStatus {
-    let reason = match cluster::scope().into_iter().find(|scope| scope.kind.kind == "Pod").map(|scope| scope.coverage) {
+    let reason = match cluster::scope()
+        .into_iter()
+        .find(|scope| scope.kind.kind == "Pod")
+        .map(|scope| scope.coverage)
+    {
         Some(Coverage::Unavailable(reason)) => Some(reason),
         None => Some("the input has no Pod".into()),
         Some(_) => None,
     };
-    let status = if reason.is_some() { Status::Skipped } else { Status::Evaluated };
-    RuleStatus { rule: RULE.into(), status, reason, remedy: None }
+    let status = if reason.is_some() {
+        Status::Skipped
+    } else {
+        Status::Evaluated
+    };
+    RuleStatus {
+        rule: RULE.into(),
+        status,
+        reason,
+        remedy: None,
+    }
 }
 
 impl Guest for Probe {
     fn describe(settings: Vec<u8>) -> Result<Description, String> {
-        let indexes =
-            matches!(Settings::parse(&settings)?.behaviour, Some(Behaviour::IndexLoop | Behaviour::IndexFlood));
+        let indexes = matches!(
+            Settings::parse(&settings)?.behaviour,
+            Some(Behaviour::IndexLoop | Behaviour::IndexFlood)
+        );
         let need = |kinds, path: &[&str]| Need {
             kinds,
             fields: vec![path.iter().map(ToString::to_string).collect()],
@@ -123,7 +153,10 @@ impl Guest for Probe {
             need(Kinds::One(core("Secret")), &["data"]),
             need(Kinds::CustomResources, &["spec"]),
         ];
-        Ok(Description { rules: vec![rule], needs })
+        Ok(Description {
+            rules: vec![rule],
+            needs,
+        })
     }
 
     fn scan(settings: Vec<u8>, _clock: Clock) -> Result<Outcome, String> {
@@ -132,12 +165,20 @@ impl Guest for Probe {
         let (mut findings, mut notes) = (Vec::new(), Vec::new());
         let mut names = std::collections::BTreeSet::new();
         while let Some(batch) = cluster::next_batch() {
-            for (id, line) in batch.ids.into_iter().zip(String::from_utf8_lossy(&batch.lines).lines()) {
+            for (id, line) in batch
+                .ids
+                .into_iter()
+                .zip(String::from_utf8_lossy(&batch.lines).lines())
+            {
                 if settings.behaviour == Some(Behaviour::Tell) {
-                    notes.push(Remark { message: line.into(), source: Some(id) });
+                    notes.push(Remark {
+                        message: line.into(),
+                        source: Some(id),
+                    });
                 }
                 if batch.kind.kind == "Pod" {
-                    let pod: Value = serde_json::from_str(line).map_err(|error| error.to_string())?;
+                    let pod: Value =
+                        serde_json::from_str(line).map_err(|error| error.to_string())?;
                     if settings.behaviour == Some(Behaviour::Unique)
                         && !names.insert(pod["metadata"]["name"].to_string())
                     {
@@ -148,19 +189,40 @@ impl Guest for Probe {
             }
         }
         if settings.behaviour == Some(Behaviour::Flood) {
-            notes.push(Remark { message: "x".repeat(settings.mebibytes * MEBIBYTE), source: Some(u32::MAX) });
+            notes.push(Remark {
+                message: "x".repeat(settings.mebibytes * MEBIBYTE),
+                source: Some(u32::MAX),
+            });
         }
-        let rules = if settings.behaviour == Some(Behaviour::Silent) { Vec::new() } else { vec![pod_status()] };
-        Ok(Outcome { findings, rules, notes, problems: Vec::new(), suppressions: Vec::new(), now: None })
+        let rules = if settings.behaviour == Some(Behaviour::Silent) {
+            Vec::new()
+        } else {
+            vec![pod_status()]
+        };
+        Ok(Outcome {
+            findings,
+            rules,
+            notes,
+            problems: Vec::new(),
+            suppressions: Vec::new(),
+            now: None,
+        })
     }
 
     fn admit(settings: Vec<u8>, review: Review) -> Result<Verdict, String> {
         Settings::parse(&settings)?.misbehave();
-        let request: Value = serde_json::from_slice(&review.request).map_err(|error| error.to_string())?;
-        let finding =
-            Some(&request["object"]).filter(|object| object["kind"] == "Pod").and_then(|pod| judge(pod, None));
+        let request: Value =
+            serde_json::from_slice(&review.request).map_err(|error| error.to_string())?;
+        let finding = Some(&request["object"])
+            .filter(|object| object["kind"] == "Pod")
+            .and_then(|pod| judge(pod, None));
         let denial = finding.as_ref().map(|finding| finding.message.clone());
-        Ok(Verdict { denial, warnings: Vec::new(), findings: finding.into_iter().collect(), patch: None })
+        Ok(Verdict {
+            denial,
+            warnings: Vec::new(),
+            findings: finding.into_iter().collect(),
+            patch: None,
+        })
     }
 
     fn index(settings: Vec<u8>, objects: Batch) -> Result<Vec<Vec<String>>, String> {

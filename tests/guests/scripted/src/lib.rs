@@ -5,7 +5,9 @@ use exports::podsane::policy::judge::{
     Description, Guest, Kinds, MissingInput, Need, Outcome, Rule, RuleStatus, Status,
 };
 use podsane::policy::cluster;
-use podsane::policy::types::{Finding, GroupKind, Hop, Impact, Note, ObjectRef, Run, Severity, Step};
+use podsane::policy::types::{
+    Finding, GroupKind, Hop, Impact, Note, ObjectRef, Run, Severity, Step,
+};
 use serde::Deserialize;
 
 wit_bindgen::generate!({ path: "../released-wit/2.0.0", world: "policy" });
@@ -43,7 +45,10 @@ struct Script {
 }
 
 fn core_kind(kind: &str) -> GroupKind {
-    GroupKind { group: String::new(), kind: kind.into() }
+    GroupKind {
+        group: String::new(),
+        kind: kind.into(),
+    }
 }
 
 fn finding(script: Script) -> Finding {
@@ -53,21 +58,39 @@ fn finding(script: Script) -> Finding {
         fault: fault.map(Into::into),
     };
     let path = script.node.iter().flat_map(|node| {
-        [hop("Service", &script.name, None), hop("Pod", &script.name, Some(&script.message)), hop("Node", node, None)]
+        [
+            hop("Service", &script.name, None),
+            hop("Pod", &script.name, Some(&script.message)),
+            hop("Node", node, None),
+        ]
     });
     Finding {
         key: format!("{}/{}", script.rule, script.name),
         path: path.collect(),
         rule: script.rule,
-        severity: if script.warning { Severity::Warning } else { Severity::Error },
+        severity: if script.warning {
+            Severity::Warning
+        } else {
+            Severity::Error
+        },
         unconfirmed: None,
         since: script.since,
         message: script.message,
         remedy: vec![
-            Step { text: "look".into(), command: None },
-            Step { text: "mend".into(), command: script.command },
+            Step {
+                text: "look".into(),
+                command: None,
+            },
+            Step {
+                text: "mend".into(),
+                command: script.command,
+            },
         ],
-        object: ObjectRef { kind: core_kind("Service"), namespace: Some("shop".into()), name: script.name },
+        object: ObjectRef {
+            kind: core_kind("Service"),
+            namespace: Some("shop".into()),
+            name: script.name,
+        },
         source: None,
         pointer: None,
         address: None,
@@ -76,7 +99,10 @@ fn finding(script: Script) -> Finding {
         nodes: script.node.into_iter().collect(),
         group: script.group,
         cause: script.cause,
-        impact: script.misroutes.then(|| Impact { misroutes: true, summary: "1 of 6 ready backends".into() }),
+        impact: script.misroutes.then(|| Impact {
+            misroutes: true,
+            summary: "1 of 6 ready backends".into(),
+        }),
         fix: None,
         suppressed: None,
         extensions: vec![("unknown-to-the-host".into(), b"{}".into())],
@@ -85,7 +111,8 @@ fn finding(script: Script) -> Finding {
 
 impl Guest for Scripted {
     fn describe(settings: Vec<u8>) -> Result<Description, String> {
-        let settings: Settings = serde_json::from_slice(&settings).map_err(|error| error.to_string())?;
+        let settings: Settings =
+            serde_json::from_slice(&settings).map_err(|error| error.to_string())?;
         let rule = |name: &str| Rule {
             name: name.into(),
             topic: "Scripted".into(),
@@ -105,26 +132,45 @@ impl Guest for Scripted {
             optional: false,
             extensions: Vec::new(),
         };
-        let pods = Need { kinds: Kinds::One(core_kind("Pod")), fields: settings.pod_fields, ..services.clone() };
-        Ok(Description { rules: RULES.map(rule).into(), needs: vec![services, pods], extensions: Vec::new() })
+        let pods = Need {
+            kinds: Kinds::One(core_kind("Pod")),
+            fields: settings.pod_fields,
+            ..services.clone()
+        };
+        Ok(Description {
+            rules: RULES.map(rule).into(),
+            needs: vec![services, pods],
+            extensions: Vec::new(),
+        })
     }
 
     fn scan(settings: Vec<u8>, run: Run) -> Result<Outcome, String> {
-        let settings: Settings = serde_json::from_slice(&settings).map_err(|error| error.to_string())?;
+        let settings: Settings =
+            serde_json::from_slice(&settings).map_err(|error| error.to_string())?;
         let batches: Vec<_> = std::iter::from_fn(cluster::next_batch).collect();
         let units = cluster::scope().units;
 
         let mut notes = Vec::new();
         if settings.tell {
-            notes.push(Note { message: format!("kubectl {}", run.kubectl_flags.join(" ")), source: None });
+            notes.push(Note {
+                message: format!("kubectl {}", run.kubectl_flags.join(" ")),
+                source: None,
+            });
             for batch in batches {
                 let unit = batch.unit.map_or("none", |unit| &units[unit as usize].name);
-                notes.extend(batch.ids.iter().map(|&id| Note { message: format!("unit {unit}"), source: Some(id) }));
+                notes.extend(batch.ids.iter().map(|&id| Note {
+                    message: format!("unit {unit}"),
+                    source: Some(id),
+                }));
             }
         }
         let status = |rule: &str| RuleStatus {
             rule: rule.into(),
-            status: if rule == "needs-nodes" { Status::Skipped } else { Status::Evaluated },
+            status: if rule == "needs-nodes" {
+                Status::Skipped
+            } else {
+                Status::Evaluated
+            },
             reason: (rule == "needs-nodes").then(|| "the input has no Nodes".into()),
             remedy: None,
             extensions: Vec::new(),
@@ -132,7 +178,10 @@ impl Guest for Scripted {
         Ok(Outcome {
             findings: settings.findings.into_iter().map(finding).collect(),
             rules: RULES.map(status).into(),
-            missing: vec![MissingInput { what: "Nodes".into(), command: Some("kubectl get nodes -o json".into()) }],
+            missing: vec![MissingInput {
+                what: "Nodes".into(),
+                command: Some("kubectl get nodes -o json".into()),
+            }],
             notes,
             problems: Vec::new(),
             suppressions: Vec::new(),

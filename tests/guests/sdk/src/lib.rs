@@ -31,7 +31,10 @@ enum Role {
 
 impl Validatable for Settings {
     fn validate(&self) -> Result<(), String> {
-        self.role.as_ref().map(drop).ok_or_else(|| "role is required".into())
+        self.role
+            .as_ref()
+            .map(drop)
+            .ok_or_else(|| "role is required".into())
     }
 }
 
@@ -58,9 +61,9 @@ fn validate(payload: &[u8]) -> CallResult {
         }
         Role::KnownNode => unknown_node(pod),
         Role::OnlyOfItsApp => siblings(&pod, request.namespace),
-        Role::ResolveHost => {
-            host_call("kubewarden", "net", "v1/dns_lookup_host", b"\"localhost\"").err().map(|error| error.to_string())
-        }
+        Role::ResolveHost => host_call("kubewarden", "net", "v1/dns_lookup_host", b"\"localhost\"")
+            .err()
+            .map(|error| error.to_string()),
         Role::Snoop => Some(snoop()),
     };
     match rejection {
@@ -94,10 +97,12 @@ fn siblings(pod: &Pod, namespace: String) -> Option<String> {
         field_masks: None,
     };
     match list_resources_by_namespace::<Pod>(&request) {
-        Ok(list) => list
-            .items
-            .first()
-            .map(|other| format!("same app as {}", other.metadata.name.as_deref().unwrap_or_default())),
+        Ok(list) => list.items.first().map(|other| {
+            format!(
+                "same app as {}",
+                other.metadata.name.as_deref().unwrap_or_default()
+            )
+        }),
         Err(error) => Some(error.to_string()),
     }
 }
@@ -105,9 +110,16 @@ fn siblings(pod: &Pod, namespace: String) -> Option<String> {
 fn snoop() -> String {
     println!("guest stdout");
     eprintln!("guest stderr");
-    let has_clock = std::time::SystemTime::UNIX_EPOCH.elapsed().is_ok_and(|since| since.as_secs() > 0);
+    let has_clock = std::time::SystemTime::UNIX_EPOCH
+        .elapsed()
+        .is_ok_and(|since| since.as_secs() > 0);
     let stdin = std::io::read_to_string(std::io::stdin()).unwrap_or_default();
-    let (variables, arguments, has_files) =
-        (std::env::vars().count(), std::env::args().count(), std::fs::read_dir("/").is_ok());
-    format!("variables={variables} arguments={arguments} files={has_files} stdin={stdin:?} clock={has_clock}")
+    let (variables, arguments, has_files) = (
+        std::env::vars().count(),
+        std::env::args().count(),
+        std::fs::read_dir("/").is_ok(),
+    );
+    format!(
+        "variables={variables} arguments={arguments} files={has_files} stdin={stdin:?} clock={has_clock}"
+    )
 }

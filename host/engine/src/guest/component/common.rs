@@ -36,7 +36,10 @@ impl Caller {
     ) -> Result<Self> {
         let mut linker = Linker::new(component.engine());
         add_imports(&mut linker)?;
-        let pre = linker.instantiate_pre(component).map_err(Error::from).context("its imports do not fit")?;
+        let pre = linker
+            .instantiate_pre(component)
+            .map_err(Error::from)
+            .context("its imports do not fit")?;
         Ok(Self { pre, setup })
     }
 
@@ -47,10 +50,15 @@ impl Caller {
         imports: Imports,
         call: impl FnOnce(&mut Store<CallState>, &Instance, &Vec<u8>) -> wasmtime::Result<R>,
     ) -> Result<R> {
-        let mut store =
-            budget.store(self.pre.engine(), |meter| CallState { meter, imports, reported: Reported::default() });
+        let mut store = budget.store(self.pre.engine(), |meter| CallState {
+            meter,
+            imports,
+            reported: Reported::default(),
+        });
         let instance = self.pre.instantiate(&mut store);
-        instance.and_then(|instance| call(&mut store, &instance, &self.setup.settings)).map_err(explain_failure)
+        instance
+            .and_then(|instance| call(&mut store, &instance, &self.setup.settings))
+            .map_err(explain_failure)
     }
 }
 
@@ -70,11 +78,24 @@ impl Need {
         match &self.kind {
             Some(kind) => {
                 let kinds = KindPattern::One(kind.clone());
-                Selected { kinds, mask: Mask::of(&self.fields), live: !self.files_only, optional }
+                Selected {
+                    kinds,
+                    mask: Mask::of(&self.fields),
+                    live: !self.files_only,
+                    optional,
+                }
             }
             None => {
-                let metadata = self.fields.iter().filter(|path| path.first().is_some_and(|root| root == "metadata"));
-                Selected { kinds: KindPattern::CustomResources, mask: Mask::of(metadata), live: false, optional }
+                let metadata = self
+                    .fields
+                    .iter()
+                    .filter(|path| path.first().is_some_and(|root| root == "metadata"));
+                Selected {
+                    kinds: KindPattern::CustomResources,
+                    mask: Mask::of(metadata),
+                    live: false,
+                    optional,
+                }
             }
         }
     }
@@ -87,7 +108,11 @@ pub fn loaded(abi: Abi, guest: impl Guest + 'static, rules: Vec<Rule>, needs: &[
         rules,
         context: Selection(needs.iter().map(Need::selected).collect()),
         audited: Selection::default(),
-        indexed: needs.iter().filter(|need| need.indexed).map(|need| need.selected().kinds).collect(),
+        indexed: needs
+            .iter()
+            .filter(|need| need.indexed)
+            .map(|need| need.selected().kinds)
+            .collect(),
         capabilities: Capabilities::all(),
     }
 }
@@ -123,14 +148,22 @@ impl Metered for CallState {
 pub type Fetched = Result<Option<Vec<u8>>, String>;
 
 impl CallState {
-    pub fn read_feed<R: Default>(&mut self, read: impl FnOnce(&mut Feed) -> Result<R>) -> wasmtime::Result<R> {
-        let Imports::Scan(feed) = &mut self.imports else { return Ok(R::default()) };
+    pub fn read_feed<R: Default>(
+        &mut self,
+        read: impl FnOnce(&mut Feed) -> Result<R>,
+    ) -> wasmtime::Result<R> {
+        let Imports::Scan(feed) = &mut self.imports else {
+            return Ok(R::default());
+        };
         let result = read(feed);
         self.meter.excuse(feed.take_waited());
         result.map_err(|error| format_err!("{error:#}"))
     }
 
-    pub fn add_reported(&mut self, findings: impl Iterator<Item = Finding>) -> wasmtime::Result<()> {
+    pub fn add_reported(
+        &mut self,
+        findings: impl Iterator<Item = Finding>,
+    ) -> wasmtime::Result<()> {
         findings.for_each(|finding| self.reported.add(finding));
         self.meter.check_output(self.reported.bytes)
     }
@@ -140,35 +173,52 @@ impl CallState {
     }
 
     pub fn fetch(&self, keys: &[ObjectRef], fresh: bool) -> wasmtime::Result<Vec<Fetched>> {
-        let Imports::Review(cluster) = &self.imports else { return Ok(vec![Err(NOT_IN_REVIEW.into()); keys.len()]) };
+        let Imports::Review(cluster) = &self.imports else {
+            return Ok(vec![Err(NOT_IN_REVIEW.into()); keys.len()]);
+        };
         let mut bytes = 0;
-        let answers = cluster.get(keys.iter().map(ObjectKey::from).collect(), fresh).into_iter().map(|lookup| {
-            Ok(match lookup {
-                Lookup::Found(object) => {
-                    // Else a short list of keys could make the host copy one large object without end.
-                    bytes += object.json.len();
-                    self.meter.check_room(bytes)?;
-                    masked(cluster, &object).map(Some)
-                }
-                Lookup::Absent => Ok(None),
-                Lookup::Unknown(reason) => Err(reason),
-            })
-        });
+        let answers = cluster
+            .get(keys.iter().map(ObjectKey::from).collect(), fresh)
+            .into_iter()
+            .map(|lookup| {
+                Ok(match lookup {
+                    Lookup::Found(object) => {
+                        // Else a short list of keys could make the host copy one large object without end.
+                        bytes += object.json.len();
+                        self.meter.check_room(bytes)?;
+                        masked(cluster, &object).map(Some)
+                    }
+                    Lookup::Absent => Ok(None),
+                    Lookup::Unknown(reason) => Err(reason),
+                })
+            });
         answers.collect()
     }
 
     /// The first objects under the index key, and how many there are in all.
-    pub fn search(&self, kind: &GroupKind, key: &str, limit: u32) -> Result<(Vec<Vec<u8>>, u32), String> {
-        let Imports::Review(cluster) = &self.imports else { return Err(NOT_IN_REVIEW.into()) };
+    pub fn search(
+        &self,
+        kind: &GroupKind,
+        key: &str,
+        limit: u32,
+    ) -> Result<(Vec<Vec<u8>>, u32), String> {
+        let Imports::Review(cluster) = &self.imports else {
+            return Err(NOT_IN_REVIEW.into());
+        };
         let matches = cluster.by_index(kind, key, limit as usize)?;
-        let objects = matches.objects.iter().map(|object| masked(cluster, object)).collect::<Result<_, _>>()?;
+        let objects = matches
+            .objects
+            .iter()
+            .map(|object| masked(cluster, object))
+            .collect::<Result<_, _>>()?;
         Ok((objects, u32::try_from(matches.total).unwrap_or(u32::MAX)))
     }
 }
 
 fn masked(cluster: &ClusterView, object: &Object) -> Result<Vec<u8>, String> {
     let mut json = Vec::new();
-    cluster.grants.writer(&object.key.kind)(object, &mut json).map_err(|error| error.to_string())?;
+    cluster.grants.writer(&object.key.kind)(object, &mut json)
+        .map_err(|error| error.to_string())?;
     Ok(json)
 }
 
@@ -178,13 +228,19 @@ macro_rules! convert_common_records {
     (related_object: $related:ty, note: $note:ty) => {
         impl From<types::GroupKind> for GroupKind {
             fn from(kind: types::GroupKind) -> Self {
-                Self { group: kind.group, kind: kind.kind }
+                Self {
+                    group: kind.group,
+                    kind: kind.kind,
+                }
             }
         }
 
         impl From<GroupKind> for types::GroupKind {
             fn from(kind: GroupKind) -> Self {
-                Self { group: kind.group, kind: kind.kind }
+                Self {
+                    group: kind.group,
+                    kind: kind.kind,
+                }
             }
         }
 
@@ -200,7 +256,11 @@ macro_rules! convert_common_records {
 
         impl From<types::ObjectRef> for contract::ObjectRef {
             fn from(object: types::ObjectRef) -> Self {
-                Self { kind: object.kind.into(), namespace: object.namespace, name: object.name }
+                Self {
+                    kind: object.kind.into(),
+                    namespace: object.namespace,
+                    name: object.name,
+                }
             }
         }
 
@@ -228,7 +288,10 @@ macro_rules! convert_common_records {
 
         impl From<$note> for contract::Note {
             fn from(note: $note) -> Self {
-                Self { message: note.message, source: note.source }
+                Self {
+                    message: note.message,
+                    source: note.source,
+                }
             }
         }
 
@@ -263,13 +326,22 @@ macro_rules! convert_common_records {
                     judge::Status::Skipped => contract::Status::Skipped,
                     judge::Status::Off => contract::Status::Off,
                 };
-                Self { rule: given.rule, status, reason: given.reason, remedy: given.remedy }
+                Self {
+                    rule: given.rule,
+                    status,
+                    reason: given.reason,
+                    remedy: given.remedy,
+                }
             }
         }
 
         impl From<judge::Suppression> for contract::Suppression {
             fn from(suppression: judge::Suppression) -> Self {
-                Self { description: suppression.description, source: suppression.source, used: suppression.used }
+                Self {
+                    description: suppression.description,
+                    source: suppression.source,
+                    used: suppression.used,
+                }
             }
         }
     };

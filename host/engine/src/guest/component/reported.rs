@@ -24,18 +24,50 @@ impl Reported {
         if self.texts.len() > REMEMBERED_TEXTS {
             self.texts.clear();
         }
-        let Finding { rule, message, remedy, pointer, address, related, nodes, group, impact, path, .. } = &mut finding;
+        let Finding {
+            rule,
+            message,
+            remedy,
+            pointer,
+            address,
+            related,
+            nodes,
+            group,
+            impact,
+            path,
+            ..
+        } = &mut finding;
         let optional = [pointer, address, group].into_iter().flatten();
-        [rule, message].into_iter().chain(optional).chain(nodes).for_each(|text| self.share(text));
-        impact.iter_mut().for_each(|impact| self.share(&mut impact.summary));
+        [rule, message]
+            .into_iter()
+            .chain(optional)
+            .chain(nodes)
+            .for_each(|text| self.share(text));
+        impact
+            .iter_mut()
+            .for_each(|impact| self.share(&mut impact.summary));
         for Step { text, command } in remedy {
-            [text].into_iter().chain(command).for_each(|text| self.share(text));
+            [text]
+                .into_iter()
+                .chain(command)
+                .for_each(|text| self.share(text));
         }
         for Hop { title, name, fault } in path {
-            [title, name].into_iter().chain(fault).for_each(|text| self.share(text));
+            [title, name]
+                .into_iter()
+                .chain(fault)
+                .for_each(|text| self.share(text));
         }
-        for RelatedObject { role, label, detail, .. } in related {
-            [role, label, detail].into_iter().for_each(|text| self.share(text));
+        for RelatedObject {
+            role,
+            label,
+            detail,
+            ..
+        } in related
+        {
+            [role, label, detail]
+                .into_iter()
+                .for_each(|text| self.share(text));
         }
         // Each list was converted in the room of a wider one.
         finding.remedy.shrink_to_fit();
@@ -59,13 +91,43 @@ impl Reported {
 
 /// All but the texts that may be shared.
 fn own_bytes(finding: &Finding) -> usize {
-    let Finding { key, remedy, object, related, nodes, cause, path, fix, suppressed, .. } = finding;
-    let name = |ObjectRef { kind, namespace, name }: &ObjectRef| {
+    let Finding {
+        key,
+        remedy,
+        object,
+        related,
+        nodes,
+        cause,
+        path,
+        fix,
+        suppressed,
+        ..
+    } = finding;
+    let name = |ObjectRef {
+                    kind,
+                    namespace,
+                    name,
+                }: &ObjectRef| {
         kind.group.len() + kind.kind.len() + namespace.as_ref().map_or(0, String::len) + name.len()
     };
-    let lists = size_of_val(&remedy[..]) + size_of_val(&related[..]) + size_of_val(&nodes[..]) + size_of_val(&path[..]);
-    let names = related.iter().map(|related| &related.object).chain([object]).map(name).sum::<usize>();
-    let texts = [key].into_iter().chain(cause).chain(suppressed).map(String::len).sum::<usize>();
-    let fix = fix.as_deref().map_or(0, |fix| size_of_val(fix) + name(&fix.object) + fix.patch.len());
+    let lists = size_of_val(&remedy[..])
+        + size_of_val(&related[..])
+        + size_of_val(&nodes[..])
+        + size_of_val(&path[..]);
+    let names = related
+        .iter()
+        .map(|related| &related.object)
+        .chain([object])
+        .map(name)
+        .sum::<usize>();
+    let texts = [key]
+        .into_iter()
+        .chain(cause)
+        .chain(suppressed)
+        .map(String::len)
+        .sum::<usize>();
+    let fix = fix.as_deref().map_or(0, |fix| {
+        size_of_val(fix) + name(&fix.object) + fix.patch.len()
+    });
     size_of::<Finding>() + lists + names + texts + fix
 }

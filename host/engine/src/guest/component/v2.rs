@@ -9,11 +9,12 @@ use wasmtime::component::{Component, HasSelf};
 use self::bindings::exports::podsane::policy::{admission, judge, query};
 use self::bindings::podsane::policy::{cluster, output, types};
 use super::common::{
-    CallState, Caller, Imports, NOT_A_POLICY, Need, convert, convert_common_records, exports, invalid_settings, loaded,
+    CallState, Caller, Imports, NOT_A_POLICY, Need, convert, convert_common_records, exports,
+    invalid_settings, loaded,
 };
 use crate::contract::{
-    self, Answer, Batch, Fact, Finding, Fix, Hop, Impact, MissingInput, Outcome, Period, Question, Review, Run,
-    Section, Step, Verdict,
+    self, Answer, Batch, Fact, Finding, Fix, Hop, Impact, MissingInput, Outcome, Period, Question,
+    Review, Run, Section, Step, Verdict,
 };
 use crate::guest::feed::Feed;
 use crate::guest::grants::ClusterView;
@@ -42,69 +43,158 @@ pub fn load(component: &Component, setup: Setup) -> Result<Loaded> {
     let caller = Caller::link(component, setup, |linker| {
         bindings::FullPolicy::add_to_linker::<CallState, HasSelf<CallState>>(linker, |state| state)
     })?;
-    let judge = judge::GuestIndices::new(&caller.pre).map_err(explain_failure).context(NOT_A_POLICY)?;
+    let judge = judge::GuestIndices::new(&caller.pre)
+        .map_err(explain_failure)
+        .context(NOT_A_POLICY)?;
     // An optional interface that is there must be whole, or a broken policy would allow every request.
-    let admission = exports(component, ADMISSION).then(|| admission::GuestIndices::new(&caller.pre));
-    let admission = admission.transpose().map_err(explain_failure).context(NOT_A_POLICY)?;
+    let admission =
+        exports(component, ADMISSION).then(|| admission::GuestIndices::new(&caller.pre));
+    let admission = admission
+        .transpose()
+        .map_err(explain_failure)
+        .context(NOT_A_POLICY)?;
     let query = exports(component, QUERY).then(|| query::GuestIndices::new(&caller.pre));
-    let query = query.transpose().map_err(explain_failure).context(NOT_A_POLICY)?;
+    let query = query
+        .transpose()
+        .map_err(explain_failure)
+        .context(NOT_A_POLICY)?;
 
-    let description = caller.call(caller.setup.review, Imports::Nothing, |store, instance, settings| {
-        judge.load(&mut *store, instance)?.call_describe(store, settings)
-    })?;
+    let description = caller.call(
+        caller.setup.review,
+        Imports::Nothing,
+        |store, instance, settings| {
+            judge
+                .load(&mut *store, instance)?
+                .call_describe(store, settings)
+        },
+    )?;
     let description = description.map_err(invalid_settings)?;
     let mut needs: Vec<Need> = convert(description.needs);
-    needs.iter_mut().for_each(|need| need.indexed &= admission.is_some());
-    Ok(loaded(Abi::Component, ComponentV2 { caller, judge, admission, query }, convert(description.rules), &needs))
+    needs
+        .iter_mut()
+        .for_each(|need| need.indexed &= admission.is_some());
+    Ok(loaded(
+        Abi::Component,
+        ComponentV2 {
+            caller,
+            judge,
+            admission,
+            query,
+        },
+        convert(description.rules),
+        &needs,
+    ))
 }
 
 impl Guest for ComponentV2 {
     fn scan(&self, feed: Feed, run: &Run) -> Result<Outcome> {
-        let outcome = self.caller.call(self.caller.setup.scan, Imports::Scan(feed), |store, instance, settings| {
-            let outcome =
-                self.judge.load(&mut *store, instance)?.call_scan(&mut *store, settings, &run.clone().into())?;
-            Ok(outcome.map(|outcome| (store.data_mut().take_reported(), Outcome::from(outcome))))
-        })?;
+        let outcome = self.caller.call(
+            self.caller.setup.scan,
+            Imports::Scan(feed),
+            |store, instance, settings| {
+                let outcome = self.judge.load(&mut *store, instance)?.call_scan(
+                    &mut *store,
+                    settings,
+                    &run.clone().into(),
+                )?;
+                Ok(outcome
+                    .map(|outcome| (store.data_mut().take_reported(), Outcome::from(outcome))))
+            },
+        )?;
         let (mut findings, outcome) = outcome.map_err(Error::msg)?;
         findings.extend(outcome.findings);
-        Ok(Outcome { findings, ..outcome })
+        Ok(Outcome {
+            findings,
+            ..outcome
+        })
     }
 
     fn admit(&self, review: Review, cluster: ClusterView) -> Result<Decision> {
-        let Some(admission) = &self.admission else { return Ok(Verdict::default().into()) };
-        let Review { request, audit, may_mutate, run } = review;
-        let review = admission::Review { request, audit, may_mutate, run: run.into() };
-        let verdict =
-            self.caller.call(self.caller.setup.review, Imports::Review(cluster), |store, instance, settings| {
-                admission.load(&mut *store, instance)?.call_admit(store, settings, &review)
-            })?;
-        let admission::Verdict { denial, warnings, findings, patch, unchecked, .. } = verdict.map_err(Unreadable)?;
-        Ok(Verdict { denial, warnings, findings: convert(findings), patch, unchecked }.into())
+        let Some(admission) = &self.admission else {
+            return Ok(Verdict::default().into());
+        };
+        let Review {
+            request,
+            audit,
+            may_mutate,
+            run,
+        } = review;
+        let review = admission::Review {
+            request,
+            audit,
+            may_mutate,
+            run: run.into(),
+        };
+        let verdict = self.caller.call(
+            self.caller.setup.review,
+            Imports::Review(cluster),
+            |store, instance, settings| {
+                admission
+                    .load(&mut *store, instance)?
+                    .call_admit(store, settings, &review)
+            },
+        )?;
+        let admission::Verdict {
+            denial,
+            warnings,
+            findings,
+            patch,
+            unchecked,
+            ..
+        } = verdict.map_err(Unreadable)?;
+        Ok(Verdict {
+            denial,
+            warnings,
+            findings: convert(findings),
+            patch,
+            unchecked,
+        }
+        .into())
     }
 
     fn index(&self, objects: Batch) -> Result<Vec<Vec<String>>> {
-        let admission = self.admission.as_ref().context("it does not export `admission`")?;
+        let admission = self
+            .admission
+            .as_ref()
+            .context("it does not export `admission`")?;
         // A watch waits for this, and every policy for the watch, so it gets no more than a review.
-        let keys = self.caller.call(self.caller.setup.review, Imports::Nothing, |store, instance, settings| {
-            admission.load(&mut *store, instance)?.call_index(store, settings, &objects.into())
-        })?;
+        let keys = self.caller.call(
+            self.caller.setup.review,
+            Imports::Nothing,
+            |store, instance, settings| {
+                admission
+                    .load(&mut *store, instance)?
+                    .call_index(store, settings, &objects.into())
+            },
+        )?;
         keys.map_err(Error::msg)
     }
 
     fn ask(&self, feed: Feed, question: Question, run: &Run) -> Result<Option<Answer>> {
-        let Some(query) = &self.query else { return Ok(None) };
-        let Question { topic, subject, namespace, at } = question;
-        let answer = self.caller.call(self.caller.setup.scan, Imports::Scan(feed), |store, instance, settings| {
-            query.load(&mut *store, instance)?.call_ask(
-                store,
-                settings,
-                topic,
-                subject,
-                namespace,
-                at,
-                &run.clone().into(),
-            )
-        })?;
+        let Some(query) = &self.query else {
+            return Ok(None);
+        };
+        let Question {
+            topic,
+            subject,
+            namespace,
+            at,
+        } = question;
+        let answer = self.caller.call(
+            self.caller.setup.scan,
+            Imports::Scan(feed),
+            |store, instance, settings| {
+                query.load(&mut *store, instance)?.call_ask(
+                    store,
+                    settings,
+                    topic,
+                    subject,
+                    namespace,
+                    at,
+                    &run.clone().into(),
+                )
+            },
+        )?;
         Ok(answer.map_err(Error::msg)?.map(Into::into))
     }
 }
@@ -128,10 +218,18 @@ impl cluster::Host for CallState {
 
     fn scope(&mut self) -> wasmtime::Result<cluster::InputScope> {
         let (kinds, units) = (self.read_feed(Feed::scope)?, self.read_feed(Feed::units)?);
-        Ok(cluster::InputScope { kinds: convert(kinds), units: convert(units), extensions: Vec::new() })
+        Ok(cluster::InputScope {
+            kinds: convert(kinds),
+            units: convert(units),
+            extensions: Vec::new(),
+        })
     }
 
-    fn get(&mut self, keys: Vec<types::ObjectRef>, fresh: bool) -> wasmtime::Result<Vec<cluster::Lookup>> {
+    fn get(
+        &mut self,
+        keys: Vec<types::ObjectRef>,
+        fresh: bool,
+    ) -> wasmtime::Result<Vec<cluster::Lookup>> {
         self.fetch(&convert(keys), fresh).map(convert)
     }
 
@@ -141,7 +239,9 @@ impl cluster::Host for CallState {
         key: String,
         limit: u32,
     ) -> wasmtime::Result<Result<cluster::Matches, String>> {
-        Ok(self.search(&kind.into(), &key, limit).map(|(objects, total)| cluster::Matches { objects, total }))
+        Ok(self
+            .search(&kind.into(), &key, limit)
+            .map(|(objects, total)| cluster::Matches { objects, total }))
     }
 }
 
@@ -149,15 +249,35 @@ convert_common_records!(related_object: types::RelatedObject, note: types::Note)
 
 impl From<Run> for types::Run {
     fn from(run: Run) -> Self {
-        let Run { now, settle_seconds, kubectl_flags } = run;
-        Self { now, settle_seconds, kubectl_flags, extensions: Vec::new() }
+        let Run {
+            now,
+            settle_seconds,
+            kubectl_flags,
+        } = run;
+        Self {
+            now,
+            settle_seconds,
+            kubectl_flags,
+            extensions: Vec::new(),
+        }
     }
 }
 
 impl From<Batch> for types::Batch {
     fn from(batch: Batch) -> Self {
-        let Batch { kind, unit, ids, lines } = batch;
-        Self { kind: kind.into(), unit, ids, lines, extensions: Vec::new() }
+        let Batch {
+            kind,
+            unit,
+            ids,
+            lines,
+        } = batch;
+        Self {
+            kind: kind.into(),
+            unit,
+            ids,
+            lines,
+            extensions: Vec::new(),
+        }
     }
 }
 
@@ -168,11 +288,20 @@ impl From<KindScope> for cluster::KindScope {
             Coverage::Complete => cluster::Coverage::Complete,
             Coverage::Namespaces(namespaces) => cluster::Coverage::Namespaces(namespaces),
             Coverage::Unavailable(reason) => cluster::Coverage::Unavailable(reason),
-            Coverage::Logged(Logged { dumped, complete_since, removed }) => {
-                cluster::Coverage::Logged(cluster::Logged { dumped, complete_since, removed })
-            }
+            Coverage::Logged(Logged {
+                dumped,
+                complete_since,
+                removed,
+            }) => cluster::Coverage::Logged(cluster::Logged {
+                dumped,
+                complete_since,
+                removed,
+            }),
         };
-        Self { kind: scope.kind.into(), coverage }
+        Self {
+            kind: scope.kind.into(),
+            coverage,
+        }
     }
 }
 
@@ -204,14 +333,30 @@ impl From<Unit> for cluster::Unit {
 
 impl From<judge::Need> for Need {
     fn from(need: judge::Need) -> Self {
-        let judge::Need { kinds, fields, indexed, files_only, optional, .. } = need;
-        Self { kind: kinds.into(), fields, indexed, files_only, optional }
+        let judge::Need {
+            kinds,
+            fields,
+            indexed,
+            files_only,
+            optional,
+            ..
+        } = need;
+        Self {
+            kind: kinds.into(),
+            fields,
+            indexed,
+            files_only,
+            optional,
+        }
     }
 }
 
 impl From<types::Finding> for Finding {
     fn from(finding: types::Finding) -> Self {
-        let step = |types::Step { text, command }| Step { text: text.into(), command: command.map(Into::into) };
+        let step = |types::Step { text, command }| Step {
+            text: text.into(),
+            command: command.map(Into::into),
+        };
         let hop = |types::Hop { title, name, fault }| Hop {
             title: title.into(),
             name: name.into(),
@@ -236,9 +381,17 @@ impl From<types::Finding> for Finding {
             cause: finding.cause,
             impact: finding
                 .impact
-                .map(|types::Impact { misroutes, summary }| Impact { misroutes, summary: summary.into() }),
+                .map(|types::Impact { misroutes, summary }| Impact {
+                    misroutes,
+                    summary: summary.into(),
+                }),
             path: finding.path.into_iter().map(hop).collect(),
-            fix: finding.fix.map(|types::Fix { object, patch }| Box::new(Fix { object: object.into(), patch })),
+            fix: finding.fix.map(|types::Fix { object, patch }| {
+                Box::new(Fix {
+                    object: object.into(),
+                    patch,
+                })
+            }),
             suppressed: finding.suppressed,
         }
     }
@@ -262,7 +415,11 @@ impl From<judge::Outcome> for Outcome {
 
 impl From<query::Answer> for Answer {
     fn from(answer: query::Answer) -> Self {
-        let section = |query::Section { name, title, facts }| Section { name, title, facts: convert(facts) };
+        let section = |query::Section { name, title, facts }| Section {
+            name,
+            title,
+            facts: convert(facts),
+        };
         Self {
             subject: answer.subject,
             summary: answer.summary,
@@ -278,13 +435,30 @@ impl From<query::Answer> for Answer {
 
 impl From<query::Fact> for Fact {
     fn from(fact: query::Fact) -> Self {
-        Self { text: fact.text, object: fact.object.map(Into::into), source: fact.source, faulty: fact.faulty }
+        Self {
+            text: fact.text,
+            object: fact.object.map(Into::into),
+            source: fact.source,
+            faulty: fact.faulty,
+        }
     }
 }
 
 impl From<query::Period> for Period {
     fn from(period: query::Period) -> Self {
-        let query::Period { part, from, until, approximate, faulty } = period;
-        Self { part: part.into(), from, until, approximate, faulty }
+        let query::Period {
+            part,
+            from,
+            until,
+            approximate,
+            faulty,
+        } = period;
+        Self {
+            part: part.into(),
+            from,
+            until,
+            approximate,
+            faulty,
+        }
     }
 }

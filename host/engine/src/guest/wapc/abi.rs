@@ -21,9 +21,14 @@ pub struct Module {
 
 impl Module {
     pub fn link(sandbox: &Sandbox, wasm: &[u8], budget: Budget) -> Result<Self> {
-        let module =
-            sandbox.compile::<wasmtime::Module>(wasm).map_err(explain_failure).context("it is not a valid module")?;
-        if let Some(import) = module.imports().find(|import| ![WAPC, wasi::MODULE].contains(&import.module())) {
+        let module = sandbox
+            .compile::<wasmtime::Module>(wasm)
+            .map_err(explain_failure)
+            .context("it is not a valid module")?;
+        if let Some(import) = module
+            .imports()
+            .find(|import| ![WAPC, wasi::MODULE].contains(&import.module()))
+        {
             bail!(
                 "it imports `{}::{}`, and a Kubewarden policy may import only waPC and WASI",
                 import.module(),
@@ -31,56 +36,103 @@ impl Module {
             );
         }
         if module.get_export(GUEST_CALL).is_none() {
-            bail!("it is neither a podsane component nor a waPC module, as it does not export `{GUEST_CALL}`");
+            bail!(
+                "it is neither a podsane component nor a waPC module, as it does not export `{GUEST_CALL}`"
+            );
         }
         let mut linker = Linker::new(&sandbox.engine);
         define_imports(&mut linker)?;
         wasi::define_imports(&mut linker, &module)?;
-        let pre = linker.instantiate_pre(&module).map_err(anyhow::Error::from).context("its imports do not fit")?;
+        let pre = linker
+            .instantiate_pre(&module)
+            .map_err(anyhow::Error::from)
+            .context("its imports do not fit")?;
         Ok(Self { pre, budget })
     }
 
     /// Runs one operation in a fresh instance. The inner error is the guest's own.
-    pub fn call(&self, operation: &'static str, payload: &[u8], host_calls: &mut HostCalls) -> Result<Result<Vec<u8>>> {
-        let exchange =
-            Exchange { operation, payload: payload.to_vec(), host_calls: mem::take(host_calls), ..Exchange::default() };
-        let mut store = self.budget.store(self.pre.module().engine(), |meter| State { meter, exchange });
-        let succeeded = self.run(&mut store, (u32::try_from(operation.len())?, u32::try_from(payload.len())?));
+    pub fn call(
+        &self,
+        operation: &'static str,
+        payload: &[u8],
+        host_calls: &mut HostCalls,
+    ) -> Result<Result<Vec<u8>>> {
+        let exchange = Exchange {
+            operation,
+            payload: payload.to_vec(),
+            host_calls: mem::take(host_calls),
+            ..Exchange::default()
+        };
+        let mut store = self
+            .budget
+            .store(self.pre.module().engine(), |meter| State {
+                meter,
+                exchange,
+            });
+        let succeeded = self.run(
+            &mut store,
+            (
+                u32::try_from(operation.len())?,
+                u32::try_from(payload.len())?,
+            ),
+        );
         let exchange = store.into_data().exchange;
         *host_calls = exchange.host_calls;
         Ok(match succeeded.map_err(explain_failure)? {
             true => Ok(exchange.guest_response),
-            false => Err(anyhow!("it answered with an error: {}", String::from_utf8_lossy(&exchange.guest_error))),
+            false => Err(anyhow!(
+                "it answered with an error: {}",
+                String::from_utf8_lossy(&exchange.guest_error)
+            )),
         })
     }
 
     fn run(&self, store: &mut Store<State>, lengths: (u32, u32)) -> wasmtime::Result<bool> {
         let instance = self.pre.instantiate(&mut *store)?;
         for name in ["_start", "wapc_init"] {
-            let Some(start) = instance.get_func(&mut *store, name) else { continue };
+            let Some(start) = instance.get_func(&mut *store, name) else {
+                continue;
+            };
             match start.typed::<(), ()>(&*store)?.call(&mut *store, ()) {
-                Err(error) if !matches!(error.downcast_ref(), Some(wasi::Exit(0))) => return Err(error),
+                Err(error) if !matches!(error.downcast_ref(), Some(wasi::Exit(0))) => {
+                    return Err(error);
+                }
                 _ => {}
             }
         }
-        Ok(instance.get_typed_func::<_, u32>(&mut *store, GUEST_CALL)?.call(store, lengths)? == 1)
+        Ok(instance
+            .get_typed_func::<_, u32>(&mut *store, GUEST_CALL)?
+            .call(store, lengths)?
+            == 1)
     }
 }
 
 fn define_imports(linker: &mut Linker<State>) -> wasmtime::Result<()> {
-    linker.func_wrap(WAPC, "__guest_request", |mut call: Call, operation: u32, payload: u32| {
-        let (mut memory, state) = memory(&mut call)?;
-        memory.write(operation, state.exchange.operation.as_bytes())?;
-        memory.write(payload, &state.exchange.payload)
+    linker.func_wrap(
+        WAPC,
+        "__guest_request",
+        |mut call: Call, operation: u32, payload: u32| {
+            let (mut memory, state) = memory(&mut call)?;
+            memory.write(operation, state.exchange.operation.as_bytes())?;
+            memory.write(payload, &state.exchange.payload)
+        },
+    )?;
+    receive(linker, "__guest_response", |exchange| {
+        &mut exchange.guest_response
     })?;
-    receive(linker, "__guest_response", |exchange| &mut exchange.guest_response)?;
-    receive(linker, "__guest_error", |exchange| &mut exchange.guest_error)?;
-    send(linker, "__host_response", |exchange| &exchange.host_response)?;
+    receive(linker, "__guest_error", |exchange| {
+        &mut exchange.guest_error
+    })?;
+    send(linker, "__host_response", |exchange| {
+        &exchange.host_response
+    })?;
     send(linker, "__host_error", |exchange| &exchange.host_error)?;
     // A guest's log may quote whole objects, Secrets too.
-    linker.func_wrap(WAPC, "__console_log", |mut call: Call, at: u32, length: u32| {
-        memory(&mut call)?.0.bytes(at, length).map(drop)
-    })?;
+    linker.func_wrap(
+        WAPC,
+        "__console_log",
+        |mut call: Call, at: u32, length: u32| memory(&mut call)?.0.bytes(at, length).map(drop),
+    )?;
     linker.func_wrap(
         WAPC,
         "__host_call",
@@ -95,7 +147,11 @@ fn define_imports(linker: &mut Linker<State>) -> wasmtime::Result<()> {
          payload_length: u32| {
             let (memory, State { exchange, .. }) = memory(&mut call)?;
             let text = |at, length| memory.bytes(at, length).map(String::from_utf8_lossy);
-            let capability = format!("{}/{}", text(namespace, namespace_length)?, text(operation, operation_length)?);
+            let capability = format!(
+                "{}/{}",
+                text(namespace, namespace_length)?,
+                text(operation, operation_length)?
+            );
             let answer = exchange.host_calls.answer(
                 &text(binding, binding_length)?,
                 &capability,
@@ -113,7 +169,11 @@ fn define_imports(linker: &mut Linker<State>) -> wasmtime::Result<()> {
 }
 
 /// An import by which the guest hands bytes over.
-fn receive(linker: &mut Linker<State>, name: &str, slot: fn(&mut Exchange) -> &mut Vec<u8>) -> wasmtime::Result<()> {
+fn receive(
+    linker: &mut Linker<State>,
+    name: &str,
+    slot: fn(&mut Exchange) -> &mut Vec<u8>,
+) -> wasmtime::Result<()> {
     linker.func_wrap(WAPC, name, move |mut call: Call, at: u32, length: u32| {
         let (memory, state) = memory(&mut call)?;
         let bytes = memory.bytes(at, length)?;
@@ -125,7 +185,11 @@ fn receive(linker: &mut Linker<State>, name: &str, slot: fn(&mut Exchange) -> &m
 }
 
 /// The pair of imports by which the guest fetches bytes.
-fn send(linker: &mut Linker<State>, name: &str, slot: fn(&Exchange) -> &Vec<u8>) -> wasmtime::Result<()> {
+fn send(
+    linker: &mut Linker<State>,
+    name: &str,
+    slot: fn(&Exchange) -> &Vec<u8>,
+) -> wasmtime::Result<()> {
     linker.func_wrap(WAPC, &format!("{name}_len"), move |call: Call| {
         Ok(u32::try_from(slot(&call.data().exchange).len())?)
     })?;

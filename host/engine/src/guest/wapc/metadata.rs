@@ -47,8 +47,8 @@ impl Metadata {
             if let Payload::CustomSection(section) = payload.context("it is not a valid module")?
                 && section.name() == SECTION
             {
-                let metadata: Self =
-                    serde_json::from_slice(section.data()).context("its Kubewarden metadata is malformed")?;
+                let metadata: Self = serde_json::from_slice(section.data())
+                    .context("its Kubewarden metadata is malformed")?;
                 return metadata.if_supported();
             }
         }
@@ -69,11 +69,16 @@ impl Metadata {
     }
 
     pub fn annotation(&self, name: &str) -> Option<&str> {
-        self.annotations.as_ref()?.get(&format!("io.kubewarden.policy.{name}")).map(|text| text.trim())
+        self.annotations
+            .as_ref()?
+            .get(&format!("io.kubewarden.policy.{name}"))
+            .map(|text| text.trim())
     }
 
     pub fn rule(&self, name: &str) -> Rule {
-        let summary = self.annotation("description").unwrap_or("A Kubewarden policy");
+        let summary = self
+            .annotation("description")
+            .unwrap_or("A Kubewarden policy");
         Rule {
             name: name.to_owned(),
             topic: "Kubewarden policies".into(),
@@ -91,7 +96,10 @@ impl Metadata {
             .context_aware_resources
             .iter()
             .map(|named| KindPattern::One(GroupKind::of(&named.api_version, &named.kind)));
-        whole(named.chain([KindPattern::Resource { group: "*".into(), plural: "*".into() }]))
+        whole(named.chain([KindPattern::Resource {
+            group: "*".into(),
+            plural: "*".into(),
+        }]))
     }
 
     pub fn audited(&self) -> Selection {
@@ -99,13 +107,17 @@ impl Metadata {
     }
 
     pub fn matches(&self, kind: &GroupKind, version: &str) -> bool {
-        let matches =
-            |rule: &WebhookRule| lists(&rule.api_versions, version) && rule.kinds().any(|kinds| kinds.matches(kind));
+        let matches = |rule: &WebhookRule| {
+            lists(&rule.api_versions, version) && rule.kinds().any(|kinds| kinds.matches(kind))
+        };
         kind.group != EVIDENCE_GROUP && self.creation_rules().any(matches)
     }
 
     pub fn resources(&self) -> Vec<&str> {
-        let mut resources: Vec<_> = self.creation_rules().flat_map(WebhookRule::plurals).collect();
+        let mut resources: Vec<_> = self
+            .creation_rules()
+            .flat_map(WebhookRule::plurals)
+            .collect();
         resources.sort_unstable();
         resources.dedup();
         resources
@@ -113,27 +125,46 @@ impl Metadata {
 
     /// A scan shows each object as if it were being created, as Kubewarden's audit scanner does.
     fn creation_rules(&self) -> impl Iterator<Item = &WebhookRule> {
-        self.rules.iter().filter(|rule| lists(&rule.operations, "CREATE"))
+        self.rules
+            .iter()
+            .filter(|rule| lists(&rule.operations, "CREATE"))
     }
 }
 
 impl WebhookRule {
     /// `pods/*` covers pods themselves, and `pods/status` does not.
     fn plurals(&self) -> impl Iterator<Item = &str> {
-        self.resources.iter().map(|resource| resource.trim_end_matches("/*")).filter(|plural| !plural.contains('/'))
+        self.resources
+            .iter()
+            .map(|resource| resource.trim_end_matches("/*"))
+            .filter(|plural| !plural.contains('/'))
     }
 
     fn kinds(&self) -> impl Iterator<Item = KindPattern> {
         self.api_groups.iter().flat_map(|group| {
-            self.plurals().map(|plural| KindPattern::Resource { group: group.clone(), plural: plural.to_owned() })
+            self.plurals().map(|plural| KindPattern::Resource {
+                group: group.clone(),
+                plural: plural.to_owned(),
+            })
         })
     }
 }
 
 fn lists(patterns: &[String], name: &str) -> bool {
-    patterns.iter().any(|pattern| pattern == "*" || pattern == name)
+    patterns
+        .iter()
+        .any(|pattern| pattern == "*" || pattern == name)
 }
 
 fn whole(patterns: impl Iterator<Item = KindPattern>) -> Selection {
-    Selection(patterns.map(|kinds| Selected { kinds, mask: Mask::Whole, live: true, optional: false }).collect())
+    Selection(
+        patterns
+            .map(|kinds| Selected {
+                kinds,
+                mask: Mask::Whole,
+                live: true,
+                optional: false,
+            })
+            .collect(),
+    )
 }

@@ -24,7 +24,9 @@ use self::validator::Validator;
 use super::feed::Feed;
 use super::grants::{Capabilities, ClusterView};
 use super::interface::{Abi, Decision, Guest, Loaded, Setup};
-use crate::contract::{Answer, Batch, ObjectRef, Outcome, Question, Review, Run, Severity, Verdict};
+use crate::contract::{
+    Answer, Batch, ObjectRef, Outcome, Question, Review, Run, Severity, Verdict,
+};
 use crate::sandbox::Sandbox;
 
 /// SDK guests cannot parse a request that has null or unknown members.
@@ -55,10 +57,18 @@ pub fn load(sandbox: &Sandbox, wasm: &[u8], setup: Setup) -> Result<Loaded> {
         valid: bool,
         message: Option<String>,
     }
-    let reply = module.call("validate_settings", &setup.settings, &mut HostCalls::default())??;
+    let reply = module.call(
+        "validate_settings",
+        &setup.settings,
+        &mut HostCalls::default(),
+    )??;
     let verdict: SettingsVerdict =
         serde_json::from_slice(&reply).context("its answer to validate_settings is malformed")?;
-    ensure!(verdict.valid, "its settings are not valid: {}", verdict.message.unwrap_or_default());
+    ensure!(
+        verdict.valid,
+        "its settings are not valid: {}",
+        verdict.message.unwrap_or_default()
+    );
 
     Ok(Loaded {
         abi: Abi::Kubewarden,
@@ -83,7 +93,9 @@ impl Guest for Validator {
 
     fn admit(&self, review: Review, cluster: ClusterView) -> Result<Decision> {
         let mut request: BTreeMap<String, &RawValue> = serde_json::from_slice(&review.request)?;
-        request.retain(|member, value| REQUEST_MEMBERS.contains(&member.as_str()) && value.get() != "null");
+        request.retain(|member, value| {
+            REQUEST_MEMBERS.contains(&member.as_str()) && value.get() != "null"
+        });
         let mut host_calls = HostCalls::on(cluster);
         let reply = self.validate(&request, &mut host_calls)??;
 
@@ -91,14 +103,23 @@ impl Guest for Validator {
         let patch = match (&reply.mutated_object, request.get("object")) {
             (Some(mutated), Some(object)) if reply.accepted => {
                 let patch = json_patch::diff(&serde_json::from_str(object.get())?, mutated);
-                (!patch.is_empty()).then(|| serde_json::to_vec(&patch)).transpose()?
+                (!patch.is_empty())
+                    .then(|| serde_json::to_vec(&patch))
+                    .transpose()?
             }
-            (Some(_), None) if reply.accepted => bail!("it changed the object of a request that has none"),
+            (Some(_), None) if reply.accepted => {
+                bail!("it changed the object of a request that has none")
+            }
             _ => None,
         };
-        let findings = denial
-            .iter()
-            .map(|message| self.finding(Severity::Error, message.clone(), reviewed_object(&request), None));
+        let findings = denial.iter().map(|message| {
+            self.finding(
+                Severity::Error,
+                message.clone(),
+                reviewed_object(&request),
+                None,
+            )
+        });
         Ok(Decision {
             verdict: Verdict {
                 findings: findings.collect(),
@@ -122,12 +143,19 @@ impl Guest for Validator {
 }
 
 fn reviewed_object(request: &BTreeMap<String, &RawValue>) -> ObjectRef {
-    let member =
-        |name| request.get(name).and_then(|raw| serde_json::from_str::<Value>(raw.get()).ok()).unwrap_or_default();
+    let member = |name| {
+        request
+            .get(name)
+            .and_then(|raw| serde_json::from_str::<Value>(raw.get()).ok())
+            .unwrap_or_default()
+    };
     let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
     let kind = member("kind");
     ObjectRef {
-        kind: GroupKind { group: text(&kind["group"]), kind: text(&kind["kind"]) },
+        kind: GroupKind {
+            group: text(&kind["group"]),
+            kind: text(&kind["kind"]),
+        },
         namespace: Some(text(&member("namespace"))).filter(|namespace| !namespace.is_empty()),
         name: text(&member("name")),
     }

@@ -34,21 +34,30 @@ pub struct Memory<'a>(&'a mut [u8]);
 
 pub fn memory<'a>(call: &'a mut Call) -> wasmtime::Result<(Memory<'a>, &'a mut State)> {
     let memory = call.get_export("memory").and_then(Extern::into_memory);
-    let (bytes, state) = memory.ok_or_else(|| format_err!("it exports no memory"))?.data_and_store_mut(call);
+    let (bytes, state) = memory
+        .ok_or_else(|| format_err!("it exports no memory"))?
+        .data_and_store_mut(call);
     Ok((Memory(bytes), state))
 }
 
 impl Memory<'_> {
     pub fn bytes(&self, at: u32, length: u32) -> wasmtime::Result<&[u8]> {
-        self.0.get(at as usize..).and_then(|rest| rest.get(..length as usize)).ok_or_else(bad_pointer)
+        self.0
+            .get(at as usize..)
+            .and_then(|rest| rest.get(..length as usize))
+            .ok_or_else(bad_pointer)
     }
 
     pub fn bytes_mut(&mut self, at: u32, length: u32) -> wasmtime::Result<&mut [u8]> {
-        self.0.get_mut(at as usize..).and_then(|rest| rest.get_mut(..length as usize)).ok_or_else(bad_pointer)
+        self.0
+            .get_mut(at as usize..)
+            .and_then(|rest| rest.get_mut(..length as usize))
+            .ok_or_else(bad_pointer)
     }
 
     pub fn write(&mut self, at: u32, bytes: &[u8]) -> wasmtime::Result<()> {
-        self.bytes_mut(at, u32::try_from(bytes.len())?)?.copy_from_slice(bytes);
+        self.bytes_mut(at, u32::try_from(bytes.len())?)?
+            .copy_from_slice(bytes);
         Ok(())
     }
 }

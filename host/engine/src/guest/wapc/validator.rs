@@ -32,30 +32,53 @@ pub struct Reply {
 
 impl Reply {
     pub fn rejection(&self) -> Option<String> {
-        (!self.accepted).then(|| self.message.clone().unwrap_or_else(|| "rejected, with no message".into()))
+        (!self.accepted).then(|| {
+            self.message
+                .clone()
+                .unwrap_or_else(|| "rejected, with no message".into())
+        })
     }
 }
 
 impl Validator {
     /// The outer error is a broken limit or a trap. The inner one is the guest's own word that it cannot judge.
-    pub fn validate(&self, request: &impl Serialize, host_calls: &mut HostCalls) -> Result<Result<Reply>> {
+    pub fn validate(
+        &self,
+        request: &impl Serialize,
+        host_calls: &mut HostCalls,
+    ) -> Result<Result<Reply>> {
         #[derive(Serialize)]
         struct Payload<'a, R> {
             request: R,
             settings: &'a RawValue,
         }
-        let payload = serde_json::to_vec(&Payload { request, settings: &self.settings })?;
+        let payload = serde_json::to_vec(&Payload {
+            request,
+            settings: &self.settings,
+        })?;
         let reply = self.module.call("validate", &payload, host_calls)?;
-        Ok(reply.and_then(|reply| serde_json::from_slice(&reply).context("its answer is malformed")))
+        Ok(reply
+            .and_then(|reply| serde_json::from_slice(&reply).context("its answer is malformed")))
     }
 
     /// The policy is its own one rule.
-    pub fn finding(&self, severity: Severity, message: String, object: ObjectRef, source: Option<u32>) -> Finding {
+    pub fn finding(
+        &self,
+        severity: Severity,
+        message: String,
+        object: ObjectRef,
+        source: Option<u32>,
+    ) -> Finding {
         Finding {
             rule: (*self.name).into(),
             severity,
             message: message.into(),
-            remedy: Step::from_help(self.metadata.annotation("description").unwrap_or_default().to_owned()),
+            remedy: Step::from_help(
+                self.metadata
+                    .annotation("description")
+                    .unwrap_or_default()
+                    .to_owned(),
+            ),
             object,
             source,
             ..Finding::default()

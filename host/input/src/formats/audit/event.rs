@@ -13,7 +13,15 @@ use super::resources::{Resource, Resources};
 use crate::members::{Members, parse};
 
 /// The subresources that change their object. Others, such as `exec` and `proxy`, only use it.
-const SUBRESOURCES: &[&str] = &["status", "binding", "eviction", "scale", "ephemeralcontainers", "resize", "finalize"];
+const SUBRESOURCES: &[&str] = &[
+    "status",
+    "binding",
+    "eviction",
+    "scale",
+    "ephemeralcontainers",
+    "resize",
+    "finalize",
+];
 
 /// An event's `objectRef`.
 #[derive(Default, Deserialize)]
@@ -72,7 +80,8 @@ pub fn is_event(json: &[u8]) -> bool {
         && let Ok(Some(key)) = members.next_key()
     {
         has_id |= key == b"auditID";
-        has_stage |= key == b"stage" || key == b"apiVersion" && members.rest().starts_with(b"\"audit.k8s.io/");
+        has_stage |= key == b"stage"
+            || key == b"apiVersion" && members.rest().starts_with(b"\"audit.k8s.io/");
     }
     has_id && has_stage
 }
@@ -88,7 +97,11 @@ impl<'j, 'r> Event<'j, 'r> {
         let (mut event, mut members) = (Self::default(), Members::new(json));
         let (mut has_id, mut has_stage, mut matters) = (false, false, true);
         while let Some(key) = members.next_key()? {
-            let mut text = || members.value().map(|value| token::text(value, 0).unwrap_or_default());
+            let mut text = || {
+                members
+                    .value()
+                    .map(|value| token::text(value, 0).unwrap_or_default())
+            };
             let mattered = matters;
             match key {
                 b"auditID" => has_id = true,
@@ -98,23 +111,35 @@ impl<'j, 'r> Event<'j, 'r> {
                 b"stageTimestamp" => event.time = text()?.parse().ok(),
                 b"verb" => {
                     event.verb = text()?;
-                    matters &= matches!(&*event.verb, "create" | "update" | "patch" | "delete" | "deletecollection");
+                    matters &= matches!(
+                        &*event.verb,
+                        "create" | "update" | "patch" | "delete" | "deletecollection"
+                    );
                 }
                 b"objectRef" => {
                     event.aim(parse(members.value()?).unwrap_or_default(), resources);
                     matters &= event.resource.is_some();
                 }
                 b"responseStatus" => {
-                    matters &= parse(members.value()?).is_none_or(|ResponseStatus { code }| (200..300).contains(&code));
+                    matters &= parse(members.value()?)
+                        .is_none_or(|ResponseStatus { code }| (200..300).contains(&code));
                 }
                 b"requestObject" if event.is_told_by_response() => drop(members.skim()?),
-                b"requestObject" => event.request = Some(members.value()?).filter(|json| json.starts_with(b"{")),
+                b"requestObject" => {
+                    event.request = Some(members.value()?).filter(|json| json.starts_with(b"{"))
+                }
                 b"responseObject" if members.rest().starts_with(b"{") => {
-                    let resource = event.resource.filter(|_| matters && event.target.is_whole_object());
+                    let resource = event
+                        .resource
+                        .filter(|_| matters && event.target.is_whole_object());
                     masked.clear();
-                    let pass = Pass { skims: true, ..Pass::whole(max_nesting) };
-                    event.projection =
-                        resource.map(|it| it.compiled().project(members.rest(), masked, pass)).transpose()?;
+                    let pass = Pass {
+                        skims: true,
+                        ..Pass::whole(max_nesting)
+                    };
+                    event.projection = resource
+                        .map(|it| it.compiled().project(members.rest(), masked, pass))
+                        .transpose()?;
                     event.response = Some(match &event.projection {
                         Some(projection) => members.take(projection.end),
                         None => members.value()?,
@@ -132,7 +157,11 @@ impl<'j, 'r> Event<'j, 'r> {
             }
         }
         event.resource = event.resource.filter(|_| matters && !event.verb.is_empty());
-        Ok(if has_id && has_stage { Scanned::Event(event, members.rest()) } else { Scanned::Other })
+        Ok(if has_id && has_stage {
+            Scanned::Event(event, members.rest())
+        } else {
+            Scanned::Other
+        })
     }
 
     fn aim(&mut self, mut target: Target<'j>, resources: &'r Resources) {
@@ -141,14 +170,17 @@ impl<'j, 'r> Event<'j, 'r> {
             (target.resource, target.subresource) = ("pods".into(), "binding".into());
         }
         let resource = resources.find(&target.api_group, &target.resource);
-        self.resource =
-            resource.filter(|_| target.subresource.is_empty() || SUBRESOURCES.contains(&&*target.subresource));
+        self.resource = resource.filter(|_| {
+            target.subresource.is_empty() || SUBRESOURCES.contains(&&*target.subresource)
+        });
         self.target = target;
     }
 
     /// False until the verb and the target are known.
     fn is_told_by_response(&self) -> bool {
-        self.resource.is_some() && self.target.is_whole_object() && matches!(&*self.verb, "create" | "update" | "patch")
+        self.resource.is_some()
+            && self.target.is_whole_object()
+            && matches!(&*self.verb, "create" | "update" | "patch")
     }
 
     pub fn is_at_full_level(&self) -> bool {
@@ -168,5 +200,7 @@ fn time_at_end(rest: &[u8]) -> Option<Timestamp> {
     if !rest.ends_with(b"}") || memmem::find(rest, MARK.as_bytes()).is_some() {
         return None;
     }
-    token::text(rest, memmem::rfind(rest, KEY)? + KEY.len())?.parse().ok()
+    token::text(rest, memmem::rfind(rest, KEY)? + KEY.len())?
+        .parse()
+        .ok()
 }

@@ -26,14 +26,27 @@ pub struct Resources(Vec<Resource>);
 
 impl Resources {
     pub fn new(selection: &Selection) -> Self {
-        let named = selection.0.iter().filter_map(|selected| match &selected.kinds {
-            KindPattern::One(kind) => Some(kind.clone()),
-            _ => None,
-        });
-        let kinds = well_known_kinds().filter(|kind| selection.wants(kind)).chain(named);
-        let any = KindPattern::Resource { group: "*".into(), plural: "*".into() };
+        let named = selection
+            .0
+            .iter()
+            .filter_map(|selected| match &selected.kinds {
+                KindPattern::One(kind) => Some(kind.clone()),
+                _ => None,
+            });
+        let kinds = well_known_kinds()
+            .filter(|kind| selection.wants(kind))
+            .chain(named);
+        let any = KindPattern::Resource {
+            group: "*".into(),
+            plural: "*".into(),
+        };
         let mut wider = selection.clone();
-        wider.0.push(Selected { kinds: any, mask: lifecycle::mask(), live: false, optional: false });
+        wider.0.push(Selected {
+            kinds: any,
+            mask: lifecycle::mask(),
+            live: false,
+            optional: false,
+        });
         let resource = |kind: GroupKind| Resource {
             plural: kind.plural(),
             mask: wider.mask_for(&kind),
@@ -41,10 +54,17 @@ impl Resources {
             kind: Arc::new(kind),
         };
         // An Event expires with no request, so a replay would keep every one for ever.
-        Self(kinds.filter(|kind| kind.kind != "Event" && kind.group != EVIDENCE_GROUP).map(resource).collect())
+        Self(
+            kinds
+                .filter(|kind| kind.kind != "Event" && kind.group != EVIDENCE_GROUP)
+                .map(resource)
+                .collect(),
+        )
     }
 
     pub fn find(&self, group: &str, plural: &str) -> Option<&Resource> {
-        self.0.iter().find(|resource| resource.plural == plural && resource.kind.is(group, &resource.kind.kind))
+        self.0.iter().find(|resource| {
+            resource.plural == plural && resource.kind.is(group, &resource.kind.kind)
+        })
     }
 }

@@ -29,7 +29,11 @@ pub struct Chains {
 
 impl Default for Chains {
     fn default() -> Self {
-        Self { actions: HashMap::default(), entries: Vec::new(), visits_left: FREE_VISITS }
+        Self {
+            actions: HashMap::default(),
+            entries: Vec::new(),
+            visits_left: FREE_VISITS,
+        }
     }
 }
 
@@ -50,9 +54,14 @@ impl Chains {
             let (mut seen, mut pending) = (HashSet::from_iter([&*first]), vec![&*first]);
             while let Some(chain) = pending.pop() {
                 for action in actions.get(chain).into_iter().flatten() {
-                    self.visits_left = self.visits_left.checked_sub(1).ok_or_else(too_many_backends)?;
+                    self.visits_left = self
+                        .visits_left
+                        .checked_sub(1)
+                        .ok_or_else(too_many_backends)?;
                     match action {
-                        Action::Jump(next) => pending.extend(seen.insert(&**next).then_some(&**next)),
+                        Action::Jump(next) => {
+                            pending.extend(seen.insert(&**next).then_some(&**next))
+                        }
                         Action::Backend(backend) => drop(service.backends.insert(*backend, None)),
                         Action::Unreadable(line) => return Err(unreadable(*line)),
                     }
@@ -65,11 +74,15 @@ impl Chains {
 }
 
 fn too_many_backends() -> Failure {
-    Failure::new(format!("its addresses share so many rules that each would be read over {VISITS_PER_RULE} times"))
+    Failure::new(format!(
+        "its addresses share so many rules that each would be read over {VISITS_PER_RULE} times"
+    ))
 }
 
 fn unreadable(line: Option<u64>) -> Failure {
-    let message =
-        "a rule of kube-proxy does not show its backend; list the rules with the program in kube-proxy's image";
-    Failure { message: message.into(), line }
+    let message = "a rule of kube-proxy does not show its backend; list the rules with the program in kube-proxy's image";
+    Failure {
+        message: message.into(),
+        line,
+    }
 }

@@ -6,7 +6,9 @@
 use std::net::SocketAddr;
 
 use super::chains::{Action, Chains};
-use super::services::{ProxyService, ProxyServices, VirtualAddress, protocol, report, service_in_comment};
+use super::services::{
+    ProxyService, ProxyServices, VirtualAddress, protocol, report, service_in_comment,
+};
 use crate::failure::Failure;
 use crate::formats::format::{Format, Text};
 use crate::formats::sniff::first_content;
@@ -16,24 +18,40 @@ use crate::syntax::lines::for_each_line;
 pub const FORMAT: Format = Format { recognises, read };
 
 /// The chains between `KUBE-SERVICES` and a backend. `KUBE-XLB-` became `KUBE-EXT-` and `KUBE-SVL-` in 1.24.
-const SERVICE_CHAINS: &[&str] = &["KUBE-SVC-", "KUBE-SVL-", "KUBE-EXT-", "KUBE-FW-", "KUBE-XLB-", "KUBE-SEP-"];
+const SERVICE_CHAINS: &[&str] = &[
+    "KUBE-SVC-",
+    "KUBE-SVL-",
+    "KUBE-EXT-",
+    "KUBE-FW-",
+    "KUBE-XLB-",
+    "KUBE-SEP-",
+];
 
 fn recognises(text: &Text) -> bool {
-    matches!(first_content(text.head()).trim_ascii(), b"*nat" | b"*filter" | b"*mangle" | b"*raw" | b"*security")
+    matches!(
+        first_content(text.head()).trim_ascii(),
+        b"*nat" | b"*filter" | b"*mangle" | b"*raw" | b"*security"
+    )
 }
 
 fn read(Text { file, buffer, .. }: Text, sink: &mut dyn Sink) {
     let mut save = Save::default();
     let result = for_each_line(buffer, |number, line| save.read_line(number, line));
     if !save.names_kube_proxy && !file.is_named() {
-        return sink.skip(file, Skip::Unrelated("iptables rules, but not kube-proxy's"));
+        return sink.skip(
+            file,
+            Skip::Unrelated("iptables rules, but not kube-proxy's"),
+        );
     }
     let result = result.and_then(|()| match save.table {
         Some(_) => Err(Failure::new("cut short: the last table has no COMMIT")),
         None => Ok(()),
     });
     if result.is_ok() && !save.has_nat && !save.services.0.is_empty() {
-        sink.put(Item::Note(file.notice(None, "not read: it lacks the table nat; run iptables-save without -t")));
+        sink.put(Item::Note(file.notice(
+            None,
+            "not read: it lacks the table nat; run iptables-save without -t",
+        )));
         return sink.put(Item::FileRead(file.clone()));
     }
     report(file, "iptables", result.map(|()| save.services), sink);
@@ -55,7 +73,9 @@ impl Save {
         if let Some(table) = line.strip_prefix('*') {
             self.has_nat |= table == "nat";
             if self.table.replace(table.into()).is_some() {
-                return Err(Failure::new("cut short: the table before this one has no COMMIT"));
+                return Err(Failure::new(
+                    "cut short: the table before this one has no COMMIT",
+                ));
             }
         } else if line == "COMMIT" {
             self.table = None;
@@ -71,16 +91,21 @@ impl Save {
     }
 
     fn read_nat_rule(&mut self, line: u64, rule: &Rule) {
-        let is_service_chain = |name: &str| SERVICE_CHAINS.iter().any(|start| name.starts_with(start));
+        let is_service_chain =
+            |name: &str| SERVICE_CHAINS.iter().any(|start| name.starts_with(start));
         if rule.chain == "KUBE-SERVICES" && is_service_chain(rule.target) {
             if let Some(address) = rule.virtual_address() {
                 self.chains.enter(address, rule.service(line), rule.target);
             }
         } else if is_service_chain(rule.chain) && is_service_chain(rule.target) {
-            self.chains.append(rule.chain, Action::Jump(rule.target.into()));
+            self.chains
+                .append(rule.chain, Action::Jump(rule.target.into()));
         } else if is_service_chain(rule.chain) && rule.target == "DNAT" {
             // An iptables that is older than kube-proxy's prints `[unsupported revision]` or `:0` here.
-            let action = rule.to_destination.parse().map_or(Action::Unreadable(Some(line)), Action::Backend);
+            let action = rule
+                .to_destination
+                .parse()
+                .map_or(Action::Unreadable(Some(line)), Action::Backend);
             self.chains.append(rule.chain, action);
         }
     }
@@ -110,7 +135,11 @@ struct Rule<'a> {
 impl<'a> Rule<'a> {
     /// None unless the line appends to a chain of Kubernetes. With `-c`, counters come first.
     fn parse(line: &'a str) -> Option<Self> {
-        let line = if line.starts_with('[') { line.split_once("] ")?.1 } else { line };
+        let line = if line.starts_with('[') {
+            line.split_once("] ")?.1
+        } else {
+            line
+        };
         if !line.starts_with("-A KUBE-") {
             return None;
         }
@@ -145,12 +174,18 @@ impl<'a> Rule<'a> {
     }
 
     fn service(&self, line: u64) -> ProxyService {
-        ProxyService { service: service_in_comment(self.comment), line: Some(line), ..ProxyService::default() }
+        ProxyService {
+            service: service_in_comment(self.comment),
+            line: Some(line),
+            ..ProxyService::default()
+        }
     }
 }
 
 /// A quoted text is one word. kube-proxy's comments hold no quote themselves.
 fn words(line: &str) -> impl Iterator<Item = &str> {
     let pieces = line.split('"').zip([false, true].into_iter().cycle());
-    pieces.flat_map(|(piece, is_quoted)| piece.split(move |c| c == ' ' && !is_quoted)).filter(|word| !word.is_empty())
+    pieces
+        .flat_map(|(piece, is_quoted)| piece.split(move |c| c == ' ' && !is_quoted))
+        .filter(|word| !word.is_empty())
 }

@@ -14,11 +14,19 @@ use crate::syntax::lines::for_each_line;
 
 pub const FORMAT: Format = Format { recognises, read };
 
-const STARTS: &[&str] = &["-A -t ", "-A -u ", "-A -f ", "-A --sctp-service ", "IP Virtual Server version "];
+const STARTS: &[&str] = &[
+    "-A -t ",
+    "-A -u ",
+    "-A -f ",
+    "-A --sctp-service ",
+    "IP Virtual Server version ",
+];
 
 fn recognises(text: &Text) -> bool {
     let first = first_content(text.head()).trim_ascii();
-    STARTS.iter().any(|start| first.starts_with(start.as_bytes()))
+    STARTS
+        .iter()
+        .any(|start| first.starts_with(start.as_bytes()))
 }
 
 fn read(Text { file, buffer, .. }: Text, sink: &mut dyn Sink) {
@@ -41,37 +49,68 @@ impl Servers {
             ["-A", "-f", ..] | ["FWM", ..] => self.latest = None,
             ["-A", "-t", socket, "-s", ..] => self.add_virtual_server(number, "tcp", socket)?,
             ["-A", "-u", socket, "-s", ..] => self.add_virtual_server(number, "udp", socket)?,
-            ["-A", "--sctp-service", socket, "-s", ..] => self.add_virtual_server(number, "sctp", socket)?,
-            [protocol @ ("TCP" | "UDP" | "SCTP"), socket, ..] => self.add_virtual_server(number, protocol, socket)?,
+            ["-A", "--sctp-service", socket, "-s", ..] => {
+                self.add_virtual_server(number, "sctp", socket)?
+            }
+            [protocol @ ("TCP" | "UDP" | "SCTP"), socket, ..] => {
+                self.add_virtual_server(number, protocol, socket)?
+            }
             ["-a", _, _, "-r", socket, forwarding, "-w", weight, ..] => {
                 self.add_real_server(socket, forwarding == "-m", weight)?
             }
-            ["->", "RemoteAddress:Port", ref columns @ ..] if !columns.starts_with(&["Forward", "Weight"]) => {
-                return Err(Failure::new("IPVS statistics, which show no weights; use `ipvsadm -Sn`"));
+            ["->", "RemoteAddress:Port", ref columns @ ..]
+                if !columns.starts_with(&["Forward", "Weight"]) =>
+            {
+                return Err(Failure::new(
+                    "IPVS statistics, which show no weights; use `ipvsadm -Sn`",
+                ));
             }
             ["->", "RemoteAddress:Port", ..] => {}
-            ["->", socket, forwarding, weight, ..] => self.add_real_server(socket, forwarding == "Masq", weight)?,
-            ["-A" | "-a" | "->", ..] => return Err(Failure::new("cut short, or not a rule of ipvsadm")),
+            ["->", socket, forwarding, weight, ..] => {
+                self.add_real_server(socket, forwarding == "Masq", weight)?
+            }
+            ["-A" | "-a" | "->", ..] => {
+                return Err(Failure::new("cut short, or not a rule of ipvsadm"));
+            }
             _ => {}
         }
         Ok(())
     }
 
-    fn add_virtual_server(&mut self, line: u64, protocol_name: &str, socket: &str) -> Result<(), Failure> {
+    fn add_virtual_server(
+        &mut self,
+        line: u64,
+        protocol_name: &str,
+        socket: &str,
+    ) -> Result<(), Failure> {
         let socket = numeric(socket)?;
         self.latest = protocol(protocol_name).map(|protocol| VirtualAddress { socket, protocol });
-        let service = ProxyService { line: Some(line), ..ProxyService::default() };
-        self.services.0.extend(self.latest.map(|address| (address, service)));
+        let service = ProxyService {
+            line: Some(line),
+            ..ProxyService::default()
+        };
+        self.services
+            .0
+            .extend(self.latest.map(|address| (address, service)));
         Ok(())
     }
 
-    fn add_real_server(&mut self, socket: &str, masquerades: bool, weight: &str) -> Result<(), Failure> {
-        let Some(address) = self.latest else { return Ok(()) };
+    fn add_real_server(
+        &mut self,
+        socket: &str,
+        masquerades: bool,
+        weight: &str,
+    ) -> Result<(), Failure> {
+        let Some(address) = self.latest else {
+            return Ok(());
+        };
         // kube-proxy always masquerades, so this is another balancer's, such as keepalived's.
         if !masquerades {
             self.services.0.remove(&address);
         }
-        let weight = weight.parse().map_err(|_| Failure::new("a real server's weight is not a number"))?;
+        let weight = weight
+            .parse()
+            .map_err(|_| Failure::new("a real server's weight is not a number"))?;
         if let Some(service) = self.services.0.get_mut(&address) {
             service.backends.insert(numeric(socket)?, Some(weight));
         }
@@ -80,5 +119,7 @@ impl Servers {
 }
 
 fn numeric(socket: &str) -> Result<SocketAddr, Failure> {
-    socket.parse().map_err(|_| Failure::new("a server is not given as an address and a port; use `ipvsadm -Sn`"))
+    socket.parse().map_err(|_| {
+        Failure::new("a server is not given as an address and a port; use `ipvsadm -Sn`")
+    })
 }

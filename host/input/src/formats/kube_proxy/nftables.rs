@@ -12,7 +12,9 @@ use serde_json::error::Category;
 use serde_json::value::RawValue;
 
 use super::chains::{Action, Chains};
-use super::services::{ProxyService, ProxyServices, VirtualAddress, protocol, report, service_in_comment};
+use super::services::{
+    ProxyService, ProxyServices, VirtualAddress, protocol, report, service_in_comment,
+};
 use crate::buffer::PeekBuffer;
 use crate::failure::Failure;
 use crate::formats::format::{Format, Text};
@@ -58,19 +60,32 @@ fn services(buffer: &mut PeekBuffer) -> Result<ProxyServices, Failure> {
     let lines_before = buffer.line() - 1;
     let mut tables = BTreeMap::<Box<str>, Vec<MapOrRule>>::new();
     for listing in serde_json::Deserializer::from_reader(buffer).into_iter::<Listing>() {
-        let listed = listing.map_err(|error| failure(error, lines_before))?.nftables;
-        for item in listed.into_iter().filter_map(|listed| listed.map).filter(|item| &*item.table == "kube-proxy") {
+        let listed = listing
+            .map_err(|error| failure(error, lines_before))?
+            .nftables;
+        for item in listed
+            .into_iter()
+            .filter_map(|listed| listed.map)
+            .filter(|item| &*item.table == "kube-proxy")
+        {
             tables.entry(item.family.clone()).or_default().push(item);
         }
     }
 
     let (mut chains, mut services) = (Chains::default(), ProxyServices::default());
-    let parse = |raw: &RawValue| serde_json::from_str::<Value>(raw.get()).map_err(|_| unknown_layout());
+    let parse =
+        |raw: &RawValue| serde_json::from_str::<Value>(raw.get()).map_err(|_| unknown_layout());
     for table in tables.into_values() {
-        for MapOrRule { name, elem, expr, .. } in table {
+        for MapOrRule {
+            name, elem, expr, ..
+        } in table
+        {
             if let Some(expressions) = expr {
-                for_each_action(&parse(&expressions)?, &mut |action| chains.append(&name, action));
-            } else if let ("service-ips" | "no-endpoint-services", Some(elements)) = (&*name, elem) {
+                for_each_action(&parse(&expressions)?, &mut |action| {
+                    chains.append(&name, action)
+                });
+            } else if let ("service-ips" | "no-endpoint-services", Some(elements)) = (&*name, elem)
+            {
                 for element in parse(&elements)?.as_array().ok_or_else(unknown_layout)? {
                     read_element(element, &mut chains).ok_or_else(unknown_layout)?;
                 }
@@ -87,7 +102,9 @@ fn failure(error: serde_json::Error, lines_before: u64) -> Failure {
     match error.classify() {
         Category::Io => std::io::Error::from(error).into(),
         Category::Eof => Failure::new("cut short: the rules end too soon").at(line),
-        Category::Syntax | Category::Data => Failure::new("not the JSON that `nft -j list ruleset` prints").at(line),
+        Category::Syntax | Category::Data => {
+            Failure::new("not the JSON that `nft -j list ruleset` prints").at(line)
+        }
     }
 }
 
@@ -98,12 +115,29 @@ fn unknown_layout() -> Failure {
 /// A key and its verdict. One that rejects or drops leads to no backend, and names its Service in a comment.
 fn read_element(element: &Value, chains: &mut Chains) -> Option<()> {
     let commented = &element[0]["elem"];
-    let key = &(if commented.is_null() { &element[0] } else { &commented["val"] })["concat"];
-    let protocol = key[1].as_str().map_or_else(|| protocol(&key[1].to_string()), protocol)?;
+    let key = &(if commented.is_null() {
+        &element[0]
+    } else {
+        &commented["val"]
+    })["concat"];
+    let protocol = key[1]
+        .as_str()
+        .map_or_else(|| protocol(&key[1].to_string()), protocol)?;
     let chain = jump_target(&element[1]).unwrap_or_default();
-    let service = service_in_chain_name(chain).or_else(|| service_in_comment(commented["comment"].as_str()?));
-    let address = VirtualAddress { socket: socket(&key[0], &key[2])?, protocol };
-    chains.enter(address, ProxyService { service, ..ProxyService::default() }, chain);
+    let service =
+        service_in_chain_name(chain).or_else(|| service_in_comment(commented["comment"].as_str()?));
+    let address = VirtualAddress {
+        socket: socket(&key[0], &key[2])?,
+        protocol,
+    };
+    chains.enter(
+        address,
+        ProxyService {
+            service,
+            ..ProxyService::default()
+        },
+        chain,
+    );
     Some(())
 }
 
@@ -118,22 +152,30 @@ fn jump_target(verdict: &Value) -> Option<&str> {
 }
 
 fn socket(address: &Value, port: &Value) -> Option<SocketAddr> {
-    Some(SocketAddr::new(address.as_str()?.parse().ok()?, port.as_u64()?.try_into().ok()?))
+    Some(SocketAddr::new(
+        address.as_str()?.parse().ok()?,
+        port.as_u64()?.try_into().ok()?,
+    ))
 }
 
 fn for_each_action(expressions: &Value, found: &mut dyn FnMut(Action)) {
-    let backend = |address, port| socket(address, port).map_or(Action::Unreadable(None), Action::Backend);
+    let backend =
+        |address, port| socket(address, port).map_or(Action::Unreadable(None), Action::Backend);
     for expression in expressions.as_array().into_iter().flatten() {
         if let Some(target) = jump_target(expression) {
             found(Action::Jump(target.into()));
         } else if let Some(map) = expression.get("vmap") {
             match values(map) {
-                Some(verdicts) => verdicts.filter_map(jump_target).for_each(|to| found(Action::Jump(to.into()))),
+                Some(verdicts) => verdicts
+                    .filter_map(jump_target)
+                    .for_each(|to| found(Action::Jump(to.into()))),
                 None => found(Action::Unreadable(None)),
             }
         } else if let Some(dnat) = expression.get("dnat") {
             match values(&dnat["addr"]["map"]) {
-                Some(choices) => choices.for_each(|to| found(backend(&to["concat"][0], &to["concat"][1]))),
+                Some(choices) => {
+                    choices.for_each(|to| found(backend(&to["concat"][0], &to["concat"][1])))
+                }
                 None => found(backend(&dnat["addr"], &dnat["port"])),
             }
         }
@@ -142,5 +184,10 @@ fn for_each_action(expressions: &Value, found: &mut dyn FnMut(Action)) {
 
 /// Of a map that is written out in its rule.
 fn values(map: &Value) -> Option<impl Iterator<Item = &Value>> {
-    Some(map["data"]["set"].as_array()?.iter().map(|element| &element[1]))
+    Some(
+        map["data"]["set"]
+            .as_array()?
+            .iter()
+            .map(|element| &element[1]),
+    )
 }

@@ -38,7 +38,11 @@ pub struct ProxyService {
 
 /// The Service in a comment such as "shop/web:http cluster IP".
 pub fn service_in_comment(comment: &str) -> Option<String> {
-    comment.split([':', ' ']).next().filter(|name| name.contains('/')).map(Into::into)
+    comment
+        .split([':', ' '])
+        .next()
+        .filter(|name| name.contains('/'))
+        .map(Into::into)
 }
 
 #[derive(Default)]
@@ -47,30 +51,55 @@ pub struct ProxyServices(pub BTreeMap<VirtualAddress, ProxyService>);
 impl ProxyServices {
     /// The first rule that leads to a backend counts. A Service with a local traffic policy may also have one that drops.
     pub fn add(&mut self, address: VirtualAddress, service: ProxyService) {
-        if self.0.get(&address).is_none_or(|earlier| earlier.backends.is_empty()) {
+        if self
+            .0
+            .get(&address)
+            .is_none_or(|earlier| earlier.backends.is_empty())
+        {
             self.0.insert(address, service);
         }
     }
 }
 
 /// A broken file gives no object at all, since the Services that it lacks would look like kube-proxy's fault.
-pub fn report(file: &File, mode: &str, services: Result<ProxyServices, Failure>, sink: &mut dyn Sink) {
+pub fn report(
+    file: &File,
+    mode: &str,
+    services: Result<ProxyServices, Failure>,
+    sink: &mut dyn Sink,
+) {
     let services = match services {
         Ok(services) => services.0,
         Err(failure) => return sink.fail(file, failure),
     };
     if services.is_empty() && file.is_named() {
-        sink.put(Item::Note(file.notice(None, "holds no Service of kube-proxy")));
+        sink.put(Item::Note(
+            file.notice(None, "holds no Service of kube-proxy"),
+        ));
     }
-    for (VirtualAddress { socket, protocol }, ProxyService { service, line, backends }) in services {
-        let backends: Value = backends.into_iter().map(|(socket, weight)| backend(socket, weight)).collect();
+    for (
+        VirtualAddress { socket, protocol },
+        ProxyService {
+            service,
+            line,
+            backends,
+        },
+    ) in services
+    {
+        let backends: Value = backends
+            .into_iter()
+            .map(|(socket, weight)| backend(socket, weight))
+            .collect();
         let mut fields = json!({"mode": mode, "address": socket.ip(), "port": socket.port(), "protocol": protocol, "service": service});
         fields["backends"] = backends;
         sink.put(Item::NodeRecord(Box::new(NodeRecord {
             kind: "ProxyService",
             name: format!("{} {socket}/{protocol}", file.path),
             fields,
-            location: Location { path: file.path.clone(), line },
+            location: Location {
+                path: file.path.clone(),
+                line,
+            },
             folder: file.folder().into(),
             sandbox_id: None,
         })));

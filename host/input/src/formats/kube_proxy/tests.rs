@@ -12,8 +12,12 @@ use crate::differential::read_files;
 use crate::file::{File, Reached};
 
 fn fixture(path: &str) -> String {
-    fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/fixtures/kube-proxy").join(path))
-        .unwrap()
+    fs::read_to_string(
+        Path::new(env!("CARGO_MANIFEST_DIR"))
+            .join("../../tests/fixtures/kube-proxy")
+            .join(path),
+    )
+    .unwrap()
 }
 
 fn read_as(reached: Reached, text: &str) -> Input {
@@ -21,7 +25,12 @@ fn read_as(reached: Reached, text: &str) -> Input {
 }
 
 fn objects(input: &Input) -> Vec<Value> {
-    input.snapshot.objects.iter().map(|object| serde_json::from_slice(&object.json.bytes()).unwrap()).collect()
+    input
+        .snapshot
+        .objects
+        .iter()
+        .map(|object| serde_json::from_slice(&object.json.bytes()).unwrap())
+        .collect()
 }
 
 /// Sorted, each as "service address:port/protocol backend...".
@@ -31,9 +40,20 @@ fn services(text: &str) -> Vec<String> {
     assert_eq!(input.problems, []);
     let socket = |end: &Value| format!("{}:{}", end["address"].as_str().unwrap(), end["port"]);
     let line = |object: &Value| {
-        let (service, protocol) = (object["service"].as_str().unwrap_or("-"), object["protocol"].as_str().unwrap());
-        let backends = object["backends"].as_array().unwrap().iter().map(|backend| format!(" {}", socket(backend)));
-        format!("{service} {}/{protocol}{}", socket(object), backends.collect::<String>())
+        let (service, protocol) = (
+            object["service"].as_str().unwrap_or("-"),
+            object["protocol"].as_str().unwrap(),
+        );
+        let backends = object["backends"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|backend| format!(" {}", socket(backend)));
+        format!(
+            "{service} {}/{protocol}{}",
+            socket(object),
+            backends.collect::<String>()
+        )
     };
     let mut lines: Vec<_> = objects(&input).iter().map(line).collect();
     lines.sort();
@@ -43,14 +63,18 @@ fn services(text: &str) -> Vec<String> {
 #[track_caller]
 fn assert_refused(text: &str, cause: &str) {
     let input = read_as(Reached::Found, text);
-    assert!(input.problems.len() == 1 && input.problems[0].message.contains(cause), "{:?}", input.problems);
+    assert!(
+        input.problems.len() == 1 && input.problems[0].message.contains(cause),
+        "{:?}",
+        input.problems
+    );
     assert_eq!(objects(&input), [] as [Value; 0]);
 }
 
 #[test]
 fn iptables_of_both_families_in_one_file_keep_their_chains_apart() {
-    let both =
-        fixture("iptables-stale/node-a/iptables-save.txt") + &fixture("iptables-stale/node-a/ip6tables-save.txt");
+    let both = fixture("iptables-stale/node-a/iptables-save.txt")
+        + &fixture("iptables-stale/node-a/ip6tables-save.txt");
     let expected = [
         "default/kubernetes 10.96.0.1:443/TCP 192.168.77.1:6443",
         "shop/front 10.96.0.80:53/UDP 10.244.0.60:5353 10.244.0.61:5353",
@@ -62,7 +86,9 @@ fn iptables_of_both_families_in_one_file_keep_their_chains_apart() {
     ];
     assert_eq!(services(&both), expected);
     assert_eq!(
-        services(&format!("root@node-a:~# iptables-save\n{both}root@node-a:~# ").replace('\n', "\r\n")),
+        services(
+            &format!("root@node-a:~# iptables-save\n{both}root@node-a:~# ").replace('\n', "\r\n")
+        ),
         expected
     );
 }
@@ -81,7 +107,10 @@ fn nftables_of_both_families_keep_their_chains_apart() {
     ];
     assert_eq!(services(&ruleset), expected);
     let indented = format!("{:#}", serde_json::from_str::<Value>(&ruleset).unwrap());
-    assert_eq!(services(&format!("$ sudo nft -j list ruleset | jq\n{indented}")), expected);
+    assert_eq!(
+        services(&format!("$ sudo nft -j list ruleset | jq\n{indented}")),
+        expected
+    );
 }
 
 #[test]
@@ -128,7 +157,13 @@ SCTP [fd00::20]:9000 rr
 #[test]
 fn ipvs_gives_weights_and_leaves_out_other_balancers() {
     for text in [IPVS_SAVED, IPVS_LISTED] {
-        assert_eq!(services(text), ["- 10.96.0.10:80/TCP 10.244.1.10:8080 10.244.1.11:8080", "- fd00::20:9000/SCTP"]);
+        assert_eq!(
+            services(text),
+            [
+                "- 10.96.0.10:80/TCP 10.244.1.10:8080 10.244.1.11:8080",
+                "- fd00::20:9000/SCTP"
+            ]
+        );
         let expected = json!({
             "apiVersion": "podsane/v1", "kind": "ProxyService", "metadata": {"name": "node-a/rules 10.96.0.10:80/TCP"},
             "source": "node-a", "mode": "ipvs", "address": "10.96.0.10", "port": 80, "protocol": "TCP",
@@ -139,49 +174,88 @@ fn ipvs_gives_weights_and_leaves_out_other_balancers() {
         });
         assert_eq!(objects(&read_as(Reached::Found, text))[0], expected);
     }
-    assert_eq!(services(&fixture("ipvs-stale/node-a/ipvsadm-Sn.txt")).len(), 11);
+    assert_eq!(
+        services(&fixture("ipvs-stale/node-a/ipvsadm-Sn.txt")).len(),
+        11
+    );
 }
 
 #[test]
 fn a_broken_file_gives_its_cause_and_no_object() {
-    let (iptables, nftables) = (fixture("variants/iptables-save.txt"), fixture("variants/nft-ruleset.json"));
+    let (iptables, nftables) = (
+        fixture("variants/iptables-save.txt"),
+        fixture("variants/nft-ruleset.json"),
+    );
     assert_refused(&iptables[..iptables.rfind("COMMIT").unwrap()], "cut short");
     assert_refused(&iptables.replacen("COMMIT\n", "", 1), "cut short");
     assert_refused(
-        &iptables.replace("--to-destination 10.244.1.11:8080", "[unsupported revision]"),
+        &iptables.replace(
+            "--to-destination 10.244.1.11:8080",
+            "[unsupported revision]",
+        ),
         "kube-proxy's image",
     );
     assert_refused(&nftables[..nftables.len() / 2], "cut short");
-    assert_refused(&nftables.replace("\"table\": \"kube-proxy\"", "\"table\": 7"), "not the JSON");
-    assert_refused(&nftables.replace("\"10.96.0.10\"", "{\"prefix\": {}}"), "not laid out");
+    assert_refused(
+        &nftables.replace("\"table\": \"kube-proxy\"", "\"table\": 7"),
+        "not the JSON",
+    );
+    assert_refused(
+        &nftables.replace("\"10.96.0.10\"", "{\"prefix\": {}}"),
+        "not laid out",
+    );
     assert_refused(
         &nftables.replace("\"10.244.2.10\"", "{\"map\": {\"data\": \"@named\"}}"),
         "does not show its backend",
     );
     assert_refused(&IPVS_SAVED[..60], "cut short");
-    assert_refused(&IPVS_SAVED.replace("10.96.0.10:80", "web.shop:http"), "ipvsadm -Sn");
-    assert_refused(&IPVS_LISTED.replace("Forward Weight ActiveConn InActConn", ""), "ipvsadm -Sn");
+    assert_refused(
+        &IPVS_SAVED.replace("10.96.0.10:80", "web.shop:http"),
+        "ipvsadm -Sn",
+    );
+    assert_refused(
+        &IPVS_LISTED.replace("Forward Weight ActiveConn InActConn", ""),
+        "ipvsadm -Sn",
+    );
 }
 
 #[test]
 fn the_table_filter_alone_is_not_taken_for_all_the_rules() {
     let save = fixture("variants/iptables-save.txt");
     let input = read_as(Reached::Found, &save[..save.find("*nat").unwrap()]);
-    assert!(objects(&input).is_empty() && input.notes[0].message.contains("without -t"), "{:?}", input.notes);
+    assert!(
+        objects(&input).is_empty() && input.notes[0].message.contains("without -t"),
+        "{:?}",
+        input.notes
+    );
 }
 
 #[test]
 fn another_firewall_is_skipped_even_if_it_is_broken() {
-    let input = read_as(Reached::Found, "*filter\n-A INPUT -p tcp --dport 22 -j ACCEPT\n");
+    let input = read_as(
+        Reached::Found,
+        "*filter\n-A INPUT -p tcp --dport 22 -j ACCEPT\n",
+    );
     assert_eq!((input.files_read, input.files_skipped.len()), (0, 1));
 }
 
 /// Each address leads to one chain, which leads to itself and to all the backends.
 fn shared_chain(addresses: u16, backends: u16) -> String {
     let mut save = "*nat\n-A KUBE-SVC-A -j KUBE-SVC-A\n".to_owned();
-    (0..addresses)
-        .for_each(|port| writeln!(save, "-A KUBE-SERVICES -d 10.96.0.1 -p tcp --dport {port} -j KUBE-SVC-A").unwrap());
-    (0..backends).for_each(|port| writeln!(save, "-A KUBE-SVC-A -j DNAT --to-destination 10.244.0.1:{port}").unwrap());
+    (0..addresses).for_each(|port| {
+        writeln!(
+            save,
+            "-A KUBE-SERVICES -d 10.96.0.1 -p tcp --dport {port} -j KUBE-SVC-A"
+        )
+        .unwrap()
+    });
+    (0..backends).for_each(|port| {
+        writeln!(
+            save,
+            "-A KUBE-SVC-A -j DNAT --to-destination 10.244.0.1:{port}"
+        )
+        .unwrap()
+    });
     save + "COMMIT\n"
 }
 

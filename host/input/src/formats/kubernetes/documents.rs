@@ -42,9 +42,14 @@ pub struct Context<'c> {
 impl Context<'_> {
     pub fn inside(self, line: u64) -> Result<Self, Failure> {
         if self.wrappers >= MAX_WRAPPERS {
-            return Err(Failure::new(format!("lists are nested more than {MAX_WRAPPERS} deep")).at(line));
+            return Err(
+                Failure::new(format!("lists are nested more than {MAX_WRAPPERS} deep")).at(line),
+            );
         }
-        Ok(Self { wrappers: self.wrappers + 1, ..self })
+        Ok(Self {
+            wrappers: self.wrappers + 1,
+            ..self
+        })
     }
 }
 
@@ -93,7 +98,12 @@ pub struct Documents<'d, 'm> {
 }
 
 impl<'d, 'm> Documents<'d, 'm> {
-    pub fn new(file: &'d File, options: &'d ReadOptions, masks: &'d mut Masks<'m>, sink: &'d mut dyn Sink) -> Self {
+    pub fn new(
+        file: &'d File,
+        options: &'d ReadOptions,
+        masks: &'d mut Masks<'m>,
+        sink: &'d mut dyn Sink,
+    ) -> Self {
         Self {
             file,
             options,
@@ -122,9 +132,12 @@ impl<'d, 'm> Documents<'d, 'm> {
     pub fn read_json(&mut self, buffer: &mut PeekBuffer) -> Result<(), Failure> {
         self.is_yaml = false;
         if !matches!(json::skip_space(buffer), Some(b'{' | b'[')) {
-            return Err(json::invalid("other text follows a value", buffer.peek(4)).at(buffer.line()));
+            return Err(
+                json::invalid("other text follows a value", buffer.peek(4)).at(buffer.line())
+            );
         }
-        self.read_document(buffer).inspect(|()| self.has_whole_json = true)
+        self.read_document(buffer)
+            .inspect(|()| self.has_whole_json = true)
     }
 
     /// The buffer gives the JSON of one YAML document.
@@ -134,7 +147,12 @@ impl<'d, 'm> Documents<'d, 'm> {
             match first {
                 b'{' | b'[' => self.read_document(buffer)?,
                 b'n' if buffer.peek(NULL.len()).starts_with(NULL) => buffer.advance(NULL.len()),
-                _ => return Err(Failure::new("plain text, where JSON or YAML objects should be").at(buffer.line())),
+                _ => {
+                    return Err(
+                        Failure::new("plain text, where JSON or YAML objects should be")
+                            .at(buffer.line()),
+                    );
+                }
             }
         }
         buffer.check()
@@ -156,7 +174,8 @@ impl<'d, 'm> Documents<'d, 'm> {
 
     pub fn problem(&mut self, line: u64, message: impl Into<String>) {
         self.is_relevant = true;
-        self.sink.put(Item::Problem(self.file.notice(Some(line), message)));
+        self.sink
+            .put(Item::Problem(self.file.notice(Some(line), message)));
     }
 
     pub fn read_value(&mut self, buffer: &mut PeekBuffer, context: Context) -> Result<(), Failure> {
@@ -173,10 +192,15 @@ impl<'d, 'm> Documents<'d, 'm> {
                     && projection.is_repeated(IdentityField::Metadata)
                 {
                     let message = "objects are joined here without `---`, so kubectl and podsane see only the last";
-                    self.sink.put(Item::Note(self.file.notice(Some(line), message)));
+                    self.sink
+                        .put(Item::Note(self.file.notice(Some(line), message)));
                 }
                 self.read_map(
-                    Raw { json: &buffer.buffered()[..projection.end], line, field_lines: None },
+                    Raw {
+                        json: &buffer.buffered()[..projection.end],
+                        line,
+                        field_lines: None,
+                    },
                     &projection,
                     context,
                 )?;
@@ -194,7 +218,11 @@ impl<'d, 'm> Documents<'d, 'm> {
     /// Masks a map as the kind that it most likely is.
     pub fn project(&mut self, json: &[u8], stop_at_items: bool) -> token::Scan<Projection> {
         self.masked_as = self.masks.likely().filter(|_| self.untyped.is_empty());
-        let pass = Pass { stop_at_items, ..Pass::whole(self.limits().max_nesting) };
-        self.masks.project(self.masked_as.as_ref(), json, &mut self.masked, pass)
+        let pass = Pass {
+            stop_at_items,
+            ..Pass::whole(self.limits().max_nesting)
+        };
+        self.masks
+            .project(self.masked_as.as_ref(), json, &mut self.masked, pass)
     }
 }

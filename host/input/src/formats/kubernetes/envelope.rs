@@ -58,12 +58,17 @@ impl Documents<'_, '_> {
         self.is_relevant = true;
         let (file, mut entries) = (self.file, Vec::new());
         let (parser, log) = self.audit.get_or_insert_with(|| {
-            (audit::Parser::new(file, self.options.selection, self.options.limits), Log::new(file, Source::Audit))
+            (
+                audit::Parser::new(file, self.options.selection, self.options.limits),
+                Log::new(file, Source::Audit),
+            )
         });
         if let Err(fault) = parser.parse(raw.json, raw.line, &mut entries) {
             self.sink.fail(file, Failure::from(fault).at(raw.line));
         }
-        entries.into_iter().for_each(|entry| entry.record(log, self.sink));
+        entries
+            .into_iter()
+            .for_each(|entry| entry.record(log, self.sink));
         true
     }
 
@@ -85,7 +90,10 @@ impl Documents<'_, '_> {
             }
         }
         let has_object = memchr::memmem::find(raw.json, b"\"object\"").is_some();
-        let Some(event) = has_object.then(|| serde_json::from_slice::<WatchEvent>(raw.json).ok()).flatten() else {
+        let Some(event) = has_object
+            .then(|| serde_json::from_slice::<WatchEvent>(raw.json).ok())
+            .flatten()
+        else {
             return Ok(false);
         };
         let action = match event.r#type.as_str() {
@@ -94,7 +102,15 @@ impl Documents<'_, '_> {
             "BOOKMARK" => return Ok(true),
             _ => return Ok(false),
         };
-        self.read_inner(raw, event.object, Context { watched: Some(action), ..context }).map(|()| true)
+        self.read_inner(
+            raw,
+            event.object,
+            Context {
+                watched: Some(action),
+                ..context
+            },
+        )
+        .map(|()| true)
     }
 
     pub fn read_nameless(
@@ -106,16 +122,32 @@ impl Documents<'_, '_> {
     ) -> Result<(), Failure> {
         match own.kind.as_str() {
             "AdmissionReview" => {
-                let Ok(Review { request }) = serde_json::from_slice(raw.json) else { return Ok(()) };
-                let Some(object) = request.object else { return Ok(()) };
-                let namespace = request.namespace.as_deref().filter(|namespace| !namespace.is_empty());
-                return self.read_inner(raw, object, Context { namespace, ..context });
+                let Ok(Review { request }) = serde_json::from_slice(raw.json) else {
+                    return Ok(());
+                };
+                let Some(object) = request.object else {
+                    return Ok(());
+                };
+                let namespace = request
+                    .namespace
+                    .as_deref()
+                    .filter(|namespace| !namespace.is_empty());
+                return self.read_inner(
+                    raw,
+                    object,
+                    Context {
+                        namespace,
+                        ..context
+                    },
+                );
             }
             "Status" => {
                 if let Ok(Status { code: code @ 400.. }) = serde_json::from_slice(raw.json) {
                     self.problem(
                         raw.line,
-                        format!("the API server answered with error {code} here, and not with objects"),
+                        format!(
+                            "the API server answered with error {code} here, and not with objects"
+                        ),
                     );
                 }
             }
@@ -124,7 +156,13 @@ impl Documents<'_, '_> {
             kind => {
                 let kind = self.masks.get(&own.api_version, kind);
                 if kind.is_wanted && !kind.name.is_custom() {
-                    self.problem(raw.line, format!("a {} has no `metadata.name`, or one that is no string", kind.name));
+                    self.problem(
+                        raw.line,
+                        format!(
+                            "a {} has no `metadata.name`, or one that is no string",
+                            kind.name
+                        ),
+                    );
                 } else {
                     self.has_configuration |= !kind.is_wanted
                         && kind.name.is_custom()
@@ -142,21 +180,38 @@ impl Documents<'_, '_> {
             let kind = self.masks.get(&item.api_version, &item.kind);
             self.sink.put(Item::Kind(kind.name.clone()));
         }
-        let items = projection.offset(IdentityField::Items).map(|at| &raw.json[at..]);
-        if items.is_some_and(|items| !items.starts_with(b"null") && !items.starts_with(b"\"null\"")) {
+        let items = projection
+            .offset(IdentityField::Items)
+            .map(|at| &raw.json[at..]);
+        if items.is_some_and(|items| !items.starts_with(b"null") && !items.starts_with(b"\"null\""))
+        {
             self.problem(raw.line, "a list's `items` is not a list");
         }
-        if serde_json::from_slice(raw.json).is_ok_and(|page: Page| !matches!(&*page.metadata.r#continue, "" | "null")) {
-            self.sink.put(Item::Gap(self.file.notice(Some(raw.line), "this is one page of a longer list")));
+        if serde_json::from_slice(raw.json)
+            .is_ok_and(|page: Page| !matches!(&*page.metadata.r#continue, "" | "null"))
+        {
+            self.sink.put(Item::Gap(
+                self.file
+                    .notice(Some(raw.line), "this is one page of a longer list"),
+            ));
         }
     }
 
-    fn read_inner(&mut self, outer: &Raw, inner: &RawValue, context: Context) -> Result<(), Failure> {
+    fn read_inner(
+        &mut self,
+        outer: &Raw,
+        inner: &RawValue,
+        context: Context,
+    ) -> Result<(), Failure> {
         let mut json = inner.get().as_bytes();
         if !json.starts_with(b"{") {
             return Ok(());
         }
-        let line = outer.line + count_lines(&outer.json[..json.as_ptr().addr() - outer.json.as_ptr().addr()]);
-        self.read_value(&mut PeekBuffer::from_line(&mut json, line), context.inside(line)?)
+        let line = outer.line
+            + count_lines(&outer.json[..json.as_ptr().addr() - outer.json.as_ptr().addr()]);
+        self.read_value(
+            &mut PeekBuffer::from_line(&mut json, line),
+            context.inside(line)?,
+        )
     }
 }

@@ -31,15 +31,24 @@ pub struct Type {
 impl Type {
     /// None for a plain `List`, whose items may be anything.
     pub fn of_items(api_version: Option<&str>, list_kind: &str) -> Option<Self> {
-        let kind = list_kind.strip_suffix("List").filter(|kind| !kind.is_empty())?;
-        Some(Self { api_version: api_version.or(usual_api_version(kind))?.into(), kind: kind.into() })
+        let kind = list_kind
+            .strip_suffix("List")
+            .filter(|kind| !kind.is_empty())?;
+        Some(Self {
+            api_version: api_version.or(usual_api_version(kind))?.into(),
+            kind: kind.into(),
+        })
     }
 
     /// As in Sonobuoy's `Pods.json` and `core_v1_pods.json`, and troubleshoot's `pods/default.json`.
     pub fn from_path(file: &File) -> Option<Self> {
         let stem = split_name(file.name()).0;
         let named = |plural: &str| {
-            WELL_KNOWN.iter().find(|(_, kind)| GroupKind::new("", kind).plural().eq_ignore_ascii_case(plural))
+            WELL_KNOWN.iter().find(|(_, kind)| {
+                GroupKind::new("", kind)
+                    .plural()
+                    .eq_ignore_ascii_case(plural)
+            })
         };
         let (above, folder) = split_path(file.folder());
         let by_name = || named(stem.rsplit('_').next()?);
@@ -49,7 +58,10 @@ impl Type {
             "ns" => by_name(),
             _ => by_name().or_else(|| named(folder)),
         }?;
-        Some(Self { api_version: (*api_version).into(), kind: (*kind).into() })
+        Some(Self {
+            api_version: (*api_version).into(),
+            kind: (*kind).into(),
+        })
     }
 
     /// OpenShift's Insights archive has one object in each file, as in `config/pod/shop/web-0.json`.
@@ -59,14 +71,22 @@ impl Type {
             [_, "pod", "config", ..] => "Pod",
             _ => return None,
         };
-        Some(Self { api_version: "v1".into(), kind: kind.into() })
+        Some(Self {
+            api_version: "v1".into(),
+            kind: kind.into(),
+        })
     }
 }
 
 pub fn usual_api_version(kind: &str) -> Option<&'static str> {
-    WELL_KNOWN.iter().find(|(_, known)| *known == kind).map(|(api_version, _)| *api_version)
+    WELL_KNOWN
+        .iter()
+        .find(|(_, known)| *known == kind)
+        .map(|(api_version, _)| *api_version)
 }
 
 pub fn well_known_kinds() -> impl Iterator<Item = GroupKind> {
-    WELL_KNOWN.iter().map(|(api_version, kind)| GroupKind::of(api_version, kind))
+    WELL_KNOWN
+        .iter()
+        .map(|(api_version, kind)| GroupKind::of(api_version, kind))
 }

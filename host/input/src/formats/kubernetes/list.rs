@@ -27,9 +27,12 @@ impl ListHeader {
 
     /// kubectl prints a list's kind after its items.
     fn lacks_its_end(&self) -> bool {
-        let has_part_of_kind =
-            self.kind.as_ref().is_some_and(|kind| !kind.ends_with("List") && kind.len() < "List".len());
-        self.api_version.is_some() && ((self.ends_with_items && self.kind.is_none()) || has_part_of_kind)
+        let has_part_of_kind = self
+            .kind
+            .as_ref()
+            .is_some_and(|kind| !kind.ends_with("List") && kind.len() < "List".len());
+        self.api_version.is_some()
+            && ((self.ends_with_items && self.kind.is_none()) || has_part_of_kind)
     }
 }
 
@@ -64,7 +67,11 @@ impl Documents<'_, '_> {
                 let end = token::string(bytes, 0)?.0;
                 let (start, first) = token::colon(bytes, end)?;
                 token::check_encoding(&bytes[..end])?;
-                Ok((token::text(bytes, 0).unwrap_or_default().into_owned(), start, first))
+                Ok((
+                    token::text(bytes, 0).unwrap_or_default().into_owned(),
+                    start,
+                    first,
+                ))
             })?;
             let repeats = match key.as_str() {
                 "apiVersion" => header.api_version.is_some(),
@@ -76,17 +83,29 @@ impl Documents<'_, '_> {
             if repeats && header.has_items {
                 self.finish_list(std::mem::take(&mut header), line, first_untyped, context)?;
                 let message = "lists are joined here without `---`; podsane reads both, but kubectl only the last";
-                self.sink.put(Item::Note(self.file.notice(Some(buffer.line()), message)));
+                self.sink
+                    .put(Item::Note(self.file.notice(Some(buffer.line()), message)));
             }
             header.ends_with_items = key == "items" && first == b'[';
             if header.ends_with_items {
                 header.has_items = true;
                 buffer.advance(start);
-                self.read_items(buffer, Context { item_type: header.item_type().as_ref(), ..context })?;
+                self.read_items(
+                    buffer,
+                    Context {
+                        item_type: header.item_type().as_ref(),
+                        ..context
+                    },
+                )?;
                 continue;
             }
             let end = json::scan(buffer, limits, |bytes| {
-                let end = token::value(bytes, start, limits.max_nesting.saturating_sub(1), &mut Vec::new())?;
+                let end = token::value(
+                    bytes,
+                    start,
+                    limits.max_nesting.saturating_sub(1),
+                    &mut Vec::new(),
+                )?;
                 token::check_encoding(&bytes[..end]).map(|()| end)
             })?;
             let member = &buffer.buffered()[..end];
@@ -104,7 +123,9 @@ impl Documents<'_, '_> {
         }
         if self.is_yaml && header.lacks_its_end() {
             self.held = None;
-            return Err(Failure::new("cut short: the list ends before its `kind`").at(buffer.line()));
+            return Err(
+                Failure::new("cut short: the list ends before its `kind`").at(buffer.line())
+            );
         }
         self.finish_list(header, line, first_untyped, context)
     }
@@ -119,30 +140,57 @@ impl Documents<'_, '_> {
         self.is_relevant |= header.api_version.is_some() && header.kind.as_deref() == Some("List");
         self.type_items(first_untyped, header.item_type(), context)?;
         let mut json = header.members;
-        let Some(first_comma) = json.first_mut() else { return Ok(()) };
+        let Some(first_comma) = json.first_mut() else {
+            return Ok(());
+        };
         *first_comma = b'{';
         json.push(b'}');
         // A custom resource may have a field named `items`, and be an object all the same.
-        self.read_again(Raw { json: &json, line, field_lines: Some(Box::default()) }, context)
+        self.read_again(
+            Raw {
+                json: &json,
+                line,
+                field_lines: Some(Box::default()),
+            },
+            context,
+        )
     }
 
     /// Takes up the items that waited for their list's kind. Failing that, the file's name may tell.
-    fn type_items(&mut self, first: usize, stated: Option<Type>, context: Context) -> Result<(), Failure> {
+    fn type_items(
+        &mut self,
+        first: usize,
+        stated: Option<Type>,
+        context: Context,
+    ) -> Result<(), Failure> {
         if self.untyped.len() == first {
             return Ok(());
         }
         let items = self.untyped.split_off(first);
         let Some(item_type) = stated.or_else(|| Type::from_path(self.file)) else {
             if self.is_relevant || self.file.is_named() {
-                self.problem(items[0].line, "an item has no `kind`, and neither its list nor the file's name tells it");
+                self.problem(
+                    items[0].line,
+                    "an item has no `kind`, and neither its list nor the file's name tells it",
+                );
             } else {
                 self.kindless_line.get_or_insert(items[0].line);
             }
             return Ok(());
         };
         items.into_iter().try_for_each(|item| {
-            let raw = Raw { json: &item.json, line: item.line, field_lines: Some(item.field_lines) };
-            self.read_again(raw, Context { item_type: Some(&item_type), ..context })
+            let raw = Raw {
+                json: &item.json,
+                line: item.line,
+                field_lines: Some(item.field_lines),
+            };
+            self.read_again(
+                raw,
+                Context {
+                    item_type: Some(&item_type),
+                    ..context
+                },
+            )
         })
     }
 

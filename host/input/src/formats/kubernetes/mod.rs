@@ -28,13 +28,19 @@ const NO_KIND: &str = "an object has no `kind`, and was not judged";
 pub fn read(text: Text, sink: &mut dyn Sink) {
     text.buffer.peek(HEAD);
     let resembles_objects = resembles_objects(text.head()) || resembles_sandboxes(text.head());
-    let Text { file, buffer, options, masks } = text;
+    let Text {
+        file,
+        buffer,
+        options,
+        masks,
+    } = text;
     let mut documents = Documents::new(file, options, masks, sink);
     let failures = read_documents(&mut documents, buffer, file.is_named() || resembles_objects);
     let (is_relevant, kindless_line) = (documents.is_relevant, documents.kindless_line);
     let has_configuration = documents.has_configuration;
     // A whole value that is no object outweighs a resemblance, as a log's JSON lines often quote objects.
-    let is_broken = is_relevant || file.is_named() || (resembles_objects && !documents.has_whole_json);
+    let is_broken =
+        is_relevant || file.is_named() || (resembles_objects && !documents.has_whole_json);
     if let Some((_, log)) = documents.audit {
         sink.put(Item::Log(Box::new(log)));
     }
@@ -46,23 +52,39 @@ pub fn read(text: Text, sink: &mut dyn Sink) {
         }
     }
     if is_broken && !failures.is_empty() {
-        failures.into_iter().for_each(|failure| sink.fail(file, failure));
+        failures
+            .into_iter()
+            .for_each(|failure| sink.fail(file, failure));
     } else if !is_relevant {
         let doubt = match failures.into_iter().next() {
             Some(failure) => Some(failure.message),
             None if kindless_line.is_some() => Some(NO_KIND.into()),
             None if has_configuration => None,
-            None => resembles_objects.then(|| "has an `apiVersion`, but no object that podsane can read".into()),
+            None => resembles_objects
+                .then(|| "has an `apiVersion`, but no object that podsane can read".into()),
         };
         if file.is_named() {
             let note = file.notice(None, NO_OBJECT);
-            sink.put(if doubt.is_some() { Item::Gap(note) } else { Item::Note(note) });
+            sink.put(if doubt.is_some() {
+                Item::Gap(note)
+            } else {
+                Item::Note(note)
+            });
         }
-        sink.skip(file, doubt.filter(|_| !file.is_named()).map_or(Skip::Unrelated(NO_OBJECT), Skip::Unread));
+        sink.skip(
+            file,
+            doubt
+                .filter(|_| !file.is_named())
+                .map_or(Skip::Unrelated(NO_OBJECT), Skip::Unread),
+        );
     }
 }
 
-fn read_documents(documents: &mut Documents, buffer: &mut PeekBuffer, outlasts_failures: bool) -> Vec<Failure> {
+fn read_documents(
+    documents: &mut Documents,
+    buffer: &mut PeekBuffer,
+    outlasts_failures: bool,
+) -> Vec<Failure> {
     let (mut failures, mut anchors) = (Vec::new(), yaml::Anchors::default());
     let mut allows_yaml = is_yaml_name(documents.file.name());
     let mut follows_json = false;
@@ -80,12 +102,19 @@ fn read_documents(documents: &mut Documents, buffer: &mut PeekBuffer, outlasts_f
         documents.template = separator.template;
         let must_be_json = follows_json && !separator.has_yaml_marks;
         follows_json = must_be_json || is_json(buffer, allows_yaml);
-        let result =
-            if follows_json { documents.read_json(buffer) } else { read_yaml(documents, buffer, limits, &mut anchors) };
+        let result = if follows_json {
+            documents.read_json(buffer)
+        } else {
+            read_yaml(documents, buffer, limits, &mut anchors)
+        };
         let Err(failure) = result else { continue };
         failures.push(failure);
         // Nothing marks where the next JSON value starts.
-        if follows_json || !outlasts_failures || failures.len() >= MAX_FAILURES || anchors.exceed(limits) {
+        if follows_json
+            || !outlasts_failures
+            || failures.len() >= MAX_FAILURES
+            || anchors.exceed(limits)
+        {
             return failures;
         }
         yaml::skip_document(buffer);
@@ -102,7 +131,10 @@ fn read_yaml(
     anchors: &mut yaml::Anchors,
 ) -> Result<(), Failure> {
     let line = buffer.line();
-    documents.read_yaml(&mut PeekBuffer::from_line(&mut yaml::Document::new(buffer, limits, anchors), line))
+    documents.read_yaml(&mut PeekBuffer::from_line(
+        &mut yaml::Document::new(buffer, limits, anchors),
+        line,
+    ))
 }
 
 /// What starts as JSON is held to JSON's grammar, unless the file has shown itself to be YAML.

@@ -29,7 +29,10 @@ impl Raw<'_> {
             let _ = compiled.project(
                 self.json,
                 &mut Vec::new(),
-                Pass { trace: Some(&mut trace), ..Pass::whole(usize::MAX) },
+                Pass {
+                    trace: Some(&mut trace),
+                    ..Pass::whole(usize::MAX)
+                },
             );
             let (mut counted, mut line) = (0, self.line);
             let to_line = |(depth, step, offset)| {
@@ -42,7 +45,12 @@ impl Raw<'_> {
 }
 
 impl Documents<'_, '_> {
-    pub fn read_map(&mut self, mut raw: Raw, projection: &Projection, context: Context) -> Result<(), Failure> {
+    pub fn read_map(
+        &mut self,
+        mut raw: Raw,
+        projection: &Projection,
+        context: Context,
+    ) -> Result<(), Failure> {
         let identity = Identity::of(raw.json, projection);
         let has_name = identity.name.is_some() || identity.generate_name.is_some();
         let is_kustomization = match identity.api_version.as_deref() {
@@ -51,21 +59,40 @@ impl Documents<'_, '_> {
         };
         if is_kustomization {
             self.is_relevant = true;
-            self.sink.put(Item::Kustomization(self.file.clone(), serde_json::from_slice(raw.json).unwrap_or_default()));
+            self.sink.put(Item::Kustomization(
+                self.file.clone(),
+                serde_json::from_slice(raw.json).unwrap_or_default(),
+            ));
             return Ok(());
         }
-        if !has_name && self.read_audit_event(&raw) || identity.kind.is_none() && self.read_kindless(&raw, context)? {
+        if !has_name && self.read_audit_event(&raw)
+            || identity.kind.is_none() && self.read_kindless(&raw, context)?
+        {
             return Ok(());
         }
         let stands_alone = identity.kind.is_none() && has_name && context.wrappers == 0;
-        let by_path = stands_alone.then(|| Type::from_insights_path(self.file)).flatten();
+        let by_path = stands_alone
+            .then(|| Type::from_insights_path(self.file))
+            .flatten();
         let inherited = context.item_type.or(by_path.as_ref());
-        let Some(kind) = identity.kind.as_deref().or(inherited.map(|item| &*item.kind)) else {
+        let Some(kind) = identity
+            .kind
+            .as_deref()
+            .or(inherited.map(|item| &*item.kind))
+        else {
             if has_name && context.wrappers > 0 {
                 let any = self.masks.for_any_kind.clone();
                 self.mask_again(&raw, None);
-                let field_lines = if identity.is_from_cluster() { Box::default() } else { raw.take_field_lines(&any) };
-                self.untyped.push(Untyped { json: self.masked.as_slice().into(), line: raw.line, field_lines });
+                let field_lines = if identity.is_from_cluster() {
+                    Box::default()
+                } else {
+                    raw.take_field_lines(&any)
+                };
+                self.untyped.push(Untyped {
+                    json: self.masked.as_slice().into(),
+                    line: raw.line,
+                    field_lines,
+                });
             } else if identity.api_version.is_some()
                 && projection.offset(IdentityField::Metadata).is_some()
                 && (self.file.is_named() || is_json_or_yaml_name(self.file.name()))
@@ -76,13 +103,21 @@ impl Documents<'_, '_> {
             }
             return Ok(());
         };
-        let inherited_version = inherited.filter(|item| item.kind == kind).map(|item| &*item.api_version);
+        let inherited_version = inherited
+            .filter(|item| item.kind == kind)
+            .map(|item| &*item.api_version);
         // A chart's values often have a `kind`, but then no name.
         let usual_version = usual_api_version(kind).filter(|_| has_name);
-        let Some(api_version) = identity.api_version.as_deref().or(inherited_version).or(usual_version) else {
+        let Some(api_version) = identity
+            .api_version
+            .as_deref()
+            .or(inherited_version)
+            .or(usual_version)
+        else {
             if has_name {
                 let message = format!("a {kind} has no `apiVersion`, and was not judged");
-                self.sink.put(Item::Gap(self.file.notice(Some(raw.line), message)));
+                self.sink
+                    .put(Item::Gap(self.file.notice(Some(raw.line), message)));
             }
             return Ok(());
         };
@@ -90,7 +125,10 @@ impl Documents<'_, '_> {
             return self.read_nameless(
                 &raw,
                 projection,
-                &Type { api_version: api_version.into(), kind: kind.into() },
+                &Type {
+                    api_version: api_version.into(),
+                    kind: kind.into(),
+                },
                 context,
             );
         }
@@ -123,15 +161,30 @@ impl Documents<'_, '_> {
         let is_manifest = !identity.is_from_cluster();
         if !is_manifest && self.is_yaml && rancher::has_null_string(&self.masked) {
             self.is_from_rancher = self.is_from_rancher || rancher::is_bundle_object(raw.json);
-            if let Some(cleaned) = self.is_from_rancher.then(|| rancher::without_null_strings(&self.masked)).flatten() {
+            if let Some(cleaned) = self
+                .is_from_rancher
+                .then(|| rancher::without_null_strings(&self.masked))
+                .flatten()
+            {
                 self.masked = cleaned;
             }
         }
         let namespace = self.resolve_namespace(&identity, &kind.name, context);
-        let name = identity.name.as_deref().or(identity.generate_name.as_deref()).unwrap_or_default();
-        let key = ObjectKey { kind: kind.name.clone(), namespace, name: name.into() };
+        let name = identity
+            .name
+            .as_deref()
+            .or(identity.generate_name.as_deref())
+            .unwrap_or_default();
+        let key = ObjectKey {
+            kind: kind.name.clone(),
+            namespace,
+            name: name.into(),
+        };
         let mut object = identity.object(key, kind.pack(&self.masked));
-        object.location = Some(Location { path: self.file.path.clone(), line: Some(raw.line) });
+        object.location = Some(Location {
+            path: self.file.path.clone(),
+            line: Some(raw.line),
+        });
         if is_manifest && kind.is_wanted {
             object.field_lines = raw.take_field_lines(&kind.compiled);
         }
@@ -140,11 +193,25 @@ impl Documents<'_, '_> {
         let item = match context.watched {
             Some(action) => {
                 let time = lifecycle::own_time(&kind.name, raw.json);
-                Item::Write(Write { object, action, source: Source::Watch, time })
+                Item::Write(Write {
+                    object,
+                    action,
+                    source: Source::Watch,
+                    time,
+                })
             }
             None if is_manifest || is_generated => {
-                let origin = self.template.clone().map(Origin::Helm).or_else(|| kustomize_origin(raw.json));
-                Item::Manifest(Box::new(Manifest { object, file: self.file.clone(), origin, is_generated }))
+                let origin = self
+                    .template
+                    .clone()
+                    .map(Origin::Helm)
+                    .or_else(|| kustomize_origin(raw.json));
+                Item::Manifest(Box::new(Manifest {
+                    object,
+                    file: self.file.clone(),
+                    origin,
+                    is_generated,
+                }))
             }
             None => Item::Object(object),
         };
@@ -157,34 +224,54 @@ impl Documents<'_, '_> {
         if self.spelling_checked.insert(kind.clone())
             && let Some(meant) = unjudged::nearly(kind, self.masks.judged_kinds())
         {
-            let group = if meant.group.is_empty() { "the core group" } else { &meant.group };
-            let message =
-                format!("`{}` of `{api_version}` was not judged; did you mean `{}` of {group}?", kind.kind, meant.kind);
-            self.sink.put(Item::Gap(self.file.notice(Some(raw.line), message)));
+            let group = if meant.group.is_empty() {
+                "the core group"
+            } else {
+                &meant.group
+            };
+            let message = format!(
+                "`{}` of `{api_version}` was not judged; did you mean `{}` of {group}?",
+                kind.kind, meant.kind
+            );
+            self.sink
+                .put(Item::Gap(self.file.notice(Some(raw.line), message)));
         }
     }
 
     pub fn note_wrapped_objects(&mut self, raw: &Raw, kind: &GroupKind) {
         let is_judged = |inner: &GroupKind| self.masks.judged_kinds().any(|judged| judged == inner);
         if let Some(inner) = unjudged::wrapped(raw.json, &is_judged) {
-            let message =
-                format!("this {kind} wraps a {inner}, which was not judged; pipe what it expands to into podsane");
-            self.sink.put(Item::Gap(self.file.notice(Some(raw.line), message)));
+            let message = format!(
+                "this {kind} wraps a {inner}, which was not judged; pipe what it expands to into podsane"
+            );
+            self.sink
+                .put(Item::Gap(self.file.notice(Some(raw.line), message)));
         }
     }
 
     /// The namespace for the object's key. One that the reader supplies is also written into the object.
-    fn resolve_namespace(&mut self, identity: &Identity, kind: &GroupKind, context: Context) -> Box<str> {
-        let (is_namespaced, is_manifest) = (kind.is_known_namespaced(), !identity.is_from_cluster());
+    fn resolve_namespace(
+        &mut self,
+        identity: &Identity,
+        kind: &GroupKind,
+        context: Context,
+    ) -> Box<str> {
+        let (is_namespaced, is_manifest) =
+            (kind.is_known_namespaced(), !identity.is_from_cluster());
         if !is_namespaced && !kind.is_custom() {
             return Box::default();
         }
-        if let Some(stated) =
-            identity.namespace.as_deref().filter(|&stated| is_namespaced || !self.is_from_rancher || stated != "null")
+        if let Some(stated) = identity
+            .namespace
+            .as_deref()
+            .filter(|&stated| is_namespaced || !self.is_from_rancher || stated != "null")
         {
             return stated.into();
         }
-        match context.namespace.or(self.options.namespace.filter(|_| is_manifest)) {
+        match context
+            .namespace
+            .or(self.options.namespace.filter(|_| is_manifest))
+        {
             Some(supplied) => {
                 set_namespace(&mut self.masked, supplied);
                 supplied.into()
@@ -200,8 +287,12 @@ fn kustomize_origin(object: &[u8]) -> Option<Origin> {
     memmem::find(object, ORIGIN_ANNOTATION.as_bytes())?;
     let object: Value = serde_json::from_slice(object).ok()?;
     let annotation = object["metadata"]["annotations"][ORIGIN_ANNOTATION].as_str()?;
-    let field =
-        |key| annotation.lines().find_map(|line| line.strip_prefix(key)).map(|value| value.trim_matches(['"', '\'']));
+    let field = |key| {
+        annotation
+            .lines()
+            .find_map(|line| line.strip_prefix(key))
+            .map(|value| value.trim_matches(['"', '\'']))
+    };
     let path = field("path: ").or_else(|| field("configuredIn: "))?;
     Some(match field("repo: ") {
         Some(repository) => Origin::Remote(format!("{repository}//{path}").into()),

@@ -6,7 +6,13 @@ use memchr::memmem::{self, Finder};
 use serde_json::Value;
 
 /// Fields that the API types as a time or a map, so that only such a bundle can have "null" there.
-const NEVER_TEXT: &[&str] = &["annotations", "creationTimestamp", "deletionTimestamp", "labels", "lastProbeTime"];
+const NEVER_TEXT: &[&str] = &[
+    "annotations",
+    "creationTimestamp",
+    "deletionTimestamp",
+    "labels",
+    "lastProbeTime",
+];
 
 pub fn is_bundle_path(path: &str) -> bool {
     path.contains("yamls/namespaced/") || path.contains("yamls/cluster/")
@@ -14,7 +20,9 @@ pub fn is_bundle_path(path: &str) -> bool {
 
 /// For a file that was taken out of its bundle. The JSON is the YAML reader's, which has no spaces.
 pub fn is_bundle_object(json: &[u8]) -> bool {
-    NEVER_TEXT.iter().any(|field| memmem::find(json, format!("\"{field}\":\"null\"").as_bytes()).is_some())
+    NEVER_TEXT
+        .iter()
+        .any(|field| memmem::find(json, format!("\"{field}\":\"null\"").as_bytes()).is_some())
 }
 
 pub fn has_null_string(json: &[u8]) -> bool {
@@ -32,7 +40,11 @@ pub fn without_null_strings(json: &[u8]) -> Option<Vec<u8>> {
 fn drop_null_strings(value: &mut Value, parent: &str) {
     match value {
         // A label may truly be "null", and an empty one matters by its key.
-        Value::Object(_) if matches!(parent, "labels" | "annotations" | "matchLabels" | "nodeSelector") => {}
+        Value::Object(_)
+            if matches!(
+                parent,
+                "labels" | "annotations" | "matchLabels" | "nodeSelector"
+            ) => {}
         Value::Object(members) => {
             let may_be_null = |key: &str| match parent {
                 "selector" => !matches!(key, "matchLabels" | "matchExpressions"),
@@ -40,9 +52,13 @@ fn drop_null_strings(value: &mut Value, parent: &str) {
                 _ => false,
             };
             members.retain(|key, value| value != "null" || may_be_null(key));
-            members.iter_mut().for_each(|(key, value)| drop_null_strings(value, key));
+            members
+                .iter_mut()
+                .for_each(|(key, value)| drop_null_strings(value, key));
         }
-        Value::Array(items) => items.iter_mut().for_each(|item| drop_null_strings(item, parent)),
+        Value::Array(items) => items
+            .iter_mut()
+            .for_each(|item| drop_null_strings(item, parent)),
         _ => {}
     }
 }

@@ -7,7 +7,10 @@ use serde_json::Value;
 use strsim::damerau_levenshtein;
 
 /// The judged kind that this one looks like a slip for: `service`, `Pods`, or a Deployment in `v1` or `app/v1`.
-pub fn nearly<'k>(kind: &GroupKind, judged: impl Iterator<Item = &'k GroupKind>) -> Option<&'k GroupKind> {
+pub fn nearly<'k>(
+    kind: &GroupKind,
+    judged: impl Iterator<Item = &'k GroupKind>,
+) -> Option<&'k GroupKind> {
     let judged: Vec<_> = judged.collect();
     // The API serves Events in two groups.
     if judged.contains(&kind) || kind.group == "events.k8s.io" {
@@ -24,7 +27,9 @@ pub fn nearly<'k>(kind: &GroupKind, judged: impl Iterator<Item = &'k GroupKind>)
         if known.group == kind.group {
             is_within(1, &name, &known_name) || name == known.plural()
         } else {
-            name == known_name && (!is_foreign || (!known.group.is_empty() && is_within(2, &kind.group, &known.group)))
+            name == known_name
+                && (!is_foreign
+                    || (!known.group.is_empty() && is_within(2, &kind.group, &known.group)))
         }
     })
 }
@@ -33,7 +38,9 @@ pub fn nearly<'k>(kind: &GroupKind, judged: impl Iterator<Item = &'k GroupKind>)
 pub fn wrapped(json: &[u8], is_judged: &dyn Fn(&GroupKind) -> bool) -> Option<GroupKind> {
     const KEY: &[u8] = b"\"apiVersion\"";
     // Most objects have no second `apiVersion`, and need no tree.
-    memmem::find_iter(json, KEY).filter(|at| matches!(token::colon(json, at + KEY.len()), Ok((_, b'"')))).nth(1)?;
+    memmem::find_iter(json, KEY)
+        .filter(|at| matches!(token::colon(json, at + KEY.len()), Ok((_, b'"'))))
+        .nth(1)?;
     first_inside(&serde_json::from_slice(json).ok()?, is_judged)
 }
 
@@ -41,9 +48,16 @@ pub fn wrapped(json: &[u8], is_judged: &dyn Fn(&GroupKind) -> bool) -> Option<Gr
 fn first_inside(value: &Value, is_judged: &dyn Fn(&GroupKind) -> bool) -> Option<GroupKind> {
     let own_kind = |inner: &Value| {
         inner["metadata"]["name"].as_str()?;
-        Some(GroupKind::of(inner["apiVersion"].as_str()?, inner["kind"].as_str()?)).filter(is_judged)
+        Some(GroupKind::of(
+            inner["apiVersion"].as_str()?,
+            inner["kind"].as_str()?,
+        ))
+        .filter(is_judged)
     };
-    let members = value.as_object().into_iter().flat_map(|members| members.values());
+    let members = value
+        .as_object()
+        .into_iter()
+        .flat_map(|members| members.values());
     let mut inside = members.chain(value.as_array().into_iter().flatten());
     inside.find_map(|inner| own_kind(inner).or_else(|| first_inside(inner, is_judged)))
 }

@@ -31,7 +31,15 @@ fn recognises(text: &Text) -> bool {
     }
 }
 
-fn read(Text { file, buffer, options, masks }: Text, sink: &mut dyn Sink) {
+fn read(
+    Text {
+        file,
+        buffer,
+        options,
+        masks,
+    }: Text,
+    sink: &mut dyn Sink,
+) {
     let (mut tables, mut is_in_table, mut unread) = (Tables::default(), false, None);
     let result = for_each_line(buffer, |number, line| {
         let words = words(line);
@@ -49,8 +57,14 @@ fn read(Text { file, buffer, options, masks }: Text, sink: &mut dyn Sink) {
     tables.close();
 
     let notes = [
-        (unread, "not read: a row that lacks a column of `-o wide`, or whose address is no address"),
-        (tables.superseded, "not read: a later table shows the same objects at another time"),
+        (
+            unread,
+            "not read: a row that lacks a column of `-o wide`, or whose address is no address",
+        ),
+        (
+            tables.superseded,
+            "not read: a later table shows the same objects at another time",
+        ),
     ];
     for (line, message) in notes.into_iter().filter(|(line, _)| line.is_some()) {
         sink.put(Item::Note(file.notice(line, message)));
@@ -59,7 +73,15 @@ fn read(Text { file, buffer, options, masks }: Text, sink: &mut dyn Sink) {
         if id.kind == "Pod" && id.namespace.is_none() {
             id.namespace = options.namespace.map(Into::into);
         }
-        sink.put(Item::TableRow(object(id, row, masks, Location { path: file.path.clone(), line: Some(line) })));
+        sink.put(Item::TableRow(object(
+            id,
+            row,
+            masks,
+            Location {
+                path: file.path.clone(),
+                line: Some(line),
+            },
+        )));
     }
     sink.put(Item::FileRead(file.clone()));
     result.unwrap_or_else(|failure| sink.fail(file, failure));
@@ -67,19 +89,42 @@ fn read(Text { file, buffer, options, masks }: Text, sink: &mut dyn Sink) {
 
 /// Without the marks of a quotation.
 fn words(line: &str) -> Vec<&str> {
-    line.split_whitespace().skip_while(|word| word.bytes().all(|byte| byte == b'>')).collect()
+    line.split_whitespace()
+        .skip_while(|word| word.bytes().all(|byte| byte == b'>'))
+        .collect()
 }
 
 fn is_heading(words: &[&str]) -> bool {
     matches!(
         words.strip_prefix(&["NAMESPACE"]).unwrap_or(words),
-        ["NAME", "READY", "STATUS", "RESTARTS", "AGE", "IP", "NODE", ..]
-            | ["NAME", "STATUS", "ROLES", "AGE", "VERSION", "INTERNAL-IP", "EXTERNAL-IP", ..]
+        [
+            "NAME",
+            "READY",
+            "STATUS",
+            "RESTARTS",
+            "AGE",
+            "IP",
+            "NODE",
+            ..
+        ] | [
+            "NAME",
+            "STATUS",
+            "ROLES",
+            "AGE",
+            "VERSION",
+            "INTERNAL-IP",
+            "EXTERNAL-IP",
+            ..
+        ]
     )
 }
 
 fn resembles_row(words: &[&str]) -> bool {
-    words.iter().skip(1).take(2).any(|word| is_ready_count(word))
+    words
+        .iter()
+        .skip(1)
+        .take(2)
+        .any(|word| is_ready_count(word))
         || words.get(1).is_some_and(|word| is_node_status(word))
 }
 
@@ -92,8 +137,16 @@ struct Id {
 
 #[derive(PartialEq)]
 enum Row {
-    Pod { status: String, ip: Option<String>, node: Option<String> },
-    Node { status: String, internal_ip: Option<String>, external_ip: Option<String> },
+    Pod {
+        status: String,
+        ip: Option<String>,
+        node: Option<String>,
+    },
+    Node {
+        status: String,
+        internal_ip: Option<String>,
+        external_ip: Option<String>,
+    },
 }
 
 impl Row {
@@ -105,21 +158,48 @@ impl Row {
     fn pod(words: &[&str]) -> Option<(Id, Self)> {
         let (namespace, name, rest) = match words {
             [name, ready, rest @ ..] if is_ready_count(ready) => (None, name, rest),
-            [namespace, name, ready, rest @ ..] if is_ready_count(ready) => (Some(name_of(namespace, "")?), name, rest),
+            [namespace, name, ready, rest @ ..] if is_ready_count(ready) => {
+                (Some(name_of(namespace, "")?), name, rest)
+            }
             _ => return None,
         };
-        let (status, rest) = rest.split_at(rest.iter().position(|word| is_number(word)).filter(|at| *at > 0)?);
-        let ([_, _, "ago)", age, ip, node, ..] | [_, age, ip, node, ..]) = rest else { return None };
-        let node = if is_absent(node) { None } else { Some(name_of(node, "")?) };
-        let row = Self::Pod { status: status.join(" "), ip: address(ip)?, node };
-        is_age(age).then_some((Id { kind: "Pod", namespace, name: name_of(name, "pod/")? }, row))
+        let (status, rest) = rest.split_at(
+            rest.iter()
+                .position(|word| is_number(word))
+                .filter(|at| *at > 0)?,
+        );
+        let ([_, _, "ago)", age, ip, node, ..] | [_, age, ip, node, ..]) = rest else {
+            return None;
+        };
+        let node = if is_absent(node) {
+            None
+        } else {
+            Some(name_of(node, "")?)
+        };
+        let row = Self::Pod {
+            status: status.join(" "),
+            ip: address(ip)?,
+            node,
+        };
+        is_age(age).then_some((
+            Id {
+                kind: "Pod",
+                namespace,
+                name: name_of(name, "pod/")?,
+            },
+            row,
+        ))
     }
 
     /// `NAME STATUS ROLES AGE VERSION INTERNAL-IP EXTERNAL-IP`. A node that never reported has no version.
     fn node(words: &[&str]) -> Option<(Id, Self)> {
-        let [name, status, _, age, rest @ ..] = words else { return None };
+        let [name, status, _, age, rest @ ..] = words else {
+            return None;
+        };
         let has_version = rest.first()?.starts_with('v');
-        let [internal_ip, external_ip, ..] = rest[usize::from(has_version)..] else { return None };
+        let [internal_ip, external_ip, ..] = rest[usize::from(has_version)..] else {
+            return None;
+        };
         if !is_node_status(status) || !is_age(age) {
             return None;
         }
@@ -128,7 +208,14 @@ impl Row {
             internal_ip: address(internal_ip)?,
             external_ip: address(external_ip)?,
         };
-        Some((Id { kind: "Node", namespace: None, name: name_of(name, "node/")? }, row))
+        Some((
+            Id {
+                kind: "Node",
+                namespace: None,
+                name: name_of(name, "node/")?,
+            },
+            row,
+        ))
     }
 }
 
@@ -137,15 +224,21 @@ fn is_number(word: &str) -> bool {
 }
 
 fn is_ready_count(word: &str) -> bool {
-    word.split_once('/').is_some_and(|(ready, all)| is_number(ready) && is_number(all))
+    word.split_once('/')
+        .is_some_and(|(ready, all)| is_number(ready) && is_number(all))
 }
 
 fn is_node_status(word: &str) -> bool {
-    matches!(word.split(',').next(), Some("Ready" | "NotReady" | "Unknown"))
+    matches!(
+        word.split(',').next(),
+        Some("Ready" | "NotReady" | "Unknown")
+    )
 }
 
 fn is_age(word: &str) -> bool {
-    is_absent(word) || (word.starts_with(|c: char| c.is_ascii_digit()) && word.ends_with(['s', 'm', 'h', 'd', 'y']))
+    is_absent(word)
+        || (word.starts_with(|c: char| c.is_ascii_digit())
+            && word.ends_with(['s', 'm', 'h', 'd', 'y']))
 }
 
 fn is_absent(word: &str) -> bool {
@@ -154,14 +247,20 @@ fn is_absent(word: &str) -> bool {
 
 /// None if the word is neither an address nor kubectl's mark for no address.
 fn address(word: &str) -> Option<Option<String>> {
-    if is_absent(word) { Some(None) } else { word.parse::<IpAddr>().ok().map(|_| Some(word.into())) }
+    if is_absent(word) {
+        Some(None)
+    } else {
+        word.parse::<IpAddr>().ok().map(|_| Some(word.into()))
+    }
 }
 
 /// `kubectl get all` puts the kind before the name.
 fn name_of(word: &str, kind: &str) -> Option<String> {
     let name = word.strip_prefix(kind).unwrap_or(word);
-    let is_allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || b"-.".contains(&byte);
-    (name.starts_with(|c: char| c.is_ascii_alphanumeric()) && name.bytes().all(is_allowed)).then(|| name.into())
+    let is_allowed =
+        |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || b"-.".contains(&byte);
+    (name.starts_with(|c: char| c.is_ascii_alphanumeric()) && name.bytes().all(is_allowed))
+        .then(|| name.into())
 }
 
 /// Each row with its line. Of two rows for one object, as `--watch` prints, the later counts.
@@ -183,13 +282,19 @@ impl Tables {
         let table = std::mem::take(&mut self.open);
         let earlier_row = |id| Some(&self.closed[*self.latest.get(id)?].get(id)?.1);
         // An excerpt of an earlier table.
-        if table.iter().all(|(id, (_, row))| earlier_row(id) == Some(row)) {
+        if table
+            .iter()
+            .all(|(id, (_, row))| earlier_row(id) == Some(row))
+        {
             return;
         }
         for id in table.keys() {
             if let Some(earlier) = self.latest.insert(id.clone(), self.closed.len()) {
                 let dropped = std::mem::take(&mut self.closed[earlier]).into_iter();
-                let lost = dropped.filter(|(id, _)| !table.contains_key(id)).map(|(_, (line, _))| line).min();
+                let lost = dropped
+                    .filter(|(id, _)| !table.contains_key(id))
+                    .map(|(_, (line, _))| line)
+                    .min();
                 self.superseded = self.superseded.or(lost);
             }
         }
@@ -206,16 +311,25 @@ fn fields(id: &Id, row: Row) -> Value {
             fields[part][field] = value;
         }
     };
-    set("metadata", "namespace", id.namespace.as_deref().map(Into::into));
+    set(
+        "metadata",
+        "namespace",
+        id.namespace.as_deref().map(Into::into),
+    );
     match row {
         Row::Pod { status, ip, node } => {
             set("spec", "nodeName", node.map(Into::into));
             set("status", "podIP", ip.map(Into::into));
             set("status", "reason", Some(status.into()));
         }
-        Row::Node { status, internal_ip, external_ip } => {
+        Row::Node {
+            status,
+            internal_ip,
+            external_ip,
+        } => {
             let addresses = [("InternalIP", internal_ip), ("ExternalIP", external_ip)].into_iter();
-            let addresses = addresses.filter_map(|(kind, ip)| Some(json!({"type": kind, "address": ip?})));
+            let addresses =
+                addresses.filter_map(|(kind, ip)| Some(json!({"type": kind, "address": ip?})));
             set("status", "addresses", Some(addresses.collect()));
             set("status", "phase", Some(status.into()));
         }
@@ -226,10 +340,21 @@ fn fields(id: &Id, row: Row) -> Value {
 fn object(id: Id, row: Row, masks: &mut Masks, location: Location) -> Object {
     let (kind, mut masked) = (masks.get("v1", id.kind), Vec::new());
     // The text was written as JSON just now, so it cannot fail to parse.
-    let _ = kind.compiled.project(fields(&id, row).to_string().as_bytes(), &mut masked, Pass::whole(usize::MAX));
-    let namespace = id.namespace.as_deref().unwrap_or(if id.kind == "Pod" { "default" } else { "" });
+    let _ = kind.compiled.project(
+        fields(&id, row).to_string().as_bytes(),
+        &mut masked,
+        Pass::whole(usize::MAX),
+    );
+    let namespace =
+        id.namespace
+            .as_deref()
+            .unwrap_or(if id.kind == "Pod" { "default" } else { "" });
     Object {
-        key: ObjectKey { kind: kind.name.clone(), namespace: namespace.into(), name: id.name.into() },
+        key: ObjectKey {
+            kind: kind.name.clone(),
+            namespace: namespace.into(),
+            name: id.name.into(),
+        },
         uid: None,
         resource_version: None,
         json: kind.pack(&masked),

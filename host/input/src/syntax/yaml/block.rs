@@ -28,7 +28,15 @@ pub fn transcode(text: &str, json: &mut Vec<u8>, scalars: &mut Vec<Scalar>) -> O
     if !text.ends_with('\n') || !is_ordinary(text) {
         return None;
     }
-    let mut block = Block { text, bytes: text.as_bytes(), at: 0, column: None, owed_lines: 0, json, scalars };
+    let mut block = Block {
+        text,
+        bytes: text.as_bytes(),
+        at: 0,
+        column: None,
+        owed_lines: 0,
+        json,
+        scalars,
+    };
     block.find_content();
     if block.column != Some(0) {
         return None;
@@ -44,8 +52,18 @@ pub fn transcode_scalar(text: &str, json: &mut Vec<u8>) -> Option<()> {
         return None;
     }
     let scalars = &mut Vec::new();
-    let mut block = Block { text, bytes: text.as_bytes(), at: 0, column: None, owed_lines: 0, json, scalars };
-    let token = block.token().filter(|token| !token.is_key && block.at + 1 == text.len())?;
+    let mut block = Block {
+        text,
+        bytes: text.as_bytes(),
+        at: 0,
+        column: None,
+        owed_lines: 0,
+        json,
+        scalars,
+    };
+    let token = block
+        .token()
+        .filter(|token| !token.is_key && block.at + 1 == text.len())?;
     block.write_value(&token);
     Some(())
 }
@@ -53,9 +71,19 @@ pub fn transcode_scalar(text: &str, json: &mut Vec<u8>) -> Option<()> {
 /// Without tabs, control characters, and the characters that some parsers take for line breaks or marks. Only the
 /// general parser refuses a no-break space that stands for indentation.
 fn is_ordinary(text: &str) -> bool {
-    let is_plain_ascii = text.bytes().fold(true, |plain, byte| plain & (matches!(byte, b' '..=b'~') | (byte == b'\n')));
-    let is_special = |c: char| matches!(c, '\u{a0}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}');
-    is_plain_ascii || text.chars().all(|c| c == '\n' || !(c.is_control() || is_special(c)))
+    let is_plain_ascii = text.bytes().fold(true, |plain, byte| {
+        plain & (matches!(byte, b' '..=b'~') | (byte == b'\n'))
+    });
+    let is_special = |c: char| {
+        matches!(
+            c,
+            '\u{a0}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}'
+        )
+    };
+    is_plain_ascii
+        || text
+            .chars()
+            .all(|c| c == '\n' || !(c.is_control() || is_special(c)))
 }
 
 /// The text ends with a line break, so a scan along a line never runs past its end.
@@ -89,7 +117,11 @@ impl<'a> Block<'a> {
                 return at - from;
             }
         }
-        at - from + self.bytes[at..].iter().take_while(|&&byte| byte == b' ').count()
+        at - from
+            + self.bytes[at..]
+                .iter()
+                .take_while(|&&byte| byte == b' ')
+                .count()
     }
 
     fn line_end(&self, from: usize) -> usize {
@@ -201,7 +233,12 @@ impl<'a> Block<'a> {
 
     /// A value that starts on the line of its key or dash. After a dash, a map may start at `map_column`.
     #[inline(always)]
-    fn inline_value(&mut self, parent: usize, map_column: Option<usize>, depth: usize) -> Option<()> {
+    fn inline_value(
+        &mut self,
+        parent: usize,
+        map_column: Option<usize>,
+        depth: usize,
+    ) -> Option<()> {
         match &self.bytes[self.at..] {
             empty @ ([b'{', b'}', ..] | [b'[', b']', ..]) => {
                 self.json.extend_from_slice(&empty[..2]);
@@ -234,14 +271,21 @@ impl<'a> Block<'a> {
         let json_start = self.json.len();
         self.write_value(&token);
         if fills_line == Some(end) {
-            self.scalars.push(Scalar { yaml: start..end, json: json_start..self.json.len() });
+            self.scalars.push(Scalar {
+                yaml: start..end,
+                json: json_start..self.json.len(),
+            });
         }
         Some(())
     }
 
     #[inline(always)]
     fn write_value(&mut self, token: &Token) {
-        match token.is_plain.then(|| scalar::resolve(&token.text)).flatten() {
+        match token
+            .is_plain
+            .then(|| scalar::resolve(&token.text))
+            .flatten()
+        {
             Some(literal) => self.json.extend_from_slice(literal.as_bytes()),
             None => self.write_text(token),
         }
@@ -277,7 +321,14 @@ impl<'a> Block<'a> {
             b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' => self.plain(),
             b'"' | b'\'' => self.quoted(),
             b'-' if self.is_blank(start + 1) => None,
-            b'-' | b'.' if matches!(&self.bytes[start..], [b'-', b'-', b'-', ..] | [b'.', b'.', b'.', ..]) => None,
+            b'-' | b'.'
+                if matches!(
+                    &self.bytes[start..],
+                    [b'-', b'-', b'-', ..] | [b'.', b'.', b'.', ..]
+                ) =>
+            {
+                None
+            }
             b'\n' | b'#' | b'?' | b':' | b',' | b'[' | b']' | b'{' | b'}' => None,
             b'&' | b'*' | b'!' | b'|' | b'>' | b'%' | b'@' | b'`' => None,
             _ => self.plain(),
@@ -310,7 +361,12 @@ impl<'a> Block<'a> {
         };
         let text = self.text.get(start..at)?.trim_ascii_end();
         self.at = if is_key { at + 1 } else { start + text.len() };
-        Some(Token { text: text.into(), is_plain: true, needs_escapes, is_key })
+        Some(Token {
+            text: text.into(),
+            is_plain: true,
+            needs_escapes,
+            is_key,
+        })
     }
 
     fn quoted(&mut self) -> Option<Token<'a>> {
@@ -349,7 +405,12 @@ impl<'a> Block<'a> {
                 _ => folded[1..folded.len() - 1].replace("''", "'").into(),
             };
         }
-        Some(Token { text, is_plain: false, needs_escapes: !is_verbatim || quote == b'\'', is_key })
+        Some(Token {
+            text,
+            is_plain: false,
+            needs_escapes: !is_verbatim || quote == b'\'',
+            is_key,
+        })
     }
 
     /// A `|` or `|-` scalar that starts with text and has no line of spaces alone.
@@ -389,5 +450,10 @@ fn fold(quoted: &str) -> Cow<'_, str> {
     if !quoted.contains('\n') {
         return quoted.into();
     }
-    quoted.split('\n').map(|line| line.trim_matches(' ')).collect::<Vec<_>>().join(" ").into()
+    quoted
+        .split('\n')
+        .map(|line| line.trim_matches(' '))
+        .collect::<Vec<_>>()
+        .join(" ")
+        .into()
 }

@@ -55,10 +55,16 @@ impl Chunker {
             for end in memchr::memchr_iter(b'\n', &bytes[from..]).map(|offset| from + offset + 1) {
                 let line = &bytes[start..end];
                 if start > 0 && ends_document(line) {
-                    return Some(Chunk { length: start, is_last: true });
+                    return Some(Chunk {
+                        length: start,
+                        is_last: true,
+                    });
                 }
                 if self.starts_later_item(line) && start > 0 {
-                    return Some(Chunk { length: start, is_last: false });
+                    return Some(Chunk {
+                        length: start,
+                        is_last: false,
+                    });
                 }
                 start = end;
             }
@@ -68,8 +74,15 @@ impl Chunker {
             if !buffer.extend() {
                 buffer.check().ok()?;
                 let bytes = buffer.buffered();
-                let length = if start > 0 && ends_document(&bytes[start..]) { start } else { bytes.len() };
-                return Some(Chunk { length, is_last: true });
+                let length = if start > 0 && ends_document(&bytes[start..]) {
+                    start
+                } else {
+                    bytes.len()
+                };
+                return Some(Chunk {
+                    length,
+                    is_last: true,
+                });
             }
         }
     }
@@ -86,7 +99,11 @@ impl Chunker {
             _ if self.is_at_item(line) => return true,
             (Self::BeforeFirstItem, _) if !matches!(line.trim_ascii_start(), [] | [b'#', ..]) => {
                 let indent = line.len() - line.trim_ascii_start().len();
-                *self = if has_dash_at(line, indent) { Self::InItems { indent } } else { Self::OutsideItems };
+                *self = if has_dash_at(line, indent) {
+                    Self::InItems { indent }
+                } else {
+                    Self::OutsideItems
+                };
             }
             (_, b' ' | b'\t' | b'#' | b'\r' | b'\n') => {}
             _ if line.trim_ascii_end() == b"items:" => *self = Self::BeforeFirstItem,
@@ -110,7 +127,10 @@ pub struct Characters<'a, 'r> {
 
 impl<'a, 'r> Characters<'a, 'r> {
     pub fn new(buffer: &'a mut PeekBuffer<'r>) -> Self {
-        Self { buffer, at_line_start: false }
+        Self {
+            buffer,
+            at_line_start: false,
+        }
     }
 
     pub fn line(&self) -> u64 {
@@ -125,10 +145,14 @@ impl<'a, 'r> Characters<'a, 'r> {
             Some(_) if self.at_line_start && ends_document(bytes) => return Ok(None),
             Some(&byte) if byte.is_ascii() => (char::from(byte), 1),
             Some(_) => {
-                let valid =
-                    bytes[..bytes.len().min(4)].utf8_chunks().next().and_then(|chunk| chunk.valid().chars().next());
+                let valid = bytes[..bytes.len().min(4)]
+                    .utf8_chunks()
+                    .next()
+                    .and_then(|chunk| chunk.valid().chars().next());
                 // kubectl too reads on past a letter that was saved as Latin-1.
-                valid.map_or((char::REPLACEMENT_CHARACTER, 1), |character| (character, character.len_utf8()))
+                valid.map_or((char::REPLACEMENT_CHARACTER, 1), |character| {
+                    (character, character.len_utf8())
+                })
             }
         };
         self.buffer.advance(length);

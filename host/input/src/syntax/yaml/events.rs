@@ -107,7 +107,11 @@ impl<'a> Writer<'a> {
     }
 
     pub fn commit(&mut self, anchors: &mut Anchors) {
-        anchors.values.extend(self.names.drain(..).filter_map(|(id, name)| Some((name, self.values.remove(&id)?))));
+        anchors.values.extend(
+            self.names
+                .drain(..)
+                .filter_map(|(id, name)| Some((name, self.values.remove(&id)?))),
+        );
         anchors.spent = self.spent;
     }
 
@@ -124,20 +128,29 @@ impl<'a> Writer<'a> {
     ) -> Result<(), Failure> {
         let (event, span) = parsed.map_err(|error| self.explain(&error))?;
         let line = span.start.line() as u64;
-        self.write_event(event, line, earlier, json).map_err(|failure| failure.at(self.line_before + line))
+        self.write_event(event, line, earlier, json)
+            .map_err(|failure| failure.at(self.line_before + line))
     }
 
     fn explain(&self, error: &ScanError) -> Failure {
         let failure = match error.kind() {
             ErrorKind::RecursionLimitExceeded => self.limits.nested_too_deep(),
             // The parser's own message would quote it, and it may be part of a secret.
-            ErrorKind::UnexpectedCharacter { .. } => invalid("a control character, or a character that needs quotes"),
+            ErrorKind::UnexpectedCharacter { .. } => {
+                invalid("a control character, or a character that needs quotes")
+            }
             _ => invalid(&error.info()),
         };
         failure.at(self.line_before + error.marker().line() as u64)
     }
 
-    fn write_event(&mut self, event: Event, line: u64, earlier: &Anchors, json: &mut Vec<u8>) -> Result<(), Failure> {
+    fn write_event(
+        &mut self,
+        event: Event,
+        line: u64,
+        earlier: &Anchors,
+        json: &mut Vec<u8>,
+    ) -> Result<(), Failure> {
         match event {
             Event::Anchor(id, name) => self.names.push((id, name.into())),
             Event::Scalar(text, style, anchor, tag) => {
@@ -166,12 +179,20 @@ impl<'a> Writer<'a> {
                 self.end(node, json)?;
             }
             Event::Alias(id) => self.write_alias(self.values.get(&id).cloned(), line, json)?,
-            Event::UnresolvedAlias(name) => self.write_alias(earlier.values.get(&*name).cloned(), line, json)?,
+            Event::UnresolvedAlias(name) => {
+                self.write_alias(earlier.values.get(&*name).cloned(), line, json)?
+            }
             Event::MappingStart(_, anchor, _) => self.open(b'{', Place::Key, anchor, line, json)?,
-            Event::SequenceStart(_, anchor, _) => self.open(b'[', Place::Element, anchor, line, json)?,
+            Event::SequenceStart(_, anchor, _) => {
+                self.open(b'[', Place::Element, anchor, line, json)?
+            }
             Event::MappingEnd | Event::SequenceEnd => {
                 if let Some(frame) = self.frames.pop() {
-                    json.push(if frame.next == Place::Element { b']' } else { b'}' });
+                    json.push(if frame.next == Place::Element {
+                        b']'
+                    } else {
+                        b'}'
+                    });
                     self.end(frame.own, json)?;
                 }
             }
@@ -183,7 +204,12 @@ impl<'a> Writer<'a> {
         Ok(())
     }
 
-    fn write_alias(&mut self, value: Option<Rc<[u8]>>, line: u64, json: &mut Vec<u8>) -> Result<(), Failure> {
+    fn write_alias(
+        &mut self,
+        value: Option<Rc<[u8]>>,
+        line: u64,
+        json: &mut Vec<u8>,
+    ) -> Result<(), Failure> {
         let value = value.ok_or_else(|| invalid("an alias names no anchor that ends before it"))?;
         self.spend(value.len())?;
         let node = self.begin(0, line, json);
@@ -199,13 +225,24 @@ impl<'a> Writer<'a> {
         Ok(())
     }
 
-    fn open(&mut self, opener: u8, next: Place, anchor: usize, line: u64, json: &mut Vec<u8>) -> Result<(), Failure> {
+    fn open(
+        &mut self,
+        opener: u8,
+        next: Place,
+        anchor: usize,
+        line: u64,
+        json: &mut Vec<u8>,
+    ) -> Result<(), Failure> {
         let own = self.begin(anchor, line, json);
         if own.place == Place::Key {
             return Err(invalid(COLLECTION_AS_KEY));
         }
         json.push(opener);
-        self.frames.push(Frame { next, is_empty: true, own });
+        self.frames.push(Frame {
+            next,
+            is_empty: true,
+            own,
+        });
         Ok(())
     }
 
@@ -218,13 +255,21 @@ impl<'a> Writer<'a> {
             json.extend((self.line..line).map(|_| b'\n'));
             self.line = self.line.max(line);
         }
-        let node = Node { place, start: json.len(), anchor };
+        let node = Node {
+            place,
+            start: json.len(),
+            anchor,
+        };
         self.held_nodes += usize::from(node.is_needed_later());
         node
     }
 
     fn separate(&mut self, json: &mut Vec<u8>) {
-        if self.frames.last_mut().is_some_and(|frame| !std::mem::replace(&mut frame.is_empty, false)) {
+        if self
+            .frames
+            .last_mut()
+            .is_some_and(|frame| !std::mem::replace(&mut frame.is_empty, false))
+        {
             json.push(b',');
         }
     }
@@ -264,7 +309,9 @@ impl<'a> Writer<'a> {
         };
         // In a list of maps, the first wins.
         for map in maps.into_iter().rev() {
-            let [b'{', members @ .., b'}'] = map else { return Err(invalid("`<<` needs a map or a list of maps")) };
+            let [b'{', members @ .., b'}'] = map else {
+                return Err(invalid("`<<` needs a map or a list of maps"));
+            };
             if !members.is_empty() {
                 self.separate(json);
                 json.extend_from_slice(members);

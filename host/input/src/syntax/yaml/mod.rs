@@ -62,7 +62,9 @@ struct SourceState {
 
 impl SourceState {
     fn note(&self, character: char, line: u64) {
-        let Some(stray) = stray::describe(character) else { return };
+        let Some(stray) = stray::describe(character) else {
+            return;
+        };
         let mut strays = self.strays.borrow_mut();
         if strays.back().is_none_or(|&(last, _)| last != line) {
             if strays.len() == MOST_STRAYS {
@@ -74,7 +76,11 @@ impl SourceState {
 
     /// A stray character often makes a line pass for text, and the parser then fails on the next.
     fn blame(&self, failure: Failure) -> Failure {
-        let is_near = |line: u64| failure.line.is_some_and(|failed| (line..=line + 1).contains(&failed));
+        let is_near = |line: u64| {
+            failure
+                .line
+                .is_some_and(|failed| (line..=line + 1).contains(&failed))
+        };
         match self.strays.borrow().iter().find(|(line, _)| is_near(*line)) {
             Some(&(line, stray)) => events::invalid(stray).at(line),
             None => failure,
@@ -97,11 +103,26 @@ pub struct Document<'a, 'r> {
 }
 
 impl<'a, 'r> Document<'a, 'r> {
-    pub fn new(buffer: &'a mut PeekBuffer<'r>, limits: &'a InputLimits, anchors: &'a mut Anchors) -> Self {
+    pub fn new(
+        buffer: &'a mut PeekBuffer<'r>,
+        limits: &'a InputLimits,
+        anchors: &'a mut Anchors,
+    ) -> Self {
         anchors.end_document();
         let (chunker, pattern, scalars, text, json) = Default::default();
         let state = State::Chunks(buffer);
-        Self { state, limits, anchors, chunker, pattern, scalars, is_resumed: false, text, json, delivered: 0 }
+        Self {
+            state,
+            limits,
+            anchors,
+            chunker,
+            pattern,
+            scalars,
+            is_resumed: false,
+            text,
+            json,
+            delivered: 0,
+        }
     }
 
     /// The same document by the general parser alone, to compare the fast path with.
@@ -112,7 +133,8 @@ impl<'a, 'r> Document<'a, 'r> {
         anchors: &'a mut Anchors,
     ) -> Self {
         let mut document = Self::new(buffer, limits, anchors);
-        if let State::Chunks(buffer) = std::mem::replace(&mut document.state, State::Ended(Ok(()))) {
+        if let State::Chunks(buffer) = std::mem::replace(&mut document.state, State::Ended(Ok(())))
+        {
             document.state = document.start_stream(buffer);
         }
         document
@@ -139,7 +161,10 @@ impl<'a, 'r> Document<'a, 'r> {
 
     fn follow_pattern(&mut self, buffer: &mut PeekBuffer) -> Option<()> {
         let yaml = buffer.peek(self.pattern.reach());
-        let length = self.pattern.follow(yaml, &mut self.json).filter(|&end| self.chunker.is_at_item(&yaml[end..]))?;
+        let length = self
+            .pattern
+            .follow(yaml, &mut self.json)
+            .filter(|&end| self.chunker.is_at_item(&yaml[end..]))?;
         buffer.advance_counted(length, Some(self.pattern.line_breaks));
         Some(())
     }
@@ -150,7 +175,11 @@ impl<'a, 'r> Document<'a, 'r> {
             Some(chunk) if self.transcode(buffer, chunk).is_some() => {
                 buffer.advance(chunk.length);
                 self.is_resumed = true;
-                if chunk.is_last { State::Ended(Ok(())) } else { State::Chunks(buffer) }
+                if chunk.is_last {
+                    State::Ended(Ok(()))
+                } else {
+                    State::Chunks(buffer)
+                }
             }
             _ => self.start_stream(buffer),
         }
@@ -161,7 +190,11 @@ impl<'a, 'r> Document<'a, 'r> {
     }
 
     fn writer(&self, buffer: &PeekBuffer) -> Writer<'a> {
-        Writer::new(self.limits, buffer.line() - u64::from(self.is_resumed), self.anchors)
+        Writer::new(
+            self.limits,
+            buffer.line() - u64::from(self.is_resumed),
+            self.anchors,
+        )
     }
 
     fn transcode(&mut self, buffer: &PeekBuffer, chunk: Chunk) -> Option<()> {
@@ -170,7 +203,9 @@ impl<'a, 'r> Document<'a, 'r> {
         self.text.push_str(self.prefix());
         match memchr::memchr(b'\r', yaml.as_bytes()) {
             // A lone `\r` is a line break to YAML, and the chunks were not cut or counted by it.
-            Some(_) => self.text.push_str(&Some(yaml.replace("\r\n", "\n")).filter(|text| !text.contains('\r'))?),
+            Some(_) => self
+                .text
+                .push_str(&Some(yaml.replace("\r\n", "\n")).filter(|text| !text.contains('\r'))?),
             None => self.text.push_str(yaml),
         }
         let mut writer = self.writer(buffer);
@@ -178,20 +213,28 @@ impl<'a, 'r> Document<'a, 'r> {
         let is_fast = block::transcode(&self.text, &mut self.json, &mut self.scalars).is_some();
         if !is_fast {
             self.json.clear();
-            for parsed in Parser::new_from_str_with_options(&self.text, events::parser_options(self.limits)) {
+            for parsed in
+                Parser::new_from_str_with_options(&self.text, events::parser_options(self.limits))
+            {
                 writer.write(parsed, self.anchors, &mut self.json).ok()?;
             }
         }
         if !chunk.is_last {
-            self.json.truncate(self.json.strip_suffix(SUSPEND_JSON)?.len());
-            let missing_lines = count_lines(self.text.as_bytes()).saturating_sub(count_lines(&self.json));
+            self.json
+                .truncate(self.json.strip_suffix(SUSPEND_JSON)?.len());
+            let missing_lines =
+                count_lines(self.text.as_bytes()).saturating_sub(count_lines(&self.json));
             self.json.extend((0..missing_lines).map(|_| b'\n'));
         }
         let is_inner_item = self.is_resumed && !chunk.is_last;
         self.join()?;
         writer.commit(self.anchors);
         if is_fast && is_inner_item {
-            self.pattern.set((&self.text, RESUME_YAML.len()), (&self.json, self.delivered), &self.scalars);
+            self.pattern.set(
+                (&self.text, RESUME_YAML.len()),
+                (&self.json, self.delivered),
+                &self.scalars,
+            );
         }
         Some(())
     }
@@ -217,7 +260,9 @@ impl<'a, 'r> Document<'a, 'r> {
         let mut is_in_margin = true;
         let source = std::iter::from_fn(move || {
             let next = match shared.since_event.replace(shared.since_event.get() + 1) {
-                count if count > limits.object_bytes().saturating_add(BATCH) => Err(limits.object_too_large()),
+                count if count > limits.object_bytes().saturating_add(BATCH) => {
+                    Err(limits.object_too_large())
+                }
                 _ => characters.next(),
             };
             if let Ok(Some(character)) = next {
@@ -233,8 +278,15 @@ impl<'a, 'r> Document<'a, 'r> {
             })
         });
         let source = self.prefix().chars().chain(source.fuse());
-        let events = Box::new(Parser::new_from_iter_with_options(source, events::parser_options(limits)));
-        State::Streaming(Box::new(Stream { events, writer, source_state }))
+        let events = Box::new(Parser::new_from_iter_with_options(
+            source,
+            events::parser_options(limits),
+        ));
+        State::Streaming(Box::new(Stream {
+            events,
+            writer,
+            source_state,
+        }))
     }
 
     /// False at the end of the document.
@@ -247,11 +299,18 @@ impl<'a, 'r> Document<'a, 'r> {
                 if let Some(failure) = stream.source_state.failure.take() {
                     return Err(failure);
                 }
-                let Some(parsed) = parsed else { return Ok(false) };
+                let Some(parsed) = parsed else {
+                    return Ok(false);
+                };
                 let is_syntax_error = parsed.is_err();
                 let written = stream.writer.write(parsed, self.anchors, &mut self.json);
-                written
-                    .map_err(|failure| if is_syntax_error { stream.source_state.blame(failure) } else { failure })?;
+                written.map_err(|failure| {
+                    if is_syntax_error {
+                        stream.source_state.blame(failure)
+                    } else {
+                        failure
+                    }
+                })?;
             }
             Ok(true)
         };

@@ -22,15 +22,21 @@ impl Pattern {
     }
 
     /// The item starts at these offsets in the texts that the scalars were found in.
-    pub fn set(&mut self, (yaml, yaml_start): (&str, usize), (json, json_start): (&[u8], usize), scalars: &[Scalar]) {
+    pub fn set(
+        &mut self,
+        (yaml, yaml_start): (&str, usize),
+        (json, json_start): (&[u8], usize),
+        scalars: &[Scalar],
+    ) {
         yaml.as_bytes()[yaml_start..].clone_into(&mut self.yaml);
         json[json_start..].clone_into(&mut self.json);
         self.line_breaks = count_lines(&self.yaml) as usize;
         self.scalars.clear();
-        self.scalars.extend(scalars.iter().map(|Scalar { yaml, json }| Scalar {
-            yaml: yaml.start - yaml_start..yaml.end - yaml_start,
-            json: json.start - json_start..json.end - json_start,
-        }));
+        self.scalars
+            .extend(scalars.iter().map(|Scalar { yaml, json }| Scalar {
+                yaml: yaml.start - yaml_start..yaml.end - yaml_start,
+                json: json.start - json_start..json.end - json_start,
+            }));
     }
 
     /// If `yaml` starts with the pattern, but for other scalars in the place of its own, writes the JSON of that much
@@ -46,7 +52,9 @@ impl Pattern {
                 return Some(in_yaml + same);
             }
             // A longer scalar first differs where the pattern's has ended.
-            let old = scalars.find(|old| old.yaml.end >= differs_at).filter(|old| old.yaml.start <= differs_at)?;
+            let old = scalars
+                .find(|old| old.yaml.end >= differs_at)
+                .filter(|old| old.yaml.start <= differs_at)?;
             let start = in_yaml + (old.yaml.start - in_own);
             let end = start + memchr::memchr(b'\n', &yaml[start..])?;
             json.extend_from_slice(&self.json[in_json..old.json.start]);

@@ -10,20 +10,32 @@ pub fn resolve(plain: &str) -> Option<Cow<'static, str>> {
     let word = match plain {
         "" | "~" | "null" | "Null" | "NULL" => "null",
         "y" | "Y" | "yes" | "Yes" | "YES" | "true" | "True" | "TRUE" | "on" | "On" | "ON" => "true",
-        "n" | "N" | "no" | "No" | "NO" | "false" | "False" | "FALSE" | "off" | "Off" | "OFF" => "false",
-        _ if matches!(plain.as_bytes()[0], b'0'..=b'9' | b'+' | b'-' | b'.') => return number(plain).map(Cow::Owned),
+        "n" | "N" | "no" | "No" | "NO" | "false" | "False" | "FALSE" | "off" | "Off" | "OFF" => {
+            "false"
+        }
+        _ if matches!(plain.as_bytes()[0], b'0'..=b'9' | b'+' | b'-' | b'.') => {
+            return number(plain).map(Cow::Owned);
+        }
         _ => return None,
     };
     Some(Cow::Borrowed(word))
 }
 
 fn number(plain: &str) -> Option<String> {
-    let digits = if plain.contains('_') { Cow::Owned(plain.replace('_', "")) } else { Cow::Borrowed(plain) };
+    let digits = if plain.contains('_') {
+        Cow::Owned(plain.replace('_', ""))
+    } else {
+        Cow::Borrowed(plain)
+    };
     if let Some(integer) = integer(&digits) {
         return Some(integer.to_string());
     }
     // This also turns down `inf` and `nan`, which JSON cannot hold.
-    digits.parse::<f64>().ok().filter(|float| float.is_finite()).map(|float| float.to_string())
+    digits
+        .parse::<f64>()
+        .ok()
+        .filter(|float| float.is_finite())
+        .map(|float| float.to_string())
 }
 
 fn integer(text: &str) -> Option<i128> {
@@ -35,8 +47,16 @@ fn integer(text: &str) -> Option<i128> {
         [b'0', ..] => (unsigned, 8),
         _ => (unsigned, 10),
     };
-    let magnitude = i128::from(u64::from_str_radix(digits, radix).ok().filter(|_| !digits.starts_with('+'))?);
-    Some(if text.starts_with('-') { -magnitude } else { magnitude })
+    let magnitude = i128::from(
+        u64::from_str_radix(digits, radix)
+            .ok()
+            .filter(|_| !digits.starts_with('+'))?,
+    );
+    Some(if text.starts_with('-') {
+        -magnitude
+    } else {
+        magnitude
+    })
 }
 
 pub fn write_plain(json: &mut Vec<u8>, plain: &str) {
@@ -52,15 +72,34 @@ mod tests {
 
     #[test]
     fn what_only_resembles_a_number_stays_a_string() {
-        for plain in ["10.0.0.1", "1:20", "0x", "0x+1", "-", ".", "+inf", ".nan", "1e999", "100m", "2024-01-02", "--1"]
-        {
+        for plain in [
+            "10.0.0.1",
+            "1:20",
+            "0x",
+            "0x+1",
+            "-",
+            ".",
+            "+inf",
+            ".nan",
+            "1e999",
+            "100m",
+            "2024-01-02",
+            "--1",
+        ] {
             assert_eq!(resolve(plain), None, "{plain}");
         }
     }
 
     #[test]
     fn numbers_take_every_spelling() {
-        for (plain, json) in [("0", "0"), ("-0x10", "-16"), ("+7", "7"), (".5", "0.5"), ("1.", "1"), ("08", "8")] {
+        for (plain, json) in [
+            ("0", "0"),
+            ("-0x10", "-16"),
+            ("+7", "7"),
+            (".5", "0.5"),
+            ("1.", "1"),
+            ("08", "8"),
+        ] {
             assert_eq!(resolve(plain).as_deref(), Some(json), "{plain}");
         }
     }

@@ -50,7 +50,10 @@ impl Index {
         self.remove(&object.key);
         let keys: Box<[Arc<str>]> = keys.into_iter().map(Arc::from).collect();
         for key in &keys {
-            self.by_key.entry(key.clone()).or_default().insert(Named(object.clone()));
+            self.by_key
+                .entry(key.clone())
+                .or_default()
+                .insert(Named(object.clone()));
         }
         if !keys.is_empty() {
             self.keys.insert(Named(object.clone()), keys);
@@ -59,7 +62,9 @@ impl Index {
 
     pub fn remove(&mut self, object: &ObjectKey) {
         for key in self.keys.remove(object).unwrap_or_default() {
-            let Some(filed) = self.by_key.get_mut(&key) else { continue };
+            let Some(filed) = self.by_key.get_mut(&key) else {
+                continue;
+            };
             filed.remove(object);
             if filed.is_empty() {
                 self.by_key.remove(&key);
@@ -70,7 +75,12 @@ impl Index {
     pub fn find(&self, key: &str, limit: usize) -> Matches {
         let filed = self.by_key.get(key);
         Matches {
-            objects: filed.into_iter().flatten().take(limit).map(|named| named.0.clone()).collect(),
+            objects: filed
+                .into_iter()
+                .flatten()
+                .take(limit)
+                .map(|named| named.0.clone())
+                .collect(),
             total: filed.map_or(0, BTreeSet::len),
         }
     }
@@ -89,10 +99,15 @@ mod tests {
         }
         index.put(&pod("shop", "a"), vec!["new".into()]);
         let old = index.find("old", 1);
-        assert_eq!((old.total, old.objects.len(), &*old.objects[0].key.name), (2, 1, "b"));
+        assert_eq!(
+            (old.total, old.objects.len(), &*old.objects[0].key.name),
+            (2, 1, "b")
+        );
         assert_eq!(index.find("new", 10).total, 1);
 
-        ["a", "b", "c"].iter().for_each(|name| index.remove(&pod("shop", name).key));
+        ["a", "b", "c"]
+            .iter()
+            .for_each(|name| index.remove(&pod("shop", name).key));
         assert!(index.by_key.is_empty() && index.keys.is_empty());
     }
 }

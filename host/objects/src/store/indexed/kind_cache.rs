@@ -60,9 +60,21 @@ struct Table {
 
 impl KindCache {
     pub fn new(kind: Arc<GroupKind>, policies: &[Arc<dyn Indexer>]) -> Self {
-        let indexers: Vec<_> = policies.iter().filter(|policy| policy.indexes(&kind)).cloned().collect();
-        let table = RwLock::new(Table::empty(format!("{kind} objects have not been listed yet"), indexers.len()));
-        Self { kind, indexers, table, generation: AtomicU64::new(0) }
+        let indexers: Vec<_> = policies
+            .iter()
+            .filter(|policy| policy.indexes(&kind))
+            .cloned()
+            .collect();
+        let table = RwLock::new(Table::empty(
+            format!("{kind} objects have not been listed yet"),
+            indexers.len(),
+        ));
+        Self {
+            kind,
+            indexers,
+            table,
+            generation: AtomicU64::new(0),
+        }
     }
 
     pub fn get(&self, key: &ObjectKey) -> Result<Option<Arc<Object>>, String> {
@@ -70,14 +82,20 @@ impl KindCache {
         table.coverage()?;
         match table.objects.get(key) {
             Some(named) => Ok(Some(named.0.clone())),
-            None => table.check_covers(&self.kind, Some(&key.namespace)).map(|()| None),
+            None => table
+                .check_covers(&self.kind, Some(&key.namespace))
+                .map(|()| None),
         }
     }
 
     pub fn by_index(&self, policy: &str, key: &str, limit: usize) -> Result<Matches, String> {
         let table = self.table.read();
         table.coverage()?;
-        let own = self.indexers.iter().zip(&table.indexes).find(|(indexer, _)| indexer.name() == policy);
+        let own = self
+            .indexers
+            .iter()
+            .zip(&table.indexes)
+            .find(|(indexer, _)| indexer.name() == policy);
         let (_, index) = own.ok_or_else(|| format!("{} objects are not indexed", self.kind))?;
         Ok(index.as_ref()?.find(key, limit))
     }
@@ -85,16 +103,26 @@ impl KindCache {
     pub fn list(&self, namespace: Option<&str>) -> Result<Vec<Arc<Object>>, String> {
         let table = self.table.read();
         table.check_covers(&self.kind, namespace)?;
-        let first = ObjectKey { kind: self.kind.clone(), namespace: namespace.unwrap_or("").into(), name: "".into() };
+        let first = ObjectKey {
+            kind: self.kind.clone(),
+            namespace: namespace.unwrap_or("").into(),
+            name: "".into(),
+        };
         let objects = table.objects.range(first..).map(|named| &named.0);
-        Ok(objects.take_while(|object| namespace.is_none_or(|only| *only == *object.key.namespace)).cloned().collect())
+        Ok(objects
+            .take_while(|object| namespace.is_none_or(|only| *only == *object.key.namespace))
+            .cloned()
+            .collect())
     }
 
     /// Holds up the writer while it copies, and no review.
     pub fn contents(&self) -> Result<Contents, String> {
         let table = self.table.upgradable_read();
         match &table.sync_state {
-            SyncState::Synced(coverage) => Ok(Contents { objects: table.all(), coverage: coverage.clone() }),
+            SyncState::Synced(coverage) => Ok(Contents {
+                objects: table.all(),
+                coverage: coverage.clone(),
+            }),
             SyncState::Stale(reason) => Err(reason.clone()),
         }
     }
@@ -102,8 +130,15 @@ impl KindCache {
     /// The objects, however stale, and the version from which a watch misses no change to them.
     pub fn checkpoint(&self) -> Option<(Vec<Arc<Object>>, String)> {
         let table = self.table.upgradable_read();
-        let is_unavailable = matches!(table.sync_state, SyncState::Synced(Coverage::Unavailable(_)));
-        table.version.clone().filter(|_| !is_unavailable).map(|version| (table.all(), version))
+        let is_unavailable = matches!(
+            table.sync_state,
+            SyncState::Synced(Coverage::Unavailable(_))
+        );
+        table
+            .version
+            .clone()
+            .filter(|_| !is_unavailable)
+            .map(|version| (table.all(), version))
     }
 
     pub fn is_synced(&self) -> bool {
@@ -124,7 +159,11 @@ impl KindCache {
     }
 
     pub fn index_failure(&self) -> Option<String> {
-        self.table.read().indexes.iter().find_map(|index| index.as_ref().err().cloned())
+        self.table
+            .read()
+            .indexes
+            .iter()
+            .find_map(|index| index.as_ref().err().cloned())
     }
 
     pub fn set_sync_state(&self, sync_state: SyncState) {
@@ -141,7 +180,10 @@ impl KindCache {
 
     /// Emptying before a new list, and not after it, keeps one copy of the kind in memory.
     pub fn clear(&self, reason: String) {
-        let old = mem::replace(&mut *self.write(), Table::empty(reason, self.indexers.len()));
+        let old = mem::replace(
+            &mut *self.write(),
+            Table::empty(reason, self.indexers.len()),
+        );
         self.generation.fetch_add(1, Ordering::Release);
         // Freeing takes long, so it must come after the lock is released.
         drop(old);
@@ -161,8 +203,13 @@ impl KindCache {
         };
         let objects: Vec<_> = changes.iter().filter_map(put).collect();
         let keys_from = |(position, policy): (usize, &Arc<dyn Indexer>)| {
-            self.table.read().indexes[position].as_ref().map_err(String::clone)?;
-            policy.index(&objects).map(Vec::into_iter).map_err(|error| format!("{error:#}"))
+            self.table.read().indexes[position]
+                .as_ref()
+                .map_err(String::clone)?;
+            policy
+                .index(&objects)
+                .map(Vec::into_iter)
+                .map_err(|error| format!("{error:#}"))
         };
         let keys: Vec<_> = self.indexers.iter().enumerate().map(keys_from).collect();
 
@@ -178,7 +225,8 @@ impl KindCache {
             }
         }
         // A reader that sees this waits for the lock before it sees the objects.
-        self.generation.fetch_add(changes.len() as u64, Ordering::Release);
+        self.generation
+            .fetch_add(changes.len() as u64, Ordering::Release);
         for change in changes {
             match change {
                 Change::Put(object) => drop(table.objects.replace(Named(object))),
@@ -194,11 +242,16 @@ impl KindCache {
                 continue;
             }
             let objects = self.table.upgradable_read().all();
-            let rebuilt = objects.chunks(BATCH).try_fold(Index::default(), |mut index, batch| {
-                let keys = policy.index(batch).map_err(|error| format!("{error:#}"))?;
-                batch.iter().zip(keys).for_each(|(object, keys)| index.put(object, keys));
-                Ok(index)
-            });
+            let rebuilt = objects
+                .chunks(BATCH)
+                .try_fold(Index::default(), |mut index, batch| {
+                    let keys = policy.index(batch).map_err(|error| format!("{error:#}"))?;
+                    batch
+                        .iter()
+                        .zip(keys)
+                        .for_each(|(object, keys)| index.put(object, keys));
+                    Ok(index)
+                });
             self.write().indexes[position] = rebuilt;
         }
     }
@@ -225,7 +278,9 @@ impl Table {
 
     fn coverage(&self) -> Result<&Coverage, String> {
         match &self.sync_state {
-            SyncState::Stale(reason) | SyncState::Synced(Coverage::Unavailable(reason)) => Err(reason.clone()),
+            SyncState::Stale(reason) | SyncState::Synced(Coverage::Unavailable(reason)) => {
+                Err(reason.clone())
+            }
             SyncState::Synced(coverage) => Ok(coverage),
         }
     }
@@ -233,8 +288,13 @@ impl Table {
     /// None stands for every namespace.
     fn check_covers(&self, kind: &GroupKind, namespace: Option<&str>) -> Result<(), String> {
         match self.coverage()? {
-            Coverage::Namespaces(read) if !read.iter().any(|read| Some(read.as_str()) == namespace) => {
-                Err(format!("{kind} objects were read only in {}", read.join(", ")))
+            Coverage::Namespaces(read)
+                if !read.iter().any(|read| Some(read.as_str()) == namespace) =>
+            {
+                Err(format!(
+                    "{kind} objects were read only in {}",
+                    read.join(", ")
+                ))
             }
             Coverage::Logged(_) => Err(format!("a log shows only some {kind} objects")),
             _ => Ok(()),

@@ -19,22 +19,37 @@ pub struct IndexedStore {
 
 impl IndexedStore {
     pub fn new(caches: impl IntoIterator<Item = Arc<KindCache>>) -> Self {
-        Self { caches: caches.into_iter().map(|cache| (cache.kind.as_ref().clone(), cache)).collect() }
+        Self {
+            caches: caches
+                .into_iter()
+                .map(|cache| (cache.kind.as_ref().clone(), cache))
+                .collect(),
+        }
     }
 
     /// Files the objects under the keys that these indexers give them.
     pub fn from_snapshot(snapshot: &Snapshot, indexers: &[Arc<dyn Indexer>]) -> Result<Self> {
         let mut by_kind = BTreeMap::<&GroupKind, Vec<Arc<Object>>>::new();
         for object in &snapshot.objects {
-            by_kind.entry(&object.key.kind).or_default().push(object.clone());
+            by_kind
+                .entry(&object.key.kind)
+                .or_default()
+                .push(object.clone());
         }
         let fill = |KindScope { kind, coverage }: &KindScope| {
             let cache = KindCache::new(Arc::new(kind.clone()), indexers);
             cache.put(&by_kind.remove(kind).unwrap_or_default());
             cache.set_sync_state(SyncState::Synced(coverage.clone()));
-            cache.index_failure().map_or(Ok(Arc::new(cache)), |reason| Err(anyhow!(reason)))
+            cache
+                .index_failure()
+                .map_or(Ok(Arc::new(cache)), |reason| Err(anyhow!(reason)))
         };
-        snapshot.scope.iter().map(fill).collect::<Result<Vec<_>>>().map(Self::new)
+        snapshot
+            .scope
+            .iter()
+            .map(fill)
+            .collect::<Result<Vec<_>>>()
+            .map(Self::new)
     }
 
     pub fn caches(&self) -> impl Iterator<Item = &Arc<KindCache>> {
@@ -42,7 +57,10 @@ impl IndexedStore {
     }
 
     pub fn stale_kinds(&self) -> Vec<String> {
-        self.caches().filter(|cache| !cache.is_synced()).map(|cache| cache.kind.to_string()).collect()
+        self.caches()
+            .filter(|cache| !cache.is_synced())
+            .map(|cache| cache.kind.to_string())
+            .collect()
     }
 
     /// While this stays the same, so does the snapshot.
@@ -58,13 +76,18 @@ impl IndexedStore {
             if !matches!(contents.coverage, Coverage::Unavailable(_)) {
                 snapshot.objects.extend(contents.objects);
             }
-            snapshot.scope.push(KindScope { kind: kind.clone(), coverage: contents.coverage });
+            snapshot.scope.push(KindScope {
+                kind: kind.clone(),
+                coverage: contents.coverage,
+            });
         }
         Ok(snapshot)
     }
 
     fn cache(&self, kind: &GroupKind) -> Result<&Arc<KindCache>, String> {
-        self.caches.get(kind).ok_or_else(|| format!("no {kind} objects were read"))
+        self.caches
+            .get(kind)
+            .ok_or_else(|| format!("no {kind} objects were read"))
     }
 }
 
@@ -79,7 +102,13 @@ impl Lookups for IndexedStore {
         keys.iter().map(get).collect()
     }
 
-    fn by_index(&self, policy: &str, kind: &GroupKind, key: &str, limit: usize) -> Result<Matches, String> {
+    fn by_index(
+        &self,
+        policy: &str,
+        kind: &GroupKind,
+        key: &str,
+        limit: usize,
+    ) -> Result<Matches, String> {
         self.cache(kind)?.by_index(policy, key, limit)
     }
 
@@ -93,16 +122,43 @@ mod tests {
     use super::*;
 
     pub fn pod(namespace: &str, name: &str) -> Arc<Object> {
-        let key =
-            ObjectKey { kind: Arc::new(GroupKind::new("", "Pod")), namespace: namespace.into(), name: name.into() };
+        let key = ObjectKey {
+            kind: Arc::new(GroupKind::new("", "Pod")),
+            namespace: namespace.into(),
+            name: name.into(),
+        };
         let (json, field_lines) = Default::default();
-        Arc::new(Object { key, uid: None, resource_version: None, json, location: None, field_lines, unit: None })
+        Arc::new(Object {
+            key,
+            uid: None,
+            resource_version: None,
+            json,
+            location: None,
+            field_lines,
+            unit: None,
+        })
     }
 
     fn store(coverage: Coverage) -> IndexedStore {
-        let objects = vec![pod("shop", "b"), pod("shop-eu", "a"), pod("shop", "a"), pod("bank", "z")];
-        let scope = vec![KindScope { kind: GroupKind::new("", "Pod"), coverage }];
-        IndexedStore::from_snapshot(&Snapshot { objects, scope, ..Snapshot::default() }, &[]).unwrap()
+        let objects = vec![
+            pod("shop", "b"),
+            pod("shop-eu", "a"),
+            pod("shop", "a"),
+            pod("bank", "z"),
+        ];
+        let scope = vec![KindScope {
+            kind: GroupKind::new("", "Pod"),
+            coverage,
+        }];
+        IndexedStore::from_snapshot(
+            &Snapshot {
+                objects,
+                scope,
+                ..Snapshot::default()
+            },
+            &[],
+        )
+        .unwrap()
     }
 
     fn answer(store: &IndexedStore, key: &ObjectKey) -> &'static str {
@@ -116,7 +172,11 @@ mod tests {
     #[test]
     fn only_a_miss_within_the_coverage_is_absent() {
         let store = store(Coverage::Namespaces(vec!["shop".into()]));
-        let node = ObjectKey { kind: Arc::new(GroupKind::new("", "Node")), namespace: "".into(), name: "a".into() };
+        let node = ObjectKey {
+            kind: Arc::new(GroupKind::new("", "Node")),
+            namespace: "".into(),
+            name: "a".into(),
+        };
         assert_eq!(answer(&store, &pod("shop", "a").key), "found");
         assert_eq!(answer(&store, &pod("shop", "c").key), "absent");
         assert_eq!(answer(&store, &pod("other", "a").key), "unknown");
@@ -126,14 +186,24 @@ mod tests {
 
     #[test]
     fn a_namespace_is_listed_alone_and_in_order() {
-        let listed = store(Coverage::Complete).list(&GroupKind::new("", "Pod"), Some("shop")).unwrap();
-        assert_eq!(listed.iter().map(|pod| pod.key.to_string()).collect::<Vec<_>>(), ["Pod shop/a", "Pod shop/b"]);
+        let listed = store(Coverage::Complete)
+            .list(&GroupKind::new("", "Pod"), Some("shop"))
+            .unwrap();
+        assert_eq!(
+            listed
+                .iter()
+                .map(|pod| pod.key.to_string())
+                .collect::<Vec<_>>(),
+            ["Pod shop/a", "Pod shop/b"]
+        );
     }
 
     #[test]
     fn a_kind_that_is_behind_answers_nothing() {
         let store = store(Coverage::Complete);
-        store.caches().for_each(|cache| cache.set_sync_state(SyncState::Stale("the watch is down".into())));
+        store
+            .caches()
+            .for_each(|cache| cache.set_sync_state(SyncState::Stale("the watch is down".into())));
         assert_eq!(answer(&store, &pod("shop", "a").key), "unknown");
         assert_eq!(store.snapshot().unwrap_err(), "the watch is down");
     }
