@@ -4,7 +4,7 @@
 
 use std::net::IpAddr;
 
-use podsane_rules::address::Address;
+use podsane_rules::Address;
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let address = Address::parse(text);

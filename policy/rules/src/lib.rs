@@ -4,61 +4,38 @@
 //! - [`Inventory`] takes a whole cluster batch by batch, then scans it or answers a [`Question`] about it.
 //! - [`admit`] judges one admission request, with [`Lookups`] for context and [`index`] to make those cheap.
 //!
-//! Imports run from the bottom of this list to the top:
+//! Each folder imports only from those above it:
 //!
 //! ```text
-//! address timestamp order wording kind json     plain values
-//! clock remedy finding settings scope collector what a rule reports, and when it is certain
-//! model                                         each kind's JSON shape and compact form
-//! view context cluster                          look-ups, for a review and for a whole input
-//! endpoint near_miss node_symptoms proxy        what several rules share
-//! prerequisite rule rules                       the rules
-//! status suppression scan query admission       ways to run them
-//! describe parse_settings inventory             entry points
+//! value      addresses, times, kinds and JSON
+//! report     what a rule reports, and when it is certain
+//! settings   what the user chose
+//! model      each kind's JSON shape and compact form
+//! cluster    indexes and look-ups, for a whole input and for a review
+//! rules      one file for each rule, under its topic
+//! run        the ways to run the rules
 //! ```
 
-pub mod address;
-mod admission;
-mod clock;
 mod cluster;
-mod collector;
-mod context;
-mod describe;
-mod endpoint;
-mod finding;
-mod inventory;
-mod json;
-mod kind;
 mod model;
-mod near_miss;
-mod node_symptoms;
-mod order;
-mod parse_settings;
-mod prerequisite;
-mod proxy;
-mod query;
-mod remedy;
-mod rule;
+mod report;
 mod rules;
-mod scan;
-mod scope;
+mod run;
 mod settings;
-mod status;
-mod suppression;
-mod timestamp;
-mod view;
-mod wording;
+mod value;
 
-pub use admission::{Lookups, Reply, Review, Verdict, admit, index};
-pub use clock::Clock;
-pub use describe::{Description, Need, RuleDescription, describe, fields};
-pub use finding::{Finding, Hop, Impact, Note, RelatedObject, Severity};
-pub use inventory::{Batch, Inventory};
-pub use kind::{Kind, ObjectRef};
-pub use query::{Answer, Change, Fact, Period, Question, Section};
-pub use remedy::{Fix, Kubectl, Step};
-pub use scan::Outcome;
-pub use scope::{Coverage, InputScope, KindScope, Unit};
+pub use cluster::scope::{Coverage, InputScope, KindScope};
+pub use report::clock::Clock;
+pub use report::finding::{Finding, Hop, Impact, Note, RelatedObject, Severity};
+pub use report::remedy::{Fix, Kubectl, Step};
+pub use report::status::{MissingInput, RuleStatus, Status};
+pub use run::admission::{Lookups, Reply, Review, Verdict, admit, index};
+pub use run::describe::{Description, Need, RuleDescription, describe, fields};
+pub use run::inventory::{Batch, Inventory};
+pub use run::query::{Answer, Change, Fact, Period, Question, Section};
+pub use run::scan::Outcome;
 pub use settings::Settings;
-pub use status::{MissingInput, RuleStatus, Status};
-pub use suppression::Suppression;
+pub use settings::suppression::Suppression;
+pub use value::address::Address;
+pub use value::kind::{Kind, ObjectRef};
+pub use value::unit::Unit;

@@ -3,9 +3,9 @@
 use std::net::IpAddr;
 use std::rc::Rc;
 
+use crate::cluster::view::holder_order;
 use crate::model::Pod;
-use crate::order;
-use crate::view::holder_order;
+use crate::value::order;
 
 /// Sorted, since in a hash table of this size each look-up would miss the processor's cache.
 #[derive(Default)]

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use crate::model::{Labels, Meta, Service};
-use crate::order;
+use crate::value::order;
 
 /// How many labels on each side of a wanted one are candidates for a near miss.
 const NEIGHBOURS: usize = 128;

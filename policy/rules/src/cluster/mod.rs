@@ -1,15 +1,18 @@
 //! A whole input in the lean model, with the indexes that keep every rule near linear.
 
 mod backend;
+pub(crate) mod context;
 mod holder_index;
 mod label_index;
 mod node_evidence;
 mod objects;
 mod owners;
 mod references;
+pub(crate) mod scope;
 mod selection;
 mod service_groups;
 mod unit_index;
+pub(crate) mod view;
 mod write_order;
 
 use std::borrow::Cow;
@@ -31,15 +34,16 @@ use unit_index::UnitIndex;
 pub(crate) use unit_index::{Placement, first_if_all};
 use write_order::WriteOrder;
 
-use crate::address::Family;
-use crate::clock::Clock;
+use crate::cluster::scope::Scope;
+use crate::cluster::view::{Lookup, View};
 use crate::model::{
     EndpointSet, Event, Meta, Node, Pod, Reason, Sandbox, Service, Target, Workload,
 };
-use crate::scope::Scope;
-use crate::timestamp::Timestamp;
-use crate::view::{Lookup, View};
-use crate::{Kind, ObjectRef, order};
+use crate::report::clock::Clock;
+use crate::value::address::Family;
+use crate::value::order;
+use crate::value::timestamp::Timestamp;
+use crate::{Kind, ObjectRef};
 
 #[derive(Default)]
 pub(crate) struct Cluster {

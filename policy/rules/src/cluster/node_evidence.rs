@@ -6,9 +6,9 @@ use std::rc::Rc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Cluster;
+use crate::cluster::view::View;
 use crate::model::{IpLease, Pod, ProxyService, Sandbox};
-use crate::order;
-use crate::view::View;
+use crate::value::order;
 
 #[derive(Default)]
 pub(crate) struct NodeEvidence {

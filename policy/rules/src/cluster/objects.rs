@@ -3,9 +3,9 @@
 use std::rc::Rc;
 
 use crate::Kind;
-use crate::json::{Path, Shape, read_over};
-use crate::kind::kind_table;
 use crate::model::{self, Decode, Decoder};
+use crate::value::json::{Path, Shape, read_over};
+use crate::value::kind::kind_table;
 
 pub(crate) type Adder<'a> = Box<dyn FnMut(&'a str, &mut Decoder) -> Result<(), String> + 'a>;
 

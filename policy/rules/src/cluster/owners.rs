@@ -1,9 +1,9 @@
 //! The workloads above a pod.
 
 use super::Cluster;
-use crate::kind::KINDS;
+use crate::cluster::view::View;
 use crate::model::Meta;
-use crate::view::View;
+use crate::value::kind::KINDS;
 use crate::{Kind, ObjectRef};
 
 impl Cluster {

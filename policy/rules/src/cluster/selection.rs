@@ -9,8 +9,8 @@ use super::backend::{Backend, Lifetime};
 use super::label_index::{LabelIndex, Labelled};
 use super::unit_index::{Placement, UnitIndex};
 use crate::Kind;
-use crate::kind::KINDS;
 use crate::model::{Meta, Namespace, Pod, Service};
+use crate::value::kind::KINDS;
 
 /// The pods of one namespace, with like replicas together.
 pub(super) struct Replicas {

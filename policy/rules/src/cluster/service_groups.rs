@@ -5,10 +5,10 @@ use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::address::Family;
+use crate::cluster::scope::Scope;
 use crate::model::{Endpoint, EndpointSet, Service, Writer};
-use crate::order;
-use crate::scope::Scope;
+use crate::value::address::Family;
+use crate::value::order;
 
 #[derive(Default)]
 pub(crate) struct ServiceGroup {

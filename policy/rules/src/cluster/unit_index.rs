@@ -6,9 +6,9 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use super::label_index::{LabelTable, Labelled};
+use crate::cluster::scope::Scope;
 use crate::model::Meta;
-use crate::order;
-use crate::scope::Scope;
+use crate::value::order;
 
 /// How many matches in other units are weighed, so that a name which thousands of units repeat stays cheap.
 const MAX_FOREIGN_MATCHES: usize = 256;

@@ -7,9 +7,9 @@ use std::num::NonZeroU64;
 use std::rc::Rc;
 
 use super::objects::Objects;
-use crate::clock::Clock;
 use crate::model::{Meta, Pod};
-use crate::timestamp::Timestamp;
+use crate::report::clock::Clock;
+use crate::value::timestamp::Timestamp;
 
 #[derive(Default)]
 pub(super) struct WriteOrder {

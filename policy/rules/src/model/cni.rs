@@ -7,9 +7,9 @@ use ipnet::{IpAdd, IpNet};
 
 use super::decoder::{Decode, Decoder};
 use super::meta::{Meta, Object, PlainMetaJson};
-use crate::address::{Address, parse_range};
-use crate::json::{List, Scalar, Text, from_json, json_objects};
-use crate::timestamp::{self, Timestamp};
+use crate::value::address::{Address, parse_range};
+use crate::value::json::{List, Scalar, Text, from_json, json_objects};
+use crate::value::timestamp::{self, Timestamp};
 use crate::{Kind, ObjectRef};
 
 json_objects! {

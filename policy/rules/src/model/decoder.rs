@@ -6,8 +6,8 @@ use rustc_hash::FxHashSet;
 
 use super::labels::Labels;
 use super::template::PodTemplate;
-use crate::json::{Pairs, Shape, Text, Time, from_json};
-use crate::timestamp::Timestamp;
+use crate::value::json::{Pairs, Shape, Text, Time, from_json};
+use crate::value::timestamp::Timestamp;
 use crate::{Kind, Settings};
 
 /// The JSON shape of a whole object.

@@ -7,9 +7,9 @@ use super::decoder::{Decode, Decoder};
 use super::meta::{Fingerprint, Meta, Object, ReferenceJson, WrittenMetaJson};
 use super::pod::Pod;
 use super::template::Port;
-use crate::address::{Address, Family};
-use crate::json::{List, Scalar, Text, json_objects};
-use crate::timestamp::{self, Timestamp};
+use crate::value::address::{Address, Family};
+use crate::value::json::{List, Scalar, Text, json_objects};
+use crate::value::timestamp::{self, Timestamp};
 use crate::{Finding, Kind, ObjectRef};
 
 json_objects! {

@@ -4,8 +4,8 @@ use std::rc::Rc;
 
 use super::decoder::{Decode, Decoder};
 use super::meta::{Fingerprint, Meta, Object, PlainMetaJson, ReferenceJson};
-use crate::json::{Text, Time, json_objects};
-use crate::timestamp::Timestamp;
+use crate::value::json::{Text, Time, json_objects};
+use crate::value::timestamp::Timestamp;
 use crate::{Kind, ObjectRef};
 
 json_objects! {

@@ -5,9 +5,9 @@ use std::rc::Rc;
 
 use super::decoder::{Decode, Decoder};
 use super::meta::{Fingerprint, Object, ReferenceJson};
-use crate::address::Address;
-use crate::json::{List, Text, Time, json_objects};
-use crate::timestamp::Timestamp;
+use crate::value::address::Address;
+use crate::value::json::{List, Text, Time, json_objects};
+use crate::value::timestamp::Timestamp;
 use crate::{Kind, ObjectRef, RelatedObject};
 
 json_objects! {
@@ -227,7 +227,7 @@ impl<'a> Decode<'a> for ProxyServiceJson<'a> {
         let mut backends: Vec<_> = active
             .filter_map(|it| Some((Address::parse(&it.address).ip()?, it.port)))
             .collect();
-        crate::order::sort(&mut backends);
+        crate::value::order::sort(&mut backends);
         Some(ProxyService {
             source: decoder.source,
             folder: decoder.share(&self.folder),

@@ -5,8 +5,8 @@ use std::rc::Rc;
 
 use super::decoder::{Decode, Decoder};
 use super::meta::{Fingerprint, Object, ReferenceJson};
-use crate::address::Address;
-use crate::json::{Text, json_objects};
+use crate::value::address::Address;
+use crate::value::json::{Text, json_objects};
 use crate::{Kind, ObjectRef};
 
 json_objects! {

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::rc::Rc;
 
-use crate::order;
+use crate::value::order;
 
 /// Labels or a selector, sorted by key.
 #[derive(PartialEq, Eq, Hash)]

@@ -6,8 +6,8 @@ use std::num::NonZeroU64;
 use std::rc::Rc;
 
 use super::decoder::Decoder;
-use crate::json::{List, Scalar, Text, Time, Unread, json_objects};
-use crate::timestamp::Timestamp;
+use crate::value::json::{List, Scalar, Text, Time, Unread, json_objects};
+use crate::value::timestamp::Timestamp;
 use crate::{Finding, Kind, ObjectRef, RelatedObject};
 
 /// The annotation that silences rules on an object.

@@ -6,7 +6,7 @@ use super::decoder::{Decode, Decoder};
 use super::labels::Labels;
 use super::meta::{Meta, Object, PlainMetaJson};
 use crate::Kind;
-use crate::json::{List, Pairs, Scalar, Text, json_objects};
+use crate::value::json::{List, Pairs, Scalar, Text, json_objects};
 
 json_objects! {
     pub(crate) struct MonitorJson {

@@ -6,9 +6,9 @@ use ipnet::IpNet;
 
 use super::decoder::{Decode, Decoder};
 use super::meta::{ConditionJson, Meta, MetaJson, Object};
-use crate::address::{Address, Family, parse_range};
-use crate::json::{List, Scalar, Text, Time, json_objects};
-use crate::timestamp::Timestamp;
+use crate::value::address::{Address, Family, parse_range};
+use crate::value::json::{List, Scalar, Text, Time, json_objects};
+use crate::value::timestamp::Timestamp;
 use crate::{Kind, RelatedObject};
 
 json_objects! {

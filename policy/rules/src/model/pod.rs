@@ -8,8 +8,8 @@ use super::meta::{Fingerprint, Meta, Object};
 use super::probe::UnreadyContainer;
 use super::template::PodTemplate;
 use crate::RelatedObject;
-use crate::address::{Address, Family};
-use crate::timestamp::Timestamp;
+use crate::value::address::{Address, Family};
+use crate::value::timestamp::Timestamp;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Phase {

@@ -12,8 +12,10 @@ use super::pod_spec::{PodSpecJson, SidecarPairs};
 use super::probe::UnreadyContainer;
 use super::template::PodTemplate;
 use crate::Kind;
-use crate::address::Address;
-use crate::json::{List, Pairs, Path, Read, Reader, Scalar, Shape, Text, Time, json_objects};
+use crate::value::address::Address;
+use crate::value::json::{
+    List, Pairs, Path, Read, Reader, Scalar, Shape, Text, Time, json_objects,
+};
 
 json_objects! {
     pub(crate) struct PodJson {

@@ -5,8 +5,8 @@ use std::rc::Rc;
 
 use super::decoder::Decoder;
 use super::template::{BrokenProbe, PodTemplate, Port};
-use crate::json::{IntOrString, List, Pairs, Path, Read, Reader, Shape, Text, json_objects};
-use crate::wording::is_placeholder;
+use crate::report::wording::is_placeholder;
+use crate::value::json::{IntOrString, List, Pairs, Path, Read, Reader, Shape, Text, json_objects};
 
 /// Labels and annotations, of a pod or of its Namespace, that ask a well-known injector for a sidecar.
 const SIDECAR_KEYS: &[&str] = &[

@@ -1,8 +1,8 @@
 //! Containers that run without being ready, and what their probes allow.
 
 use super::pod_spec::{ContainerJson, ProbeJson};
-use crate::json::IntOrString;
-use crate::timestamp::Timestamp;
+use crate::value::json::IntOrString;
+use crate::value::timestamp::Timestamp;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Liveness {

@@ -6,7 +6,7 @@ use super::decoder::{Decode, Decoder};
 use super::meta::{Meta, Object, PlainMetaJson};
 use super::template::PortRef;
 use crate::Kind;
-use crate::json::{IntOrString, List, Text, json_objects};
+use crate::value::json::{IntOrString, List, Text, json_objects};
 
 json_objects! {
     pub(crate) struct IngressJson {

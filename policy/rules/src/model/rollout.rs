@@ -4,7 +4,7 @@ use super::decoder::{Decode, Decoder};
 use super::meta::PlainMetaJson;
 use super::workload::{Workload, WorkloadSpecJson};
 use crate::Kind;
-use crate::json::{List, Pairs, json_objects};
+use crate::value::json::{List, Pairs, json_objects};
 
 json_objects! {
     pub(crate) struct RolloutJson {

@@ -7,10 +7,10 @@ use super::labels::Labels;
 use super::meta::{Meta, Object, WrittenMetaJson};
 use super::template::{PodTemplate, PortRef};
 use crate::Kind;
-use crate::address::{Address, Family};
-use crate::json::{IntOrString, List, Pairs, Scalar, Text, json_objects};
-use crate::timestamp::Timestamp;
-use crate::wording::is_placeholder;
+use crate::report::wording::is_placeholder;
+use crate::value::address::{Address, Family};
+use crate::value::json::{IntOrString, List, Pairs, Scalar, Text, json_objects};
+use crate::value::timestamp::Timestamp;
 
 json_objects! {
     pub(crate) struct ServiceJson {

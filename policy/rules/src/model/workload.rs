@@ -7,7 +7,7 @@ use super::meta::{AnnotationsJson, ConditionJson, Meta, MetaJson, Object, PlainM
 use super::pod_spec::{PodSpecJson, SidecarPairs, requests_sidecar};
 use super::template::PodTemplate;
 use crate::Kind;
-use crate::json::{List, Pairs, Unread, json_objects};
+use crate::value::json::{List, Pairs, Unread, json_objects};
 
 json_objects! {
     /// Any kind that has a pod template at `spec.template`.

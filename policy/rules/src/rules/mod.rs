@@ -1,103 +1,64 @@
 //! The rules. Each file holds one rule's text, the kinds that it reads, and its checks.
 
-mod apiserver_endpoint_stale;
-mod cni_ip_mismatch;
-mod duplicate_pod_ip;
-mod endpoint_controller_stalled;
-mod endpoint_family_mismatch;
-mod endpoint_ip_mismatch;
-mod endpoint_ip_reused;
-mod endpoint_not_selected;
-mod endpoint_on_lost_node;
-mod endpoint_port_mismatch;
-mod endpoint_port_name_mismatch;
-mod endpoint_readiness_mismatch;
-mod endpoint_target_missing;
-mod ghost_pod_ip;
-mod host_network_ip_mismatch;
-mod invalid_ip;
-mod ip_families_invalid;
-mod leaked_ipam_lease;
-mod leaked_sandbox;
-mod manual_endpoint_in_cluster_range;
-mod mirror_out_of_date;
-mod missing_ipam_lease;
-mod node_network_down;
-mod node_out_of_addresses;
-mod orphaned_endpointslice;
-mod overlapping_pod_cidrs;
-mod pod_ip_family_order;
-mod pod_ip_is_node_ip;
-mod pod_ip_outside_node_cidr;
-mod pod_ready_condition_stuck;
-mod pod_stuck_not_ready;
-mod pod_without_ip;
-mod probe_port_missing;
-mod proxy_backend_missing;
-mod proxy_backend_stale;
-mod ready_pod_not_in_endpoints;
-mod sandbox_churn;
-mod sandbox_ip_mismatch;
-mod service_family_unserved;
-mod service_reference_broken;
-mod service_selects_job;
-mod service_selects_nothing;
-mod service_without_ready_backend;
-mod target_port_missing;
-mod target_port_undeclared;
-pub(crate) mod terminal_pod_in_endpoints;
+pub(crate) mod causes;
+pub(crate) mod core;
+pub(crate) mod health;
+pub(crate) mod manifests;
+pub(crate) mod prerequisite;
+pub(crate) mod rule;
+pub(crate) mod shared;
 
-use crate::rule::Rule;
-use crate::wording::unknown;
+use crate::report::wording::unknown;
+use crate::rules::rule::Rule;
 
 /// In the order in which they are listed and run.
 pub(crate) static RULES: &[Rule] = &[
-    terminal_pod_in_endpoints::RULE,
-    endpoint_ip_reused::RULE,
-    endpoint_target_missing::RULE,
-    endpoint_ip_mismatch::RULE,
-    endpoint_family_mismatch::RULE,
-    duplicate_pod_ip::RULE,
-    pod_ip_family_order::RULE,
-    invalid_ip::RULE,
-    endpoint_readiness_mismatch::RULE,
-    ready_pod_not_in_endpoints::RULE,
-    orphaned_endpointslice::RULE,
-    ghost_pod_ip::RULE,
-    host_network_ip_mismatch::RULE,
-    overlapping_pod_cidrs::RULE,
-    pod_ip_outside_node_cidr::RULE,
-    pod_stuck_not_ready::RULE,
-    sandbox_churn::RULE,
-    leaked_sandbox::RULE,
-    sandbox_ip_mismatch::RULE,
-    leaked_ipam_lease::RULE,
-    pod_without_ip::RULE,
-    pod_ip_is_node_ip::RULE,
-    pod_ready_condition_stuck::RULE,
-    endpoint_on_lost_node::RULE,
-    endpoint_not_selected::RULE,
-    endpoint_port_mismatch::RULE,
-    mirror_out_of_date::RULE,
-    apiserver_endpoint_stale::RULE,
-    service_family_unserved::RULE,
-    cni_ip_mismatch::RULE,
-    missing_ipam_lease::RULE,
-    proxy_backend_stale::RULE,
-    proxy_backend_missing::RULE,
-    service_selects_job::RULE,
-    service_selects_nothing::RULE,
-    target_port_missing::RULE,
-    ip_families_invalid::RULE,
-    endpoint_port_name_mismatch::RULE,
-    manual_endpoint_in_cluster_range::RULE,
-    target_port_undeclared::RULE,
-    service_reference_broken::RULE,
-    probe_port_missing::RULE,
-    endpoint_controller_stalled::RULE,
-    node_out_of_addresses::RULE,
-    node_network_down::RULE,
-    service_without_ready_backend::RULE,
+    core::terminal_pod_in_endpoints::RULE,
+    core::endpoint_ip_reused::RULE,
+    core::endpoint_target_missing::RULE,
+    core::endpoint_ip_mismatch::RULE,
+    core::endpoint_family_mismatch::RULE,
+    core::duplicate_pod_ip::RULE,
+    core::pod_ip_family_order::RULE,
+    core::invalid_ip::RULE,
+    health::endpoint_readiness_mismatch::RULE,
+    health::ready_pod_not_in_endpoints::RULE,
+    health::orphaned_endpointslice::RULE,
+    health::ghost_pod_ip::RULE,
+    health::host_network_ip_mismatch::RULE,
+    health::overlapping_pod_cidrs::RULE,
+    health::pod_ip_outside_node_cidr::RULE,
+    health::pod_stuck_not_ready::RULE,
+    health::sandbox_churn::RULE,
+    health::leaked_sandbox::RULE,
+    health::sandbox_ip_mismatch::RULE,
+    health::leaked_ipam_lease::RULE,
+    health::pod_without_ip::RULE,
+    health::pod_ip_is_node_ip::RULE,
+    health::pod_ready_condition_stuck::RULE,
+    health::endpoint_on_lost_node::RULE,
+    health::endpoint_not_selected::RULE,
+    health::endpoint_port_mismatch::RULE,
+    health::mirror_out_of_date::RULE,
+    health::apiserver_endpoint_stale::RULE,
+    health::service_family_unserved::RULE,
+    health::cni_ip_mismatch::RULE,
+    health::missing_ipam_lease::RULE,
+    health::proxy_backend_stale::RULE,
+    health::proxy_backend_missing::RULE,
+    manifests::service_selects_job::RULE,
+    manifests::service_selects_nothing::RULE,
+    manifests::target_port_missing::RULE,
+    manifests::ip_families_invalid::RULE,
+    manifests::endpoint_port_name_mismatch::RULE,
+    manifests::manual_endpoint_in_cluster_range::RULE,
+    manifests::target_port_undeclared::RULE,
+    manifests::service_reference_broken::RULE,
+    manifests::probe_port_missing::RULE,
+    causes::endpoint_controller_stalled::RULE,
+    causes::node_out_of_addresses::RULE,
+    causes::node_network_down::RULE,
+    causes::service_without_ready_backend::RULE,
 ];
 
 /// The error names the nearest rule.

@@ -1,6 +1,6 @@
 use std::net::{IpAddr, Ipv4Addr};
 
-use podsane_rules::address::Address;
+use podsane_rules::Address;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 

@@ -1,0 +1,235 @@
+use std::net::IpAddr;
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+
+use crate::cluster::Cluster;
+use crate::cluster::context::{Context, Rivals};
+use crate::cluster::view::View;
+use crate::model::Pod;
+use crate::model::SecondaryAddress;
+use crate::report::clock::Onset;
+use crate::report::collector::Findings;
+use crate::report::finding::MAX_RELATED;
+use crate::report::remedy::Step;
+use crate::rules::prerequisite::Prerequisite;
+use crate::rules::rule::{CORE, Check, Rule};
+use crate::value::order;
+use crate::{Finding, Kind, Severity};
+
+pub(crate) const RULE: Rule = Rule {
+    name: "duplicate-pod-ip",
+    topic: CORE,
+    summary: "Two live pods have the same address",
+    finds: "Two pods that both hold one address, in any namespace or family and however it is spelled, also on one \
+        of Multus's networks. A pod holds its address unless it has finished, is terminating, uses the host's \
+        network, has lost its sandbox, or is on a lost or simulated node. The fault dates from when the later pod \
+        got the address. It is a warning until that has settled, or until node evidence shows a ready sandbox of \
+        each pod with the address. In kubectl's table, two running pods count if their nodes differ or a node table \
+        shows that the address is not the node's, and are otherwise info.",
+    example: "`shop/web-0` and `billing/ledger-0` are both Running with 10.244.1.10.",
+    hurts: "Only one of them gets the packets. The other fails its probes or, worse, passes them because the first \
+        one answers.",
+    remedy: "Delete one of the pods so that it gets a new address. Then find out why the address was given out \
+        twice: lost IPAM state and overlapping node ranges are the usual causes.",
+    exempt: "The two KubeVirt launchers of one migrating machine. Pods that differ in \
+        `ovn.kubernetes.io/logical_router`, or in the label or annotation that the `networkKey` setting names. Pods \
+        of different nodes on a Multus network that is local to each node, such as a bridge; without its \
+        NetworkAttachmentDefinition they are a warning.",
+    default_level: Some(Severity::Error),
+    lag: false,
+    in_review: true,
+    prerequisites: &[
+        Prerequisite::PodAddressesOrTable,
+        Prerequisite::AllNamespaces,
+    ],
+    also_reads: &[Kind::Node, Kind::Attachment],
+    checks: &[
+        Check::Pod(check),
+        Check::Cluster(check_secondary),
+        Check::Cluster(check_table),
+    ],
+};
+
+fn check(pod: &Pod, context: &Context<'_>, findings: &mut Findings<'_>) {
+    if !pod.claims_addresses() {
+        return;
+    }
+    for (index, ip) in pod
+        .numbered_ips()
+        .filter(|&(_, ip)| context.view.may_be_shared(ip))
+    {
+        let rivals = context.rivals(ip, Some(pod));
+        if rivals.total > 0 && context.view.is_holder(pod) {
+            let has_sandbox = |pod: &Pod| context.view.has_ready_sandbox(pod, ip);
+            let is_witnessed =
+                has_sandbox(pod) && rivals.first.iter().any(|rival| has_sandbox(rival));
+            let mut finding = finding(pod, ip, pod.network().unwrap_or_default(), &rivals, context);
+            finding.onset = finding.onset.witnessed_if(is_witnessed);
+            finding = finding
+                .advice("if the pods are on separate networks, name what tells them apart in the networkKey setting");
+            findings.report_early_as(
+                Severity::Warning,
+                finding.pointer(pod.address_pointer(index)),
+            );
+        }
+    }
+}
+
+fn finding(
+    pod: &Pod,
+    ip: IpAddr,
+    network: &str,
+    rivals: &Rivals,
+    context: &Context<'_>,
+) -> Finding {
+    let age = |pod: &Pod| (context.addressed(pod), pod.meta.reference());
+    let text = match context.addressed(pod) {
+        Some(_) => "delete the pod that got the address last, so that it gets another",
+        None => "delete all but one of the pods, so that they get other addresses",
+    };
+    let newer = match rivals.first.iter().any(|rival| age(rival) < age(pod)) {
+        true => Some(pod),
+        false => rivals
+            .first
+            .iter()
+            .map(|rival| &**rival)
+            .max_by_key(|rival| age(rival)),
+    };
+    let newer = newer.filter(|newer| newer.meta.namespace == pod.meta.namespace);
+    let step = newer.map_or(Step::advice(text), |newer| context.delete_pod(text, newer));
+    (pod.meta
+        .finding(format!("{ip} is held by more than one pod")))
+    .address(&ip)
+    .group(format!("{} {ip} {network}", RULE.name))
+    .all_related(rivals.related("also held by"), rivals.total)
+    .onset(Onset::at(
+        context.addressed(pod).max(context.first_addressed(rivals)),
+    ))
+    .step(step)
+    .advice("check the IPAM state and the pod ranges of their nodes")
+}
+
+/// The others of `all`, in which the pod is `own`. Past a few, they are only counted.
+fn others<'a>(all: impl ExactSizeIterator<Item = &'a Rc<Pod>>, own: &Pod) -> Rivals {
+    let count = all.len();
+    let mut first: Vec<_> = all.take(MAX_RELATED + 1).cloned().collect();
+    let before = first.len();
+    first.retain(|other| {
+        other.meta.sort_key() != own.meta.sort_key() && !own.launches_same_machine(other)
+    });
+    let total = count - (before - first.len()).max(1);
+    first.truncate(total.min(MAX_RELATED));
+    Rivals { first, total }
+}
+
+/// Each of Multus's networks has addresses of its own.
+fn check_secondary(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) {
+    let is_holder =
+        |pod: &&Rc<Pod>| !pod.secondary_addresses().is_empty() && cluster.is_holder(pod);
+    let pods = cluster.pods.iter().filter(is_holder);
+    let mut claims: Vec<_> = pods
+        .flat_map(|pod| pod.secondary_addresses().iter().map(move |it| (it, pod)))
+        .collect();
+    let attachments = cluster.attachments.iter().map(|it| {
+        (
+            format!("{}/{}", it.meta.namespace, it.meta.name),
+            it.node_local,
+        )
+    });
+    let is_node_local: FxHashMap<_, _> = attachments.collect();
+    let place = |&(address, pod): &(&'_ SecondaryAddress, &'_ Rc<Pod>)| {
+        (
+            address.network.clone(),
+            address.ip,
+            pod.node
+                .clone()
+                .filter(|_| is_node_local.get(&*address.network) == Some(&true)),
+        )
+    };
+    order::sort_by(&mut claims, |a, b| {
+        (place(a), a.1.meta.sort_key()).cmp(&(place(b), b.1.meta.sort_key()))
+    });
+    claims.dedup_by(|a, b| a.0 == b.0 && Rc::ptr_eq(a.1, b.1));
+    for sharing in claims
+        .chunk_by(|a, b| place(a) == place(b))
+        .filter(|sharing| sharing.len() > 1)
+    {
+        for &(SecondaryAddress { network, ip }, pod) in sharing {
+            let rivals = others(sharing.iter().map(|(_, pod)| *pod), pod);
+            if rivals.total == 0 {
+                continue;
+            }
+            let mut finding = finding(pod, *ip, network, &rivals, context).keyed(network);
+            finding.message += &format!(" on the network {network}");
+            if !is_node_local.contains_key(&**network)
+                && rivals.first.iter().all(|rival| rival.node != pod.node)
+            {
+                finding.message += ", unless that is local to each node";
+                finding = finding.at_most(Severity::Warning);
+            }
+            findings.report_early_as(
+                Severity::Warning,
+                finding.pointer("/metadata/annotations/k8s.v1.cni.cncf.io~1network-status"),
+            );
+        }
+    }
+}
+
+/// A table does not show `hostNetwork`, and the pods of one node that use it rightly share the node's address.
+fn check_table(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) {
+    let is_running = |row: &&Rc<Pod>| {
+        matches!(
+            row.extras().and_then(|it| it.reason.as_deref()),
+            Some("Running" | "CrashLoopBackOff")
+        )
+    };
+    let mut claims: Vec<_> = cluster
+        .pod_rows
+        .iter()
+        .filter(is_running)
+        .filter_map(|row| Some((row.ips().next()?, row)))
+        .collect();
+    order::sort_by(&mut claims, |a, b| {
+        (a.0, a.1.meta.sort_key()).cmp(&(b.0, b.1.meta.sort_key()))
+    });
+    let nodes = cluster
+        .nodes
+        .iter()
+        .chain(&cluster.node_rows)
+        .filter(|node| node.shows_all_addresses());
+    let nodes: FxHashMap<_, _> = nodes.map(|node| (&node.meta.name, node)).collect();
+    for sharing in claims
+        .chunk_by(|a, b| a.0 == b.0)
+        .filter(|sharing| sharing.len() > 1)
+    {
+        let (ip, node) = (sharing[0].0, &sharing[0].1.node);
+        let is_certain = match node.as_ref().and_then(|name| nodes.get(name)) {
+            _ if sharing.iter().any(|(_, row)| row.node != *node) => true,
+            Some(node) if node.ips().any(|own| own == ip) => continue,
+            node => node.is_some(),
+        };
+        for (_, row) in sharing {
+            let mut finding = finding(
+                row,
+                ip,
+                "",
+                &others(sharing.iter().map(|(_, row)| *row), row),
+                context,
+            );
+            if !is_certain {
+                finding.message += ", which is right if they use the host's network";
+                finding.remedy = vec![Step::advice(
+                    "add the output of `kubectl get nodes -o wide`, which tells",
+                )];
+                finding = finding.at_most(Severity::Info);
+            } else {
+                // A row tells neither which pod is the newer nor what would make it again.
+                finding.remedy[0] = Step::advice(
+                    "delete all but one of the pods, so that they get other addresses",
+                );
+            }
+            findings.report(finding);
+        }
+    }
+}

@@ -1,0 +1,82 @@
+use crate::cluster::context::Context;
+use crate::model::EndpointSet;
+use crate::report::collector::Findings;
+use crate::report::finding::Hop;
+use crate::rules::prerequisite::Prerequisite;
+use crate::rules::rule::{CORE, Check, Rule};
+use crate::rules::shared::endpoint::{self, TargetState};
+use crate::{Kind, Severity};
+
+pub(crate) const RULE: Rule = Rule {
+    name: "endpoint-ip-reused",
+    topic: CORE,
+    summary: "A stale endpoint sends traffic to another pod that has the address now",
+    finds: "An endpoint whose pod has finished, is gone or has another address, while a different pod holds the \
+        endpoint's address. It comes on top of the finding for the stale endpoint. It is confirmed when that one is, \
+        however new the holder, and has its severity unless you set a level.",
+    example: "Service `shop/web` lists 10.244.1.10 for the evicted `web-0`, and `billing/ledger-0` has that address \
+        now.",
+    hurts: "Traffic for one Service reaches an unrelated pod, often in another namespace. That gives wrong answers \
+        and TLS errors, and may leak requests.",
+    remedy: "Remove the stale endpoint: label the Service if the built-in controllers write it, or else edit the \
+        set.",
+    exempt: "Slices of third-party controllers, which may list addresses of other networks.",
+    default_level: Some(Severity::Error),
+    lag: true,
+    in_review: true,
+    prerequisites: &[
+        Prerequisite::SET_ADDRESSES,
+        Prerequisite::POD_ADDRESSES,
+        Prerequisite::AllNamespaces,
+    ],
+    also_reads: &[Kind::Service, Kind::Node],
+    checks: &[Check::EndpointSet(check)],
+};
+
+fn check(set: &EndpointSet, context: &Context<'_>, findings: &mut Findings<'_>) {
+    if !set.writer.is_built_in() {
+        return;
+    }
+    for endpoint in set.pod_endpoints() {
+        let Some(state) = endpoint::target_state(set, endpoint, context, findings) else {
+            continue;
+        };
+        let stale_rule = match state {
+            TargetState::Terminal(_) => &super::terminal_pod_in_endpoints::RULE,
+            _ if context.in_review => continue,
+            TargetState::Gone(_) | TargetState::Replaced(_) => {
+                &super::endpoint_target_missing::RULE
+            }
+            TargetState::Elsewhere(_)
+                if endpoint::managing_service(set, context, findings).is_some() =>
+            {
+                &super::endpoint_ip_mismatch::RULE
+            }
+            _ => continue,
+        };
+        let holders = endpoint
+            .address
+            .ip()
+            .map(|ip| context.rivals(ip, state.pod()))
+            .unwrap_or_default();
+        let Some(holder) = holders.first.first() else {
+            continue;
+        };
+        let words = (" for a pod that no longer has it", "");
+        let mut finding = endpoint::stale_finding((set, endpoint), &state, words, context)
+            .all_related(holders.related("now held by"), holders.total);
+        finding.onset = finding.onset.not_before(context.first_addressed(&holders));
+        finding.path.truncate(2);
+        finding
+            .path
+            .push(Hop::to(&holder.meta.reference()).broken("is not the pod that was meant"));
+        finding = finding.hop_to_node(holder.node.as_ref());
+        if let (None, Some(level)) = (
+            context.settings.chosen_level(RULE.name),
+            stale_rule.level(context.settings),
+        ) {
+            finding = finding.at_most(level);
+        }
+        findings.report(finding);
+    }
+}

@@ -1,0 +1,62 @@
+use crate::cluster::context::Context;
+use crate::cluster::view::Lookup;
+use crate::model::Pod;
+use crate::report::clock::Onset;
+use crate::report::collector::Findings;
+use crate::rules::prerequisite::Prerequisite;
+use crate::rules::rule::{Check, HEALTH, Rule};
+use crate::{Kind, Severity};
+
+pub(crate) const RULE: Rule = Rule {
+    name: "host-network-ip-mismatch",
+    topic: HEALTH,
+    summary: "A host-network pod reports an address that its node lacks",
+    finds: "A `hostNetwork` pod with an address that is not among its Node's.",
+    example: "A node went from 192.0.2.1 to 192.0.2.7, and its `node-exporter` pod still shows the first.",
+    hurts: "After a node is renumbered, its host-network pods keep the old address (kubernetes/kubernetes#93897), \
+        and Services go on publishing it.",
+    remedy: "Recreate the pod. For a static pod, move its manifest away and back, since deleting its mirror does \
+        nothing.",
+    exempt: "Pods that have finished, and nodes that are lost, simulated, without addresses, or a vcluster's \
+        stand-ins (`vcluster.loft.sh/fake-node`).",
+    default_level: Some(Severity::Warning),
+    lag: false,
+    in_review: false,
+    prerequisites: &[Prerequisite::POD_ADDRESSES, Prerequisite::NODES],
+    also_reads: &[],
+    checks: &[Check::Pod(check)],
+};
+
+fn check(pod: &Pod, context: &Context<'_>, findings: &mut Findings<'_>) {
+    let Some(name) = pod
+        .node
+        .as_deref()
+        .filter(|_| pod.host_network && !pod.is_terminal())
+    else {
+        return;
+    };
+    let node = match context.view.node(name) {
+        Lookup::Found(node) if node.is_sound() && !node.stand_in && node.shows_all_addresses() => {
+            node
+        }
+        Lookup::Unknown => return findings.unjudged(pod.meta.source, Kind::Node, ""),
+        _ => return,
+    };
+    for (index, ip) in pod
+        .numbered_ips()
+        .filter(|&(_, ip)| node.ips().all(|own| own != ip))
+    {
+        findings.report(
+            (pod.meta.finding(format!(
+                "{} uses the host's network, but its node does not have {ip}",
+                pod.meta
+            )))
+            .address(&ip)
+            .pointer(pod.address_pointer(index))
+            .related(node.related("runs on"))
+            // A node that comes back reports itself before its pods.
+            .onset(Onset::after(node.ready_changed))
+            .step(context.delete_pod("recreate the pod", pod)),
+        );
+    }
+}

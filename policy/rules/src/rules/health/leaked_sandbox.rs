@@ -1,0 +1,142 @@
+use std::rc::Rc;
+
+use crate::cluster::Cluster;
+use crate::cluster::context::Context;
+use crate::cluster::view::{Lookup, View};
+use crate::model::{Phase, Sandbox};
+use crate::report::clock::Onset;
+use crate::report::collector::Findings;
+use crate::report::remedy::{Step, quoted};
+use crate::rules::prerequisite::Prerequisite;
+use crate::rules::rule::{Check, HEALTH, Rule};
+use crate::value::address::Address;
+use crate::value::timestamp::Timestamp;
+use crate::{Finding, Kind, Severity};
+
+pub(crate) const RULE: Rule = Rule {
+    name: "leaked-sandbox",
+    topic: HEALTH,
+    summary: "A sandbox has outlived its pod and keeps its address",
+    finds: "A sandbox whose pod, by uid, is gone or has finished, or that is not its pod's newest, and that is ready \
+        or still has its address. A stopped one keeps its address when the CNI plugin's DEL failed. It needs the \
+        output of `crictl` from the node. It is a warning if it rests only on the pod's absence from an input that \
+        nobody vouched for. It is unconfirmed while a recent event, other than `FailedKillPod`, names its pod.",
+    example: "`web-0` was deleted yesterday, and `crictl pods` still shows its sandbox as Ready.",
+    hurts: "The sandbox keeps its network namespace and answers on its address (kubernetes/kubernetes#113073). No \
+        API object shows it, so the address is lost or, once given out again, used twice.",
+    remedy: "On the node, stop and remove the sandbox with `crictl stopp` and `crictl rmp`.",
+    exempt: "Stopped sandboxes with no address, those of static pods, and namespaces for which the input has no \
+        pods.",
+    default_level: Some(Severity::Error),
+    lag: true,
+    in_review: false,
+    prerequisites: &[
+        Prerequisite::AnyOf(&[Kind::Sandbox]),
+        Prerequisite::AnyOf(&[Kind::Pod]),
+    ],
+    also_reads: &[Kind::Event, Kind::Node],
+    checks: &[Check::Cluster(check)],
+};
+
+fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) {
+    for evidence in cluster.node_evidence() {
+        for sandboxes in evidence
+            .sandboxes
+            .chunk_by(|a, b| a.pod == b.pod && a.pod_uid == b.pod_uid)
+        {
+            let Some(newest) = sandboxes.last() else {
+                continue;
+            };
+            // A stopped sandbox has no address, unless the CNI plugin failed to take it away.
+            let is_up = |sandbox: &&Rc<Sandbox>| {
+                sandbox.ready || !sandbox.host_network && !sandbox.addresses.is_empty()
+            };
+            for sandbox in sandboxes
+                .iter()
+                .filter(is_up)
+                .filter(|sandbox| !sandbox.of_static_pod)
+            {
+                if let Some(finding) = check_sandbox(sandbox, newest, cluster, findings) {
+                    let onset = finding
+                        .onset
+                        .doubted_if(cluster.is_in_flux(sandbox, &context.clock));
+                    findings.report(finding.onset(onset).on_node(evidence.node.as_ref()));
+                }
+            }
+        }
+    }
+}
+
+fn check_sandbox(
+    sandbox: &Sandbox,
+    newest: &Sandbox,
+    cluster: &Cluster,
+    findings: &mut Findings<'_>,
+) -> Option<Finding> {
+    let about = |fault| {
+        let state = if sandbox.ready {
+            "is still up"
+        } else {
+            "is stopped and still has its address"
+        };
+        let message = format!(
+            "sandbox {} of {} {state}, but {fault}",
+            sandbox.short_id(),
+            sandbox.pod
+        );
+        Finding::about(sandbox.reference(), sandbox.source, message).keyed(&sandbox.short_id())
+    };
+    let since = |time: Option<Timestamp>| Onset::at(time.max(sandbox.created));
+    let finding = match cluster.pod(sandbox.pod.namespace(), &sandbox.pod.name) {
+        Lookup::Found(pod) if pod.static_uid().is_some() && pod.runs_as(sandbox.pod_uid) => {
+            return None;
+        }
+        // The sandbox is that of the pod's successor, so the evidence is newer than the dump.
+        Lookup::Found(pod)
+            if !pod.runs_as(sandbox.pod_uid)
+                && pod
+                    .meta
+                    .created
+                    .is_some_and(|it| Some(it) < sandbox.created) =>
+        {
+            findings.unjudged(sandbox.source, Kind::Pod, sandbox.pod.namespace());
+            return None;
+        }
+        Lookup::Found(pod) if !pod.runs_as(sandbox.pod_uid) => about("its pod is gone")
+            .related(pod.related("successor", "replaced by"))
+            .onset(since(pod.meta.created)),
+        Lookup::Found(pod) if pod.is_terminal() => about("its pod has finished")
+            .related(pod.related("pod", "made for"))
+            .onset(since(pod.finished())),
+        Lookup::Found(_) if sandbox.id != newest.id => about("its pod has a newer one")
+            .related(newest.related("successor", "replaced by"))
+            .onset(since(newest.created)),
+        Lookup::Found(pod) if pod.phase != Phase::Unreported => return None,
+        Lookup::Absent(proof) => about("its pod is gone")
+            .at_most(proof.max_severity())
+            .onset(Onset::after(sandbox.created)),
+        _ => {
+            findings.unjudged(sandbox.source, Kind::Pod, sandbox.pod.namespace());
+            return None;
+        }
+    };
+    let id = quoted(&sandbox.id);
+    let text = if sandbox.ready {
+        "remove it on the node"
+    } else {
+        "mend the CNI plugin, whose DEL failed, then on the node"
+    };
+    // The address is known only once the sandbox is inspected, so it is no part of the key.
+    let address = sandbox
+        .addresses
+        .first()
+        .filter(|_| !sandbox.host_network)
+        .map(Address::to_string);
+    Some(Finding {
+        address,
+        ..finding.step(Step::command(
+            text,
+            format!("crictl stopp -- {id} && crictl rmp -- {id}"),
+        ))
+    })
+}

@@ -1,0 +1,179 @@
+use std::net::IpAddr;
+
+use ipnet::IpNet;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::cluster::Cluster;
+use crate::cluster::context::Context;
+use crate::cluster::view::{Lookup, View};
+use crate::model::Meta;
+use crate::report::clock::Onset;
+use crate::report::collector::Findings;
+use crate::rules::prerequisite::Prerequisite;
+use crate::rules::rule::{Check, HEALTH, Rule};
+use crate::value::order;
+use crate::{Kind, Severity};
+
+pub(crate) const RULE: Rule = Rule {
+    name: "overlapping-pod-cidrs",
+    topic: HEALTH,
+    summary: "Two nodes give out pod addresses from the same range",
+    finds: "Two Nodes whose `podCIDRs` overlap, or two CiliumNodes whose ranges do. Also a range that covers the \
+        address of another node.",
+    example: "`node-a` and `node-b` both have the range 10.244.1.0/24.",
+    hurts: "Each node hands out addresses without asking the other, so sooner or later two pods get the same one, \
+        and routes for the range lead to only one node.",
+    remedy: "A Node's range cannot be changed. Drain one of the nodes, delete its Node, and let it join again.",
+    exempt: "Simulated nodes. A range that covers a node's address, if the pods of its own node have addresses \
+        outside it, as they do with VPC plugins.",
+    default_level: Some(Severity::Warning),
+    lag: false,
+    in_review: false,
+    prerequisites: &[Prerequisite::AnyOf(&[Kind::Node, Kind::CiliumNode])],
+    also_reads: &[Kind::Pod],
+    checks: &[Check::Cluster(check)],
+};
+
+/// A range from which a node gives out pod addresses, and the object and field that say so.
+struct Claim<'a> {
+    range: IpNet,
+    meta: &'a Meta,
+    pointer: String,
+}
+
+fn check(cluster: &Cluster, _: &Context<'_>, findings: &mut Findings<'_>) {
+    let mut of_nodes = Vec::new();
+    for node in cluster.nodes.iter().filter(|node| !node.simulated) {
+        of_nodes.extend(node.pod_ranges.iter().map(|&(range, index)| {
+            let pointer = index.map_or("/spec/podCIDR".into(), |index| {
+                format!("/spec/podCIDRs/{index}")
+            });
+            Claim {
+                range,
+                meta: &node.meta,
+                pointer,
+            }
+        }));
+    }
+    check_overlaps(&mut of_nodes, findings);
+    check_node_addresses(&of_nodes, cluster, findings);
+
+    // Cilium either ignores a Node's ranges or copies them, and a copy's fault is told once.
+    let told: FxHashSet<_> = findings
+        .found
+        .iter()
+        .map(|it| (it.object.name.clone(), it.address.clone()))
+        .collect();
+    let mut of_cilium = Vec::new();
+    for node in cluster
+        .cilium_nodes
+        .iter()
+        .filter(|it| !matches!(cluster.node(&it.meta.name), Lookup::Absent(_)))
+    {
+        let ranges = node.pod_ranges.iter().filter(|(range, _)| {
+            !told.contains(&(node.meta.name.clone(), Some(range.to_string())))
+        });
+        of_cilium.extend(ranges.map(|(range, pointer)| Claim {
+            range: *range,
+            meta: &node.meta,
+            pointer: pointer.clone(),
+        }));
+    }
+    check_overlaps(&mut of_cilium, findings);
+    check_node_addresses(&of_cilium, cluster, findings);
+}
+
+/// Two ranges are nested or apart, so once sorted a range overlaps those that enclose it and a run that follows it.
+fn check_overlaps(claims: &mut [Claim<'_>], findings: &mut Findings<'_>) {
+    order::sort_by(claims, |a, b| {
+        (a.range, &a.meta.name).cmp(&(b.range, &b.meta.name))
+    });
+    let claims = &*claims;
+    let mut enclosing: Vec<&[Claim<'_>]> = Vec::new();
+    let mut rest = claims;
+    for equals in claims.chunk_by(|a, b| a.range == b.range) {
+        let range = equals[0].range;
+        enclosing.retain(|outer| outer[0].range.contains(&range));
+        let within = &rest[..rest.partition_point(|inner| range.contains(&inner.range))];
+        let total = enclosing.iter().map(|outer| outer.len()).sum::<usize>() + within.len() - 1;
+        let outermost = enclosing.first().map_or(range, |outer| outer[0].range);
+        for Claim { meta, pointer, .. } in equals {
+            let others = enclosing
+                .iter()
+                .copied()
+                .flatten()
+                .chain(within)
+                .filter(|other| other.meta.name != meta.name);
+            if let Some(first) = others.clone().next() {
+                findings.report(
+                    (meta.finding(format!("more than one node gives out pod addresses from {outermost}")))
+                        .address(&range)
+                        .pointer(pointer)
+                        .group(format!("{} {outermost}", RULE.name))
+                        .all_related(others.map(|it| it.meta.related("node", "overlaps", it.range.to_string())), total)
+                        .onset(Onset::certain(meta.created.max(first.meta.created)))
+                        .advice("drain all but one of the nodes, delete their Nodes, and let them join again"),
+                );
+            }
+        }
+        enclosing.push(equals);
+        rest = &rest[equals.len()..];
+    }
+}
+
+/// A range that covers a node's address matters only if pods get their addresses from it. VPC plugins ignore it, and
+/// their pods share the nodes' subnet.
+fn check_node_addresses(claims: &[Claim<'_>], cluster: &Cluster, findings: &mut Findings<'_>) {
+    let real = cluster
+        .nodes
+        .iter()
+        .filter(|node| node.is_sound() && !node.stand_in && !node.fargate);
+    let mut addresses: Vec<_> = real
+        .flat_map(|node| node.ips().map(move |ip| (ip, node)))
+        .collect();
+    order::sort_by(&mut addresses, |a, b| {
+        (a.0, &a.1.meta.name).cmp(&(b.0, &b.1.meta.name))
+    });
+    let mut pod_ips: Option<FxHashMap<&str, Vec<IpAddr>>> = None;
+    for Claim {
+        range,
+        meta,
+        pointer,
+    } in claims
+    {
+        let from = addresses.partition_point(|(ip, _)| *ip < range.network());
+        let covered = &addresses
+            [from..from + addresses[from..].partition_point(|(ip, _)| range.contains(ip))];
+        let Some((ip, node)) = covered.first() else {
+            continue;
+        };
+        let pod_ips = pod_ips.get_or_insert_with(|| {
+            let mut by_node: FxHashMap<_, Vec<_>> = FxHashMap::default();
+            for pod in cluster.pods.iter().filter(|pod| pod.claims_addresses()) {
+                by_node
+                    .entry(pod.node.as_deref().unwrap_or_default())
+                    .or_default()
+                    .extend(pod.ips());
+            }
+            by_node
+        });
+        let mut own = pod_ips
+            .get(&*meta.name)
+            .into_iter()
+            .flatten()
+            .filter(|own| own.is_ipv4() == ip.is_ipv4());
+        if own.all(|own| range.contains(own)) {
+            findings.report(
+                (meta.finding(format!(
+                    "{meta} gives out pod addresses from {range}, which covers a node's address"
+                )))
+                .address(range)
+                .keyed(&"node-address")
+                .pointer(pointer)
+                .related(node.meta.related("node", "covers", ip.to_string()))
+                .onset(Onset::certain(meta.created.max(node.meta.created)))
+                .advice("move the cluster's pod range out of the nodes' subnet"),
+            );
+        }
+    }
+}

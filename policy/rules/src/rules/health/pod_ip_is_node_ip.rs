@@ -1,0 +1,119 @@
+use std::net::IpAddr;
+
+use rustc_hash::FxHashMap;
+
+use crate::cluster::Cluster;
+use crate::cluster::context::Context;
+use crate::cluster::view::{Lookup, View};
+use crate::model::{Meta, Node};
+use crate::report::clock::Onset;
+use crate::report::collector::Findings;
+use crate::rules::prerequisite::Prerequisite;
+use crate::rules::rule::{Check, HEALTH, Rule};
+use crate::value::order;
+use crate::{Kind, Severity};
+
+pub(crate) const RULE: Rule = Rule {
+    name: "pod-ip-is-node-ip",
+    topic: HEALTH,
+    summary: "A pod has a node's address",
+    finds: "A pod that holds an address of a node: its own, one of Calico's tunnel addresses, or one in its \
+        CiliumNode. It is info for the only pod of a node with no range, which may have been made for it.",
+    example: "A pod has 10.244.1.64, which is the `IPv4IPIPTunnelAddr` of `node-a`.",
+    hurts: "Packets for the pod end at the node, or the node's own traffic ends at the pod.",
+    remedy: "Reserve the address in the plugin's IPAM, or move the pod range away from the nodes. Then recreate the \
+        pod.",
+    exempt: "Pods on the host's network or on a separate one, lost nodes, Fargate's nodes, simulated nodes and a \
+        vcluster's stand-ins.",
+    default_level: Some(Severity::Error),
+    lag: false,
+    in_review: false,
+    prerequisites: &[
+        Prerequisite::POD_ADDRESSES,
+        Prerequisite::NODES,
+        Prerequisite::WherePresent(&[Kind::CiliumNode]),
+    ],
+    also_reads: &[],
+    checks: &[Check::Cluster(check)],
+};
+
+fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) {
+    // The address of a node that is going away may rightly be given to a pod, in a cloud's VPC.
+    let is_real = |node: &Node| !(node.lost || node.simulated || node.stand_in || node.fargate);
+    let mut owned: Vec<(IpAddr, &Meta, &str)> = Vec::new();
+    for node in cluster.nodes.iter().filter(|node| is_real(node)) {
+        owned.extend(node.ips().map(|ip| (ip, &node.meta, "own address")));
+        owned.extend(
+            node.tunnel_ips
+                .iter()
+                .map(|&ip| (ip, &node.meta, "tunnel address")),
+        );
+    }
+    for node in cluster
+        .cilium_nodes
+        .iter()
+        .filter(|it| !matches!(cluster.node(&it.meta.name), Lookup::Absent(_)))
+    {
+        if cluster
+            .node(&node.meta.name)
+            .found()
+            .is_none_or(|node| is_real(&node))
+        {
+            owned.extend(
+                node.ips
+                    .iter()
+                    .map(|&ip| (ip, &node.meta, "address in Cilium")),
+            );
+        }
+    }
+    order::sort_by(&mut owned, |a, b| {
+        (a.0, a.1.kind, &a.1.name).cmp(&(b.0, b.1.kind, &b.1.name))
+    });
+    owned.dedup_by_key(|(ip, ..)| *ip);
+    let mut pod_counts: Option<FxHashMap<&str, usize>> = None;
+    for (ip, node, what) in owned {
+        for pod in cluster
+            .holders(ip, None)
+            .iter()
+            .filter(|pod| pod.network().is_none())
+        {
+            let Some((index, _)) = pod.numbered_ips().find(|(_, own)| *own == ip) else {
+                continue;
+            };
+            let counts = pod_counts.get_or_insert_with(|| {
+                let mut counts = FxHashMap::default();
+                cluster.pods.iter().for_each(|pod| {
+                    *counts
+                        .entry(pod.node.as_deref().unwrap_or_default())
+                        .or_default() += 1
+                });
+                counts
+            });
+            // Providers other than Fargate also make a node for each pod, with no range, and mark it in no known way.
+            let may_be_its_own = what == "own address"
+                && pod.node.as_ref() == Some(&node.name)
+                && counts.get(&*node.name) == Some(&1)
+                && cluster
+                    .node(&node.name)
+                    .found()
+                    .is_some_and(|node| node.pod_ranges.is_empty() && node.tunnel_ips.is_empty());
+            let unless = if may_be_its_own {
+                ", which is right if the node was made for this pod"
+            } else {
+                ""
+            };
+            findings.report(
+                (pod.meta.finding(format!("{} has {ip}, a node's {what}{unless}", pod.meta)))
+                    .address(&ip)
+                    .pointer(pod.address_pointer(index))
+                    .related(node.related("node", "address of", ""))
+                    .at_most(if may_be_its_own { Severity::Info } else { Severity::Error })
+                    .onset(Onset::at(context.addressed(pod).max(node.created)))
+                    .advice(
+                        "check that the CNI plugin's IPAM has the address reserved, and that its range holds no node",
+                    )
+                    .step(context.delete_pod("then recreate the pod", pod)),
+            );
+        }
+    }
+}

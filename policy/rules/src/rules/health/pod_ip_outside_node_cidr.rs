@@ -1,0 +1,64 @@
+use crate::Kind;
+use crate::cluster::context::Context;
+use crate::cluster::view::Lookup;
+use crate::model::Pod;
+use crate::report::clock::Onset;
+use crate::report::collector::Findings;
+use crate::rules::prerequisite::Prerequisite;
+use crate::rules::rule::{Check, HEALTH, Rule};
+use crate::value::address::Family;
+
+pub(crate) const RULE: Rule = Rule {
+    name: "pod-ip-outside-node-cidr",
+    topic: HEALTH,
+    summary: "A pod's address is outside its node's range",
+    finds: "A pod that holds an address outside its Node's `podCIDRs`. The rule is off by default, because Calico, \
+        Cilium and the cloud providers' plugins ignore that range. Turn it on where the CNI plugin follows it, as \
+        Flannel and kubenet do.",
+    example: "A node has the range 10.244.1.0/24, and one of its pods has 10.88.0.2.",
+    hurts: "Other nodes route by range, so packets for the pod go to the wrong node or nowhere.",
+    remedy: "Recreate the pod. If it gets such an address again, the node has a stale CNI configuration or a second \
+        plugin.",
+    exempt: "Pods that hold no address, and nodes with no range of the address's family.",
+    default_level: None,
+    lag: false,
+    in_review: false,
+    prerequisites: &[Prerequisite::POD_ADDRESSES, Prerequisite::NODES],
+    also_reads: &[],
+    checks: &[Check::Pod(check)],
+};
+
+fn check(pod: &Pod, context: &Context<'_>, findings: &mut Findings<'_>) {
+    let Some(name) = pod.node.as_deref().filter(|_| pod.claims_addresses()) else {
+        return;
+    };
+    let node = match context.view.node(name) {
+        Lookup::Found(node) if node.is_sound() => node,
+        Lookup::Unknown => return findings.unjudged(pod.meta.source, Kind::Node, ""),
+        _ => return,
+    };
+    for (index, ip) in pod
+        .numbered_ips()
+        .filter(|&(_, ip)| node.range_of(ip).is_none())
+    {
+        if let Some((range, _)) = node
+            .pod_ranges
+            .iter()
+            .find(|(range, _)| Family::of(range.addr()) == Family::of(ip))
+        {
+            findings.report(
+                pod.meta
+                    .finding(format!(
+                        "{} has {ip}, which is outside its node's range",
+                        pod.meta
+                    ))
+                    .address(&ip)
+                    .pointer(pod.address_pointer(index))
+                    .related(node.meta.related("node", "runs on", range.to_string()))
+                    .onset(Onset::certain(pod.sandbox_changed))
+                    .advice("check the node's CNI configuration")
+                    .step(context.delete_pod("then recreate the pod", pod)),
+            );
+        }
+    }
+}

@@ -1,0 +1,97 @@
+use std::net::IpAddr;
+
+use ipnet::IpNet;
+
+use crate::cluster::Cluster;
+use crate::cluster::context::Context;
+use crate::model::{Endpoint, EndpointSet, Writer};
+use crate::report::collector::Findings;
+use crate::rules::prerequisite::Prerequisite;
+use crate::rules::rule::{Check, MANIFESTS, Rule};
+use crate::rules::shared::endpoint;
+use crate::{Kind, Severity};
+
+pub(crate) const RULE: Rule = Rule {
+    name: "manual-endpoint-in-cluster-range",
+    topic: MANIFESTS,
+    summary: "A hand-written endpoint points into the cluster",
+    finds: "A hand-written endpoint with no `targetRef` whose address is in the `podCIDRs` or `serviceCIDRs` of the \
+        settings. Without those it is a warning if the address is a live pod's or a cluster IP. Ranges are never \
+        guessed.",
+    example: "Hand-written Endpoints list 10.244.1.10, which a pod has today.",
+    hurts: "Pod addresses move, so the endpoint will reach a stranger, and kube-proxy does not forward to a cluster \
+        IP. Such an endpoint can also lead a load balancer into another namespace, past its network policies \
+        (CVE-2021-25740).",
+    remedy: "Use a selector for pods, and an ExternalName Service for another Service.",
+    exempt: "Mirrored slices, sets with an owner, `default/kubernetes`, Linkerd's mirrors, and slices whose \
+        `managed-by` label names a controller, as those of Submariner and Karmada do.",
+    default_level: Some(Severity::Error),
+    lag: false,
+    in_review: true,
+    prerequisites: &[Prerequisite::SET_ADDRESSES],
+    also_reads: &[Kind::Pod, Kind::Node, Kind::Service],
+    checks: &[Check::EndpointSet(check), Check::Cluster(note_blindness)],
+};
+
+fn check(set: &EndpointSet, context: &Context<'_>, findings: &mut Findings<'_>) {
+    for (endpoint, ip) in hand_written(set) {
+        let within = |ranges: &[IpNet], what| {
+            Some(format!(
+                ", which is in the {what} range {}",
+                ranges.iter().find(|range| range.contains(&ip))?
+            ))
+        };
+        let range = within(&context.settings.pod_ranges, "pod")
+            .or_else(|| within(&context.settings.service_ranges, "Service"));
+        let (holders, service) = (context.rivals(ip, None), context.view.service_at(ip));
+        let (fault, severity) = match &range {
+            Some(range) => (&**range, Severity::Error),
+            None if holders.total > 0 => (", which is a pod's address", Severity::Warning),
+            None if service.is_some() => (", which is a cluster IP", Severity::Warning),
+            None => continue,
+        };
+        let mut finding = endpoint::finding(set, endpoint, &format!(" by hand{fault}"), context)
+            .all_related(holders.related("held by"), holders.total);
+        if let Some(service) = service {
+            finding = finding.related(service.meta.related("holder", "cluster IP of", ""));
+        }
+        findings.report(
+            finding
+                .at_most(severity)
+                .advice("use a selector for pods, or an ExternalName Service for a Service"),
+        );
+    }
+}
+
+/// With neither ranges nor pods, an address could be anyone's.
+fn note_blindness(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) {
+    if context.settings.pod_ranges.is_empty()
+        && Prerequisite::POD_ADDRESSES.unmet(cluster).is_some()
+    {
+        for set in cluster
+            .sets
+            .iter()
+            .filter(|set| hand_written(set).next().is_some())
+        {
+            findings.unjudged(set.meta.source, Kind::Pod, "");
+        }
+    }
+}
+
+fn hand_written(set: &EndpointSet) -> impl Iterator<Item = (&Endpoint, IpAddr)> {
+    let is_by_hand = set.writer
+        == if set.is_slice() {
+            Writer::Person
+        } else {
+            Writer::Controller
+        };
+    let endpoints = if set.is_api_server() || set.meta.owner.is_some() || !is_by_hand {
+        &[]
+    } else {
+        set.ip_endpoints()
+    };
+    endpoints
+        .iter()
+        .filter(|endpoint| !endpoint.has_target)
+        .filter_map(|endpoint| Some((endpoint, endpoint.address.ip()?)))
+}

@@ -1,0 +1,111 @@
+//! What a rule is.
+
+use crate::cluster::Cluster;
+use crate::cluster::context::Context;
+use crate::model::{EndpointSet, Pod, Service};
+use crate::report::collector::Findings;
+use crate::rules::prerequisite::Prerequisite;
+use crate::{Finding, Kind, Settings, Severity};
+
+pub(crate) const CAUSES: &str = "Causes";
+pub(crate) const CORE: &str = "Core";
+pub(crate) const HEALTH: &str = "Cluster health";
+pub(crate) const MANIFESTS: &str = "Manifests";
+
+pub(crate) struct Rule {
+    pub name: &'static str,
+    pub topic: &'static str,
+    pub summary: &'static str,
+    pub finds: &'static str,
+    pub example: &'static str,
+    pub hurts: &'static str,
+    pub remedy: &'static str,
+    /// The look-alikes that it leaves alone.
+    pub exempt: &'static str,
+    /// None is "off".
+    pub default_level: Option<Severity>,
+    /// A controller that is merely behind looks the same.
+    pub lag: bool,
+    /// One admission review can decide it.
+    pub in_review: bool,
+    /// The rule is skipped unless the input meets all of these. Their kinds are fetched from a live cluster.
+    pub prerequisites: &'static [Prerequisite],
+    /// Other kinds to fetch, without which it still runs.
+    pub also_reads: &'static [Kind],
+    pub checks: &'static [Check],
+}
+
+pub(crate) enum Check {
+    Pod(fn(&Pod, &Context<'_>, &mut Findings<'_>)),
+    EndpointSet(fn(&EndpointSet, &Context<'_>, &mut Findings<'_>)),
+    Service(fn(&Service, &Context<'_>, &mut Findings<'_>)),
+    /// Needs the whole input, and so never runs in a review.
+    Cluster(fn(&Cluster, &Context<'_>, &mut Findings<'_>)),
+    /// Runs last, with the findings of the other checks, and marks those that its own explain.
+    Cause(fn(&Cluster, &Context<'_>, &mut [Box<Finding>], &mut Findings<'_>)),
+}
+
+/// What a check is given.
+#[derive(Clone, Copy)]
+pub(crate) enum Checked<'a> {
+    Pod(&'a Pod),
+    EndpointSet(&'a EndpointSet),
+    Service(&'a Service),
+    Cluster(&'a Cluster),
+}
+
+impl Rule {
+    /// None is "off".
+    pub(crate) fn level(&self, settings: &Settings) -> Option<Severity> {
+        settings
+            .chosen_level(self.name)
+            .unwrap_or(self.default_level)
+    }
+
+    pub(crate) fn reads(&self) -> impl Iterator<Item = Kind> {
+        self.prerequisites
+            .iter()
+            .flat_map(|it| it.kinds())
+            .chain(self.also_reads.iter().copied())
+    }
+
+    /// Runs those of its checks that take `checked`.
+    pub(crate) fn check(
+        &self,
+        checked: Checked<'_>,
+        context: &Context<'_>,
+        findings: &mut Findings<'_>,
+    ) {
+        for check in self.checks {
+            match (check, checked) {
+                (Check::Pod(check), Checked::Pod(pod)) => check(pod, context, findings),
+                (Check::EndpointSet(check), Checked::EndpointSet(set)) => {
+                    check(set, context, findings)
+                }
+                (Check::Service(check), Checked::Service(service)) => {
+                    check(service, context, findings)
+                }
+                (Check::Cluster(check), Checked::Cluster(cluster)) => {
+                    check(cluster, context, findings)
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// Markdown.
+    pub(crate) fn explanation(&self) -> String {
+        let Self {
+            finds,
+            example,
+            hurts,
+            remedy,
+            exempt,
+            ..
+        } = self;
+        format!(
+            "{finds}\n\n**Example.** {example}\n\n**Why it hurts.** {hurts}\n\n**Remedy.** {remedy}\n\n\
+             **Not reported.** {exempt}"
+        )
+    }
+}

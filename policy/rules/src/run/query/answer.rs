@@ -1,0 +1,152 @@
+//! An answer to a question about one address or object.
+
+use std::net::IpAddr;
+
+use rustc_hash::FxHashSet;
+
+use super::periods::Period;
+use crate::cluster::Cluster;
+use crate::cluster::context::Context;
+use crate::model::Meta;
+use crate::rules::prerequisite::{absence, collect_command};
+use crate::run::scan;
+use crate::{Finding, Kind, Note, ObjectRef, RelatedObject};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Answer {
+    /// What was asked about, in its canonical spelling.
+    pub subject: String,
+    /// The answer in one sentence. May be empty.
+    pub summary: String,
+    pub related: Vec<RelatedObject>,
+    pub sections: Vec<Section>,
+    /// From the earliest to the latest.
+    pub history: Vec<Period>,
+    /// The findings that concern the subject, and their causes.
+    pub findings: Vec<Box<Finding>>,
+    /// What the answer could not see.
+    pub notes: Vec<Note>,
+    /// Objects that could not be decoded.
+    pub problems: Vec<Note>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Section {
+    /// For programs, as in "pods".
+    pub name: &'static str,
+    pub title: &'static str,
+    pub facts: Vec<Fact>,
+}
+
+/// One line of an answer.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Fact {
+    pub object: Option<ObjectRef>,
+    pub text: String,
+    pub source: Option<u32>,
+    /// It keeps traffic from where it should go, or sends it where it should not.
+    pub faulty: bool,
+}
+
+impl Fact {
+    pub(super) fn new(text: String) -> Self {
+        Self {
+            object: None,
+            text,
+            source: None,
+            faulty: false,
+        }
+    }
+
+    pub(super) fn about(meta: &Meta, text: String) -> Self {
+        Self {
+            object: Some(meta.reference()),
+            source: meta.source,
+            ..Self::new(text)
+        }
+    }
+
+    /// As in "10.244.1.10 is published by Service shop/web (ready)".
+    pub(super) fn of_address(ip: IpAddr, related: RelatedObject) -> Self {
+        let detail = if related.detail.is_empty() {
+            String::new()
+        } else {
+            format!(" ({})", related.detail)
+        };
+        let text = format!("{ip}: {} {}{detail}", related.label, related.object);
+        Self {
+            object: Some(related.object),
+            source: related.source,
+            ..Self::new(text)
+        }
+    }
+
+    pub(super) fn faulty_if(self, faulty: bool) -> Self {
+        Self { faulty, ..self }
+    }
+}
+
+impl Answer {
+    /// Adds a section, unless it has nothing to say.
+    pub(super) fn add(
+        &mut self,
+        name: &'static str,
+        title: &'static str,
+        facts: impl IntoIterator<Item = Fact>,
+    ) {
+        let facts: Vec<_> = facts.into_iter().collect();
+        if !facts.is_empty() {
+            self.sections.push(Section { name, title, facts });
+        }
+    }
+
+    /// Notes each of `questions` that the input lacks a kind for.
+    pub(super) fn note_blind_spots(
+        &mut self,
+        questions: &[(&[Kind], &str)],
+        cluster: &Cluster,
+        context: &Context<'_>,
+    ) {
+        for (kinds, what) in questions {
+            let lacking: Vec<_> = kinds
+                .iter()
+                .copied()
+                .filter(|&kind| !cluster.scope.has(kind))
+                .collect();
+            if !lacking.is_empty() {
+                let (absence, command) = (
+                    absence(cluster, &lacking),
+                    collect_command(&lacking, None, context.kubectl),
+                );
+                self.notes.push(
+                    format!("{what} may be missing, as {absence}; collect with: `{command}`")
+                        .into(),
+                );
+            }
+        }
+        if cluster.scope.is_narrowed(Kind::Pod) {
+            self.notes.push(
+                String::from("only some namespaces were read, and pods in others may matter")
+                    .into(),
+            );
+        }
+        self.notes.extend(scan::redaction_note(cluster));
+    }
+
+    /// Scans the cluster, and keeps the findings that `concerns` takes and their causes.
+    pub(super) fn add_findings(
+        &mut self,
+        cluster: &Cluster,
+        context: &Context<'_>,
+        concerns: impl Fn(&Finding) -> bool,
+    ) {
+        let mut findings = scan::run(cluster, context).findings;
+        let causes: FxHashSet<_> = findings
+            .iter()
+            .filter(|it| concerns(it))
+            .filter_map(|it| it.cause.clone())
+            .collect();
+        findings.retain(|finding| concerns(finding) || causes.contains(&finding.key));
+        self.findings = findings;
+    }
+}
