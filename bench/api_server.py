@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
-from cluster import Json
+from dice import Json
 
 KINDS = {
     "v1": ["Node", "Pod", "Service", "Endpoints", "Event", "ReplicationController"],
@@ -54,14 +54,18 @@ class ApiServer(ThreadingHTTPServer):
     def __init__(self, objects_by_line: Path, churn_pause: float | None = None) -> None:
         """While `churn_pause` is set, pods come and go in bursts that are that many seconds apart."""
         super().__init__(("127.0.0.1", 0), Handler)
-        self.churn_pause, self.churned, self.pages, self.closed = churn_pause, 0, discovery(), threading.Event()
+        self.churn_pause = churn_pause
+        self.churned = 0
+        self.pages = discovery()
+        self.closed = threading.Event()
         self.objects: dict[str, dict[str, bytes]] = {plural(kind): {} for kinds in KINDS.values() for kind in kinds}
         with objects_by_line.open("rb") as lines:
             for line in lines:
                 item = json.loads(line)
                 self.objects[plural(item["kind"])][item["metadata"]["name"]] = line
-        # One stream for all watches, so that each goes on where the last one ended.
-        self.events, self.churning = self.pod_lives(), threading.Lock()
+        # All watches share one stream, so that each goes on where the last one ended.
+        self.events = self.pod_lives()
+        self.churning = threading.Lock()
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
     def __exit__(self, *_: object) -> None:
@@ -81,13 +85,14 @@ class ApiServer(ThreadingHTTPServer):
         )
         return path
 
-    def first_pod(self) -> Json:
-        pod: Json = json.loads(next(iter(self.objects["pods"].values())))
-        return pod
+    def ordinary_pod(self) -> Json:
+        """Gives a running pod that has an address of its own."""
+        pods: Iterator[Json] = map(json.loads, self.objects["pods"].values())
+        return next(pod for pod in pods if pod["status"]["phase"] == "Running" and "hostNetwork" not in pod["spec"])
 
     def pod_lives(self) -> Iterator[bytes]:
         """Pods come, change and go, each with a name and an address that no other had."""
-        pod = self.first_pod()
+        pod = self.ordinary_pod()
         for number in itertools.count():
             address = f"fd00:99::{number >> 16:x}:{number & 0xFFFF:x}"
             pod["metadata"] |= {"name": f"churn-{number}", "uid": f"churn-{number}", "labels": {"run": str(number)}}
@@ -104,11 +109,12 @@ class Handler(BaseHTTPRequestHandler):
     server: ApiServer
 
     def log_message(self, format: str, *args: Any) -> None:
-        """Quiet, since the results share the terminal."""
+        """Nothing is logged, since the results share the terminal."""
 
     def do_GET(self) -> None:
         url = urlsplit(self.path)
-        path, query = url.path.rstrip("/"), dict(parse_qsl(url.query))
+        path = url.path.rstrip("/")
+        query = dict(parse_qsl(url.query))
         *_, parent, last = ["", *path.split("/")]
         if path in self.server.pages:
             self.answer(200, json.dumps(self.server.pages[path]).encode())

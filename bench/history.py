@@ -4,44 +4,46 @@ The log is what the least audit policy gives: every line is a write with its obj
 """
 
 import json
-import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from cluster import STARTED, Cluster, Json
-from measure import WORK, Command, Scoreboard, median_cost
+from cluster import NOW, Cluster
+from dice import Json
+from measure import Bench, Command, Part, median_cost
+from workloads import Pod, Workload
 
 PODS = 3_000
 LOG_BYTES = 2 * 10**9
 BETWEEN_WRITES = timedelta(milliseconds=50)
-ADDRESS = Cluster(PODS, faults=0).member(0, 0)[2][0]
 JQ_FILTER = """select(.responseObject
   | .status.podIP? == $ip or any(.subsets[]?.addresses[]?; .ip == $ip) or any(.endpoints[]?; .addresses[0] == $ip))"""
 
 
-def pod_name(service: int, replica: int, generation: int) -> str:
-    return f"app-{service}-{generation}-{replica}"
-
-
 class Churn(Cluster):
-    """Replaces the pods in turn, each with one that gets its address."""
+    """Replaces the pods behind its Services in turn, each with one that gets its address."""
+
+    faults = 0
 
     def __init__(self) -> None:
-        super().__init__(PODS, faults=0)
-        self.generations = [[0] * self.replicas for _ in range(self.services)]
-        self.time = datetime.fromisoformat(STARTED).astimezone(UTC)
+        super().__init__(PODS)
+        self.time = datetime.fromtimestamp(NOW, UTC)
         self.version = 0
-
-    def member(self, service: int, replica: int) -> tuple[str, int, list[str]]:
-        return pod_name(service, replica, self.generations[service][replica]), *self.slot(service, replica)
+        self.owners = {workload.name: self.owner_reference(workload) for workload in self.served}
+        # An object keeps its uid from one write to the next.
+        self.uids: dict[tuple[str, str], str] = {}
+        # The question is about this address, and these pods have held it so far.
+        self.address = self.served[0].pods[0].ipv4
+        self.holders: list[str] = []
 
     def event(self, verb: str, item: Json, request: Json, subresource: str = "") -> str:
         self.time += BETWEEN_WRITES
         self.version += 1
-        meta, now = item["metadata"], f"{self.time:%FT%T.%fZ}"
+        meta = item["metadata"]
+        now = f"{self.time:%FT%T.%fZ}"
         meta["resourceVersion"] = str(self.version)
         resource = item["kind"].lower().removesuffix("s") + "s"
         target = {
@@ -55,7 +57,7 @@ class Churn(Cluster):
             "kind": "Event",
             "apiVersion": "audit.k8s.io/v1",
             "level": "RequestResponse",
-            "auditID": self.uid(now),
+            "auditID": self.dice.uid(),
             "stage": "ResponseComplete",
             "requestURI": f"/api/v1/namespaces/{target['namespace']}/{resource}/{meta['name']}/{subresource}",
             "verb": verb,
@@ -72,77 +74,86 @@ class Churn(Cluster):
         }
         return json.dumps(event, separators=(",", ":")) + "\n"
 
-    def current_pod(self, service: int, replica: int) -> Json:
-        name, node, ips = self.member(service, replica)
-        return self.pod(name, self.namespace(service), f"app-{service}", node, ips, "Running")
-
-    def start(self, service: int, replica: int) -> Iterator[str]:
-        pod = self.current_pod(service, replica)
-        pending = pod | {"status": {"phase": "Pending"}}
+    def start(self, workload: Workload, pod: Pod) -> Iterator[str]:
+        if pod.ipv4 == self.address:
+            self.holders.append(pod.name)
+        item = self.pod(workload, pod, self.owners[workload.name])
+        pending = item | {"status": {"phase": "Pending"}}
         yield self.event("create", pending, pending)
-        yield self.event("patch", pod, {"status": pod["status"]}, "status")
+        yield self.event("patch", item, {"status": item["status"]}, "status")
 
-    def stop(self, service: int, replica: int) -> Iterator[str]:
-        pod = self.current_pod(service, replica)
+    def stop(self, workload: Workload, pod: Pod) -> Iterator[str]:
+        item = self.pod(workload, pod, self.owners[workload.name])
         for grace in (30, 0):
             deadline = f"{self.time + timedelta(seconds=grace):%FT%TZ}"
-            pod["metadata"] |= {"deletionTimestamp": deadline, "deletionGracePeriodSeconds": grace}
-            yield self.event("delete", pod, {"kind": "DeleteOptions", "gracePeriodSeconds": grace})
+            item["metadata"] |= {"deletionTimestamp": deadline, "deletionGracePeriodSeconds": grace}
+            yield self.event("delete", item, {"kind": "DeleteOptions", "gracePeriodSeconds": grace})
 
-    def publish(self, service: int) -> Iterator[str]:
-        return (self.event("update", item, item) for item in self.endpoints(service))
+    def publish(self, workload: Workload) -> Iterator[str]:
+        for item in (self.endpoints(workload), *self.slices(workload)):
+            meta = item["metadata"]
+            meta["uid"] = self.uids.setdefault((item["kind"], meta["name"]), meta["uid"])
+            yield self.event("update", item, item)
 
     def steps(self) -> Iterator[str]:
-        """The lines of one Service's creation, or of one pod's replacement, at a time."""
+        """Gives the lines of one Service's creation, or of one pod's replacement, at a time."""
         for node in map(self.node, range(self.nodes)):
             yield self.event("create", node, node)
-        for service in range(self.services):
-            started = [line for replica in range(self.replicas) for line in self.start(service, replica)]
-            item = self.service(service)
-            yield "".join([*started, self.event("create", item, item), *self.publish(service)])
+        for number, workload in enumerate(self.served):
+            started = [line for pod in workload.pods for line in self.start(workload, pod)]
+            item = self.service(workload, number)
+            yield "".join([*started, self.event("create", item, item), *self.publish(workload)])
         while True:
-            for replica in range(self.replicas):
-                for service in range(self.services):
-                    stopped = list(self.stop(service, replica))
-                    self.generations[service][replica] += 1
-                    yield "".join([*stopped, *self.start(service, replica), *self.publish(service)])
+            for workload in self.served:
+                old = workload.pods.pop(0)
+                name = f"{workload.name}-{self.dice.suffix(8)}"
+                new = replace(old, name=name, uid=self.dice.uid(), created=int(self.time.timestamp()))
+                workload.pods.append(new)
+                yield "".join([*self.stop(workload, old), *self.start(workload, new), *self.publish(workload)])
 
 
-def audit_log(size: int) -> tuple[Path, list[str]]:
-    """The log, and the pods that held ADDRESS in it."""
-    path, truth = WORK / f"audit-{size}.log", WORK / f"audit-{size}.truth"
+def audit_log(bench: Bench, size: int) -> tuple[Path, Json]:
+    """Gives the log, and an `address` with the `holders` that it has in the log."""
+    path = bench.data / f"audit-varied-{size}.log"
+    truth = path.with_suffix(".truth")
     if not truth.exists():
-        churn, written = Churn(), 0
+        churn = Churn()
+        written = 0
         with path.open("w") as out:
             for lines in churn.steps():
                 written += out.write(lines)
                 if written >= size:
                     break
-        truth.write_text(json.dumps([pod_name(0, 0, number) for number in range(churn.generations[0][0] + 1)]))
+        truth.write_text(json.dumps({"address": churn.address, "holders": churn.holders}))
     return path, json.loads(truth.read_text())
 
 
-def verified_question(podsane: Path, size: int) -> Command:
-    path, holders = audit_log(size)
-    command: Command = [podsane, "ip", ADDRESS, path]
+def verified_question(bench: Bench, size: int) -> Command:
+    path, truth = audit_log(bench, size)
+    command: Command = [bench.podsane, "ip", truth["address"], path]
     answer = json.loads(subprocess.run([*command, "--format=json"], capture_output=True, check=True).stdout)
     found = [period["name"] for period in answer["history"] if period["role"] == "holder"]
-    if found != holders:
-        sys.exit(f"{path}: the holders of {ADDRESS} are {holders}, and podsane says {found}")
+    if found != truth["holders"]:
+        sys.exit(f"{path}: the holders of {truth['address']} are {truth['holders']}, and podsane says {found}")
     return command
 
 
-def against_jq(podsane: Path, board: Scoreboard, size: int = LOG_BYTES) -> None:
+def against_jq(bench: Bench, size: int = LOG_BYTES) -> None:
+    """`ip` on an audit log of 2 GB, against jq"""
     work = f"`ip` on an audit log of {size / 10**9:g} GB"
     # A much shorter log ends before the memory has levelled off.
-    half, whole = (median_cost(verified_question(podsane, part), runs=3) for part in (size // 2, size))
+    half, whole = (median_cost(verified_question(bench, part), runs=3) for part in (size // 2, size))
     growth = whole.mebibytes / half.mebibytes
-    board.row(work, f"{whole}; half of it {half}", f"{growth:.2f} times the memory", "1.1 times", growth <= 1.1)
-    if not shutil.which("jq"):
-        return board.left_out(f"{work}, against jq", "jq")
+    bench.row(work, f"{whole}; half of it {half}", f"{growth:.2f} times the memory", "1.1 times", growth <= 1.1)
+    if bench.lacks(f"{work}, against jq", "jq"):
+        return
+    path, truth = audit_log(bench, size)
     version = subprocess.run(["jq", "--version"], capture_output=True, check=True, text=True).stdout.strip()
-    peer = median_cost(["jq", "--compact-output", "--arg", "ip", ADDRESS, JQ_FILTER, audit_log(size)[0]], runs=1)
+    peer = median_cost(["jq", "--compact-output", "--arg", "ip", truth["address"], JQ_FILTER, path], runs=1)
     faster = peer.seconds / whole.seconds
-    board.row(
+    bench.row(
         f"{work}, against jq", f"{whole}; {version} {peer}", f"{faster:.1f} times as fast", "10 times", faster >= 10
     )
+
+
+PARTS: dict[str, Part] = {"history": against_jq}

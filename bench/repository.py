@@ -6,8 +6,9 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from cluster import Json, yaml_lines
-from measure import WORK
+from dice import Json
+from kubectl import yaml_lines
+from measure import Bench, Part, median_costs_in_turn
 
 FAULTY_EVERY = 25
 
@@ -44,10 +45,7 @@ def files(app: int) -> dict[str, Json]:
 @dataclass
 class Repository:
     apps: int
-
-    @property
-    def path(self) -> Path:
-        return WORK / f"repository-{self.apps}"
+    path: Path
 
     def write(self) -> None:
         for app in range(self.apps):
@@ -68,3 +66,19 @@ class Repository:
         planted = sorted(("target-port-missing", f"app-{app}") for app in range(0, self.apps, FAULTY_EVERY))
         if found != planted or report["problems"]:
             sys.exit(f"{self.path}: found {len(found)} of {len(planted)}: {found[:5]}, {report['problems'][:5]}")
+
+
+def large_repository(bench: Bench) -> None:
+    """a repository of 2,000 apps, against one of 200"""
+    repositories = [Repository(apps, bench.scratch / f"repository-{apps}") for apps in (200, 2_000)]
+    for repository in repositories:
+        repository.write()
+        repository.verify(bench.podsane)
+    small, large = repositories
+    tenth, whole = median_costs_in_turn(
+        [bench.podsane, "check", small.path], [bench.podsane, "check", large.path], runs=5
+    )
+    bench.near_linear("2,000 apps with the same names", tenth, whole)
+
+
+PARTS: dict[str, Part] = {"repository": large_repository}

@@ -2,45 +2,28 @@
 
 import http.client
 import json
-import os
 import resource
-import subprocess
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
-from pathlib import Path
+from contextlib import AbstractContextManager, ExitStack, closing
 
 from api_server import ApiServer
 from dumps import dump
-from measure import WORK, Scoreboard
-from webhooks import FREE_ADDRESS, Webhook, free_port, is_ready, status_review
+from measure import Bench, Command, Part
+from webhooks import FREE_ADDRESS, Webhook, started, status_review
 
 IDLE_CONNECTIONS = 500
 MOST_MEBIBYTES = 150
-# The default of --max-connections.
+# This is the default of --max-connections.
 PORT_CAPACITY = 512
-# As long as the chart's liveness probe and an API server wait.
+# The chart's liveness probe and an API server wait this long.
 PATIENCE_SECONDS = 5
 UNREAD_SECONDS = 10
 
 
-@contextmanager
-def serving_unread(podsane: Path, api: ApiServer) -> Iterator[Webhook]:
-    """Its log is a pipe that is never read."""
-    port, probe_port = free_port(), free_port()
-    command = [str(podsane), "serve", "--plain-http", f"--port={port}", f"--probe-port={probe_port}"]
-    environment = os.environ | {"KUBECONFIG": str(api.write_kubeconfig(WORK / "kubeconfig"))}
-    with subprocess.Popen([*command, "--read-timeout=10m"], env=environment, stderr=subprocess.PIPE) as process:
-        try:
-            deadline = time.monotonic() + 300
-            while not is_ready(probe_port):
-                if process.poll() is not None or time.monotonic() > deadline:
-                    sys.exit(f"{podsane} did not become ready")
-                time.sleep(0.2)
-            yield Webhook(process, port, probe_port, api.first_pod())
-        finally:
-            process.kill()
+def serving_unread(bench: Bench, api: ApiServer) -> AbstractContextManager[Webhook]:
+    command: Command = [bench.podsane, "serve", "--plain-http", "--read-timeout=10m"]
+    return started(bench, command, {"podsane": {"module": "builtin://podsane"}}, api, log_is_read=False)
 
 
 def connect(port: int) -> http.client.HTTPConnection:
@@ -66,12 +49,13 @@ def hold(held: ExitStack, port: int, count: int, review: bytes | None) -> None:
             sys.exit("a connection to a port that was not full got no answer")
 
 
-def idle_clients(podsane: Path, api: ApiServer, board: Scoreboard) -> None:
-    with serving_unread(podsane, api) as webhook, ExitStack() as held:
-        review, before = status_review(webhook.pod, FREE_ADDRESS), webhook.mebibytes("VmRSS")
+def idle_clients(bench: Bench, api: ApiServer) -> None:
+    with serving_unread(bench, api) as webhook, ExitStack() as held:
+        review = status_review(webhook.pod, FREE_ADDRESS)
+        before = webhook.mebibytes("VmRSS")
         hold(held, webhook.port, IDLE_CONNECTIONS, review)
         after = webhook.mebibytes("VmRSS")
-        board.row(
+        bench.row(
             f"{IDLE_CONNECTIONS} idle connections",
             f"{before:.0f} MiB before them",
             f"{after:.0f} MiB",
@@ -81,29 +65,30 @@ def idle_clients(podsane: Path, api: ApiServer, board: Scoreboard) -> None:
 
         hold(held, webhook.port, PORT_CAPACITY - IDLE_CONNECTIONS, review)
         hold(held, webhook.probe_port, PORT_CAPACITY, None)
-        started = time.perf_counter()
+        began = time.perf_counter()
         with closing(connect(webhook.probe_port)) as probe, closing(connect(webhook.port)) as reviewer:
             answered = is_answered(probe, None) and is_answered(reviewer, review)
-        board.row(
+        bench.row(
             "`/healthz` and a review with both ports full",
             f"{2 * PORT_CAPACITY:,} idle connections, {webhook.mebibytes('VmRSS'):.0f} MiB",
-            f"both answered in {time.perf_counter() - started:.2f} s" if answered else "no answer",
+            f"both answered in {time.perf_counter() - began:.2f} s" if answered else "no answer",
             f"{PATIENCE_SECONDS} s each",
             answered,
         )
 
 
-def unread_log(podsane: Path, api: ApiServer, board: Scoreboard) -> None:
-    with serving_unread(podsane, api) as webhook, closing(connect(webhook.port)) as connection:
+def unread_log(bench: Bench, api: ApiServer) -> None:
+    with serving_unread(bench, api) as webhook, closing(connect(webhook.port)) as connection:
         # The address is taken, so the review is logged. At 50 such lines a second the pipe is full within 2 s.
         review = json.loads(status_review(webhook.pod, webhook.pod["status"]["podIP"]))
         review["request"]["uid"] = "x" * 1000
-        body, answered = json.dumps(review).encode(), 0
+        body = json.dumps(review).encode()
+        answered = 0
         deadline = time.monotonic() + UNREAD_SECONDS
         while (is_going := is_answered(connection, body)) and time.monotonic() < deadline:
             answered += 1
         was_logged = webhook.metric("review_findings_total") >= answered > 0
-    board.row(
+    bench.row(
         f"Reviews with findings for {UNREAD_SECONDS} s, with the log unread",
         f"{answered:,} reviews",
         "all answered" if is_going else "one hung",
@@ -112,9 +97,13 @@ def unread_log(podsane: Path, api: ApiServer, board: Scoreboard) -> None:
     )
 
 
-def under_stress(podsane: Path, board: Scoreboard) -> None:
+def under_stress(bench: Bench) -> None:
+    """`serve` with idle clients, full ports and a log that nobody reads"""
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
-    with ApiServer(dump(1_500, "compact").path) as api:
-        idle_clients(podsane, api, board)
-        unread_log(podsane, api, board)
+    with ApiServer(dump(bench, 1_500, "jsonl").path) as api:
+        idle_clients(bench, api)
+        unread_log(bench, api)
+
+
+PARTS: dict[str, Part] = {"stress": under_stress}

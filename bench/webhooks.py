@@ -7,6 +7,7 @@ import re
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 import urllib.request
 from collections.abc import Iterator
@@ -15,16 +16,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from api_server import ApiServer
-from cluster import Json
-from measure import WORK, Command
+from dice import Json
+from kubectl import field_set
+from measure import Bench, Command
 
 REVIEW_BYTES = 14_000
+PATIENCE_SECONDS = 300
 FREE_ADDRESS = "10.255.0.1"
 DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-
-
-def managed_fields(value: Json) -> Json:
-    return {f"f:{key}": managed_fields(item) if isinstance(item, dict) else {} for key, item in value.items()}
 
 
 def status_review(template: Json, address: str) -> bytes:
@@ -47,7 +46,7 @@ def status_review(template: Json, address: str) -> bytes:
     }
     review = {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request}
     while len(body := json.dumps(review, separators=(",", ":")).encode()) < REVIEW_BYTES:
-        new["metadata"]["managedFields"].append({"manager": "kubelet", "fieldsV1": managed_fields(template["status"])})
+        new["metadata"]["managedFields"].append({"manager": "kubelet", "fieldsV1": field_set(template["status"])})
     return body
 
 
@@ -77,38 +76,38 @@ class Webhook:
         return f"http://127.0.0.1:{self.port}/validate/{policy}"
 
     def response(self, policy: str, address: str) -> Json:
-        body, headers = status_review(self.pod, address), {"Content-Type": "application/json"}
+        body = status_review(self.pod, address)
+        headers = {"Content-Type": "application/json"}
         with DIRECT.open(urllib.request.Request(self.url(policy), body, headers), timeout=120) as reply:
             response: Json = json.load(reply)["response"]
             return response
 
     def verify(self, policy: str, finds_duplicates: bool) -> None:
-        taken, free = self.response(policy, self.pod["status"]["podIP"]), self.response(policy, FREE_ADDRESS)
+        taken = self.response(policy, self.pod["status"]["podIP"])
+        free = self.response(policy, FREE_ADDRESS)
         found = "duplicate-pod-ip" in str(taken.get("warnings"))
         if found != finds_duplicates or not free["allowed"] or free.get("warnings"):
             sys.exit(f"{policy} gave wrong verdicts: {taken}, {free}")
 
     def load(self, policy: str, seconds: int) -> Load:
-        body = WORK / "review.json"
-        body.write_bytes(status_review(self.pod, FREE_ADDRESS))
         script = Path(__file__).with_name("review.lua")
-        wrk: Command = ["wrk", "-t1", "-c4", f"-d{seconds}s", "--timeout=30s", "-s", script, self.url(policy), body]
-        return Load(**json.loads(subprocess.check_output(wrk).splitlines()[-1]))
+        wrk: Command = ["wrk", "-t1", "-c4", f"-d{seconds}s", "--timeout=30s", "-s", script, self.url(policy)]
+        with tempfile.NamedTemporaryFile() as body:
+            body.write(status_review(self.pod, FREE_ADDRESS))
+            body.flush()
+            return Load(**json.loads(subprocess.check_output([*wrk, body.name]).splitlines()[-1]))
 
     def metric(self, name: str) -> float:
         with DIRECT.open(f"http://127.0.0.1:{self.probe_port}/metrics", timeout=5) as reply:
             values = re.findall(rf"^podsane_{name}\S* (\S+)", reply.read().decode(), re.MULTILINE)
         return float(values[0]) if values else 0.0
 
-    def processor_seconds(self) -> float:
-        user, system = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()[11:13]
-        return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
-
     def await_scan(self) -> None:
-        last, deadline = self.metric("last_scan_timestamp_seconds"), time.monotonic() + 300
+        last = self.metric("last_scan_timestamp_seconds")
+        deadline = time.monotonic() + PATIENCE_SECONDS
         while self.metric("last_scan_timestamp_seconds") == last:
             if time.monotonic() > deadline:
-                sys.exit("no scan has ended for 5 minutes")
+                sys.exit(f"no scan has ended for {PATIENCE_SECONDS} s")
             time.sleep(0.25)
 
     def mebibytes(self, field: str) -> float:
@@ -130,22 +129,34 @@ def is_ready(port: int) -> bool:
         return False
 
 
+def await_readiness(process: subprocess.Popen[bytes], probe_port: int) -> bool:
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while not is_ready(probe_port):
+        if process.poll() is not None or time.monotonic() > deadline:
+            return False
+        time.sleep(0.2)
+    return True
+
+
 @contextmanager
-def started(command: Command, policies: Json, api: ApiServer) -> Iterator[Webhook]:
-    """Both programs take these flags."""
-    port, probe_port, file, log = free_port(), free_port(), WORK / "policies.yaml", WORK / "webhook.log"
+def started(
+    bench: Bench, command: Command, policies: Json, api: ApiServer, log_is_read: bool = True
+) -> Iterator[Webhook]:
+    """Runs podsane or policy-server, which both take these flags. A log that is not read is a pipe that fills up."""
+    port = free_port()
+    probe_port = free_port()
+    file = bench.scratch / "policies.yaml"
     file.write_text(json.dumps(policies))
     flags = ["--addr=127.0.0.1", f"--port={port}", f"--readiness-probe-port={probe_port}", f"--policies={file}"]
-    environment = os.environ | {"KUBECONFIG": str(api.write_kubeconfig(WORK / "kubeconfig"))}
-    with log.open("w") as output:
-        process = subprocess.Popen([*command, *flags], cwd=WORK, env=environment, stdout=output, stderr=output)
-    try:
-        deadline = time.monotonic() + 300
-        while not is_ready(probe_port):
-            if process.poll() is not None or time.monotonic() > deadline:
-                sys.exit(f"{command[0]} did not become ready; see {log}")
-            time.sleep(0.2)
-        yield Webhook(process, port, probe_port, api.first_pod())
-    finally:
-        process.kill()
-        process.wait()
+    environment = os.environ | {"KUBECONFIG": str(api.write_kubeconfig(bench.scratch / "kubeconfig"))}
+    log = bench.scratch / "webhook.log"
+    with log.open("w") as log_file:
+        output = log_file if log_is_read else subprocess.PIPE
+        process = subprocess.Popen([*command, *flags], cwd=bench.scratch, env=environment, stdout=output, stderr=output)
+    with process:
+        try:
+            if not await_readiness(process, probe_port):
+                sys.exit(f"{command[0]} did not become ready:\n{log.read_text()[-2000:]}")
+            yield Webhook(process, port, probe_port, api.ordinary_pod())
+        finally:
+            process.kill()
