@@ -12,7 +12,7 @@ stage=$dist/$name
 
 rm -rf "$stage"
 mkdir -p "$stage"/{completions,policies}
-cp -R "$podsane" LICENSE README.md docs examples "$stage"
+cp -R "$podsane" LICENSE ./*.md docs examples "$stage"
 ln -s podsane "$stage/kubectl-podsane"
 for build in component kubewarden; do
   "$podsane" export "$build" --output "$stage/policies/podsane-$build.wasm"

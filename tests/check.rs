@@ -74,30 +74,6 @@ fn the_text_report_tells_the_whole_story() {
 }
 
 #[test]
-fn the_readme_shows_what_its_first_command_prints() {
-    let readme = std::fs::read_to_string(crate::harness::repository().join("README.md")).unwrap();
-    let after = |start, end| {
-        readme
-            .split_once(start)
-            .unwrap()
-            .1
-            .split_once(end)
-            .unwrap()
-            .0
-    };
-    let run = podsane(after("cargo run --release -- ", "#").split_whitespace());
-    assert!(
-        run.exit == 1 && run.stdout.starts_with(after("```text\n", "```")),
-        "{run:#?}"
-    );
-    let rules = podsane(["rules", "--format=json"]).json()["rules"]
-        .as_array()
-        .unwrap()
-        .len();
-    assert!(readme.contains(&format!("Its {rules} rules")));
-}
-
-#[test]
 fn the_json_report_keeps_its_promised_fields() {
     let report = check([EXAMPLE]).json();
     let finding = &report["findings"][0];

@@ -1,0 +1,11 @@
+# This Service has a mistake: the Deployment calls its port "http", not "web".
+apiVersion: v1
+kind: Service
+metadata:
+  name: web
+  namespace: shop
+spec:
+  selector: {app: web}
+  ports:
+  - port: 80
+    targetPort: web
