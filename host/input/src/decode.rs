@@ -3,8 +3,7 @@
 use std::io::{self, Read};
 
 use encoding_rs_io::DecodeReaderBytes;
-
-use crate::buffer::{HEAD, PeekBuffer};
+use podsane_objects::text::buffer::{HEAD, PeekBuffer};
 
 pub const UTF8_BOM: &[u8] = b"\xef\xbb\xbf";
 

@@ -9,11 +9,11 @@ use podsane_objects::json::pattern::Pattern;
 use podsane_objects::json::project::{CompiledMask, IdentityField, Pass, Projection};
 use podsane_objects::json::{skim, token};
 use podsane_objects::mask::{KindPattern, Mask, Selected, Selection};
+use podsane_objects::text::buffer::{PeekBuffer, count_lines};
+use podsane_objects::text::file::{File, Reached};
+use podsane_objects::text::limits::InputLimits;
 use serde_json::Value;
 
-use crate::buffer::{PeekBuffer, count_lines};
-use crate::file::{File, Reached};
-use crate::limits::InputLimits;
 use crate::masks::Masks;
 use crate::merge::{Input, Merger};
 use crate::options::ReadOptions;

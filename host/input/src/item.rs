@@ -5,10 +5,10 @@ use std::sync::Arc;
 use k8s_openapi::jiff::Timestamp;
 use podsane_objects::kind::GroupKind;
 use podsane_objects::object::{Location, Notice, Object};
+use podsane_objects::text::failure::Failure;
+use podsane_objects::text::file::File;
 use serde_json::Value;
 
-use crate::failure::Failure;
-use crate::file::File;
 use crate::recording::{Log, Write};
 
 pub enum Item {

@@ -7,19 +7,13 @@
 //!
 //! Each stage hands its bytes to the next, and everything else to a `Sink`, as `Item`s.
 
-mod buffer;
 mod decode;
 #[cfg(any(test, feature = "fuzzing"))]
 pub mod differential;
 mod exclude;
-mod failure;
-mod file;
 mod formats;
-mod identity;
 mod item;
-mod limits;
 mod masks;
-mod members;
 mod merge;
 mod options;
 mod parallel;
@@ -36,8 +30,9 @@ mod walk;
 
 use std::path::PathBuf;
 
+pub use podsane_objects::text::limits::InputLimits;
+
 pub use self::exclude::Excludes;
-pub use self::limits::InputLimits;
 use self::masks::Masks;
 pub use self::merge::Input;
 use self::merge::Merger;

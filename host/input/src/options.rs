@@ -5,9 +5,9 @@ use std::sync::Arc;
 use k8s_openapi::jiff::Timestamp;
 use podsane_objects::mask::Selection;
 use podsane_objects::object::Object;
+use podsane_objects::text::limits::InputLimits;
 
 use crate::exclude::Excludes;
-use crate::limits::InputLimits;
 use crate::repository::Repository;
 
 pub type Preview<'a> = &'a (dyn Fn(&[Arc<Object>]) + Sync);

@@ -3,7 +3,7 @@
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-use crate::file::STDIN;
+use podsane_objects::text::file::STDIN;
 
 #[derive(Clone)]
 pub struct Repository {

@@ -2,7 +2,8 @@
 
 use std::io::Read;
 
-use crate::file::File;
+use podsane_objects::text::file::File;
+
 use crate::formats::{self, Text};
 use crate::item::Sink;
 use crate::masks::Masks;

@@ -2,6 +2,7 @@
 
 pub mod files;
 pub mod history;
+pub mod identity;
 pub mod json;
 pub mod kind;
 pub mod mask;
@@ -9,3 +10,4 @@ pub mod object;
 pub mod store;
 pub mod suggestion;
 pub mod terminal;
+pub mod text;

@@ -4,17 +4,17 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use k8s_openapi::jiff::Timestamp;
+use podsane_objects::json::members::{member, parse};
 use podsane_objects::json::token;
 use podsane_objects::kind::{EVIDENCE_GROUP, GroupKind};
 use podsane_objects::object::{Location, ObjectKey};
+use podsane_objects::text::sniff::{contains, first_content};
 use serde::Deserialize;
 use serde_json::json;
 
 use super::format::{Format, Text};
 use super::json_lines::{LineFault, for_each_entry, is_log_of};
-use super::sniff::{contains, first_content};
 use crate::item::{Item, Sink};
-use crate::members::{member, parse};
 use crate::recording::{Action, Log, Source, Write, only_named};
 
 const KIND: &str = "HeldAddress";

@@ -1,10 +1,10 @@
 //! A Helm chart's `Chart.yaml`.
 
+use podsane_objects::text::limits::InputLimits;
 use serde_json::Value;
 
 use super::format::{Format, Text};
 use crate::item::{Item, Sink, Skip};
-use crate::limits::InputLimits;
 use crate::syntax::separator::head_as_json;
 
 pub const FILE_NAME: &str = "Chart.yaml";

@@ -5,11 +5,11 @@
 
 use k8s_openapi::jiff::Timestamp;
 use podsane_objects::object::Location;
+use podsane_objects::text::file::File;
+use podsane_objects::text::sniff::{compact_start, contains};
 use serde_json::{Value, json};
 
 use super::format::Format;
-use super::sniff::{compact_start, contains};
-use crate::file::File;
 use crate::item::{Item, Sandbox, SandboxNetwork};
 
 /// What `crictl pods` prints on a node without sandboxes.

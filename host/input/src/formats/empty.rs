@@ -1,7 +1,8 @@
 //! A file with nothing in it, as a failed `kubectl get > file` leaves.
 
+use podsane_objects::text::buffer::HEAD;
+
 use super::format::{Format, Text};
-use crate::buffer::HEAD;
 use crate::item::{Sink, Skip};
 
 pub const FORMAT: Format = Format { recognises, read };

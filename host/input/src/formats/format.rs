@@ -1,7 +1,8 @@
 //! What a format provides, and what it is given.
 
-use crate::buffer::{HEAD, PeekBuffer};
-use crate::file::File;
+use podsane_objects::text::buffer::{HEAD, PeekBuffer};
+use podsane_objects::text::file::File;
+
 use crate::item::Sink;
 use crate::masks::Masks;
 use crate::options::ReadOptions;

@@ -4,14 +4,14 @@ use std::ops::{ControlFlow, Range};
 
 use memchr::memmem;
 use podsane_objects::json::token::{self, Fault};
+use podsane_objects::text::buffer::PeekBuffer;
+use podsane_objects::text::failure::Failure;
+use podsane_objects::text::file::{File, is_log_name};
+use podsane_objects::text::limits::InputLimits;
+use podsane_objects::text::sniff::{contains, first_content, lines, resembles_objects};
 
 use super::format::Text;
-use super::sniff::{contains, first_content, lines, resembles_objects};
-use crate::buffer::PeekBuffer;
-use crate::failure::Failure;
-use crate::file::{File, is_log_name};
 use crate::item::{Item, Sink};
-use crate::limits::InputLimits;
 use crate::parallel::map_in_order;
 
 /// A log with more broken lines than this is given up.

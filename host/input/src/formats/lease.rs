@@ -3,10 +3,10 @@
 use std::net::IpAddr;
 
 use podsane_objects::object::Location;
+use podsane_objects::text::file::split_path;
 use serde_json::json;
 
 use super::format::{Format, Text};
-use crate::file::split_path;
 use crate::item::{Item, NodeRecord, Sink};
 
 pub const FORMAT: Format = Format { recognises, read };

@@ -10,15 +10,16 @@ mod json_lines;
 mod kube_proxy;
 pub mod kubernetes;
 mod lease;
-mod sniff;
 mod table;
 pub mod template;
 mod unrelated;
 mod unsupported;
 
+use podsane_objects::text::buffer::HEAD;
+use podsane_objects::text::sniff;
+
 use self::format::Format;
 pub use self::format::Text;
-use crate::buffer::HEAD;
 use crate::item::Sink;
 
 /// The first that recognises a file reads it. What none recognises is read as Kubernetes objects.

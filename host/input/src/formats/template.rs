@@ -2,11 +2,11 @@
 
 use memchr::memmem;
 use podsane_objects::kind::{GroupKind, split_api_version};
+use podsane_objects::text::failure::Failure;
+use podsane_objects::text::sniff::{contains, lines};
 use serde_json::Value;
 
 use super::format::{Format, Text};
-use super::sniff::{contains, lines};
-use crate::failure::Failure;
 use crate::item::{Sink, Skip};
 use crate::syntax::json::starts_as_json;
 use crate::syntax::separator::head_as_json;

@@ -1,11 +1,13 @@
 //! Logs, source code and prose in a folder or an archive. What the user names is never one of these.
 
 use memchr::memmem;
+use podsane_objects::text::file::{
+    File, is_json_or_yaml_name, is_log_name, split_name, split_path,
+};
+use podsane_objects::text::sniff::{contains, first_content, resembles_objects};
 
 use super::crictl::resembles_sandboxes;
 use super::format::{Format, Text};
-use super::sniff::{contains, first_content, resembles_objects};
-use crate::file::{File, is_json_or_yaml_name, is_log_name, split_name, split_path};
 use crate::item::{Sink, Skip};
 use crate::syntax::json::starts_as_json;
 

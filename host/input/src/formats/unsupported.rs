@@ -1,7 +1,8 @@
 //! Formats that people expect to work, and that get a hint instead.
 
+use podsane_objects::text::sniff::{contains, first_content, resembles_objects};
+
 use super::format::Format;
-use super::sniff::{contains, first_content, resembles_objects};
 
 pub const FORMAT: Format = Format {
     recognises: |text| reason(text.head()).is_some(),

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use podsane_objects::object::Notice;
+use podsane_objects::text::file::{File, STDIN, is_data_name};
 
-use crate::file::{File, STDIN, is_data_name};
 use crate::formats::template::HINT;
 use crate::item::Skip;
 use crate::units::{Role, Unread};

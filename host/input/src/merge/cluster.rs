@@ -4,9 +4,9 @@ use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use hashbrown::HashTable;
+use podsane_objects::identity::ClusterIdentity;
 use podsane_objects::object::{Object, ObjectKey};
 
-use crate::identity::ClusterIdentity;
 use crate::options::Preview;
 
 const PREVIEW_BATCH: usize = 256;

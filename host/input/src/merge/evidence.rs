@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use podsane_objects::kind::{EVIDENCE_GROUP, GroupKind};
 use podsane_objects::object::{Location, Object, ObjectKey};
+use podsane_objects::text::file::split_path;
 use serde_json::{Value, json};
 
-use crate::file::split_path;
 use crate::item::{NodeRecord, Sandbox};
 
 const API_VERSION: &str = "podsane/v1";
@@ -199,9 +199,10 @@ fn object(kind: &Arc<GroupKind>, name: &str, mut fields: Value, location: Locati
 
 #[cfg(test)]
 mod tests {
+    use podsane_objects::text::file::{File, Reached};
+
     use super::*;
     use crate::differential;
-    use crate::file::{File, Reached};
 
     fn read(sandboxes: &[(&str, Value)], leases: &[(&str, &str)]) -> Vec<Value> {
         let sandboxes = sandboxes

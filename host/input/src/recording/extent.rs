@@ -6,10 +6,10 @@ use foldhash::HashSet;
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use podsane_objects::object::Notice;
 use podsane_objects::terminal::counted;
+use podsane_objects::text::file::File;
 
 use super::spans::{self, Gap, Span, Spans};
 use super::write::{Source, Write};
-use crate::file::File;
 use crate::item::{Item, Sink};
 
 /// A dump shows when it was taken only by its newest time, which a Node's status renews every five minutes.

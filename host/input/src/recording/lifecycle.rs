@@ -5,14 +5,13 @@ use std::sync::LazyLock;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use memchr::memmem::Finder;
+use podsane_objects::json::members::{member, members, parse};
 use podsane_objects::json::project::{CompiledMask, Pass};
 use podsane_objects::kind::GroupKind;
 use podsane_objects::mask::Mask;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::json;
-
-use crate::members::{member, members, parse};
 
 const DEFAULT_GRACE_SECONDS: i64 = 30;
 

@@ -39,7 +39,8 @@ use self::spool::Spool;
 use self::store::{Area, Contents, area};
 use self::unfollowed::unfollowed;
 pub use self::write::{Action, Source, Write, only_named};
-use crate::identity::ClusterIdentity;
+use podsane_objects::identity::ClusterIdentity;
+
 use crate::item::{Item, Sink};
 use crate::options::ReadOptions;
 

@@ -8,6 +8,7 @@ use foldhash::{HashMap, HashSet};
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use memchr::memmem::Finder;
 use podsane_objects::history::Change;
+use podsane_objects::json::members::member;
 use podsane_objects::kind::GroupKind;
 use podsane_objects::object::{Object, ObjectKey};
 
@@ -15,7 +16,6 @@ use super::lifecycle;
 use super::missed::{self, Address, MissedWrites};
 use super::slot::{Slot, State, compare_versions, is_same_uid};
 use super::write::{Action, Source, Write};
-use crate::members::member;
 
 /// How long a removed object is remembered, so that an older write which was logged late does not bring it back. An API
 /// server ends a request after a minute, and the rest is for clocks that disagree.

@@ -1,11 +1,11 @@
 //! JSON, read in place. YAML is turned into JSON first, so every object passes through here.
 
 use podsane_objects::json::token::{self, Fault, Scan};
+use podsane_objects::text::buffer::PeekBuffer;
+use podsane_objects::text::failure::Failure;
+use podsane_objects::text::limits::InputLimits;
 
 use super::stray;
-use crate::buffer::PeekBuffer;
-use crate::failure::Failure;
-use crate::limits::InputLimits;
 
 /// More than most objects take, so that few scans run out of bytes and start over.
 const LOOKAHEAD: usize = 32 << 10;

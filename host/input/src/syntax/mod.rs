@@ -1,8 +1,6 @@
 //! JSON, YAML and lines as streams of values, with no knowledge of what the values mean.
 
-pub mod chatter;
 pub mod json;
-pub mod lines;
 pub mod separator;
 mod stray;
 pub mod yaml;

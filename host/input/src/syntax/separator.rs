@@ -3,12 +3,13 @@
 use std::io::Read;
 use std::sync::Arc;
 
-use super::chatter::{LOGS_END, LOGS_START, is_chatter};
+use podsane_objects::text::buffer::{HEAD, PeekBuffer, exactly};
+use podsane_objects::text::console::{LOGS_END, LOGS_START, is_console_message};
+use podsane_objects::text::failure::Failure;
+use podsane_objects::text::limits::InputLimits;
+
 use super::{json, yaml};
-use crate::buffer::{HEAD, PeekBuffer, exactly};
 use crate::decode::UTF8_BOM;
-use crate::failure::Failure;
-use crate::limits::InputLimits;
 
 #[derive(Default)]
 pub struct Separator {
@@ -47,7 +48,7 @@ pub fn skip(buffer: &mut PeekBuffer) -> Result<Separator, Failure> {
                 buffer.skip_line();
                 separator.has_yaml_marks = true;
             }
-            _ if bytes.starts_with(b"%YAML") || is_chatter(bytes) => buffer.skip_line(),
+            _ if bytes.starts_with(b"%YAML") || is_console_message(bytes) => buffer.skip_line(),
             _ if yaml::ends_document(bytes) => {
                 separator = Separator {
                     has_yaml_marks: true,

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::file::STDIN;
+use podsane_objects::text::file::STDIN;
+
 use crate::item::Manifest;
 use crate::repository::real;
 

@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use podsane_objects::text::file::{File, KUSTOMIZATION_NAMES};
 use serde_json::Value;
 
 use super::files::{folder_of, identity};
-use crate::file::{File, KUSTOMIZATION_NAMES};
 use crate::repository::{real, without_dots};
 
 pub struct Kustomization {

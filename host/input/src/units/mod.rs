@@ -24,8 +24,9 @@ use self::kustomization::{Kustomization, Kustomizations};
 use self::origin::Locator;
 use self::render::{Job, Renderer};
 pub use self::roles::Role;
+use podsane_objects::text::file::{File, Reached};
+
 use self::roles::Roles;
-use crate::file::{File, Reached};
 use crate::item::{Manifest, Origin};
 use crate::options::ReadOptions;
 

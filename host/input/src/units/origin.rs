@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use podsane_objects::object::{FieldLine, Location, Object};
+use podsane_objects::text::file::{File, KUSTOMIZATION_NAMES, Reached};
 use serde_json::Value;
 
 use super::files::folder_of;
-use crate::file::{File, KUSTOMIZATION_NAMES, Reached};
 use crate::formats::chart;
 use crate::item::{Item, Origin};
 use crate::masks::Masks;

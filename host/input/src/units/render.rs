@@ -8,12 +8,12 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::{fs, thread};
 
 use podsane_objects::object::{Location, Notice};
+use podsane_objects::text::buffer::PeekBuffer;
+use podsane_objects::text::file::{File, Reached};
 use serde_json::{Value, json};
 
 use super::files::folder_of;
 use super::origin::Locator;
-use crate::buffer::PeekBuffer;
-use crate::file::{File, Reached};
 use crate::formats::template::is_unfilled;
 use crate::formats::{Text, kubernetes};
 use crate::item::{Item, Manifest, Origin};

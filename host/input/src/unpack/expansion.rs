@@ -3,8 +3,8 @@
 use std::cell::Cell;
 use std::io::Read;
 
-use crate::buffer::Observed;
-use crate::limits::InputLimits;
+use podsane_objects::text::buffer::Observed;
+use podsane_objects::text::limits::InputLimits;
 
 /// The bytes of one file as it is stored, against all that its layers have made of them.
 pub struct Expansion<'a> {

@@ -4,8 +4,7 @@ use std::cell::Cell;
 use std::io::{self, Read};
 
 use flate2::bufread::GzDecoder;
-
-use crate::buffer::{PeekBuffer, skip_zeros};
+use podsane_objects::text::buffer::{PeekBuffer, skip_zeros};
 
 pub struct Gzip<'g, 'r> {
     decoder: Option<GzDecoder<&'g mut PeekBuffer<'r>>>,

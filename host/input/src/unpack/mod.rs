@@ -8,12 +8,13 @@ use std::cell::Cell;
 use std::io::{self, Read};
 use std::path::Path;
 
+use podsane_objects::text::buffer::{PeekBuffer, exactly, skip_zeros};
+use podsane_objects::text::failure::Failure;
+use podsane_objects::text::file::File;
+
 use self::expansion::Expansion;
 use self::gzip::Gzip;
-use crate::buffer::{PeekBuffer, exactly, skip_zeros};
 use crate::exclude::EXCLUDED;
-use crate::failure::Failure;
-use crate::file::File;
 use crate::item::{Item, Sink, Skip};
 use crate::options::ReadOptions;
 

@@ -7,10 +7,10 @@ use std::io::{self, BufRead, Read};
 
 use flate2::CrcReader;
 use flate2::bufread::DeflateDecoder;
+use podsane_objects::text::buffer::{PeekBuffer, exactly};
+use podsane_objects::text::failure::Failure;
 
 use super::expansion::Expansion;
-use crate::buffer::{PeekBuffer, exactly};
-use crate::failure::Failure;
 
 const MEMBER: &[u8] = b"PK\x03\x04";
 const DESCRIPTOR: &[u8] = b"PK\x07\x08";

@@ -8,9 +8,10 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+use podsane_objects::text::file::{File, Reached, STDIN, is_data_name};
+
 use self::gitignore::Ignores;
 use crate::exclude::EXCLUDED;
-use crate::file::{File, Reached, STDIN, is_data_name};
 use crate::item::{Sink, Skip};
 use crate::options::ReadOptions;
 use crate::repository::real;

@@ -2,6 +2,7 @@
 
 mod keys;
 pub mod masker;
+pub mod members;
 pub mod packed;
 pub mod pattern;
 pub mod project;

@@ -4,13 +4,13 @@ use std::borrow::Cow;
 
 use k8s_openapi::jiff::Timestamp;
 use memchr::memmem;
+use podsane_objects::json::members::{Members, parse};
 use podsane_objects::json::project::{Pass, Projection};
 use podsane_objects::json::token::{self, Scan};
 use serde::Deserialize;
 
 use super::MARK;
 use super::resources::{Resource, Resources};
-use crate::members::{Members, parse};
 
 /// The subresources that change their object. Others, such as `exec` and `proxy`, only use it.
 const SUBRESOURCES: &[&str] = &[

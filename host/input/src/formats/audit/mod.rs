@@ -11,14 +11,15 @@ use podsane_objects::mask::Selection;
 use podsane_objects::object::Location;
 
 pub use self::event::is_event;
+use podsane_objects::text::file::File;
+use podsane_objects::text::limits::InputLimits;
+use podsane_objects::text::sniff::contains;
+
 use self::event::{Event, Scanned};
 use self::resources::Resources;
 use super::format::{Format, Text};
 use super::json_lines::{LineFault, for_each_entry, is_log_of};
-use super::sniff::contains;
-use crate::file::File;
 use crate::item::{Item, Sink};
-use crate::limits::InputLimits;
 use crate::recording::{Action, Log, Source, Write};
 
 pub const MARK: &str = "\"auditID\"";

@@ -2,6 +2,7 @@
 
 use k8s_openapi::jiff::Timestamp;
 use podsane_objects::json::masker::{Identity, set_type};
+use podsane_objects::json::members::{member, parse};
 use podsane_objects::json::packed::Packed;
 use podsane_objects::json::project::{Pass, Projection};
 use podsane_objects::json::token::Scan;
@@ -12,7 +13,6 @@ use serde_json::{Value, json};
 
 use super::event::Event;
 use super::resources::Resource;
-use crate::members::{member, parse};
 use crate::recording::{Action, Source, Write, lifecycle, only_named};
 
 /// What a client gets that asks only for metadata.

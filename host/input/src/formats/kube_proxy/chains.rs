@@ -5,9 +5,9 @@
 use std::net::SocketAddr;
 
 use foldhash::{HashMap, HashSet};
+use podsane_objects::text::failure::Failure;
 
 use super::services::{ProxyService, ProxyServices, VirtualAddress};
-use crate::failure::Failure;
 
 /// A Service's addresses share its chains, so a small file could stand for very many backends. These keep the cost linear.
 const VISITS_PER_RULE: usize = 8;

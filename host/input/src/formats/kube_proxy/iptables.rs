@@ -5,15 +5,16 @@
 
 use std::net::SocketAddr;
 
+use podsane_objects::text::failure::Failure;
+use podsane_objects::text::lines::for_each_line;
+use podsane_objects::text::sniff::first_content;
+
 use super::chains::{Action, Chains};
 use super::services::{
     ProxyService, ProxyServices, VirtualAddress, protocol, report, service_in_comment,
 };
-use crate::failure::Failure;
 use crate::formats::format::{Format, Text};
-use crate::formats::sniff::first_content;
 use crate::item::{Item, Sink, Skip};
-use crate::syntax::lines::for_each_line;
 
 pub const FORMAT: Format = Format { recognises, read };
 

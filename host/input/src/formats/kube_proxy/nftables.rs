@@ -6,6 +6,9 @@
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
 
+use podsane_objects::text::buffer::PeekBuffer;
+use podsane_objects::text::failure::Failure;
+use podsane_objects::text::sniff::compact_start;
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::error::Category;
@@ -15,10 +18,7 @@ use super::chains::{Action, Chains};
 use super::services::{
     ProxyService, ProxyServices, VirtualAddress, protocol, report, service_in_comment,
 };
-use crate::buffer::PeekBuffer;
-use crate::failure::Failure;
 use crate::formats::format::{Format, Text};
-use crate::formats::sniff::compact_start;
 use crate::item::Sink;
 
 pub const FORMAT: Format = Format { recognises, read };

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::net::SocketAddr;
 
 use podsane_objects::object::Location;
+use podsane_objects::text::failure::Failure;
+use podsane_objects::text::file::File;
 use serde_json::{Value, json};
 
-use crate::failure::Failure;
-use crate::file::File;
 use crate::item::{Item, NodeRecord, Sink};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

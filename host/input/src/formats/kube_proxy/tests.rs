@@ -5,11 +5,11 @@ use std::fmt::Write;
 use std::fs;
 use std::path::Path;
 
+use podsane_objects::text::file::{File, Reached};
 use serde_json::{Value, json};
 
 use crate::Input;
 use crate::differential::read_files;
-use crate::file::{File, Reached};
 
 fn fixture(path: &str) -> String {
     fs::read_to_string(

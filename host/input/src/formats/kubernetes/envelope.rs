@@ -1,16 +1,16 @@
 //! The maps that are no object themselves: watch and audit events, reviews, statuses and the headers of lists.
 
 use podsane_objects::json::project::{IdentityField, Projection};
+use podsane_objects::text::buffer::{PeekBuffer, count_lines};
+use podsane_objects::text::failure::Failure;
+use podsane_objects::text::sniff::contains;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::documents::{Context, Documents, Raw};
 use super::kinds::Type;
-use crate::buffer::{PeekBuffer, count_lines};
-use crate::failure::Failure;
 use crate::formats::audit;
 use crate::formats::crictl;
-use crate::formats::sniff::contains;
 use crate::item::Item;
 use crate::recording::{Action, Log, Source};
 

@@ -1,8 +1,7 @@
 //! The kind of objects that do not state theirs.
 
 use podsane_objects::kind::GroupKind;
-
-use crate::file::{File, split_name, split_path};
+use podsane_objects::text::file::{File, split_name, split_path};
 
 /// The kinds that bundles store without a `kind` or an `apiVersion`.
 const WELL_KNOWN: &[(&str, &str)] = &[

@@ -1,11 +1,11 @@
 //! Streams the items of a list, whose kind may come before them, after them or never.
 
 use podsane_objects::json::token::{self, Fault};
+use podsane_objects::text::buffer::PeekBuffer;
+use podsane_objects::text::failure::Failure;
 
 use super::documents::{Context, Documents, Raw};
 use super::kinds::Type;
-use crate::buffer::PeekBuffer;
-use crate::failure::Failure;
 use crate::item::Item;
 use crate::syntax::json;
 

@@ -8,16 +8,17 @@ mod object;
 mod rancher;
 mod unjudged;
 
+use podsane_objects::text::buffer::{HEAD, PeekBuffer};
+use podsane_objects::text::failure::Failure;
+use podsane_objects::text::file::is_yaml_name;
+use podsane_objects::text::limits::InputLimits;
+use podsane_objects::text::sniff::resembles_objects;
+
 use self::documents::Documents;
 pub use self::kinds::well_known_kinds;
 use super::crictl::resembles_sandboxes;
 use super::format::Text;
-use super::sniff::resembles_objects;
-use crate::buffer::{HEAD, PeekBuffer};
-use crate::failure::Failure;
-use crate::file::is_yaml_name;
 use crate::item::{Item, Sink, Skip};
-use crate::limits::InputLimits;
 use crate::syntax::{json, separator, yaml};
 
 /// A file with more broken documents than this is given up.

@@ -8,14 +8,14 @@ use podsane_objects::json::masker::{Identity, set_namespace, set_type};
 use podsane_objects::json::project::{CompiledMask, IdentityField, Pass, Projection};
 use podsane_objects::kind::GroupKind;
 use podsane_objects::object::{FieldLine, Location, ObjectKey};
+use podsane_objects::text::buffer::count_lines;
+use podsane_objects::text::failure::Failure;
+use podsane_objects::text::file::{KUSTOMIZATION_NAMES, is_json_or_yaml_name};
 use serde_json::Value;
 
 use super::documents::{Context, Documents, Raw, Untyped};
 use super::kinds::{Type, usual_api_version};
 use super::{rancher, unjudged};
-use crate::buffer::count_lines;
-use crate::failure::Failure;
-use crate::file::{KUSTOMIZATION_NAMES, is_json_or_yaml_name};
 use crate::item::{Item, Manifest, Origin};
 use crate::masks::KindMask;
 use crate::recording::{Source, Write, lifecycle};

@@ -7,13 +7,13 @@ use std::net::IpAddr;
 
 use podsane_objects::json::project::Pass;
 use podsane_objects::object::{Location, Object, ObjectKey};
+use podsane_objects::text::lines::for_each_line;
+use podsane_objects::text::sniff::{first_content, lines, resembles_objects};
 use serde_json::{Value, json};
 
 use crate::formats::format::{Format, Text};
-use crate::formats::sniff::{first_content, lines, resembles_objects};
 use crate::item::{Item, Sink};
 use crate::masks::Masks;
-use crate::syntax::lines::for_each_line;
 
 pub const FORMAT: Format = Format { recognises, read };
 

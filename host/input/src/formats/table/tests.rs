@@ -1,9 +1,9 @@
 use podsane_objects::store::Coverage;
+use podsane_objects::text::file::{File, Reached};
 use serde_json::{Value, json};
 
 use crate::Input;
 use crate::differential::{self, read_files};
-use crate::file::{File, Reached};
 
 const PODS: &str = "\
 NAMESPACE   NAME    READY   STATUS      RESTARTS     AGE     IP           NODE     NOMINATED NODE   READINESS GATES

@@ -8,9 +8,9 @@ use std::ops::Range;
 
 use podsane_objects::json::token::{equal, lanes};
 use podsane_objects::json::write_string;
+use podsane_objects::text::buffer::count_lines;
 
 use super::scalar;
-use crate::buffer::count_lines;
 
 /// Bounds the recursion.
 const MAX_DEPTH: usize = 64;

@@ -1,8 +1,8 @@
 //! Finds where a YAML document ends, and where it can be cut, by the starts of its lines.
 
-use crate::buffer::PeekBuffer;
-use crate::failure::Failure;
-use crate::syntax::chatter::{DUMP_END, LOGS_START};
+use podsane_objects::text::buffer::PeekBuffer;
+use podsane_objects::text::console::{DUMP_END, LOGS_START};
+use podsane_objects::text::failure::Failure;
 
 /// A document that goes this far without a cut is streamed instead.
 const MAX_CHUNK: usize = 4 << 20;

@@ -5,12 +5,12 @@ use std::rc::Rc;
 use foldhash::HashMap;
 use granit_parser::{ErrorKind, Event, Options, ScalarStyle, ScanError, Span, Tag};
 use podsane_objects::json::write_string;
+use podsane_objects::text::buffer::count_lines;
+use podsane_objects::text::failure::Failure;
+use podsane_objects::text::limits::InputLimits;
 use serde_json::value::RawValue;
 
 use super::scalar;
-use crate::buffer::count_lines;
-use crate::failure::Failure;
-use crate::limits::InputLimits;
 use crate::syntax::stray::{self, NO_BREAK_SPACE};
 
 /// The levels that lists and watch events put around an object. The JSON side holds the exact limit.

@@ -16,6 +16,9 @@ use std::io::{self, Read};
 use std::rc::Rc;
 
 use granit_parser::{Event, Parser, ScanError, Span};
+use podsane_objects::text::buffer::{PeekBuffer, count_lines};
+use podsane_objects::text::failure::Failure;
+use podsane_objects::text::limits::InputLimits;
 
 use self::chunk::{Chunk, Chunker};
 pub use self::chunk::{ends_document, skip_document};
@@ -23,9 +26,6 @@ pub use self::events::Anchors;
 use self::events::Writer;
 use self::pattern::Pattern;
 use super::stray;
-use crate::buffer::{PeekBuffer, count_lines};
-use crate::failure::Failure;
-use crate::limits::InputLimits;
 
 /// Put before a chunk that starts at a later item, to make it a document.
 const RESUME_YAML: &str = "items:\n";

@@ -1,9 +1,9 @@
 //! Makes the JSON of a list's item from that of the item before it, when the two differ only in some scalars.
 
 use podsane_objects::json::token::common_prefix;
+use podsane_objects::text::buffer::count_lines;
 
 use super::block::{self, Scalar};
-use crate::buffer::count_lines;
 
 /// The last item that the fast path read whole.
 #[derive(Default)]

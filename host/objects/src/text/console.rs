@@ -18,7 +18,7 @@ const STARTS: &[&[u8]] = &[
     DUMP_END,
 ];
 
-pub fn is_chatter(line: &[u8]) -> bool {
+pub fn is_console_message(line: &[u8]) -> bool {
     STARTS.iter().any(|start| line.starts_with(start))
         || is_go_log(line)
         || is_klog(line)

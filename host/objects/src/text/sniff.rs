@@ -2,7 +2,7 @@
 
 use memchr::memmem;
 
-use crate::syntax::chatter::is_chatter;
+use super::console::is_console_message;
 
 pub fn contains(text: &[u8], needle: &str) -> bool {
     memmem::find(text, needle.as_bytes()).is_some()
@@ -15,10 +15,10 @@ pub fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
 fn has_content(line: &[u8]) -> bool {
     !matches!(line.trim_ascii(), [] | [b'#' | b'%', ..] | b"---")
         && !line.starts_with(b"--- #")
-        && !is_chatter(line)
+        && !is_console_message(line)
 }
 
-/// The first line that is no comment, separator or chatter.
+/// The first line that is no comment, separator or console message.
 pub fn first_content(text: &[u8]) -> &[u8] {
     lines(text)
         .find(|line| has_content(line))

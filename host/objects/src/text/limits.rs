@@ -2,7 +2,7 @@
 
 use bytesize::ByteSize;
 
-use crate::failure::Failure;
+use super::failure::Failure;
 
 /// A smaller file expands as far as one of this size may, since small files compress unevenly.
 const RATIO_FLOOR: u64 = 1 << 20;
@@ -29,24 +29,24 @@ impl Default for InputLimits {
 }
 
 impl InputLimits {
-    pub(crate) fn object_bytes(&self) -> usize {
+    pub fn object_bytes(&self) -> usize {
         usize::try_from(self.max_object_size.as_u64()).unwrap_or(usize::MAX)
     }
 
-    pub(crate) fn expanded_bytes(&self, compressed: u64) -> u64 {
+    pub fn expanded_bytes(&self, compressed: u64) -> u64 {
         compressed
             .max(RATIO_FLOOR)
             .saturating_mul(self.max_compression_ratio)
     }
 
-    pub(crate) fn object_too_large(&self) -> Failure {
+    pub fn object_too_large(&self) -> Failure {
         refusal(
             format!("an object is larger than {}", self.max_object_size),
             "--max-object-size",
         )
     }
 
-    pub(crate) fn nested_too_deep(&self) -> Failure {
+    pub fn nested_too_deep(&self) -> Failure {
         refusal(
             format!(
                 "an object is nested deeper than {} levels",
@@ -56,7 +56,7 @@ impl InputLimits {
         )
     }
 
-    pub(crate) fn aliases_too_large(&self) -> Failure {
+    pub fn aliases_too_large(&self) -> Failure {
         refusal(
             format!(
                 "YAML aliases expand to more than {}",
@@ -66,7 +66,7 @@ impl InputLimits {
         )
     }
 
-    pub(crate) fn expands_too_far(&self) -> Failure {
+    pub fn expands_too_far(&self) -> Failure {
         let excess = format!(
             "compressed input expands more than {} times",
             self.max_compression_ratio
@@ -74,7 +74,7 @@ impl InputLimits {
         refusal(excess, "--max-compression-ratio")
     }
 
-    pub(crate) fn archives_too_deep(&self) -> Failure {
+    pub fn archives_too_deep(&self) -> Failure {
         refusal(
             format!(
                 "archives are nested more than {} layers deep",

@@ -1,7 +1,7 @@
 //! Steps through the members of a JSON map, so that a reader can stop early and parse only the values that it needs.
 
-use podsane_objects::json::skim;
-use podsane_objects::json::token::{self, Fault, Scan};
+use crate::json::skim;
+use crate::json::token::{self, Fault, Scan};
 
 pub struct Members<'j> {
     json: &'j [u8],

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use podsane_objects::object::{Location, Notice};
+use crate::object::{Location, Notice};
 
 pub const STDIN: &str = "<stdin>";
 

@@ -1,7 +1,7 @@
 //! Reads a text line by line, in bounded memory.
 
-use crate::buffer::PeekBuffer;
-use crate::failure::Failure;
+use super::buffer::PeekBuffer;
+use super::failure::Failure;
 
 /// Several times the longest line of any format that is read this way.
 const MAX_LINE: usize = 4096;

@@ -2,7 +2,7 @@
 
 use std::io::{self, BufRead, Read};
 
-use crate::failure::Failure;
+use super::failure::Failure;
 
 /// How much of a file its format is recognised by.
 pub const HEAD: usize = 128 << 10;

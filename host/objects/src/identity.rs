@@ -1,6 +1,6 @@
 //! Tells when the input is of two clusters.
 
-use podsane_objects::object::{Notice, Object};
+use crate::object::{Notice, Object};
 
 /// These last as long as their cluster does: the kind, the namespace and the name.
 const LASTING: [(&str, &str, &str); 2] = [
