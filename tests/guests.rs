@@ -61,13 +61,13 @@ fn component(package: &str) -> PathBuf {
     path
 }
 
-/// Built on version 1.0.0 of the contract. Its settings `{behaviour: loop}` and the like make it misbehave.
+/// It exports every interface. Its settings `{behaviour: loop}` and the like make it misbehave.
 pub fn probe_component() -> PathBuf {
     static BUILT: OnceLock<PathBuf> = OnceLock::new();
     BUILT.get_or_init(|| component("probe")).clone()
 }
 
-/// Built on version 2.0.0 of the contract. It only scans, and reports the `findings` of its settings.
+/// It only scans, and reports the `findings` of its settings.
 pub fn scripted_component() -> PathBuf {
     static BUILT: OnceLock<PathBuf> = OnceLock::new();
     BUILT.get_or_init(|| component("scripted")).clone()

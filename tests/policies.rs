@@ -52,18 +52,6 @@ fn a_second_policy_runs_beside_the_built_in_one() {
 }
 
 #[test]
-fn a_finding_of_the_first_contract_gets_a_key_and_keeps_its_help() {
-    let probe =
-        json!({"module": probe_component(), "contextAwareResources": grants(&[("v1", "Pod")])});
-    let finding = check_example(json!({"probe": probe})).json()["findings"][0].take();
-    assert_eq!(
-        [&finding["key"], &finding["help"]],
-        ["team-label//Pod/billing/ledger-0", "Add one."]
-    );
-    assert_eq!(finding["remedy"], json!([{"text": "Add one."}]));
-}
-
-#[test]
 fn a_policy_that_only_scans_allows_every_review_and_answers_no_question() {
     let folder = tempdir().unwrap();
     let flag = crate::reports::scripted_flag(
@@ -110,33 +98,29 @@ fn a_policy_is_told_each_manifests_unit() {
     assert_eq!(told, json!(["kubectl ", "unit dev", "unit prod"]));
 }
 
+#[cfg(feature = "kubewarden")]
 #[test]
-fn a_policy_that_knows_no_units_never_sees_a_name_twice() {
+fn a_kubewarden_policy_reviews_each_definition_of_a_repeated_name_once() {
+    use crate::kubewarden::{annotated, pod_metadata};
+
     let folder = tempdir().unwrap();
-    let pod = |name, labels| json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name, "labels": labels}});
-    write(
-        folder.path(),
-        "tree/a/pod.json",
-        pod("web", json!({"team": "a"})).to_string(),
-    );
-    write(
-        folder.path(),
-        "tree/b/pod.json",
-        pod("web", json!({})).to_string(),
-    );
-    write(
-        folder.path(),
-        "tree/shared/pod.json",
-        pod("db", json!({})).to_string(),
-    );
-    let probe = json!({"module": probe_component(), "settings": {"behaviour": "unique"}, "contextAwareResources": grants(&[("v1", "Pod")])});
+    for (file, name, labels) in [
+        ("tree/a/pod.json", "web", json!({"team": "a"})),
+        ("tree/b/pod.json", "web", json!({})),
+        ("tree/shared/pod.json", "db", json!({})),
+    ] {
+        let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name, "labels": labels}});
+        write(folder.path(), file, pod.to_string());
+    }
+    let module = annotated(crate::guests::sdk_module(), &pod_metadata());
+    let stock = json!({"module": write(folder.path(), "stock.wasm", module), "settings": {"role": "require-team"}});
     let run = check([
-        &policies_flag(folder.path(), json!({"probe": probe})),
+        &policies_flag(folder.path(), json!({"stock": stock})),
         folder.path().join("tree").to_str().unwrap(),
     ]);
     assert_eq!(
         run.findings(),
-        set(["team-label Pod /db", "team-label Pod /web"]),
+        set(["stock Pod /db", "stock Pod /web"]),
         "{run:#?}"
     );
     assert_eq!(run.json()["summary"]["errors"], 2);
@@ -254,6 +238,17 @@ fn the_first_released_format_still_opens() {
 }
 
 #[test]
+fn an_entry_as_kubewardens_controller_writes_it_loads() {
+    let entry = json!({
+        "namespacedName": {"Namespace": "shop", "Name": "podsane"}, "module": "builtin://podsane",
+        "policyMode": "protect", "allowedToMutate": false, "settings": null, "timeoutEvalSeconds": 2,
+        "hostCapabilities": ["kubernetes/*", "oci/*", "net/v1/dns_lookup_host"],
+    });
+    let run = check_example(json!({"namespaced-shop-podsane": entry}));
+    assert_eq!(run.findings(), check([EXAMPLE]).findings());
+}
+
+#[test]
 fn mistakes_are_named_with_the_nearest_right_word() {
     for (text, words) in [
         ("p: {modul: x}", &["`modul`", "`module`"][..]),
@@ -289,10 +284,6 @@ fn mistakes_are_named_with_the_nearest_right_word() {
         (
             "p: {module: x, hostCapabilities: [kubernetes/get]}",
             &["`kubernetes/get`", "did you mean"],
-        ),
-        (
-            "p: {module: x, hostCapabilities: [oci/v1/verify]}",
-            &["`oci/v1/verify` is not supported"],
         ),
         (
             "p: {module: 'registry://example.com/p:1'}",

@@ -210,6 +210,16 @@ fn any_other_import_is_refused_by_name() {
 }
 
 #[test]
+fn a_component_of_the_removed_contract_is_told_to_rebuild() {
+    let component =
+        r#"(component (instance $judge) (export "podsane:policy/judge@1.0.0" (instance $judge)))"#;
+    assert_stopped(
+        run_bytes(wat::parse_str(component).unwrap()),
+        "Rebuild it on podsane:policy@2.0.0",
+    );
+}
+
+#[test]
 fn what_is_no_policy_is_refused() {
     assert_stopped(run_bytes("package main"), "not WebAssembly");
     assert_stopped(
@@ -238,19 +248,19 @@ fn a_rule_that_the_policy_does_not_account_for_is_skipped() {
 fn the_compile_cache_is_private_checked_and_optional() {
     let home = tempdir().unwrap();
     let flag = policies_flag(home.path(), json!({"probe": {"module": probe_component()}}));
-    let lists_rules = |cache: &Path| {
-        Run::of(
+    let list_rules = |cache: &Path| {
+        let run = Run::of(
             command()
                 .env("XDG_CACHE_HOME", cache)
                 .args(["rules", &flag]),
             b"",
-        )
-        .exit
-            == 0
+        );
+        assert_eq!(run.exit, 0, "{run:#?}");
+        run.stderr
     };
     let mode = |path: &Path| path.metadata().unwrap().permissions().mode() & 0o777;
 
-    assert!(lists_rules(home.path()));
+    list_rules(home.path());
     let folder = home.path().join("podsane");
     let entry = fs::read_dir(&folder)
         .unwrap()
@@ -266,20 +276,19 @@ fn the_compile_cache_is_private_checked_and_optional() {
     let mut damaged = native_code.clone();
     damaged[native_code.len() / 3] ^= 0xff;
     fs::write(&entry, &damaged).unwrap();
-    assert!(lists_rules(home.path()));
+    list_rules(home.path());
     assert_ne!(
         fs::read(&entry).unwrap(),
         damaged,
         "a damaged entry is replaced"
     );
 
-    fs::remove_file(&entry).unwrap();
-    fs::set_permissions(&folder, Permissions::from_mode(0o777)).unwrap();
-    assert!(lists_rules(home.path()));
-    assert!(
-        !entry.exists(),
-        "a folder that others can write to is not used"
-    );
-
-    assert!(lists_rules(Path::new("/dev/null/nowhere")));
+    for (mode, is_used) in [(0o755, true), (0o775, false)] {
+        fs::remove_file(&entry).unwrap();
+        fs::set_permissions(&folder, Permissions::from_mode(mode)).unwrap();
+        let warning = list_rules(home.path());
+        assert_eq!(entry.exists(), is_used);
+        assert_eq!(warning.contains("other users can write"), !is_used);
+    }
+    assert_eq!(list_rules(Path::new("/dev/null/nowhere")), "");
 }

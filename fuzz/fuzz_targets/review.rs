@@ -34,5 +34,5 @@ libfuzzer_sys::fuzz_target!(init: { LazyLock::force(&WEBHOOK); }, |body: &[u8]| 
     let Some(request) = WEBHOOK.review(body).expect("the request and its answer are JSON") else { return };
     // The fuzzer sees no coverage inside WASM, so the rules run natively too.
     let settings = Settings::parse(b"{}").expect("the defaults are valid");
-    let _ = admit(&settings, &Review { request: &request, audit: false, may_mutate: true, now: None }, &OnePod);
+    let _ = admit(&settings, &Review { request: &request, audit: false, caller_is_verified: true, may_mutate: true, now: None }, &OnePod);
 });

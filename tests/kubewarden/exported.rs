@@ -71,10 +71,24 @@ impl Builds {
         Run::of(&mut admit, review.to_string().as_bytes()).json()["response"].take()
     }
 
+    /// The module cannot verify its caller, so only the verdicts and the rules are compared, and not the wording.
     #[track_caller]
     fn agreed(&self, review: &Value, state: &Path) -> Value {
-        let response = self.response("component", review, state);
-        assert_eq!(self.response("module", review, state), response, "{review}");
+        let gist = |response: &Value| {
+            let warnings = crate::lab::items(&response["warnings"]);
+            let rules: Vec<_> = warnings
+                .iter()
+                .map(|line| line.as_str().unwrap().split(':').next())
+                .collect();
+            json!([response["allowed"], rules])
+        };
+        let response = self.response("module", review, state);
+        assert_eq!(
+            gist(&self.response("component", review, state)),
+            gist(&response),
+            "{review}"
+        );
+        assert!(!response.to_string().contains("node-"), "{response}");
         response
     }
 }
@@ -261,7 +275,7 @@ fn the_module_reads_few_pods_for_a_controller_and_the_changed_entry_first() {
     );
     let warnings = builds.response("default", &review, &state)["warnings"].take();
     assert!(
-        warnings.as_array().unwrap().len() == 3 && warnings.to_string().contains("web-9"),
+        warnings.as_array().unwrap().len() == 3 && warnings.to_string().contains("10.244.1.9"),
         "{warnings}"
     );
 }

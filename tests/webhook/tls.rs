@@ -67,6 +67,34 @@ fn with_a_client_authority_only_its_clients_are_answered() {
 }
 
 #[test]
+fn only_a_verified_caller_and_the_log_are_told_the_names_of_other_objects() {
+    let folder = TempDir::new().unwrap();
+    let authority = Authority::new("lab");
+    let clients = write(folder.path(), "clients.crt", authority.pem());
+    let secret = mount_secret(folder.path(), &authority.issue());
+    // The caller makes up a pod with the address of web-1, to learn who has that address.
+    let made_up = objects::pod("made-up", "10.244.1.11", PodState::Ready);
+    let review = objects::review("alice", &made_up, None).to_string();
+    for is_verified in [false, true] {
+        let mut flags = secret.to_vec();
+        flags.push(state_flag(folder.path()));
+        flags.extend(is_verified.then(|| format!("--client-ca-file={}", clients.display())));
+        let server = Server::start(flags).ready();
+        let caller = client(Some(&authority), Some(&authority.issue()));
+        for route in ["validate", "audit"] {
+            let url = format!("https://{}/{route}/podsane", server.reviews);
+            let answer = post(&caller, &url, &review).unwrap().1.to_string();
+            assert!(answer.contains("duplicate-pod-ip"), "{answer}");
+            for name in ["web-1", objects::NODE] {
+                assert_eq!(answer.contains(name), is_verified, "{answer}");
+            }
+        }
+        let logged = server.await_logged("review denied", 1)[0].to_string();
+        assert!(logged.contains("also held by Pod shop/web-1"), "{logged}");
+    }
+}
+
+#[test]
 fn a_bad_pair_stops_the_start_and_is_named() {
     let folder = TempDir::new().unwrap();
     let authority = Authority::new("lab");

@@ -1,7 +1,7 @@
 //! What the host and a policy say to each other, as plain types.
 //!
 //! They follow `wit/v2/policy.wit`, which documents each field. Every kind of guest is converted to them, so the
-//! rest of the host knows neither the ABI nor the version of the contract.
+//! rest of the host knows nothing of the ABI.
 
 pub use arcstr::ArcStr;
 use podsane_objects::kind::GroupKind;
@@ -111,28 +111,6 @@ impl Finding {
         };
         self.remedy.iter().map(step).collect::<Vec<_>>().join("; ")
     }
-
-    /// Adds the key for a guest that gives none. Baselines store it, so its form must never change.
-    pub(crate) fn with_derived_key(self) -> Self {
-        let ObjectRef {
-            kind,
-            namespace,
-            name,
-        } = &self.object;
-        let namespace = namespace.as_deref().unwrap_or_default();
-        let address = self
-            .address
-            .as_ref()
-            .map(|address| format!("/{address}"))
-            .unwrap_or_default();
-        Self {
-            key: format!(
-                "{}/{}/{}/{namespace}/{name}{address}",
-                self.rule, kind.group, kind.kind
-            ),
-            ..self
-        }
-    }
 }
 
 /// An object's part in a finding or an answer.
@@ -153,20 +131,6 @@ pub struct Step {
     pub text: ArcStr,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub command: Option<ArcStr>,
-}
-
-impl Step {
-    /// The remedy of a guest that gives only one text.
-    pub(crate) fn from_help(text: String) -> Vec<Self> {
-        if text.is_empty() {
-            Vec::new()
-        } else {
-            vec![Self {
-                text: text.into(),
-                command: None,
-            }]
-        }
-    }
 }
 
 /// What a fault does to traffic.
@@ -275,7 +239,18 @@ pub struct Outcome {
     pub valid_until: Option<UnixTime>,
 }
 
+/// Who sent a review.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Caller {
+    /// It may be anyone, so the namespace and the user in the request are only claims.
+    #[default]
+    Unverified,
+    /// It showed a trusted client certificate, or it is the user of `podsane admit`.
+    Verified,
+}
+
 pub struct Review {
+    pub caller: Caller,
     /// A whole AdmissionRequest, as JSON.
     pub request: Vec<u8>,
     /// The request only shows a stored object.

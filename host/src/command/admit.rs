@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use podsane_engine::admission::{self, Disposition, Request, Route};
-use podsane_engine::contract::Run;
+use podsane_engine::contract::{Caller, Run};
 use podsane_engine::policy::Policy;
 use podsane_objects::files;
 use podsane_objects::suggestion::unknown;
@@ -56,7 +56,8 @@ pub fn run(args: &AdmitArgs) -> Result<Exit> {
         )
     };
     let text = text.context(name.clone())?;
-    let request = Request::from_review_or_request(&text).context(name.clone())?;
+    let mut request = Request::from_review_or_request(&text).context(name.clone())?;
+    request.caller = Caller::Verified;
 
     let mut policies = args.policies.load()?.all_or_error()?;
     let policy = choose(&policies.loaded, args.policy.as_deref())?;

@@ -43,7 +43,8 @@ pub struct ServeArgs {
     #[arg(long, value_name = "FILE", requires = "cert_file")]
     key_file: Option<PathBuf>,
 
-    /// Accept only clients with a certificate from these authorities, in PEM
+    /// Accept only clients with a certificate from these authorities, in PEM. Without it, answers name no other object
+    /// than the reviewed one
     #[arg(long, value_name = "FILE", requires = "cert_file")]
     client_ca_file: Option<PathBuf>,
 

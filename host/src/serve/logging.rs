@@ -84,7 +84,15 @@ pub fn review(policy: &str, route: Route, request: &Request, answer: &Ruling) {
         Disposition::Unreadable(reason) => ("review is unreadable", Some(text(reason))),
         Disposition::Failed(error) => ("review failed", Some(text(error))),
     };
-    let describe = |finding: &Finding| text(format_args!("{}: {}", finding.rule, finding.message));
+    let describe = |finding: &Finding| {
+        let line = text(format_args!("{}: {}", finding.rule, finding.message));
+        let related = finding.related.iter().map(describe_related);
+        [line]
+            .into_iter()
+            .chain(related)
+            .collect::<Vec<_>>()
+            .join(", ")
+    };
     let findings: Vec<_> = answer
         .findings
         .iter()
@@ -119,14 +127,16 @@ pub fn review(policy: &str, route: Route, request: &Request, answer: &Ruling) {
     }
 }
 
+/// As in "now held by Pod billing/ledger-0".
+fn describe_related(related: &RelatedObject) -> String {
+    text(format_args!(
+        "{} {}",
+        related.label,
+        ObjectKey::from(&related.object)
+    ))
+}
+
 pub fn finding(policy: &str, finding: &Finding, appeared: bool) {
-    let describe = |related: &RelatedObject| {
-        text(format_args!(
-            "{} {}",
-            related.label,
-            ObjectKey::from(&related.object)
-        ))
-    };
     let since = finding
         .since
         .and_then(|second| Timestamp::from_second(second).ok())
@@ -148,7 +158,7 @@ pub fn finding(policy: &str, finding: &Finding, appeared: bool) {
                 related = finding
                     .related
                     .iter()
-                    .map(describe)
+                    .map(describe_related)
                     .collect::<Vec<_>>()
                     .join("; "),
                 help = appeared.then(|| text(finding.help())),

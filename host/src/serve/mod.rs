@@ -32,6 +32,7 @@ use anyhow::{Context, Result};
 pub use options::{LeaseName, PublishOptions, ResyncOptions, ServeOptions, ServerLimits};
 use parking_lot::RwLock;
 use podsane_cluster::Api;
+use podsane_engine::contract::Caller;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::block_in_place;
 use tokio::time::{sleep, timeout};
@@ -114,7 +115,11 @@ async fn serve(options: ServeOptions, metrics: Arc<Metrics>, log: Arc<LogQueue>)
     };
     let reviews = match options.port {
         Some(port) => {
-            let routes = reviews::routes(server.clone(), options.limits);
+            let caller = match options.client_ca_file {
+                Some(_) => Caller::Verified,
+                None => Caller::Unverified,
+            };
+            let routes = reviews::routes(server.clone(), options.limits, caller);
             Some(
                 listen(port, routes, tls.clone(), CONNECTION_THREADS)
                     .await

@@ -12,6 +12,7 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use http_body_util::BodyExt;
 use podsane_engine::admission::{self, Disposition, Malformed, Route};
+use podsane_engine::contract::Caller;
 use podsane_objects::suggestion::unknown;
 use serde::Serialize;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
@@ -34,6 +35,8 @@ const STRAY_PART: usize = 16;
 struct ReviewHandler {
     server: Arc<Server>,
     limits: ServerLimits,
+    /// It is the same for every request, because a port with client authorities accepts no other client.
+    caller: Caller,
     running: Arc<Semaphore>,
     stray_bodies: Arc<BodyBudget>,
     log: Throttle,
@@ -41,10 +44,11 @@ struct ReviewHandler {
 
 struct Refusal(StatusCode, String);
 
-pub fn routes(server: Arc<Server>, limits: ServerLimits) -> Router {
+pub fn routes(server: Arc<Server>, limits: ServerLimits, caller: Caller) -> Router {
     let handler = ReviewHandler {
         server,
         limits,
+        caller,
         running: Arc::new(Semaphore::new(limits.max_reviews.into())),
         stray_bodies: Arc::new(BodyBudget::one_of(STRAY_PART)),
         log: Throttle::default(),
@@ -103,9 +107,10 @@ impl ReviewHandler {
             turn(&served.share).await?,
             turn(&self.running).await?,
         );
+        let caller = self.caller;
         let judge = move || {
             let _permits = permits;
-            judge(&config, &served, route, &body)
+            judge(&config, &served, route, caller, &body)
         };
         if head.extensions.get::<MayBlock>().is_some() {
             return judge();
@@ -184,15 +189,18 @@ fn judge(
     config: &LoadedConfig,
     served: &ServedPolicy,
     route: Route,
+    caller: Caller,
     body: &[u8],
 ) -> Result<Response, Refusal> {
     let started = Instant::now();
-    let request = admission::Request::from_review(body).map_err(|malformed| match malformed {
-        Malformed::NotJson(_) => Refusal(StatusCode::BAD_REQUEST, malformed.to_string()),
-        Malformed::NotAReview(_) => {
-            Refusal(StatusCode::UNPROCESSABLE_ENTITY, malformed.to_string())
-        }
-    })?;
+    let mut request =
+        admission::Request::from_review(body).map_err(|malformed| match malformed {
+            Malformed::NotJson(_) => Refusal(StatusCode::BAD_REQUEST, malformed.to_string()),
+            Malformed::NotAReview(_) => {
+                Refusal(StatusCode::UNPROCESSABLE_ENTITY, malformed.to_string())
+            }
+        })?;
+    request.caller = caller;
     let answer = admission::answer(
         &served.policy,
         &request,

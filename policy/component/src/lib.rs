@@ -71,6 +71,10 @@ impl admission::Guest for Podsane {
         let review = Review {
             request: &request,
             audit,
+            caller_is_verified: run
+                .extensions
+                .iter()
+                .any(|(name, value)| name == "caller-verified" && value == b"true"),
             may_mutate,
             now: run.now,
         };

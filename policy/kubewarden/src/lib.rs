@@ -117,6 +117,8 @@ fn judge(payload: &[u8]) -> Result<Verdict, String> {
     let review = Review {
         request: request.get().as_bytes(),
         audit,
+        // policy-server does not tell a policy who called it.
+        caller_is_verified: false,
         may_mutate: false,
         now: None,
     };

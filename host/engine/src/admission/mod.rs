@@ -91,6 +91,7 @@ pub fn answer(
     let decision = request.to_json().and_then(|json| {
         policy.admit(
             Review {
+                caller: request.caller,
                 request: json,
                 audit: route == Route::Audit,
                 may_mutate,

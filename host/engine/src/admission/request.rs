@@ -10,6 +10,8 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+use crate::contract::Caller;
+
 /// No supported server sends it, but policies' test data still has it, in the same shape.
 const OLD_VERSION: &str = "admission.k8s.io/v1beta1";
 
@@ -56,6 +58,9 @@ pub struct Request<'a> {
     /// The reply must be in the review's version.
     #[serde(skip, default = "current_version")]
     pub(super) api_version: &'static str,
+    /// The server sets this from the connection. The request cannot claim it.
+    #[serde(skip)]
+    pub caller: Caller,
     #[serde(borrow)]
     pub uid: Cow<'a, str>,
     #[serde(borrow)]

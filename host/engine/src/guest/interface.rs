@@ -69,9 +69,7 @@ pub struct Setup {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Abi {
     Component,
-    /// It knows no units, so it expects each name once.
-    ComponentV1,
-    /// It knows no units either, and reads whole objects.
+    /// It reads whole objects. It knows no units, so it expects each name once.
     Kubewarden,
 }
 

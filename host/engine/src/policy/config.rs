@@ -25,6 +25,8 @@ const KEYS: &[&str] = &[
     "hostCapabilities",
     "message",
     "timeoutEvalSeconds",
+    // Kubewarden's controller writes this for its own use, and policy-server ignores it too.
+    "namespacedName",
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -183,19 +185,12 @@ fn parse_capabilities(patterns: Vec<String>) -> Result<Capabilities> {
         Capabilities::LIST_ALL,
         Capabilities::LIST_BY_NAMESPACE,
     ];
-    for pattern in patterns
-        .iter()
-        .filter(|pattern| !KNOWN.contains(&pattern.as_str()))
-    {
-        if pattern == "kubernetes/can_i"
-            || ["oci/", "net/", "crypto/"]
-                .iter()
-                .any(|family| pattern.starts_with(family))
-        {
-            bail!("the host capability `{pattern}` is not supported");
-        }
+    // These grant calls that podsane does not offer. A policy that makes such a call gets an error then.
+    const UNSUPPORTED: &[&str] = &["kubernetes/can_i", "crypto/", "net/", "oci/", "tracing/"];
+    for pattern in &patterns {
+        let is_unsupported = UNSUPPORTED.iter().any(|start| pattern.starts_with(start));
         ensure!(
-            pattern.starts_with("tracing/"),
+            is_unsupported || KNOWN.contains(&pattern.as_str()),
             unknown("host capability", pattern, KNOWN)
         );
     }

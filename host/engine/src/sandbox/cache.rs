@@ -7,9 +7,11 @@ use std::io::{Read, Seek, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
+use std::sync::Once;
 use std::time::Duration;
 use std::{env, io};
 
+use podsane_objects::terminal::print_error;
 use rayon::{ThreadBuilder, ThreadPoolBuilder};
 use wasmtime::component::Component;
 use wasmtime::{Engine, Module};
@@ -28,7 +30,7 @@ pub trait Compiled: Sized {
     unsafe fn from_native_code(engine: &Engine, file: File) -> wasmtime::Result<Self>;
 
     fn load(engine: &Engine, cache: Option<&Path>, wasm: &[u8]) -> wasmtime::Result<Self> {
-        let Some(folder) = cache.filter(|folder| make_private(folder)) else {
+        let Some(folder) = cache.filter(|folder| prepare(folder)) else {
             return Self::compile(engine, wasm);
         };
         let entry = folder.join(entry_name(engine, wasm));
@@ -53,7 +55,7 @@ macro_rules! compiled {
     ($type:ty) => {
         impl Compiled for $type {
             fn compile(engine: &Engine, wasm: &[u8]) -> wasmtime::Result<Self> {
-                on_passing_threads(|| Self::from_binary(engine, wasm))
+                on_temporary_threads(|| Self::from_binary(engine, wasm))
             }
 
             fn native_code(&self) -> wasmtime::Result<Vec<u8>> {
@@ -78,7 +80,7 @@ compiled!(Component);
 compiled!(Module);
 
 /// Compiling takes more memory than most scans, and threads that stayed would each hold on to theirs.
-fn on_passing_threads<T: Send>(
+fn on_temporary_threads<T: Send>(
     compile: impl FnOnce() -> wasmtime::Result<T> + Send,
 ) -> wasmtime::Result<T> {
     ThreadPoolBuilder::new().build_scoped(ThreadBuilder::run, |threads| threads.install(compile))?
@@ -97,15 +99,28 @@ pub fn default_folder() -> Option<PathBuf> {
     )
 }
 
-/// Whether the folder is there now, and this user's alone.
-fn make_private(folder: &Path) -> bool {
+/// Makes the folder if it is missing, and says whether it can be used.
+fn prepare(folder: &Path) -> bool {
     let made = DirBuilder::new().recursive(true).mode(0o700).create(folder);
-    made.and_then(|()| fs::symlink_metadata(folder))
-        .is_ok_and(|metadata| is_private(&metadata))
+    // A container often has no folder that it can write to, and its user can do nothing about that.
+    let Ok(metadata) = made.and_then(|()| fs::symlink_metadata(folder)) else {
+        return false;
+    };
+    let is_safe = only_user_can_write(&metadata);
+    if !is_safe {
+        static WARNED: Once = Once::new();
+        let message = format!(
+            "{} is a link or other users can write to it, so podsane does not use it as a cache and starts slowly. \
+             Delete that folder, or set XDG_CACHE_HOME",
+            folder.display()
+        );
+        WARNED.call_once(|| print_error("warning", message));
+    }
+    is_safe
 }
 
-fn is_private(metadata: &Metadata) -> bool {
-    metadata.uid() == rustix::process::geteuid().as_raw() && metadata.mode() & 0o077 == 0
+fn only_user_can_write(metadata: &Metadata) -> bool {
+    metadata.uid() == rustix::process::geteuid().as_raw() && metadata.mode() & 0o022 == 0
 }
 
 fn entry_name(engine: &Engine, wasm: &[u8]) -> String {
@@ -119,9 +134,10 @@ fn entry_name(engine: &Engine, wasm: &[u8]) -> String {
 fn open_entry(path: &Path, wasm: &[u8]) -> Option<File> {
     // The open file is checked too, since the folder could have been swapped after its own check.
     let mut file = File::open(path).ok()?;
-    let length = usize::try_from(file.metadata().ok().filter(is_private)?.len()).ok()?;
+    let length = usize::try_from(file.metadata().ok().filter(only_user_can_write)?.len()).ok()?;
     let mut code_left = length.checked_sub(wasm.len() + size_of::<u32>())?;
-    let (mut checksum, mut buffer) = (crc32fast::Hasher::new(), [0; CHUNK_BYTES]);
+    let mut checksum = crc32fast::Hasher::new();
+    let mut buffer = [0; CHUNK_BYTES];
     while code_left > 0 {
         let chunk = &mut buffer[..code_left.min(CHUNK_BYTES)];
         file.read_exact(chunk).ok()?;

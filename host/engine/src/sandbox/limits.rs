@@ -122,9 +122,9 @@ pub struct Meter {
 }
 
 impl Meter {
-    /// A slow pipe is not the policy's fault.
-    pub fn excuse(&mut self, waited: Duration) {
-        self.stopwatch.excuse(waited);
+    /// Takes time that was spent waiting for input off the clock, since a slow pipe is not the policy's fault.
+    pub fn discount(&mut self, waited: Duration) {
+        self.stopwatch.discount(waited);
     }
 
     /// Whether the guest could hold this many bytes.

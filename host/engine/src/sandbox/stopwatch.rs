@@ -10,12 +10,10 @@ use crate::background;
 pub enum Stopwatch {
     Wall {
         started: Instant,
-        excused: Duration,
+        discounted: Duration,
     },
     /// A background scan gives way to reviews, so a busy server would run out its wall time.
-    Processor {
-        started: Duration,
-    },
+    Processor { started: Duration },
 }
 
 impl Stopwatch {
@@ -27,20 +25,23 @@ impl Stopwatch {
         } else {
             Self::Wall {
                 started: Instant::now(),
-                excused: Duration::ZERO,
+                discounted: Duration::ZERO,
             }
         }
     }
 
-    pub fn excuse(&mut self, waited: Duration) {
-        if let Self::Wall { excused, .. } = self {
-            *excused += waited;
+    pub fn discount(&mut self, waited: Duration) {
+        if let Self::Wall { discounted, .. } = self {
+            *discounted += waited;
         }
     }
 
     pub fn elapsed(&self) -> Duration {
         match self {
-            Self::Wall { started, excused } => started.elapsed().saturating_sub(*excused),
+            Self::Wall {
+                started,
+                discounted,
+            } => started.elapsed().saturating_sub(*discounted),
             Self::Processor { started } => processor_time().saturating_sub(*started),
         }
     }
@@ -63,7 +64,7 @@ mod tests {
     }
 
     #[test]
-    fn only_a_background_scan_is_excused_for_giving_way() {
+    fn only_a_background_scan_is_not_charged_for_giving_way() {
         assert!(counted_over_a_pause() >= PAUSE);
         assert!(background::run(|| Ok(counted_over_a_pause())).unwrap() < PAUSE);
     }

@@ -17,6 +17,7 @@ struct Webhook {
     server: Vec<Value>,
     settings: Value,
     audit: bool,
+    is_anonymous: bool,
     may_mutate: bool,
     fresh_reads: RefCell<Vec<String>>,
 }
@@ -41,6 +42,7 @@ impl Webhook {
         let review = Review {
             request: request.as_bytes(),
             audit: self.audit,
+            caller_is_verified: !self.is_anonymous,
             may_mutate: self.may_mutate,
             now: Some(NOW),
         };
@@ -151,6 +153,33 @@ fn denies_a_new_fault_and_names_nothing_in_another_namespace() {
     assert_eq!(verdict.warnings.join("; "), denial);
     assert!(!denial.contains("billing") && !denial.contains("ledger"));
     assert_eq!(&*verdict.findings[0].related[1].object.name, "ledger-0");
+}
+
+#[test]
+fn an_unverified_caller_learns_no_name_in_the_namespace_that_it_claims() {
+    let on_hidden_node = |pod: Value| pod.with("/spec/nodeName", "hidden-node");
+    let webhook = Webhook {
+        is_anonymous: true,
+        ..webhook([
+            on_hidden_node(web().evicted()),
+            on_hidden_node(pod("hidden-pod", &[IP])),
+            service().with("/metadata/name", "hidden-service"),
+        ])
+    };
+    for request in [
+        create(slice()),
+        create(hand_written(IP)),
+        create(hand_written("10.96.0.5")),
+        status_update(web().fresh()),
+    ] {
+        let verdict = webhook.review(&request);
+        let reply = format!("{:?} {:?}", verdict.denial, verdict.warnings);
+        assert!(
+            reply.contains("(10.") && !reply.contains("hidden"),
+            "{reply}"
+        );
+        assert!(format!("{:?}", verdict.findings).contains("hidden"));
+    }
 }
 
 #[test]
@@ -347,6 +376,7 @@ fn keys_may_come_in_any_order_and_a_broken_request_is_an_error() {
             &Review {
                 request: request.as_bytes(),
                 audit: false,
+                caller_is_verified: true,
                 may_mutate: false,
                 now: None,
             },

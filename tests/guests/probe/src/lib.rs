@@ -3,15 +3,17 @@
 
 use std::hint::black_box;
 
+use exports::podsane::policy::admission::{self, Review, Verdict};
 use exports::podsane::policy::judge::{
-    Description, Guest, Kinds, Need, Outcome, Remark, Review, Rule, RuleStatus, Status, Verdict,
+    self, Description, Kinds, Need, Outcome, Rule, RuleStatus, Status,
 };
+use exports::podsane::policy::query::{self, Answer};
 use podsane::policy::cluster::{self, Coverage};
-use podsane::policy::types::{Batch, Clock, Finding, GroupKind, ObjectRef, Severity};
+use podsane::policy::types::{Batch, Finding, GroupKind, Note, ObjectRef, Run, Severity, Step};
 use serde::Deserialize;
 use serde_json::Value;
 
-wit_bindgen::generate!({ path: "../released-wit/1.0.0", world: "policy" });
+wit_bindgen::generate!({ path: "../released-wit/2.0.0", world: "full-policy" });
 export!(Probe);
 
 const RULE: &str = "team-label";
@@ -39,8 +41,6 @@ enum Behaviour {
     Tell,
     /// Gives no status for its rule.
     Silent,
-    /// Fails if it is shown one name twice.
-    Unique,
     IndexLoop,
     /// Files each pod under a long key.
     IndexFlood,
@@ -79,7 +79,7 @@ fn core(kind: &str) -> GroupKind {
     }
 }
 
-fn judge(pod: &Value, source: Option<u32>) -> Option<Finding> {
+fn check(pod: &Value, source: Option<u32>) -> Option<Finding> {
     let text = |field: &str| pod["metadata"][field].as_str().map(String::from);
     pod["metadata"]["labels"]["team"]
         .is_null()
@@ -87,7 +87,11 @@ fn judge(pod: &Value, source: Option<u32>) -> Option<Finding> {
             rule: RULE.into(),
             severity: Severity::Error,
             message: "the pod has no team label".into(),
-            help: "Add one.".into(),
+            key: format!("{RULE} {:?} {:?}", text("namespace"), text("name")),
+            remedy: vec![Step {
+                text: "Add one.".into(),
+                command: None,
+            }],
             object: ObjectRef {
                 kind: core("Pod"),
                 namespace: text("namespace"),
@@ -99,13 +103,21 @@ fn judge(pod: &Value, source: Option<u32>) -> Option<Finding> {
             related: Vec::new(),
             related_omitted: 0,
             group: None,
-            unconfirmed: false,
+            unconfirmed: None,
+            since: None,
+            nodes: Vec::new(),
+            cause: None,
+            impact: None,
+            path: Vec::new(),
+            fix: None,
+            extensions: Vec::new(),
             suppressed: None,
         })
 }
 
 fn pod_status() -> RuleStatus {
     let reason = match cluster::scope()
+        .kinds
         .into_iter()
         .find(|scope| scope.kind.kind == "Pod")
         .map(|scope| scope.coverage)
@@ -124,10 +136,11 @@ fn pod_status() -> RuleStatus {
         status,
         reason,
         remedy: None,
+        extensions: Vec::new(),
     }
 }
 
-impl Guest for Probe {
+impl judge::Guest for Probe {
     fn describe(settings: Vec<u8>) -> Result<Description, String> {
         let indexes = matches!(
             Settings::parse(&settings)?.behaviour,
@@ -138,6 +151,8 @@ impl Guest for Probe {
             fields: vec![path.iter().map(ToString::to_string).collect()],
             indexed: indexes,
             files_only: !indexes,
+            optional: false,
+            extensions: Vec::new(),
         };
         let rule = Rule {
             name: RULE.into(),
@@ -147,6 +162,7 @@ impl Guest for Probe {
             default_level: Some(Severity::Error),
             level: Some(Severity::Error),
             lag: false,
+            extensions: Vec::new(),
         };
         let needs = vec![
             need(Kinds::One(core("Pod")), &["metadata", "labels", "team"]),
@@ -156,14 +172,15 @@ impl Guest for Probe {
         Ok(Description {
             rules: vec![rule],
             needs,
+            extensions: Vec::new(),
         })
     }
 
-    fn scan(settings: Vec<u8>, _clock: Clock) -> Result<Outcome, String> {
+    fn scan(settings: Vec<u8>, _run: Run) -> Result<Outcome, String> {
         let settings = Settings::parse(&settings)?;
         settings.misbehave();
-        let (mut findings, mut notes) = (Vec::new(), Vec::new());
-        let mut names = std::collections::BTreeSet::new();
+        let mut findings = Vec::new();
+        let mut notes = Vec::new();
         while let Some(batch) = cluster::next_batch() {
             for (id, line) in batch
                 .ids
@@ -171,7 +188,7 @@ impl Guest for Probe {
                 .zip(String::from_utf8_lossy(&batch.lines).lines())
             {
                 if settings.behaviour == Some(Behaviour::Tell) {
-                    notes.push(Remark {
+                    notes.push(Note {
                         message: line.into(),
                         source: Some(id),
                     });
@@ -179,17 +196,12 @@ impl Guest for Probe {
                 if batch.kind.kind == "Pod" {
                     let pod: Value =
                         serde_json::from_str(line).map_err(|error| error.to_string())?;
-                    if settings.behaviour == Some(Behaviour::Unique)
-                        && !names.insert(pod["metadata"]["name"].to_string())
-                    {
-                        return Err("a name came twice".into());
-                    }
-                    findings.extend(judge(&pod, Some(id)));
+                    findings.extend(check(&pod, Some(id)));
                 }
             }
         }
         if settings.behaviour == Some(Behaviour::Flood) {
-            notes.push(Remark {
+            notes.push(Note {
                 message: "x".repeat(settings.mebibytes * MEBIBYTE),
                 source: Some(u32::MAX),
             });
@@ -205,28 +217,48 @@ impl Guest for Probe {
             notes,
             problems: Vec::new(),
             suppressions: Vec::new(),
+            missing: Vec::new(),
             now: None,
+            valid_until: None,
+            extensions: Vec::new(),
         })
     }
+}
 
+impl admission::Guest for Probe {
     fn admit(settings: Vec<u8>, review: Review) -> Result<Verdict, String> {
         Settings::parse(&settings)?.misbehave();
         let request: Value =
             serde_json::from_slice(&review.request).map_err(|error| error.to_string())?;
         let finding = Some(&request["object"])
             .filter(|object| object["kind"] == "Pod")
-            .and_then(|pod| judge(pod, None));
+            .and_then(|pod| check(pod, None));
         let denial = finding.as_ref().map(|finding| finding.message.clone());
         Ok(Verdict {
             denial,
             warnings: Vec::new(),
             findings: finding.into_iter().collect(),
             patch: None,
+            unchecked: None,
+            extensions: Vec::new(),
         })
     }
 
     fn index(settings: Vec<u8>, objects: Batch) -> Result<Vec<Vec<String>>, String> {
         while black_box(Settings::parse(&settings)?.behaviour == Some(Behaviour::IndexLoop)) {}
         Ok(vec![vec!["x".repeat(MEBIBYTE)]; objects.ids.len()])
+    }
+}
+
+impl query::Guest for Probe {
+    fn ask(
+        _settings: Vec<u8>,
+        _topic: String,
+        _subject: String,
+        _namespace: Option<String>,
+        _at: Option<i64>,
+        _run: Run,
+    ) -> Result<Option<Answer>, String> {
+        Ok(None)
     }
 }

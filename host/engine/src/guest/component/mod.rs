@@ -1,30 +1,185 @@
-//! Runs a WIT component. `v2` speaks the current contract, `v1` adapts the first, and `common` serves both.
+//! Runs a component that is built on the contract `podsane:policy@2.0.0`.
 
-mod common;
+mod bindings;
+mod call;
+mod convert;
 mod reported;
-mod v1;
-mod v2;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Error, Result, anyhow, ensure};
+use podsane_objects::mask::{Selected, Selection};
 use wasmtime::component::Component;
 
-use self::common::exports;
-use crate::guest::interface::{Loaded, Setup};
+use self::bindings::{admission, judge, query};
+use self::call::{Imports, Linked};
+use self::convert::convert;
+use crate::contract::{Answer, Batch, Outcome, Question, Review, Run, Verdict};
+use crate::guest::feed::Feed;
+use crate::guest::grants::{Capabilities, ClusterView};
+use crate::guest::interface::{Abi, Decision, Guest, Loaded, Setup, Unreadable};
 use crate::sandbox::{Sandbox, explain_failure};
+
+const ADMISSION: &str = "podsane:policy/admission@2.0.0";
+const QUERY: &str = "podsane:policy/query@2.0.0";
+const JUDGE_OF_REMOVED_CONTRACT: &str = "podsane:policy/judge@1.0.0";
+
+struct PolicyComponent {
+    linked: Linked,
+    judge: judge::GuestIndices,
+    admission: Option<admission::GuestIndices>,
+    query: Option<query::GuestIndices>,
+}
 
 pub fn load(sandbox: &Sandbox, wasm: &[u8], setup: Setup) -> Result<Loaded> {
     let component: Component = sandbox
         .compile(wasm)
         .map_err(explain_failure)
         .context("it is not a valid component")?;
+    ensure!(
+        !exports(&component, JUDGE_OF_REMOVED_CONTRACT),
+        "it is built on podsane:policy@1.0.0, which podsane no longer runs. Rebuild it on podsane:policy@2.0.0, \
+         as docs/writing-a-policy.md shows"
+    );
     for (import, _) in component.component_type().imports(&sandbox.engine) {
-        if !import.starts_with("podsane:policy/") {
-            bail!("it imports `{import}`, and a policy may import only from `podsane:policy`");
-        }
+        ensure!(
+            import.starts_with("podsane:policy/"),
+            "it imports `{import}`, and a policy may import only from `podsane:policy`"
+        );
     }
-    if exports(&component, v1::JUDGE) {
-        v1::load(&component, setup)
-    } else {
-        v2::load(&component, setup)
+    let guest = PolicyComponent::new(&component, Linked::new(&component, setup)?)
+        .map_err(explain_failure)
+        .context("it is not a podsane policy")?;
+    let judge::Description { rules, needs, .. } = guest.describe()?;
+    let indexed = needs
+        .iter()
+        .filter(|need| need.indexed && guest.admission.is_some())
+        .map(|need| Selected::from(need).kinds)
+        .collect();
+    Ok(Loaded {
+        abi: Abi::Component,
+        guest: Box::new(guest),
+        rules: convert(rules),
+        context: Selection(needs.iter().map(Selected::from).collect()),
+        audited: Selection::default(),
+        indexed,
+        capabilities: Capabilities::all(),
+    })
+}
+
+fn exports(component: &Component, interface: &str) -> bool {
+    component.get_export_index(None, interface).is_some()
+}
+
+impl PolicyComponent {
+    /// An optional interface that is exported must be complete. Otherwise a broken policy would allow every request.
+    fn new(component: &Component, linked: Linked) -> wasmtime::Result<Self> {
+        let admission =
+            exports(component, ADMISSION).then(|| admission::GuestIndices::new(&linked.pre));
+        let query = exports(component, QUERY).then(|| query::GuestIndices::new(&linked.pre));
+        Ok(Self {
+            judge: judge::GuestIndices::new(&linked.pre)?,
+            admission: admission.transpose()?,
+            query: query.transpose()?,
+            linked,
+        })
+    }
+
+    fn describe(&self) -> Result<judge::Description> {
+        let description = self.linked.call(
+            self.linked.setup.review,
+            Imports::Nothing,
+            |store, instance, settings| {
+                self.judge
+                    .load(&mut *store, instance)?
+                    .call_describe(store, settings)
+            },
+        )?;
+        description.map_err(|reason| anyhow!("its settings are not valid: {reason}"))
+    }
+}
+
+impl Guest for PolicyComponent {
+    fn scan(&self, feed: Feed, run: &Run) -> Result<Outcome> {
+        let outcome = self.linked.call(
+            self.linked.setup.scan,
+            Imports::Scan(feed),
+            |store, instance, settings| {
+                let outcome = self.judge.load(&mut *store, instance)?.call_scan(
+                    &mut *store,
+                    settings,
+                    &run.clone().into(),
+                )?;
+                Ok(outcome
+                    .map(|outcome| (store.data_mut().take_reported(), Outcome::from(outcome))))
+            },
+        )?;
+        let (mut findings, outcome) = outcome.map_err(Error::msg)?;
+        findings.extend(outcome.findings);
+        Ok(Outcome {
+            findings,
+            ..outcome
+        })
+    }
+
+    fn admit(&self, review: Review, cluster: ClusterView) -> Result<Decision> {
+        let Some(admission) = &self.admission else {
+            return Ok(Verdict::default().into());
+        };
+        let review = admission::Review::from(review);
+        let verdict = self.linked.call(
+            self.linked.setup.review,
+            Imports::Review(cluster),
+            |store, instance, settings| {
+                admission
+                    .load(&mut *store, instance)?
+                    .call_admit(store, settings, &review)
+            },
+        )?;
+        Ok(Verdict::from(verdict.map_err(Unreadable)?).into())
+    }
+
+    fn index(&self, objects: Batch) -> Result<Vec<Vec<String>>> {
+        let admission = self
+            .admission
+            .as_ref()
+            .context("it does not export `admission`")?;
+        // This call holds up a watch that every policy depends on, so it gets only the limits of a review.
+        let keys = self.linked.call(
+            self.linked.setup.review,
+            Imports::Nothing,
+            |store, instance, settings| {
+                admission
+                    .load(&mut *store, instance)?
+                    .call_index(store, settings, &objects.into())
+            },
+        )?;
+        keys.map_err(Error::msg)
+    }
+
+    fn ask(&self, feed: Feed, question: Question, run: &Run) -> Result<Option<Answer>> {
+        let Some(query) = &self.query else {
+            return Ok(None);
+        };
+        let Question {
+            topic,
+            subject,
+            namespace,
+            at,
+        } = question;
+        let answer = self.linked.call(
+            self.linked.setup.scan,
+            Imports::Scan(feed),
+            |store, instance, settings| {
+                query.load(&mut *store, instance)?.call_ask(
+                    store,
+                    settings,
+                    topic,
+                    subject,
+                    namespace,
+                    at,
+                    &run.clone().into(),
+                )
+            },
+        )?;
+        Ok(answer.map_err(Error::msg)?.map(Into::into))
     }
 }

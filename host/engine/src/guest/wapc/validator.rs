@@ -69,20 +69,31 @@ impl Validator {
         object: ObjectRef,
         source: Option<u32>,
     ) -> Finding {
+        let advice = self
+            .metadata
+            .annotation("description")
+            .filter(|text| !text.is_empty());
+        let remedy = advice.map(|text| Step {
+            text: text.into(),
+            command: None,
+        });
         Finding {
             rule: (*self.name).into(),
+            // Baselines store the key, so its form must never change.
+            key: format!(
+                "{}/{}/{}/{}/{}",
+                self.name,
+                object.kind.group,
+                object.kind.kind,
+                object.namespace.as_deref().unwrap_or_default(),
+                object.name
+            ),
             severity,
             message: message.into(),
-            remedy: Step::from_help(
-                self.metadata
-                    .annotation("description")
-                    .unwrap_or_default()
-                    .to_owned(),
-            ),
+            remedy: remedy.into_iter().collect(),
             object,
             source,
             ..Finding::default()
         }
-        .with_derived_key()
     }
 }

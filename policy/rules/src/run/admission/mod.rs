@@ -28,6 +28,8 @@ pub struct Review<'a> {
     pub request: &'a [u8],
     /// The request only shows a stored object. Nothing is being written.
     pub audit: bool,
+    /// The host knows who sent the request. Any other caller can claim any namespace, and is told no names.
+    pub caller_is_verified: bool,
     /// The host would apply a patch.
     pub may_mutate: bool,
     /// Seconds since the Unix epoch, if the host has a clock.
@@ -64,7 +66,7 @@ pub fn admit(
     };
     let kind = subject.meta().kind;
     let view = ReviewView::new(lookups, decoder, subject.meta().reference());
-    // A write is as new as anything can be, so waiting for it to settle would excuse them all.
+    // Every write is new, so with a settle time no review would ever find a fault.
     let clock = Clock::new(review.now, 0);
     let context = Context {
         view: &view,
@@ -134,6 +136,7 @@ pub fn admit(
         view: &view,
         settings,
         audit: review.audit,
+        caller_is_verified: review.caller_is_verified,
         deniable,
         old_faults,
         stripped,
@@ -197,6 +200,7 @@ struct Grounds<'a> {
     view: &'a dyn View,
     settings: &'a Settings,
     audit: bool,
+    caller_is_verified: bool,
     deniable: bool,
     old_faults: Vec<Box<Finding>>,
     /// The pointers of the endpoints that a repair takes out.
@@ -239,9 +243,9 @@ impl Grounds<'_> {
             .filter(|finding| finding.suppressed.is_none() && finding.severity > Severity::Info);
         Verdict {
             denial: (!denying.is_empty()).then(|| {
-                reply::lines(&denying.iter().map(Box::as_ref).collect::<Vec<_>>()).join("; ")
+                reply::lines(denying.iter().map(Box::as_ref), self.caller_is_verified).join("; ")
             }),
-            warnings: reply::lines(&shown.collect::<Vec<_>>()),
+            warnings: reply::lines(shown, self.caller_is_verified),
             findings,
             ..Verdict::default()
         }

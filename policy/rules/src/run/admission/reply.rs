@@ -1,24 +1,45 @@
-//! What goes back to a requester, who may see one namespace only.
+//! The text that goes back to the sender of a review.
+//!
+//! A verified caller is an API server, whose user may see one namespace only. Any other caller can claim any
+//! namespace, so it learns no name that it did not send.
 
 use crate::Finding;
+use crate::rules::RULES;
 
 /// The API server cuts warnings short once they add up to 4,096 characters.
 const MAX_LINES: usize = 10;
 
 /// One line for each finding, and a count of those past the limit.
-pub(super) fn lines(findings: &[&Finding]) -> Vec<String> {
-    let mut lines: Vec<_> = findings
-        .iter()
-        .take(MAX_LINES)
-        .map(|finding| line(finding))
-        .collect();
-    if findings.len() > MAX_LINES {
-        lines.push(format!("and {} more", findings.len() - MAX_LINES));
+pub(super) fn lines<'a>(
+    mut findings: impl Iterator<Item = &'a Finding>,
+    caller_is_verified: bool,
+) -> Vec<String> {
+    let line = |finding: &Finding| {
+        let text = if caller_is_verified || finding.related.is_empty() {
+            with_related_objects(finding)
+        } else {
+            without_names(finding)
+        };
+        escape_controls(&format!("{}: {text}", finding.rule))
+    };
+    let mut lines: Vec<_> = findings.by_ref().take(MAX_LINES).map(line).collect();
+    if let more @ 1.. = findings.count() {
+        lines.push(format!("and {more} more"));
     }
     lines
 }
 
-fn line(finding: &Finding) -> String {
+/// The rule's fixed summary and the address, which comes from the request. The message may name a related object.
+fn without_names(finding: &Finding) -> String {
+    let rule = RULES.iter().find(|rule| rule.name == finding.rule);
+    let summary = rule.map_or("", |rule| rule.summary);
+    match &finding.address {
+        Some(address) => format!("{summary} ({address})"),
+        None => summary.to_owned(),
+    }
+}
+
+fn with_related_objects(finding: &Finding) -> String {
     let mut related: Vec<_> = (finding.related.iter().take(3))
         .map(|other| match (&other.object.namespace, &*other.detail) {
             (namespace @ Some(_), _) if *namespace != finding.object.namespace => {
@@ -33,14 +54,18 @@ fn line(finding: &Finding) -> String {
         })
         .collect();
     related.dedup();
-    // The API server drops a warning that holds a control character.
-    let mut line = String::new();
-    for character in format!("{}: {}{}", finding.rule, finding.message, related.concat()).chars() {
+    format!("{}{}", finding.message, related.concat())
+}
+
+/// The API server drops a warning that holds a control character.
+fn escape_controls(text: &str) -> String {
+    let mut escaped = String::new();
+    for character in text.chars() {
         if character.is_control() {
-            line.extend(character.escape_default())
+            escaped.extend(character.escape_default())
         } else {
-            line.push(character)
+            escaped.push(character)
         }
     }
-    line
+    escaped
 }
