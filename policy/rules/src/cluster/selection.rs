@@ -2,14 +2,14 @@
 
 use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Cluster;
 use super::backend::{Backend, Lifetime};
 use super::label_index::{LabelIndex, Labelled};
 use super::unit_index::{Placement, UnitIndex};
 use crate::Kind;
-use crate::model::{Meta, Namespace, Pod, Service};
+use crate::model::{Endpoint, EndpointSet, Meta, Namespace, Pod, Service};
 use crate::value::kind::KINDS;
 
 /// The pods of one namespace, with like replicas together.
@@ -65,6 +65,20 @@ impl Cluster {
             .filter(|pods| pods[0].template.labels.satisfy(&service.selector))
             .flatten();
         selected.filter(|pod| pod.meta.from_cluster == service.meta.from_cluster)
+    }
+
+    /// The ready endpoints of `service` that the built-in controllers did not take from its selector,
+    /// each address once. They get traffic whatever the state of its own pods. Liqo and Submariner
+    /// list another cluster's pods so, and the API servers list themselves.
+    #[allow(dead_code, reason = "its callers are on their way")]
+    pub(crate) fn outside_backends(&self, service: &Service) -> Vec<(&EndpointSet, &Endpoint)> {
+        let sets = self.sets_of(service).iter();
+        let outside = sets.filter(|set| !(service.has_selector() && set.writer.is_built_in()));
+        let mut seen = FxHashSet::default();
+        outside
+            .flat_map(|set| set.all_endpoints().map(move |endpoint| (&**set, endpoint)))
+            .filter(|(_, endpoint)| endpoint.ready && seen.insert(endpoint.address.to_string()))
+            .collect()
     }
 
     /// A kind of backend of which one that `service` may select could not be decoded.

@@ -44,7 +44,25 @@ impl ServiceGroup {
         self.ready.get_or_init(count)[usize::from(in_slices)][usize::from(family == Family::V6)]
     }
 
+    /// vcluster copies the endpoints of another cluster's Service, with their `targetRef`, into a
+    /// Service with no selector. A mirror of that copy stands for it where the input lacks the Endpoints.
+    fn is_copied_by_vcluster(&self, set: &EndpointSet) -> bool {
+        let has_selector = self.service.as_ref().is_some_and(|it| it.has_selector());
+        let has_endpoints = self.sets.first().is_some_and(|first| !first.is_slice());
+        set.has_vcluster_label
+            && match set.writer {
+                Writer::Controller => !(set.is_slice() || set.has_controller_label || has_selector),
+                Writer::Mirror => !has_endpoints,
+                Writer::Person | Writer::ThirdParty => true,
+            }
+    }
+
     fn add(&mut self, set: &mut Rc<EndpointSet>) {
+        if self.is_copied_by_vcluster(set)
+            && let Some(copy) = Rc::get_mut(set)
+        {
+            copy.writer = Writer::ThirdParty;
+        }
         if let (Writer::Mirror, Some(original)) = (
             set.writer,
             self.sets.first().filter(|first| !first.is_slice()),

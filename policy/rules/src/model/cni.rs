@@ -79,6 +79,7 @@ json_objects! {
         "namespace" => namespace: Scalar<'a>,
         "pod" => pod: Scalar<'a>,
         "node" => node: Scalar<'a>,
+        "vmi-name" => machine: Scalar<'a>,
         "timestamp" => time: Text<'a>,
     }
 
@@ -202,6 +203,8 @@ pub(crate) struct Allocation {
     pub pod: ObjectRef,
     pub node: Option<Rc<str>>,
     pub time: Option<Timestamp>,
+    /// It is a KubeVirt machine's. Calico keeps it while the machine exists, with or without a pod.
+    pub of_machine: bool,
 }
 
 /// A block of Calico's addresses. Those of tunnels name no pod, and are left out.
@@ -250,6 +253,7 @@ impl<'a> Decode<'a> for IpamBlockJson<'a> {
                             owner.pod.present()?.into(),
                         ),
                         node: owner.node.present().map(|node| decoder.share(node)),
+                        of_machine: owner.machine.present().is_some(),
                         // Go's own format, as in "2026-03-02 09:00:00.123 +0000 UTC".
                         time: owner
                             .time

@@ -31,6 +31,7 @@ json_objects! {
         "endpoints.kubernetes.io/managed-by" => endpoints_writer: Scalar<'a>,
         "endpointslice.kubernetes.io/skip-mirror" => skip_mirror: Scalar<'a>,
         "mirror.linkerd.io/mirrored-service" => linkerd_mirror: Scalar<'a>,
+        "vcluster.loft.sh/controlled-by" => vcluster: Scalar<'a>,
     }
 
     pub(crate) struct SetAnnotationsJson {
@@ -225,6 +226,9 @@ pub(crate) struct EndpointSet {
     pub has_controller_label: bool,
     /// Endpoints that are labelled `skip-mirror`, or are a leader election's record.
     pub skips_mirroring: bool,
+    /// It has vcluster's label. The built-in controllers copy that from a Service with a selector,
+    /// so only the Service tells who writes it.
+    pub has_vcluster_label: bool,
     /// Topology hints keep some endpoints from some nodes.
     pub has_hints: bool,
 }
@@ -241,7 +245,8 @@ impl<'a> Decode<'a> for EndpointsJson<'a> {
     fn decode(&self, kind: Kind, decoder: &mut Decoder) -> Option<EndpointSet> {
         let mut set = EndpointSet::new(kind, &self.metadata, decoder);
         set.service = Some(set.meta.name.clone());
-        if &*self.metadata.rest.labels.linkerd_mirror == "true" {
+        if &*self.metadata.rest.labels.linkerd_mirror == "true" || is_knative_bucket(&set.meta.name)
+        {
             set.writer = Writer::ThirdParty;
         }
         set.endpoints.reserve_exact(
@@ -316,6 +321,16 @@ impl<'a> Decode<'a> for SliceJson<'a> {
     }
 }
 
+/// Knative's autoscaler publishes its own address in Endpoints that have no owner and no label.
+/// Only their name tells, as in "autoscaler-bucket-00-of-01".
+fn is_knative_bucket(name: &str) -> bool {
+    let numbers = name
+        .strip_prefix("autoscaler-bucket-")
+        .and_then(|rest| rest.split_once("-of-"));
+    numbers
+        .is_some_and(|(index, count)| index.parse::<u32>().is_ok() && count.parse::<u32>().is_ok())
+}
+
 fn ports(json: &[EndpointPortJson<'_>], decoder: &mut Decoder) -> Vec<Port> {
     let port = |port: &EndpointPortJson<'_>| Port {
         name: decoder.share(&port.name),
@@ -344,6 +359,7 @@ impl EndpointSet {
             has_controller_label: &*labels.endpoints_writer == "endpoint-controller",
             skips_mirroring: &*labels.skip_mirror == "true"
                 || annotations.leader.present().is_some(),
+            has_vcluster_label: labels.vcluster.present().is_some(),
             has_hints: false,
             meta,
         }
@@ -384,6 +400,20 @@ impl EndpointSet {
     /// Whether it is of `default/kubernetes`, which the API servers write themselves.
     pub(crate) fn is_api_server(&self) -> bool {
         &*self.meta.namespace == "default" && self.service.as_deref() == Some("kubernetes")
+    }
+
+    /// Whether it shows no sign of a program that writes it. The built-in controller's Endpoints
+    /// show none either, so ask this only where the Service has no selector or an endpoint has no target.
+    pub(crate) fn is_hand_written(&self) -> bool {
+        let names_no_writer = match self.writer {
+            Writer::Controller => !self.is_slice(),
+            Writer::Person => true,
+            Writer::Mirror | Writer::ThirdParty => false,
+        };
+        names_no_writer
+            && self.meta.owner.is_none()
+            && !self.has_vcluster_label
+            && !self.is_api_server()
     }
 
     /// Its Service, or else the set itself, so that a Service's Endpoints and slices get the same messages.

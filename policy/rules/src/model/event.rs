@@ -44,6 +44,8 @@ const OUT_OF_ADDRESSES: &[&str] = &[
     "range is full",
     "no more ips available",
     "no ips available",
+    "all cidr ranges are exhausted",
+    "no ips currently available on the node",
     "assigned 0 out of",
     "no more free affine blocks",
     "could not allocate ip in range",

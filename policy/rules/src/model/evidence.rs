@@ -19,6 +19,7 @@ json_objects! {
         "state" => state: Text<'a>,
         "createdAt" => created: Time,
         "configSource" => config_source: Text<'a>,
+        "runtime" => runtime: Text<'a>,
         "inspected" => inspected: Option<bool>,
         "addresses" => addresses: List<Text<'a>>,
         "hostNetwork" => host_network: Option<bool>,
@@ -62,6 +63,8 @@ pub(crate) struct Sandbox {
     pub created: Option<Timestamp>,
     attempt: i64,
     pub of_static_pod: bool,
+    /// The output of `crictl inspectp` names CRI-O as the runtime.
+    pub of_cri_o: bool,
     /// `crictl inspectp` was run on it. Without that its addresses are unknown.
     pub inspected: bool,
     pub addresses: Vec<Address>,
@@ -91,6 +94,7 @@ impl<'a> Decode<'a> for SandboxJson<'a> {
                 .config_source
                 .present()
                 .map_or(has_hashed_uid, |source| source != "api"),
+            of_cri_o: &*self.runtime == "cri-o",
             inspected: self.inspected == Some(true),
             addresses: self
                 .addresses

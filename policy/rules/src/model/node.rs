@@ -51,6 +51,11 @@ json_objects! {
     pub(crate) struct NodeStatusJson {
         "addresses" => addresses: List<NodeAddressJson<'a>>,
         "conditions" => conditions: List<NodeConditionJson<'a>>,
+        "nodeInfo" => info: NodeInfoJson<'a>,
+    }
+
+    pub(crate) struct NodeInfoJson {
+        "containerRuntimeVersion" => runtime: Text<'a>,
     }
 
     pub(crate) struct NodeAddressJson {
@@ -76,7 +81,8 @@ pub(crate) struct Node {
     pub meta: Meta,
     /// Its InternalIPs, then its ExternalIPs.
     pub addresses: Vec<Address>,
-    pub has_internal_ip: bool,
+    /// How many of `addresses` are InternalIPs.
+    internal_count: usize,
     /// The addresses of Calico's tunnel devices, which come from the pod range.
     pub tunnel_ips: Vec<IpAddr>,
     /// The family of the first address that the kubelet was given by `--node-ip`.
@@ -96,6 +102,7 @@ pub(crate) struct Node {
     /// It is made for one pod, which has its address.
     pub fargate: bool,
     pub control_plane: bool,
+    pub runs_cri_o: bool,
     /// It is a row of kubectl's table, which shows few fields.
     pub table_row: bool,
 }
@@ -161,7 +168,8 @@ impl<'a> Decode<'a> for NodeJson<'a> {
             addresses: with_role("InternalIP")
                 .chain(with_role("ExternalIP"))
                 .collect(),
-            has_internal_ip: with_role("InternalIP").next().is_some(),
+            internal_count: with_role("InternalIP").count(),
+            runs_cri_o: status.info.runtime.starts_with("cri-o:"),
             tunnel_ips: tunnels
                 .iter()
                 .filter_map(|text| Address::parse(text.present()?).ip())
@@ -212,6 +220,28 @@ impl Node {
 
     pub(crate) fn ips(&self) -> impl Iterator<Item = IpAddr> {
         self.addresses.iter().filter_map(Address::ip)
+    }
+
+    pub(crate) fn has_internal_ip(&self) -> bool {
+        self.internal_count > 0
+    }
+
+    fn internal_ips(&self) -> impl Iterator<Item = IpAddr> {
+        let internal = &self.addresses[..self.internal_count];
+        internal.iter().filter_map(Address::ip)
+    }
+
+    /// The first InternalIP of each family. The cluster reaches the node at these.
+    pub(crate) fn primary_ips(&self) -> impl Iterator<Item = IpAddr> {
+        let v4 = self.internal_ips().find(IpAddr::is_ipv4);
+        let v6 = self.internal_ips().find(IpAddr::is_ipv6);
+        v4.into_iter().chain(v6)
+    }
+
+    /// Whether `ip` is a later InternalIP. A cloud provider may list every address of every
+    /// interface there, also those that it has set aside for the node's pods, as AWS's does.
+    pub(crate) fn has_secondary_ip(&self, ip: IpAddr) -> bool {
+        self.internal_ips().any(|own| own == ip) && self.primary_ips().all(|own| own != ip)
     }
 
     /// Whether it has addresses and none is masked, so that lacking one means something.

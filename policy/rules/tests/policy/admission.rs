@@ -390,7 +390,7 @@ fn keys_may_come_in_any_order_and_a_broken_request_is_an_error() {
     assert!(review(reordered).unwrap().denial.is_some());
     let broken = review(format!("{:#}", create(slice().with("/endpoints", 1)))).unwrap_err();
     assert!(
-        broken.contains("object.endpoints: invalid type"),
+        broken.contains("object.endpoints: expected a list"),
         "{broken}"
     );
 }

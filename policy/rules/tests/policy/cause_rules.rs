@@ -109,6 +109,9 @@ cases! { node_out_of_addresses:
     spares_a_pod_that_got_its_address: input([web(), refused()]) => [];
     spares_a_later_failure_of_another_sort:
         input([web().waiting(), refused(), refused().named("web-0.2").fresh().with("/message", "unauthorized")]) => [];
+    fires_for_ciliums_pools: input([web().waiting(), refused().with("/message", "all CIDR ranges are exhausted")]) => ["Error Node node-a"];
+    fires_for_ciliums_interfaces:
+        input([web().waiting(), refused().with("/message", "no IPs currently available on the node, allocation will be retried")]) => ["Error Node node-a"];
 }
 
 #[test]

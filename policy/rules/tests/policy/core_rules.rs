@@ -79,6 +79,12 @@ cases! { endpoint_target_missing:
         input([web().with("/metadata/uid", "own"), third_party(slice())]) => ["Info EndpointSlice shop/web-x"];
     informs_for_linkerd: input([bystander(), endpoints().label("mirror.linkerd.io/mirrored-service", "true")]).complete()
         => ["Info Endpoints shop/web"];
+    informs_of_vclusters_copy: input([bystander(), selectorless(), endpoints().of_vcluster(), slice().mirror().of_vcluster()]).complete()
+        => ["Info Endpoints shop/web"];
+    informs_of_a_mirror_of_vclusters_copy:
+        input([bystander(), selectorless(), slice().mirror().of_vcluster()]).complete() => ["Info EndpointSlice shop/web-x"];
+    fires_for_a_service_that_vcluster_exports:
+        input([bystander(), service(), endpoints().of_vcluster()]).complete() => ["Error Endpoints shop/web"];
 }
 
 cases! { endpoint_ip_mismatch:

@@ -22,7 +22,8 @@ fn a_wrongly_typed_field_is_named_and_its_object_is_not_gone() {
     ])
     .complete();
     let problems = input.scan().problems;
-    let message = "Pod shop/web-0 was not judged: status.podIPs[0].ip: invalid type: integer `7`, expected a string";
+    let message =
+        "Pod shop/web-0 was not judged: status.podIPs[0].ip: expected a string, found a number";
     assert_eq!(
         (&*problems[0].message, problems[0].source, problems.len()),
         (message, Some(0), 1)
@@ -32,13 +33,36 @@ fn a_wrongly_typed_field_is_named_and_its_object_is_not_gone() {
 }
 
 #[test]
+fn a_type_error_never_quotes_the_value() {
+    let fields = [
+        "/metadata/annotations",
+        "/metadata/labels/app/inner",
+        "/metadata/creationTimestamp",
+        "/metadata/deletionGracePeriodSeconds",
+        "/spec/hostNetwork",
+        "/spec/containers",
+    ];
+    for pointer in fields {
+        for value in [json!("secret-4242"), json!(4242.5), json!(["secret-4242"])] {
+            let pod = web().with("/metadata/labels", ()).with(pointer, value);
+            let problems = input([pod]).run(&json!({}), false).problems;
+            let message = &problems[0].message;
+            assert!(
+                message.contains(": expected ") && !message.contains("4242"),
+                "{message}"
+            );
+        }
+    }
+}
+
+#[test]
 fn a_broken_workload_or_set_raises_no_alarm_about_its_service() {
     let broken_template = deployment().with("/spec/template/spec/containers", json!({"a\"": 1}));
     let outcome = input([service().manifest(), broken_template, bystander()]).scan();
     assert!(
         outcome.problems[0]
             .message
-            .contains(": spec.template.spec.containers: invalid type: map")
+            .contains(": spec.template.spec.containers: expected a list, found an object")
     );
     assert_eq!(outcome.findings, []);
     assert_eq!(

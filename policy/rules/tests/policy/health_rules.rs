@@ -136,6 +136,11 @@ cases! { overlapping_pod_cidrs:
         node(), ranged("b", "10.244.2.0/24"), cilium_ranged("node-a", "10.244.1.0/24"), cilium_ranged("b", "10.244.1.0/24"),
     ]) => ["Warning CiliumNode b", "Warning CiliumNode node-a"];
     spares_a_cilium_node_whose_node_is_gone: input([node(), cilium_ranged("node-a", "10.20.0.0/24"), cilium_ranged("b", "10.20.0.0/24")]) => [];
+    spares_ranges_that_no_pod_uses: input([cilium_ranged("node-a", "10.57.0.0/16"), cilium_ranged("b", "10.57.0.0/16"), web()]) => [];
+    spares_an_unused_range_of_a_node_without_pods:
+        input([node(), ranged("b", "10.244.2.0/24"), cilium_ranged("node-a", "10.0.0.0/24"), cilium_ranged("b", "192.0.2.0/24"), web()]) => [];
+    fires_for_ranges_in_use: input([cilium_ranged("node-a", "10.244.1.0/24"), cilium_ranged("b", "10.244.1.0/24"), web()])
+        => ["Warning CiliumNode b", "Warning CiliumNode node-a"];
 }
 
 fn by_range(pod: Value) -> Input {

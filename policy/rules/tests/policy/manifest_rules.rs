@@ -217,6 +217,8 @@ cases! { manual_endpoint_in_cluster_range:
         with_ranges(hand_written(IP).namespace("default").label("kubernetes.io/service-name", "kubernetes")) => [];
     spares_multi_cluster_slices: with_ranges(hand_written("10.96.0.5").managed_by("lighthouse-agent.submariner.io")) => [];
     spares_linkerds_mirrors: with_ranges(endpoints_of(IP, Value::Null).label("mirror.linkerd.io/mirrored-service", "true")) => [];
+    spares_knatives_buckets: with_ranges(endpoints_of(IP, Value::Null).named("autoscaler-bucket-00-of-01")) => [];
+    spares_vclusters_copies: with_ranges(endpoints_of("10.96.3.3", Value::Null).of_vcluster()) => [];
 }
 
 fn with_container(field: &str, value: Value) -> Value {
@@ -331,4 +333,7 @@ cases! { service_reference_broken:
     spares_external_names: input([manifest().with("/spec/type", "ExternalName"), ingress("web", json!({"number": 81}))]) => [];
     spares_other_kinds: input([manifest(), route(json!({"kind": "ServiceImport", "name": "web", "port": 81}))]) => [];
     spares_load_balancer_actions: input([manifest(), ingress("web", json!({"name": "use-annotation"}))]) => [];
+    spares_a_monitors_choice_of_ports: input([manifest().label("scrape", "yes"), monitor("metrics|http")]) => [];
+    spares_a_monitors_pattern: input([manifest().label("scrape", "yes"), monitor("h.*")]) => [];
+    fires_for_parts_of_a_name: input([manifest().label("scrape", "yes"), monitor("ht|tp")]) => ["Error ServiceMonitor shop/in"];
 }

@@ -32,6 +32,10 @@ cases! { sandbox_churn:
     spares_other_events: input([web().unready(), event("BackOff", 99)]) => [];
 }
 
+fn stopped_with_address() -> Value {
+    sandbox("a", IP).with("/state", "SANDBOX_NOTREADY")
+}
+
 cases! { leaked_sandbox:
     fires_without_a_pod: input([bystander(), sandbox("a", IP)]).complete() => ["Error Sandbox shop/web-0"];
     warns_in_an_inferred_scope: input([bystander(), sandbox("a", IP)]) => ["Warning Sandbox shop/web-0"];
@@ -59,6 +63,12 @@ cases! { leaked_sandbox:
         input([bystander(), sandbox("a", IP), event("FailedKillPod", 1).fresh()]).complete() => ["Error Sandbox shop/web-0"];
     spares_a_sandbox_that_is_newer_than_the_pod_of_its_name:
         input([web().with("/metadata/uid", "old"), sandbox("a", IP).with("/createdAt", AN_HOUR_AGO)]) => [];
+    spares_a_stopped_one_of_cri_o: input([web().evicted(), stopped_with_address().with("/runtime", "cri-o")]) => [];
+    spares_a_stopped_one_on_a_node_with_cri_o:
+        input([web().evicted(), node().with("/status/nodeInfo/containerRuntimeVersion", "cri-o://1.33.1"), stopped_with_address()]) => [];
+    fires_for_a_ready_one_of_cri_o: input([web().evicted(), sandbox("a", IP).with("/runtime", "cri-o")]) => ["Error Sandbox shop/web-0"];
+    fires_for_a_stopped_one_of_cri_o_with_its_lease:
+        input([web().evicted(), stopped_with_address().with("/runtime", "cri-o"), lease(IP, "a")]) => ["Error Sandbox shop/web-0"];
 }
 
 cases! { sandbox_ip_mismatch:
@@ -113,6 +123,7 @@ cases! { leaked_ipam_lease:
     never_frees_what_a_pod_has: input([web(), sandbox("a", IP), lease(IP, "")]) => ["Warning IPLease 10.244.1.10"];
     fires_for_an_earlier_life_of_a_pod:
         input([pod("web-0", &[OTHER_IP]), stranger(), block(json!({"namespace": "shop", "pod": "web-0"}))]) => ["Warning IPAMBlock b"];
+    spares_calicos_virtual_machines: input([bystander(), block(json!({"namespace": "shop", "pod": "web-0", "vmi-name": "web"}))]) => [];
 }
 
 #[test]

@@ -98,6 +98,10 @@ pub trait Edit: Sized {
         self.label("endpointslice.kubernetes.io/managed-by", writer)
     }
 
+    fn of_vcluster(self) -> Value {
+        self.label("vcluster.loft.sh/controlled-by", "vcluster")
+    }
+
     fn mirror(self) -> Value {
         self.managed_by("endpointslicemirroring-controller.k8s.io")
     }

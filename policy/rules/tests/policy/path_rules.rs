@@ -19,6 +19,13 @@ fn at_node_address() -> Value {
     pod("web-0", &["192.0.2.1"])
 }
 
+fn with_second_address(ip: &str) -> Value {
+    node().with(
+        "/status/addresses/1",
+        json!({"type": "InternalIP", "address": ip}),
+    )
+}
+
 cases! { pod_ip_is_node_ip:
     fires: input([at_node_address(), node()]) => ["Error Pod shop/web-0"];
     fires_for_a_tunnel: input([web(), node().annotate("projectcalico.org/IPv4VXLANTunnelAddr", IP)]) => ["Error Pod shop/web-0"];
@@ -30,6 +37,10 @@ cases! { pod_ip_is_node_ip:
     spares_simulated_nodes: input([at_node_address(), simulated_node()]) => [];
     spares_a_node_that_is_going_away: input([at_node_address().with("/spec/nodeName", "node-b"), lost_node()]) => [];
     spares_another_network: input([at_node_address().annotate("ovn.kubernetes.io/logical_router", "blue"), node()]) => [];
+    spares_a_later_address_of_its_own_node: input([web(), with_second_address(IP)]) => [];
+    fires_for_a_later_address_of_another_node:
+        input([web().with("/spec/nodeName", "node-b"), with_second_address(IP)]) => ["Error Pod shop/web-0"];
+    fires_for_the_first_address_of_the_second_family: input([pod("web-0", &[IP, IP6]), with_second_address(IP6)]) => ["Error Pod shop/web-0"];
 }
 
 fn only_containers_ready() -> Value {
@@ -150,6 +161,12 @@ fn cilium_endpoint(ip: &str, owner: &str) -> Value {
     .owner("Pod", owner)
 }
 
+fn with_second_network(ip: &str) -> Value {
+    let status =
+        json!([{"name": "pods", "ips": [IP], "default": true}, {"name": "shop/back", "ips": [ip]}]);
+    web().annotate("k8s.v1.cni.cncf.io/network-status", &status.to_string())
+}
+
 cases! { cni_ip_mismatch:
     fires_for_cilium: input([web(), cilium_endpoint(OTHER_IP, "web-0")]) => ["Warning Pod shop/web-0"];
     fires_for_calico: input([web().annotate("cni.projectcalico.org/podIPs", "10.244.1.11/32")]) => ["Warning Pod shop/web-0"];
@@ -158,6 +175,11 @@ cases! { cni_ip_mismatch:
     spares_terminal_pods: input([web().evicted(), cilium_endpoint(OTHER_IP, "web-0")]) => [];
     spares_an_earlier_pods_endpoint: input([web(), cilium_endpoint(OTHER_IP, "earlier")]) => [];
     fires_for_calicos_older_annotation: input([web().annotate("cni.projectcalico.org/podIP", "10.244.1.11/32")]) => ["Warning Pod shop/web-0"];
+    spares_a_second_network: input([
+        with_second_network(OTHER_IP).annotate("cni.projectcalico.org/podIPs", "10.244.1.11/32"), cilium_endpoint(OTHER_IP, "web-0"),
+    ]) => [];
+    fires_for_an_address_on_neither_network:
+        input([with_second_network("172.20.0.6"), cilium_endpoint(OTHER_IP, "web-0")]) => ["Warning Pod shop/web-0"];
 }
 
 #[test]

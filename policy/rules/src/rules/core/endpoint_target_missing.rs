@@ -51,8 +51,14 @@ fn check(set: &EndpointSet, context: &Context<'_>, findings: &mut Findings<'_>) 
                 finding = Finding {
                     impact: None,
                     path: Vec::new(),
+                    remedy: Vec::new(),
                     ..finding.at_most(Severity::Info)
                 };
+                for target in &mut finding.related {
+                    target.detail = "not in this cluster".into();
+                }
+                finding = finding
+                    .advice("if no other cluster has it, check the controller that lists it");
             }
             findings.report(finding.pointer(endpoint.pointer() + "/targetRef"));
         }

@@ -87,7 +87,7 @@ fn primary_family(
     context: &Context<'_>,
 ) -> Option<(Family, &'static str)> {
     let first_address = match node {
-        Some(node) if !node.has_internal_ip => "the Node's first ExternalIP",
+        Some(node) if !node.has_internal_ip() => "the Node's first ExternalIP",
         _ => "the Node's first InternalIP",
     };
     let sources = [

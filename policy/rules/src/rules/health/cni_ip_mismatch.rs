@@ -41,6 +41,10 @@ fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) 
             && pod.ips().count() == pod.addresses.len()
     };
     let mut report = |pod: &Pod, ip: IpAddr, witness: &str, related: Option<&Meta>| {
+        // The plugin may serve one of the pod's other Multus networks.
+        if pod.secondary_addresses().iter().any(|other| other.ip == ip) {
+            return;
+        }
         // A plugin may know a family that the runtime does not report.
         let Some((index, own)) = pod
             .numbered_ips()

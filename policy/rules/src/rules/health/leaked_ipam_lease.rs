@@ -26,7 +26,7 @@ pub(crate) const RULE: Rule = Rule {
     remedy: "Check with `podsane ip` that nothing uses the address. Then delete the file in host-local's `dataDir` \
         on the node, or run `calicoctl ipam release`.",
     exempt: "The folder of another network: one in which no lease matches a sandbox or a pod, and none is in the \
-        node's range. Calico's tunnel addresses.",
+        node's range. Calico's addresses of tunnels and of virtual machines.",
     default_level: Some(Severity::Warning),
     lag: false,
     in_review: false,
@@ -144,7 +144,8 @@ fn check_calico(cluster: &Cluster, context: &Context<'_>, findings: &mut Finding
             pod,
             node,
             time,
-        } in &block.allocations
+            ..
+        } in block.allocations.iter().filter(|it| !it.of_machine)
         {
             let has_another =
                 |own: &Pod| own.ips().any(|own| own.is_ipv4() == ip.is_ipv4()) && !own.has(*ip);

@@ -1,8 +1,10 @@
 use std::rc::Rc;
 
-use crate::cluster::Cluster;
+use rustc_hash::FxHashSet;
+
 use crate::cluster::context::Context;
 use crate::cluster::view::{Lookup, View};
+use crate::cluster::{Cluster, NodeEvidence};
 use crate::model::{Phase, Sandbox};
 use crate::report::clock::Onset;
 use crate::report::collector::Findings;
@@ -25,7 +27,7 @@ pub(crate) const RULE: Rule = Rule {
     hurts: "The sandbox keeps its network namespace and answers on its address (kubernetes/kubernetes#113073). No \
         API object shows it, so the address is lost or, once given out again, used twice.",
     remedy: "On the node, stop and remove the sandbox with `crictl stopp` and `crictl rmp`.",
-    exempt: "Stopped sandboxes with no address, those of static pods, and namespaces for which the input has no \
+    exempt: "Stopped sandboxes with no address or, on CRI-O, with no lease. Those of static pods, and namespaces for which the input has no \
         pods.",
     default_level: Some(Severity::Error),
     lag: true,
@@ -40,16 +42,24 @@ pub(crate) const RULE: Rule = Rule {
 
 fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) {
     for evidence in cluster.node_evidence() {
+        let shows_freed_addresses = runs_cri_o(evidence, cluster);
+        let leased: FxHashSet<_> = evidence
+            .leases
+            .iter()
+            .map(|lease| &lease.sandbox_id)
+            .collect();
+        // A stopped sandbox has no address, unless the CNI plugin failed to take it away.
+        let is_up = |sandbox: &&Rc<Sandbox>| {
+            let shows_address = !sandbox.host_network && !sandbox.addresses.is_empty();
+            let keeps_address = !shows_freed_addresses || leased.contains(&sandbox.id);
+            sandbox.ready || shows_address && keeps_address
+        };
         for sandboxes in evidence
             .sandboxes
             .chunk_by(|a, b| a.pod == b.pod && a.pod_uid == b.pod_uid)
         {
             let Some(newest) = sandboxes.last() else {
                 continue;
-            };
-            // A stopped sandbox has no address, unless the CNI plugin failed to take it away.
-            let is_up = |sandbox: &&Rc<Sandbox>| {
-                sandbox.ready || !sandbox.host_network && !sandbox.addresses.is_empty()
             };
             for sandbox in sandboxes
                 .iter()
@@ -65,6 +75,16 @@ fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) 
             }
         }
     }
+}
+
+/// CRI-O goes on showing a sandbox's address after it was freed, so there only a lease proves a leak.
+fn runs_cri_o(evidence: &NodeEvidence, cluster: &Cluster) -> bool {
+    let node = evidence
+        .node
+        .as_deref()
+        .and_then(|name| cluster.node(name).found());
+    node.is_some_and(|node| node.runs_cri_o)
+        || evidence.sandboxes.iter().any(|sandbox| sandbox.of_cri_o)
 }
 
 fn check_sandbox(

@@ -1,5 +1,3 @@
-use std::net::IpAddr;
-
 use ipnet::IpNet;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -24,8 +22,7 @@ pub(crate) const RULE: Rule = Rule {
     hurts: "Each node hands out addresses without asking the other, so sooner or later two pods get the same one, \
         and routes for the range lead to only one node.",
     remedy: "A Node's range cannot be changed. Drain one of the nodes, delete its Node, and let it join again.",
-    exempt: "Simulated nodes. A range that covers a node's address, if the pods of its own node have addresses \
-        outside it, as they do with VPC plugins.",
+    exempt: "Simulated nodes, and ranges that most pods do not use, as with VPC plugins.",
     default_level: Some(Severity::Warning),
     lag: false,
     in_review: false,
@@ -55,6 +52,7 @@ fn check(cluster: &Cluster, _: &Context<'_>, findings: &mut Findings<'_>) {
             }
         }));
     }
+    keep_used(&mut of_nodes, cluster);
     check_overlaps(&mut of_nodes, findings);
     check_node_addresses(&of_nodes, cluster, findings);
 
@@ -70,17 +68,44 @@ fn check(cluster: &Cluster, _: &Context<'_>, findings: &mut Findings<'_>) {
         .iter()
         .filter(|it| !matches!(cluster.node(&it.meta.name), Lookup::Absent(_)))
     {
-        let ranges = node.pod_ranges.iter().filter(|(range, _)| {
-            !told.contains(&(node.meta.name.clone(), Some(range.to_string())))
-        });
+        let ranges = node.pod_ranges.iter();
         of_cilium.extend(ranges.map(|(range, pointer)| Claim {
             range: *range,
             meta: &node.meta,
             pointer: pointer.clone(),
         }));
     }
+    keep_used(&mut of_cilium, cluster);
+    of_cilium.retain(|it| !told.contains(&(it.meta.name.clone(), Some(it.range.to_string()))));
     check_overlaps(&mut of_cilium, findings);
     check_node_addresses(&of_cilium, cluster, findings);
+}
+
+/// Drops the ranges of a family if most pods have addresses outside those of their nodes. VPC
+/// plugins and Calico ignore a Node's ranges, and a chained Cilium holds ranges that nothing uses.
+/// The whole cluster decides, since a node with no pods proves nothing.
+fn keep_used(claims: &mut Vec<Claim<'_>>, cluster: &Cluster) {
+    let mut ranges: FxHashMap<_, Vec<IpNet>> = FxHashMap::default();
+    for claim in claims.iter() {
+        let place = (&*claim.meta.name, claim.range.addr().is_ipv6());
+        ranges.entry(place).or_default().push(claim.range);
+    }
+    // For each family, this is how many more addresses are inside than outside.
+    let mut lead = [0_isize; 2];
+    for pod in cluster
+        .pods
+        .iter()
+        .filter(|pod| pod.claims_addresses() && pod.network().is_none())
+    {
+        let node = pod.node.as_deref().unwrap_or_default();
+        for ip in pod.ips() {
+            if let Some(own) = ranges.get(&(node, ip.is_ipv6())) {
+                let is_inside = own.iter().any(|range| range.contains(&ip));
+                lead[usize::from(ip.is_ipv6())] += if is_inside { 1 } else { -1 };
+            }
+        }
+    }
+    claims.retain(|claim| lead[usize::from(claim.range.addr().is_ipv6())] >= 0);
 }
 
 /// Two ranges are nested or apart, so once sorted a range overlaps those that enclose it and a run that follows it.
@@ -121,8 +146,6 @@ fn check_overlaps(claims: &mut [Claim<'_>], findings: &mut Findings<'_>) {
     }
 }
 
-/// A range that covers a node's address matters only if pods get their addresses from it. VPC plugins ignore it, and
-/// their pods share the nodes' subnet.
 fn check_node_addresses(claims: &[Claim<'_>], cluster: &Cluster, findings: &mut Findings<'_>) {
     let real = cluster
         .nodes
@@ -130,11 +153,11 @@ fn check_node_addresses(claims: &[Claim<'_>], cluster: &Cluster, findings: &mut 
         .filter(|node| node.is_sound() && !node.stand_in && !node.fargate);
     let mut addresses: Vec<_> = real
         .flat_map(|node| node.ips().map(move |ip| (ip, node)))
+        .filter(|(ip, node)| !node.has_secondary_ip(*ip))
         .collect();
     order::sort_by(&mut addresses, |a, b| {
         (a.0, &a.1.meta.name).cmp(&(b.0, &b.1.meta.name))
     });
-    let mut pod_ips: Option<FxHashMap<&str, Vec<IpAddr>>> = None;
     for Claim {
         range,
         meta,
@@ -147,33 +170,16 @@ fn check_node_addresses(claims: &[Claim<'_>], cluster: &Cluster, findings: &mut 
         let Some((ip, node)) = covered.first() else {
             continue;
         };
-        let pod_ips = pod_ips.get_or_insert_with(|| {
-            let mut by_node: FxHashMap<_, Vec<_>> = FxHashMap::default();
-            for pod in cluster.pods.iter().filter(|pod| pod.claims_addresses()) {
-                by_node
-                    .entry(pod.node.as_deref().unwrap_or_default())
-                    .or_default()
-                    .extend(pod.ips());
-            }
-            by_node
-        });
-        let mut own = pod_ips
-            .get(&*meta.name)
-            .into_iter()
-            .flatten()
-            .filter(|own| own.is_ipv4() == ip.is_ipv4());
-        if own.all(|own| range.contains(own)) {
-            findings.report(
-                (meta.finding(format!(
-                    "{meta} gives out pod addresses from {range}, which covers a node's address"
-                )))
+        let message =
+            format!("{meta} gives out pod addresses from {range}, which covers a node's address");
+        findings.report(
+            meta.finding(message)
                 .address(range)
                 .keyed(&"node-address")
                 .pointer(pointer)
                 .related(node.meta.related("node", "covers", ip.to_string()))
                 .onset(Onset::certain(meta.created.max(node.meta.created)))
                 .advice("move the cluster's pod range out of the nodes' subnet"),
-            );
-        }
+        );
     }
 }

@@ -23,7 +23,7 @@ pub(crate) const RULE: Rule = Rule {
     hurts: "Packets for the pod end at the node, or the node's own traffic ends at the pod.",
     remedy: "Reserve the address in the plugin's IPAM, or move the pod range away from the nodes. Then recreate the \
         pod.",
-    exempt: "Pods on the host's network or on a separate one, lost nodes, Fargate's nodes, simulated nodes and a \
+    exempt: "A later InternalIP of the pod's own node, as on AWS. Pods on the host's network or on a separate one, lost nodes, Fargate's nodes, simulated nodes and a \
         vcluster's stand-ins.",
     default_level: Some(Severity::Error),
     lag: false,
@@ -80,6 +80,12 @@ fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) 
             let Some((index, _)) = pod.numbered_ips().find(|(_, own)| *own == ip) else {
                 continue;
             };
+            if cluster
+                .node_of(pod)
+                .is_some_and(|node| node.has_secondary_ip(ip))
+            {
+                continue;
+            }
             let counts = pod_counts.get_or_insert_with(|| {
                 let mut counts = FxHashMap::default();
                 cluster.pods.iter().for_each(|pod| {

@@ -4,7 +4,7 @@ use ipnet::IpNet;
 
 use crate::cluster::Cluster;
 use crate::cluster::context::Context;
-use crate::model::{Endpoint, EndpointSet, Writer};
+use crate::model::{Endpoint, EndpointSet};
 use crate::report::collector::Findings;
 use crate::rules::prerequisite::Prerequisite;
 use crate::rules::rule::{Check, MANIFESTS, Rule};
@@ -23,7 +23,7 @@ pub(crate) const RULE: Rule = Rule {
         IP. Such an endpoint can also lead a load balancer into another namespace, past its network policies \
         (CVE-2021-25740).",
     remedy: "Use a selector for pods, and an ExternalName Service for another Service.",
-    exempt: "Mirrored slices, sets with an owner, `default/kubernetes`, Linkerd's mirrors, and slices whose \
+    exempt: "Mirrored slices, sets with an owner, `default/kubernetes`, those of Linkerd, Knative and vcluster, and slices whose \
         `managed-by` label names a controller, as those of Submariner and Karmada do.",
     default_level: Some(Severity::Error),
     lag: false,
@@ -79,16 +79,10 @@ fn note_blindness(cluster: &Cluster, context: &Context<'_>, findings: &mut Findi
 }
 
 fn hand_written(set: &EndpointSet) -> impl Iterator<Item = (&Endpoint, IpAddr)> {
-    let is_by_hand = set.writer
-        == if set.is_slice() {
-            Writer::Person
-        } else {
-            Writer::Controller
-        };
-    let endpoints = if set.is_api_server() || set.meta.owner.is_some() || !is_by_hand {
-        &[]
-    } else {
+    let endpoints = if set.is_hand_written() {
         set.ip_endpoints()
+    } else {
+        &[]
     };
     endpoints
         .iter()

@@ -66,6 +66,9 @@ fn check(cluster: &Cluster, _: &Context<'_>, findings: &mut Findings<'_>) {
             .enumerate()
             .filter(|(_, name)| !name.is_empty() && !is_placeholder(name))
         {
+            let Some(names) = names_in(name) else {
+                continue;
+            };
             let port = PortRef::Name(name.clone());
             let lacks = |services: &[&Rc<Service>]| {
                 let message = format!(
@@ -74,7 +77,7 @@ fn check(cluster: &Cluster, _: &Context<'_>, findings: &mut Findings<'_>) {
                 );
                 services
                     .iter()
-                    .all(|service| !service.has_port(&port))
+                    .all(|service| !names.iter().any(|name| service.has_port(name)))
                     .then(|| with_ports(monitor.meta.finding(message), services))
             };
             if let Some(finding) = first_if_all(&groups, lacks) {
@@ -86,6 +89,14 @@ fn check(cluster: &Cluster, _: &Context<'_>, findings: &mut Findings<'_>) {
             }
         }
     }
+}
+
+/// A monitor's port is a regular expression over the whole name. This gives the names that it
+/// matches if it is a name or a choice of names, as in "http|metrics". Other patterns are not checked.
+fn names_in(pattern: &str) -> Option<Vec<PortRef>> {
+    let is_literal = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_' | b'|');
+    let names = pattern.split('|').map(|name| PortRef::Name(name.into()));
+    pattern.bytes().all(is_literal).then(|| names.collect())
 }
 
 fn with_ports(finding: Finding, services: &[&Rc<Service>]) -> Finding {

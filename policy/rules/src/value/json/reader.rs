@@ -4,8 +4,7 @@
 use std::borrow::Cow;
 use std::fmt;
 
-use serde::Deserializer;
-use serde::de::{DeserializeOwned, IgnoredAny, Visitor};
+use serde::de::{DeserializeOwned, IgnoredAny};
 
 /// The reader holds the cause.
 pub(crate) struct Failed;
@@ -249,24 +248,21 @@ impl<'a> Reader<'a> {
     }
 
     /// Moves past a null, and fails on any other value, which should have been what `expected` says.
+    /// The error names the value's type and never the value, which may be a secret.
     #[inline(never)]
     pub(crate) fn null(&mut self, expected: &'static str) -> Read {
-        struct Expected(&'static str);
-
-        impl Visitor<'_> for Expected {
-            type Value = std::convert::Infallible;
-
-            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.write_str(self.0)
-            }
-        }
-
         if self.eat("null") {
             return Ok(());
         }
-        let Err(error) = serde_json::Deserializer::from_str(&self.text[self.at..])
-            .deserialize_any(Expected(expected));
-        Err(self.fail_as(&error))
+        let found = match self.peek() {
+            b'"' => "a string",
+            b'{' => "an object",
+            b'[' => "a list",
+            b't' | b'f' => "a boolean",
+            _ => "a number",
+        };
+        self.skip()?;
+        Err(self.fail(&format_args!("expected {expected}, found {found}")))
     }
 
     /// The line and column are left out, since they are those of the masked object.

@@ -22,8 +22,17 @@ impl<'a> Shape<'a> for bool {
 
 impl<'a> Shape<'a> for i64 {
     fn read(&mut self, reader: &mut Reader<'a>) -> Read {
-        reader.peek();
-        *self = reader.small_integer().map_or_else(|| reader.parse(), Ok)?;
+        const EXPECTED: &str = "a whole number";
+        *self = match (reader.peek(), reader.small_integer()) {
+            (_, Some(number)) => number,
+            (b'-' | b'0'..=b'9', _) => {
+                let number = reader.parse::<Number>()?.as_i64();
+                number.ok_or_else(|| {
+                    reader.fail(&format_args!("expected {EXPECTED}, found another number"))
+                })?
+            }
+            _ => reader.null(EXPECTED).map(|()| 0)?,
+        };
         Ok(())
     }
 }
@@ -164,9 +173,7 @@ impl<'a> Shape<'a> for Time {
         };
         self.0 = match timestamp::parse(&text) {
             None if !text.is_empty() => {
-                return Err(reader.fail(&format_args!(
-                    "invalid value: string {text:?}, expected {EXPECTED}"
-                )));
+                return Err(reader.fail(&format_args!("expected {EXPECTED}, found another string")));
             }
             // Go writes a time that was never set as the year 1.
             time => time.filter(|&time| time > 0),
