@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use hashbrown::HashMap;
 use podsane_engine::contract::Severity;
 use podsane_objects::files::{read_text, replace};
@@ -16,6 +16,8 @@ use serde_json::Value;
 use crate::report::{Finding, ObjectName, Report, write_json};
 
 const VERSION: u64 = 2;
+/// Every baseline holds this text.
+pub const MARKER: &str = "\"podsaneBaseline\"";
 
 pub enum Baseline {
     /// Format version 1, which is only read.
@@ -76,19 +78,6 @@ impl Baseline {
     /// Accepts the report's errors and warnings, and the findings that will be such once they are confirmed. A lasting
     /// fault is unconfirmed in some dumps by chance, and the baseline must not depend on that.
     pub fn write(report: &Report, path: &Path) -> Result<Self> {
-        // A forgotten value makes the first input the baseline's name.
-        if path
-            .metadata()
-            .is_ok_and(|existing| existing.is_file() && existing.len() > 0)
-        {
-            let is_baseline =
-                read_text(path).is_ok_and(|text| text.contains("\"podsaneBaseline\""));
-            ensure!(
-                is_baseline,
-                "{} exists and is not a baseline, so it is left as it is",
-                path.display()
-            );
-        }
         let mut counts = BTreeMap::<_, u32>::new();
         for finding in report
             .findings

@@ -2,23 +2,23 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use podsane_engine::contract::Status;
 use podsane_engine::guest::Abi;
 use podsane_engine::policy::Policies;
 use podsane_objects::mask::Selection;
 use podsane_objects::object::Notice;
 use podsane_objects::suggestion::unknown;
-use podsane_objects::terminal::print_error;
 
 use crate::baseline::Baseline;
 use crate::judge;
+use crate::overwrite::ensure_run_may_replace;
 use crate::report::{Filter, FilterKey, Report, ReportBuilder, qualified};
 use crate::saved::Saving;
 use crate::source::{Reading, Source};
 
 pub struct CheckOptions {
-    /// Each is judged on its own.
+    /// Each is checked on its own.
     pub sources: Vec<Source>,
     pub baseline: BaselineUse,
     /// The rules that must be evaluated in full.
@@ -49,34 +49,32 @@ pub fn run(options: &CheckOptions, policies: &Policies) -> Result<Report> {
     };
 
     let mut builder = ReportBuilder::new(options.filter.clone());
-    policies
-        .failed
-        .iter()
-        .for_each(|error| builder.add_failure(error));
+    for error in &policies.failed {
+        builder.add_failure(error);
+    }
+    let mut to_save = None;
     for source in &options.sources {
         let (reading, scans) = judge::scan(source, policies)?;
         builder.add(&reading, scans);
         if let Some(path) = &options.save {
-            save(path, source, &reading, policies, &mut builder);
+            to_save = Some((path, source, reading));
         }
     }
     let mut report = builder.finish();
     require(&options.required, &mut report);
 
-    match &options.baseline {
-        BaselineUse::Write(path) if report.problems.is_empty() => {
-            baseline = Some(Baseline::write(&report, path)?)
+    // A file that cannot be written is one of the report's problems, so that the result of a long read is not lost.
+    if let Some((path, source, reading)) = to_save {
+        match save(path, source, &reading, policies, &report) {
+            Ok(()) => add_notes_on_saving(options, policies, &mut report),
+            Err(error) => report.add_failure(&error),
         }
-        BaselineUse::Write(path) => {
-            print_error(
-                "error",
-                format_args!(
-                    "{} is not written, since the check is incomplete",
-                    path.display()
-                ),
-            );
+    }
+    if let BaselineUse::Write(path) = &options.baseline {
+        match write_baseline(path, &report) {
+            Ok(written) => baseline = Some(written),
+            Err(error) => report.add_failure(&error),
         }
-        BaselineUse::None | BaselineUse::Read(_) => {}
     }
     // The baseline sees every finding, or those that the filter drops would look fixed.
     if let Some(baseline) = baseline {
@@ -86,39 +84,61 @@ pub fn run(options: &CheckOptions, policies: &Policies) -> Result<Report> {
     Ok(report)
 }
 
-/// A file that cannot be written is one of the report's problems, so that a long read is not lost with it.
+fn write_baseline(path: &Path, report: &Report) -> Result<Baseline> {
+    ensure!(
+        report.problems.is_empty(),
+        "{} is not written, since the check is incomplete",
+        path.display()
+    );
+    ensure_run_may_replace(path, report)?;
+    Baseline::write(report, path)
+}
+
 fn save(
     path: &Path,
     source: &Source,
     reading: &Reading,
     policies: &Policies,
-    builder: &mut ReportBuilder,
-) {
-    // Whole objects may hold anything, so only the fields that a policy names are saved.
-    let (whole, named): (Vec<_>, Vec<_>) = policies
-        .loaded
-        .iter()
-        .partition(|policy| policy.abi == Abi::Kubewarden);
-    for policy in whole {
-        let name = &policy.name;
-        builder.add_note(format!(
-            "policy `{name}` reads whole objects, which --save does not keep"
-        ));
-    }
-    let selection = Selection(
-        named
-            .iter()
-            .flat_map(|policy| policy.context().0.clone())
-            .collect(),
+    report: &Report,
+) -> Result<()> {
+    ensure_run_may_replace(path, report)?;
+    ensure!(
+        report.problems.is_empty() || !report.summary.objects.is_empty(),
+        "{} is not written, since nothing was read",
+        path.display()
     );
+    let mut selection = Selection::default();
+    let mut free_text = Vec::new();
+    // Whole objects may hold anything, so only the fields that a policy names are saved.
+    for policy in &policies.loaded {
+        if policy.abi != Abi::Kubewarden {
+            selection.0.extend_from_slice(&policy.context().0);
+            free_text.extend_from_slice(&policy.free_text);
+        }
+    }
     let saving = Saving {
         input: &reading.input,
         selection: &selection,
+        free_text: &free_text,
         now: reading.run.now,
-        was_vouched_for: source.complete,
+        was_declared_complete: source.complete,
     };
-    if let Err(error) = saving.write(path) {
-        builder.add_failure(&error);
+    saving.write(path)
+}
+
+fn add_notes_on_saving(options: &CheckOptions, policies: &Policies, report: &mut Report) {
+    for policy in &policies.loaded {
+        if policy.abi == Abi::Kubewarden {
+            report.notes.push(Notice::new(format!(
+                "policy `{}` reads whole objects, which --save does not keep",
+                policy.name
+            )));
+        }
+    }
+    if !options.filter.0.is_empty() {
+        report.notes.push(Notice::new(
+            "the saved file holds everything that was read: --only narrows the report, not the file",
+        ));
     }
 }
 

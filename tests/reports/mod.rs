@@ -3,6 +3,7 @@
 mod html;
 mod live;
 mod markdown;
+mod overwrite;
 mod saved;
 mod selection;
 mod text;

@@ -1,6 +1,7 @@
 //! `--save`.
 
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use serde_json::{Value, json};
@@ -8,7 +9,7 @@ use tempfile::tempdir;
 
 use super::EXAMPLE;
 use crate::guests::{policies_flag, probe_component};
-use crate::harness::{Run, check, check_stdin, fixture, write};
+use crate::harness::{Run, check, check_stdin, fixture, podsane, write};
 use crate::lab::MockApi;
 use crate::lab::objects::{PodState, node, pod, slice};
 
@@ -220,4 +221,53 @@ fn no_other_file_is_lost_to_it() {
     let dump = write(folder.path(), "dump.json", "{}");
     check([&save_flag(&dump), EXAMPLE]).assert_refused(&["not made by --save"]);
     assert_eq!(fs::read_to_string(dump).unwrap(), "{}");
+}
+
+#[test]
+fn it_holds_no_free_text_and_still_gives_the_same_findings() {
+    let folder = tempdir().unwrap();
+    let saved = folder.path().join("saved.json");
+    let dump = "tests/fixtures/free-text/planted-values.json";
+    let flags = ["--complete", "--now=2027-01-01T00:00:00Z", dump];
+    let source = check([&flags[..], &[&save_flag(&saved)]].concat());
+    // Each of these rules depends on a free text.
+    for rule in [
+        "node-out-of-addresses",
+        "node-network-down",
+        "pod-stuck-not-ready",
+        "duplicate-pod-ip",
+    ] {
+        let findings = source.json()["findings"].to_string();
+        assert!(findings.contains(rule), "{rule}: {source:#?}");
+    }
+    assert_eq!(verdicts(&check([&saved])), verdicts(&source));
+
+    let text = fs::read_to_string(&saved).unwrap();
+    assert!(!text.contains("PLANT_"), "{text}");
+    for format in "text json markdown html sarif junit github gitlab".split(' ') {
+        let run = podsane([&["check", "-v", "--format", format], &flags[..]].concat());
+        assert_eq!(run.exit, 1, "{run:#?}");
+        assert!(!format!("{run:?}").contains("PLANT_"), "{run:#?}");
+    }
+}
+
+#[test]
+fn only_its_owner_can_read_it_even_if_the_file_was_there() {
+    let folder = tempdir().unwrap();
+    let saved = write(folder.path(), "saved.json", "");
+    fs::set_permissions(&saved, fs::Permissions::from_mode(0o644)).unwrap();
+    assert_eq!(check([&save_flag(&saved), EXAMPLE]).exit, 1);
+    assert_eq!(
+        saved.metadata().unwrap().permissions().mode() & 0o777,
+        0o600
+    );
+}
+
+#[test]
+fn with_only_it_says_that_it_holds_everything() {
+    let folder = tempdir().unwrap();
+    let flag = save_flag(&folder.path().join("saved.json"));
+    let says_so = |args: &[&str]| check(args).stdout.contains("holds everything");
+    assert!(says_so(&[&flag, "--only=namespace=shop", EXAMPLE]));
+    assert!(!says_so(&[&flag, EXAMPLE]));
 }

@@ -4,8 +4,9 @@ use serde_json::json;
 use tempfile::tempdir;
 
 use super::{EXAMPLE, check_scripted, incident};
-use crate::harness::{check, set};
+use crate::harness::{check, check_stdin, set};
 use crate::lab::items;
+use crate::lab::objects::{PodState, pod, service, slice};
 
 #[test]
 fn only_takes_any_value_of_a_key_and_needs_every_key() {
@@ -147,4 +148,40 @@ fn a_required_rule_must_be_evaluated_in_full() {
         EXAMPLE,
     ])
     .assert_refused(&["the rule is off"]);
+}
+
+#[test]
+fn only_node_finds_the_pods_that_a_finding_counts_and_does_not_list() {
+    for (state, rule) in [
+        (PodState::Ready, "ready-pod-not-in-endpoints"),
+        (PodState::Unready, "service-without-ready-backend"),
+    ] {
+        let mut objects = vec![service("web"), slice("web", &[])];
+        for number in 10..50 {
+            let mut pod = pod(
+                &format!("web-{number}"),
+                &format!("10.244.1.{number}"),
+                state,
+            );
+            if number == 49 {
+                pod["spec"]["nodeName"] = "node-z".into();
+            }
+            objects.push(pod);
+        }
+        for (number, object) in objects.iter_mut().enumerate() {
+            object["metadata"]["resourceVersion"] = (100 - number).to_string().into();
+            object["metadata"]["creationTimestamp"] = "2024-01-01T00:00:00Z".into();
+        }
+        let run = check_stdin(
+            [
+                "-",
+                "--complete",
+                "--now=2025-01-01T00:00:00Z",
+                "--only=node=node-z",
+            ],
+            json!(objects).to_string().as_bytes(),
+        );
+        let expected = format!("{rule} Service shop/web");
+        assert!(run.findings().contains(&expected), "{run:#?}");
+    }
 }

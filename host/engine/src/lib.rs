@@ -3,6 +3,7 @@
 pub mod admission;
 pub mod background;
 pub mod contract;
+pub mod free_text;
 pub mod guest;
 pub mod policy;
 pub mod sandbox;

@@ -25,24 +25,37 @@ pub fn decode(bytes: impl Read) -> Result<String> {
 
 /// Replaces the file in one step, so that a failure leaves the old one whole.
 pub fn replace(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    let permissions = match fs::metadata(path) {
+        Ok(existing) => existing.permissions(),
+        Err(_) => Permissions::from_mode(0o666),
+    };
+    replace_with(path, permissions, write)
+}
+
+/// Like [`replace`], but only the owner can read the new file.
+pub fn replace_private(
+    path: &Path,
+    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> Result<()> {
+    replace_with(path, Permissions::from_mode(0o600), write)
+}
+
+fn replace_with(
+    path: &Path,
+    permissions: Permissions,
+    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> Result<()> {
     let fill = |file: &File| {
         let mut out = BufWriter::new(file);
         write(&mut out).and_then(|()| out.flush())
     };
     let attempt = || -> io::Result<()> {
-        let existing = fs::metadata(path).ok();
         // A device or a pipe, such as /dev/stdout, can only be written to.
-        if existing
-            .as_ref()
-            .is_some_and(|existing| !existing.is_file())
-            || path.starts_with("/dev/stdout")
-        {
+        let is_special = fs::metadata(path).is_ok_and(|existing| !existing.is_file());
+        if is_special || path.starts_with("/dev/stdout") {
             return fill(&File::options().append(true).open(path)?);
         }
         let target = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
-        let permissions = existing.map_or(Permissions::from_mode(0o666), |existing| {
-            existing.permissions()
-        });
         let file = tempfile::Builder::new()
             .permissions(permissions)
             .tempfile_in(target.parent().unwrap_or(&target))?;

@@ -1,9 +1,10 @@
 //! `podsane check`.
 
+use std::collections::HashMap;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, bail};
 use clap::ValueEnum;
 use podsane_objects::files;
 use podsane_objects::suggestion::unknown;
@@ -13,6 +14,7 @@ use super::flags::{PolicyArgs, SourceArgs};
 use super::output::{Exit, print};
 use crate::check::{self, BaselineUse, CheckOptions};
 use crate::report::{self, Filter, FilterKey, Format, Layout, MOST_RESULTS_ON_GITHUB, Report};
+use crate::{baseline, overwrite, saved};
 
 #[derive(clap::Args)]
 #[command(
@@ -41,7 +43,7 @@ pub struct CheckArgs {
     only: Vec<(FilterKey, String)>,
 
     /// Write the objects that were read to this file, as an input that gives the same findings. It holds no
-    /// environment value, argument or Secret
+    /// Secret, environment value, argument or free text
     #[arg(long, value_name = "FILE", conflicts_with = "each")]
     save: Option<PathBuf>,
 
@@ -104,16 +106,7 @@ fn parse_only(text: &str) -> Result<(FilterKey, String), String> {
 
 impl CheckArgs {
     fn resolve(&self) -> Result<CheckOptions> {
-        if let Some(output) = &self.output {
-            self.refuse_input("--output", output)?;
-        }
-        if let Some(save) = &self.save {
-            self.refuse_input("--save", save)?;
-            ensure!(
-                self.output != self.save,
-                "--save and --output name the same file"
-            );
-        }
+        self.protect_files()?;
         let source = self.source.resolve()?;
         Ok(CheckOptions {
             sources: if self.each {
@@ -132,22 +125,42 @@ impl CheckArgs {
         })
     }
 
-    fn refuse_input(&self, flag: &str, written: &Path) -> Result<()> {
-        let Some(file) = written.canonicalize().ok().filter(|file| file.is_file()) else {
-            return Ok(());
+    /// Refuses, before a long read, to write where something would be lost.
+    fn protect_files(&self) -> Result<()> {
+        let written = [
+            ("--output", &self.output),
+            ("--save", &self.save),
+            ("--write-baseline", &self.write_baseline),
+        ];
+        let mut seen = HashMap::new();
+        for (flag, path) in written {
+            let Some(path) = path else { continue };
+            let file = path.canonicalize().or_else(|_| std::path::absolute(path));
+            let file = file.with_context(|| format!("{flag} {}", path.display()))?;
+            if let Some(other) = seen.insert(file, flag) {
+                bail!("{other} and {flag} name the same file");
+            }
+        }
+
+        let paths = &self.source.paths;
+        let inputs = || {
+            paths
+                .iter()
+                .chain(&self.baseline)
+                .chain(&self.policies.file)
         };
-        let mut inputs = self
-            .source
-            .paths
-            .iter()
-            .chain(&self.baseline)
-            .chain(&self.policies.file);
-        let is_input = inputs.any(|input| input.canonicalize().is_ok_and(|input| input == file));
-        ensure!(
-            !is_input,
-            "{flag} {} is also an input, so it is left as it is",
-            file.display()
-        );
+        if let Some(output) = &self.output {
+            overwrite::ensure_not_among(output, inputs())?;
+            overwrite::ensure_no_input_data(output)?;
+        }
+        if let Some(save) = &self.save {
+            overwrite::ensure_not_among(save, inputs())?;
+            overwrite::ensure_made_by("--save", save, saved::MARKER)?;
+            overwrite::ensure_outside(save, paths)?;
+        }
+        if let Some(path) = &self.write_baseline {
+            overwrite::ensure_made_by("--write-baseline", path, baseline::MARKER)?;
+        }
         Ok(())
     }
 
@@ -193,6 +206,7 @@ fn write(args: &CheckArgs, report: &Report) -> Result<()> {
     };
     if let Some(path) = &args.output {
         print_as(Format::Text)?;
+        overwrite::ensure_run_may_replace(path, report)?;
         return files::replace(path, |out| {
             report::write(
                 report,

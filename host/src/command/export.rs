@@ -7,6 +7,7 @@ use podsane_engine::policy::{BUILT_IN_COMPONENT, BUILT_IN_KUBEWARDEN};
 use podsane_objects::files;
 
 use super::output::{Exit, print};
+use crate::overwrite::ensure_no_input_data;
 
 #[derive(clap::Args)]
 pub struct ExportArgs {
@@ -36,7 +37,10 @@ pub fn run(args: &ExportArgs) -> Result<Exit> {
         Export::NodeScript => include_bytes!("collect-node.sh"),
     };
     match &args.output {
-        Some(file) => files::replace(file, |out| out.write_all(content))?,
+        Some(file) => {
+            ensure_no_input_data(file)?;
+            files::replace(file, |out| out.write_all(content))?;
+        }
         None => print(|out, _| out.write_all(content))?,
     }
     Ok(Exit::Clean)

@@ -45,10 +45,6 @@ impl ReportBuilder {
         self.problems.push(Notice::new(format!("{error:#}")));
     }
 
-    pub fn add_note(&mut self, message: String) {
-        self.notes.push(Notice::new(message));
-    }
-
     pub fn add(&mut self, reading: &Reading, scans: Vec<PolicyResult<Outcome>>) {
         let input = &reading.input;
         scans

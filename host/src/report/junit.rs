@@ -34,7 +34,9 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
         }
         junit.add_test_suite(suite);
     }
-    junit.serialize(out).map_err(io::Error::other)
+    // The library hides the kind of a write error, and the caller must be able to tell a closed pipe.
+    let xml = junit.to_string().map_err(io::Error::other)?;
+    out.write_all(xml.as_bytes())
 }
 
 fn input_suite(report: &Report) -> io::Result<TestSuite> {

@@ -148,6 +148,10 @@ pub struct Summary {
 }
 
 impl Report {
+    pub fn add_failure(&mut self, error: &anyhow::Error) {
+        self.problems.push(Notice::new(format!("{error:#}")));
+    }
+
     /// Takes out the findings that a baseline knows. `is_known` has an item for each finding.
     pub fn remove_baselined(&mut self, is_known: Vec<bool>) {
         let (mut is_known, before) = (is_known.into_iter(), self.findings.len());

@@ -29,9 +29,9 @@ impl judge::Guest for Podsane {
     fn describe(settings: types::Json) -> Result<judge::Description, String> {
         let description = podsane_rules::describe(&Settings::parse(&settings)?);
         Ok(judge::Description {
+            extensions: vec![("free-text".into(), description.free_text())],
             rules: all(description.rules),
             needs: all(description.needs),
-            extensions: Vec::new(),
         })
     }
 

@@ -10,6 +10,7 @@ use podsane_objects::mask::{KindPattern, Selection};
 use super::feed::Feed;
 use super::grants::{Capabilities, ClusterView};
 use crate::contract::{Answer, Batch, Outcome, Question, Review, Rule, Run, Verdict};
+use crate::free_text::FreeText;
 use crate::sandbox::Budget;
 
 /// Every call runs in a fresh instance.
@@ -82,6 +83,7 @@ pub struct Loaded {
     /// The objects that a scan hands over one at a time, as an API server would. These need no grant.
     pub audited: Selection,
     pub indexed: Vec<KindPattern>,
+    pub free_text: Vec<FreeText>,
     /// What the guest may ask of the host when its configuration does not say.
     pub capabilities: Capabilities,
 }

@@ -12,6 +12,7 @@ use podsane_objects::store::{Indexer, Lookups, Snapshot};
 use super::config::Entry;
 use super::views::without_repeats;
 use crate::contract::{Answer, Batch, Outcome, Question, Review, Rule, Run};
+use crate::free_text::FreeText;
 use crate::guest::{Abi, Arrival, ClusterView, Decision, Feed, Grants, Guest};
 
 /// What the host spends on a key beside its text.
@@ -25,6 +26,8 @@ pub struct Policy {
     pub rules: Vec<Rule>,
     /// The objects that a scan reviews one by one. Only a Kubewarden policy has any.
     pub audited: Selection,
+    /// The fields that it reads and that may hold a secret.
+    pub free_text: Vec<FreeText>,
     pub(super) indexed: Vec<KindPattern>,
     pub(super) grants: Arc<Grants>,
     pub(super) guest: Box<dyn Guest>,

@@ -82,6 +82,7 @@ impl Policies {
                 rules,
                 audited,
                 indexed,
+                free_text,
                 ..
             } = guest;
             Arc::new(Policy {
@@ -91,6 +92,7 @@ impl Policies {
                 rules,
                 audited,
                 indexed,
+                free_text,
                 grants: Arc::new(grants),
                 guest,
             })

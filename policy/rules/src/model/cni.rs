@@ -8,7 +8,7 @@ use ipnet::{IpAdd, IpNet};
 use super::decoder::{Decode, Decoder};
 use super::meta::{Meta, Object, PlainMetaJson};
 use crate::value::address::{Address, parse_range};
-use crate::value::json::{List, Scalar, Text, from_json, json_objects};
+use crate::value::json::{List, Path, Scalar, Shape, Text, from_json, json_objects};
 use crate::value::timestamp::{self, Timestamp};
 use crate::{Kind, ObjectRef};
 
@@ -108,6 +108,23 @@ json_objects! {
         "ips" => ips: List<Text<'a>>,
         "default" => is_default: Option<bool>,
     }
+}
+
+/// The annotation in which Multus lists a pod's networks.
+pub(crate) const NETWORK_STATUS: &str = "k8s.v1.cni.cncf.io/network-status";
+
+/// The fields that are read of each item of [`NETWORK_STATUS`].
+pub(crate) fn network_status_fields() -> Vec<Path> {
+    let mut found = Vec::new();
+    NetworkStatusJson::paths(&mut Vec::new(), &mut found);
+    found
+}
+
+/// The fields that are read of a network's CNI configuration.
+pub(crate) fn cni_config_fields() -> Vec<Path> {
+    let mut found = Vec::new();
+    CniConfigJson::paths(&mut Vec::new(), &mut found);
+    found
 }
 
 fn ips<'a>(texts: impl IntoIterator<Item = &'a Text<'a>>) -> Vec<IpAddr> {

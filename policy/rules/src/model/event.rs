@@ -39,7 +39,7 @@ json_objects! {
 
 /// How IPAM plugins say that they have no address left: host-local, Cilium, Calico, Whereabouts, and those of AWS
 /// and Azure.
-const OUT_OF_ADDRESSES: &[&str] = &[
+pub(crate) const OUT_OF_ADDRESSES: &[&str] = &[
     "no ip addresses available",
     "range is full",
     "no more ips available",

@@ -70,6 +70,9 @@ json_objects! {
     }
 }
 
+/// What the kubelet writes into the Ready condition while the node has no CNI configuration.
+pub(crate) const NETWORK_NOT_READY: &str = "NetworkReady=false";
+
 /// A condition that says that a node's network is not set up.
 pub(crate) struct NetworkFault {
     pub since: Option<Timestamp>,
@@ -153,7 +156,7 @@ impl<'a> Decode<'a> for NodeJson<'a> {
         let network_fault = status.conditions.iter().enumerate().find(|(_, condition)| {
             condition.rest.is("NetworkUnavailable", "True")
                 || condition.rest.is("Ready", "False")
-                    && condition.message.contains("NetworkReady=false")
+                    && condition.message.contains(NETWORK_NOT_READY)
         });
         let NodeAnnotationsJson {
             ipip,

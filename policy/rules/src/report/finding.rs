@@ -143,6 +143,8 @@ pub struct Finding {
     pub related: Vec<RelatedObject>,
     /// How many more related objects there are than `related` lists.
     pub related_omitted: usize,
+    /// The pods among those. They are kept only until their nodes are added to `nodes`.
+    pub(crate) omitted_pods: Vec<ObjectRef>,
     /// The nodes that the fault concerns.
     pub nodes: Vec<Rc<str>>,
     /// Findings that share a group are one fault.
@@ -177,6 +179,7 @@ impl Finding {
             address: None,
             related: Vec::new(),
             related_omitted: 0,
+            omitted_pods: Vec::new(),
             nodes: Vec::new(),
             group: None,
             cause: None,
@@ -293,10 +296,10 @@ impl Finding {
         self
     }
 
-    /// Adds as many of `total` objects as fit, and counts the rest without making them.
+    /// Adds as many of `total` objects as fit, and counts the rest.
     pub(crate) fn all_related(
         mut self,
-        related: impl Iterator<Item = RelatedObject>,
+        mut related: impl Iterator<Item = RelatedObject>,
         total: usize,
     ) -> Self {
         let before = self.related.len();
@@ -304,7 +307,8 @@ impl Finding {
             .saturating_sub(before)
             .min(if total > CROWD { 1 } else { total });
         self.related.reserve_exact(room);
-        self.related.extend(related.take(room));
+        self.related.extend(related.by_ref().take(room));
+        related.for_each(|omitted| self.omit(omitted));
         self.related_omitted += total - (self.related.len() - before);
         self
     }
@@ -322,6 +326,13 @@ impl Finding {
             self.related.push(related);
         } else {
             self.related_omitted += 1;
+            self.omit(related);
+        }
+    }
+
+    fn omit(&mut self, related: RelatedObject) {
+        if related.object.kind == Kind::Pod {
+            self.omitted_pods.push(related.object);
         }
     }
 
@@ -344,6 +355,7 @@ pub(crate) fn consolidate(findings: &mut Vec<Box<Finding>>) {
     findings.dedup_by(|repeat, kept| {
         let same = repeat.key == kept.key && repeat.object == kept.object;
         if same {
+            kept.omitted_pods.append(&mut repeat.omitted_pods);
             for related in repeat.related.drain(..) {
                 if !kept.related.contains(&related) {
                     kept.add_related(related);

@@ -2,6 +2,7 @@
 
 use crate::cluster::Objects;
 use crate::rules::RULES;
+use crate::run::free_text::{FreeText, Keep};
 use crate::{Kind, Settings, Severity};
 
 pub struct RuleDescription {
@@ -35,6 +36,24 @@ pub struct Need {
 pub struct Description {
     pub rules: Vec<RuleDescription>,
     pub needs: Vec<Need>,
+}
+
+impl Description {
+    /// The fields of the needs that hold free text, as the JSON of the extension `free-text`.
+    pub fn free_text(&self) -> Vec<u8> {
+        let mut marked = Vec::new();
+        for need in &self.needs {
+            marked.extend(need.fields.iter().filter_map(|path| {
+                Some(FreeText {
+                    keep: Keep::of(need.kind, path)?,
+                    group: need.group,
+                    kind: need.kind.name(),
+                    path: path.clone(),
+                })
+            }));
+        }
+        serde_json::to_vec(&marked).unwrap_or_default()
+    }
 }
 
 /// The rules, and what they read under `settings`. Files give every kind. A cluster is asked only for those that an

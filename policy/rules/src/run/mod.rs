@@ -2,6 +2,7 @@
 
 pub(crate) mod admission;
 pub(crate) mod describe;
+pub(crate) mod free_text;
 pub(crate) mod inventory;
 pub(crate) mod parse_settings;
 pub(crate) mod query;

@@ -109,10 +109,12 @@ fn drain(running: &mut [(&Rule, Findings<'_>)], cluster: &Cluster) -> Vec<Box<Fi
     all
 }
 
-/// A finding concerns the nodes that it names, and those of the pods that it names.
+/// A finding concerns the nodes that it names, and those of the pods that it names or only counts.
 fn add_nodes(finding: &mut Finding, cluster: &Cluster) {
+    let omitted = std::mem::take(&mut finding.omitted_pods);
     let objects = [&finding.object]
         .into_iter()
+        .chain(&omitted)
         .chain(finding.related.iter().map(|related| &related.object));
     finding.nodes.extend(objects.filter_map(|object| {
         match object.kind {
@@ -127,6 +129,7 @@ fn add_nodes(finding: &mut Finding, cluster: &Cluster) {
     }));
     order::sort(&mut finding.nodes);
     finding.nodes.dedup();
+    finding.nodes.shrink_to_fit();
 }
 
 /// Silencing a cause does not silence its symptoms, which then stand alone.

@@ -13,6 +13,7 @@ use self::bindings::{admission, judge, query};
 use self::call::{Imports, Linked};
 use self::convert::convert;
 use crate::contract::{Answer, Batch, Outcome, Question, Review, Run, Verdict};
+use crate::free_text::FreeText;
 use crate::guest::feed::Feed;
 use crate::guest::grants::{Capabilities, ClusterView};
 use crate::guest::interface::{Abi, Decision, Guest, Loaded, Setup, Unreadable};
@@ -48,7 +49,11 @@ pub fn load(sandbox: &Sandbox, wasm: &[u8], setup: Setup) -> Result<Loaded> {
     let guest = PolicyComponent::new(&component, Linked::new(&component, setup)?)
         .map_err(explain_failure)
         .context("it is not a podsane policy")?;
-    let judge::Description { rules, needs, .. } = guest.describe()?;
+    let judge::Description {
+        rules,
+        needs,
+        extensions,
+    } = guest.describe()?;
     let indexed = needs
         .iter()
         .filter(|need| need.indexed && guest.admission.is_some())
@@ -61,6 +66,7 @@ pub fn load(sandbox: &Sandbox, wasm: &[u8], setup: Setup) -> Result<Loaded> {
         context: Selection(needs.iter().map(Selected::from).collect()),
         audited: Selection::default(),
         indexed,
+        free_text: FreeText::from_extensions(&extensions)?,
         capabilities: Capabilities::all(),
     })
 }

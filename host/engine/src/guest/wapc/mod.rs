@@ -76,6 +76,7 @@ pub fn load(sandbox: &Sandbox, wasm: &[u8], setup: Setup) -> Result<Loaded> {
         context: metadata.context(),
         audited: metadata.audited(),
         indexed: Vec::new(),
+        free_text: Vec::new(),
         capabilities: Capabilities::default(),
         guest: Box::new(Validator {
             name: setup.name,

@@ -222,6 +222,7 @@ impl<'a> Gap<'a> {
                 .keyed(&format_args!("more{of_family}"));
             findings.report(Finding {
                 related_omitted: rest.len(),
+                omitted_pods: rest.iter().map(|it| it.pod.meta.reference()).collect(),
                 ..finding
             });
             absences.truncate(MOST_LISTED);
