@@ -149,7 +149,7 @@ fn sarif_meets_githubs_requirements_even_when_a_policy_describes_nothing() {
 }
 
 #[test]
-fn a_format_given_to_output_is_a_file_name_and_gets_a_hint() {
+fn a_format_given_to_output_is_the_format() {
     let folder = tempdir().unwrap();
     let run = |args: &[&str]| {
         Run::of(
@@ -161,19 +161,15 @@ fn a_format_given_to_output_is_a_file_name_and_gets_a_hint() {
             b"",
         )
     };
-    let mistaken = run(&["-o", "json"]);
-    assert!(
-        mistaken.exit == 1 && mistaken.stderr.contains("--format json"),
-        "{mistaken:#?}"
-    );
-    assert_eq!(
-        std::fs::read_to_string(folder.path().join("json")).unwrap(),
-        mistaken.stdout
-    );
-    assert_eq!(
-        run(&["-o", "json", "--format=json"]).stderr + &run(&["-o", "report"]).stderr,
-        ""
-    );
+    let json = run(&["--format=json"]).stdout;
+    assert_eq!(run(&["-o", "json"]).stdout, json);
+    run(&["-o", "json", "--format=sarif"]).assert_refused(&["./json"]);
+    run(&["-o", "yaml"]).assert_refused(&["-o json", "./yaml"]);
+    assert_eq!(folder.path().read_dir().unwrap().count(), 0);
+
+    run(&["-o", "./json", "--format=json"]);
+    let written = std::fs::read_to_string(folder.path().join("json"));
+    assert_eq!(written.unwrap(), json);
 }
 
 /// The copy of the OASIS schema that serde-sarif is generated from.

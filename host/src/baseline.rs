@@ -32,7 +32,7 @@ struct File<T> {
     findings: T,
 }
 
-/// Hides so many findings that have the key. It holds no line and no message, which change with unrelated edits.
+/// Hides `count` findings that have the key. It holds no line and no message, which change with unrelated edits.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct KeyEntry {
@@ -167,7 +167,8 @@ fn match_objects(entries: &BTreeSet<ObjectEntry>, findings: &[Finding]) -> (Vec<
 /// A manifest that several units share may have a key in each. Any of them makes it known, so that adding or
 /// removing an overlay does not bring an accepted fault back.
 fn match_keys<'a>(entries: &'a [KeyEntry], findings: &'a [Finding]) -> (Vec<bool>, usize) {
-    let (mut by_key, mut by_path) = (HashMap::<_, usize>::new(), HashMap::<_, usize>::new());
+    let mut by_key = HashMap::<_, usize>::new();
+    let mut by_path = HashMap::<_, usize>::new();
     for KeyEntry {
         policy,
         key,
@@ -180,21 +181,16 @@ fn match_keys<'a>(entries: &'a [KeyEntry], findings: &'a [Finding]) -> (Vec<bool
             .entry((policy.as_str(), key.as_str(), path.as_deref()))
             .or_default() += *count as usize;
     }
-    let take = |count: Option<&mut usize>| {
-        count
-            .filter(|count| **count > 0)
-            .map(|count| *count -= 1)
-            .is_some()
-    };
 
     let mut is_known = vec![false; findings.len()];
-    // First the findings that are where they were, then those that moved. Info, which sorts last, gets what is left.
+    // Findings that are still in their file are matched first, and then those that moved. Info findings come last.
     for in_place in [true, false] {
         for (finding, is_known) in findings.iter().zip(&mut is_known) {
             if *is_known || (in_place && finding.severity == Severity::Info) {
                 continue;
             }
-            let (policy, path) = (&*finding.policy, manifest_path(finding));
+            let policy = &*finding.policy;
+            let path = manifest_path(finding);
             for key in distinct_keys(finding) {
                 let is_eligible = !in_place || take(by_path.get_mut(&(policy, key, path)));
                 *is_known |= is_eligible && take(by_key.get_mut(&(policy, key)));
@@ -204,11 +200,22 @@ fn match_keys<'a>(entries: &'a [KeyEntry], findings: &'a [Finding]) -> (Vec<bool
     (is_known, by_key.values().sum())
 }
 
+/// Uses up one of the accepted findings. Returns false if none is left.
+fn take(count: Option<&mut usize>) -> bool {
+    match count {
+        Some(count) if *count > 0 => {
+            *count -= 1;
+            true
+        }
+        _ => false,
+    }
+}
+
 fn distinct_keys(finding: &Finding) -> BTreeSet<&str> {
     finding.keys().collect()
 }
 
-/// None for a dump, whose name changes from day to day.
+/// The file of a finding on a manifest. A dump's name is not stored, since it changes from day to day.
 fn manifest_path(finding: &Finding) -> Option<&str> {
     finding
         .location

@@ -29,7 +29,9 @@ pub struct Source {
     pub cluster: Option<ClusterOptions>,
     /// The namespace of manifests that name none, or the only one to read of a cluster.
     pub namespace: Option<String>,
-    /// The user vouches that the files hold every object of the kinds in them.
+    /// `-A` was given.
+    pub all_namespaces: bool,
+    /// The user says that the files hold every object of the kinds in them.
     pub complete: bool,
     pub allow_empty: bool,
     /// The time at which to take a recording's state.
@@ -45,7 +47,7 @@ pub struct Source {
     pub run: Run,
 }
 
-/// What was read from a source, and the run in which to judge it.
+/// What was read from a source, and the run in which to check it.
 pub struct Reading {
     /// What to call the inputs in a report.
     pub names: Vec<String>,
@@ -113,7 +115,7 @@ impl Source {
         ensure!(
             !self.needs_history || input.snapshot.history.is_some() || !input.problems.is_empty(),
             "--at needs a recording, and there is no history in {}; give an audit log at the level RequestResponse, \
-             the events of a watch or the log of `serve --log-addresses`, or judge a dump by another time with --now",
+             the events of a watch or the log of `serve --log-addresses`, or use --now to check a dump at another time",
             names.join(", ")
         );
         Ok(())

@@ -9,14 +9,14 @@ use podsane_input::{InputLimits, ReadOptions};
 use podsane_objects::store::IndexedStore;
 
 #[derive(Clone)]
-pub struct State {
+pub struct StateDump {
     pub paths: Vec<PathBuf>,
-    /// The user vouches that the dump holds every object of the kinds in it.
+    /// The user says that the dump holds every object of the kinds in it.
     pub complete: bool,
     pub limits: InputLimits,
 }
 
-impl State {
+impl StateDump {
     /// With no path, every look-up is answered "unknown".
     pub fn read(&self, policies: &Policies) -> Result<IndexedStore> {
         if self.paths.is_empty() {

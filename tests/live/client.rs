@@ -186,7 +186,7 @@ fn an_optional_kind_is_empty_where_it_is_not_served_and_stops_nothing_where_it_f
         }
         let options = ClusterOptions {
             kubeconfig: Some(api.kubeconfig(folder.path())),
-            context: None,
+            ..ClusterOptions::default()
         };
         let live = Live::connect(&options).unwrap();
         let read = live

@@ -1,6 +1,7 @@
 //! The reports for people, on findings that a scripted policy is told to give.
 
 mod html;
+mod kubectl;
 mod live;
 mod markdown;
 mod overwrite;

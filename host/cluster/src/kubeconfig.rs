@@ -18,11 +18,21 @@ use crate::proxy;
 pub struct ClusterOptions {
     pub kubeconfig: Option<PathBuf>,
     pub context: Option<String>,
+    /// The user to act as.
+    pub impersonate: Option<String>,
 }
 
 impl ClusterOptions {
     /// The configuration, and its context's name if it has one.
     pub(crate) fn resolve(&self) -> Result<(Config, Option<String>)> {
+        let (mut config, context) = self.find()?;
+        if self.impersonate.is_some() {
+            config.auth_info.impersonate = self.impersonate.clone();
+        }
+        Ok((config, context))
+    }
+
+    fn find(&self) -> Result<(Config, Option<String>)> {
         let files = self.files();
         // A kubeconfig that is there and broken must not lead to another cluster than the user meant.
         let present: Vec<_> = files

@@ -20,7 +20,7 @@ const SETTLE_SECONDS: u64 = 60;
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "Exit status: 0 allowed, 1 denied, 2 an unreadable input or a failed policy."
+    after_help = "Exit status: 0 if allowed. 1 if denied. 2 if an input cannot be read or a policy fails."
 )]
 pub struct AdmitArgs {
     /// An AdmissionReview or a bare AdmissionRequest in JSON, or - for stdin
@@ -30,7 +30,7 @@ pub struct AdmitArgs {
     #[arg(long, value_name = "NAME")]
     policy: Option<String>,
 
-    /// Answer as /audit does: the policy's own verdict, whatever its mode
+    /// Answer as /audit does, which ignores the policy's mode
     #[arg(long)]
     audit: bool,
 

@@ -11,6 +11,7 @@ use podsane_objects::store::Snapshot;
 use podsane_objects::terminal::print_error;
 
 use super::flags::{PolicyArgs, SourceArgs};
+use super::kubectl;
 use super::output::{Exit, print};
 use crate::judge::{self, PolicyResult};
 use crate::report::{
@@ -22,10 +23,10 @@ const ADDRESS_TOPIC: &str = "ip";
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "Exit status: 0 answered, whatever the answer, 2 no address, an unreadable input or a failed policy."
+    after_help = "Exit status: 0 for any answer. 2 if the address is not valid, an input cannot be read or a policy fails."
 )]
 pub struct IpArgs {
-    /// An IPv4 or IPv6 address, in any spelling, with or without a port
+    /// An IPv4 or IPv6 address, with or without a port
     address: String,
 
     #[command(flatten)]
@@ -34,10 +35,10 @@ pub struct IpArgs {
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "Exit status: 0 answered, whatever the answer, 2 no such object, an unreadable input or a failed policy."
+    after_help = "Exit status: 0 for any answer. 2 if the object is not there, an input cannot be read or a policy fails."
 )]
 pub struct WhyArgs {
-    /// service/NAME, pod/NAME or node/NAME
+    /// The object, as in `service/web`, `svc web`, `deploy/api`, `pod/db-0`, `node/node-a` or `web.shop.svc`
     #[arg(value_name = "KIND/NAME")]
     object: String,
 
@@ -47,8 +48,14 @@ pub struct WhyArgs {
 
 #[derive(clap::Args)]
 struct AskArgs {
-    /// The form of the answer
-    #[arg(long, value_enum, default_value = "text")]
+    /// The format of the answer
+    #[arg(
+        short = 'o',
+        long,
+        alias = "output",
+        value_enum,
+        default_value = "text"
+    )]
     format: AnswerFormat,
 
     #[command(flatten)]
@@ -122,11 +129,9 @@ impl History for NoHistory {
     }
 }
 
-pub fn why(WhyArgs { object, common }: &WhyArgs) -> Result<Exit> {
-    ensure!(
-        object.contains('/'),
-        "expected KIND/NAME, as in service/web, and not `{object}`"
-    );
+pub fn why(mut args: WhyArgs) -> Result<Exit> {
+    let object = &kubectl::subject(&args.object, &mut args.common.source.paths)?;
+    let common = &args.common;
     let source = common.source.resolve()?;
     let at = source.at.map(Timestamp::as_second);
     let question = Question {
@@ -150,7 +155,8 @@ fn answer(
     question: Question,
 ) -> Result<Exit> {
     let (reading, answers) = judge::ask(source, policies, question)?;
-    let (mut report, mut is_answered) = (AnswerReport::new(&reading, source.at), false);
+    let mut report = AnswerReport::new(&reading, source.at);
+    let mut is_answered = false;
     let may_be_deleted =
         question.topic != ADDRESS_TOPIC && reading.input.snapshot.history.is_some();
     for PolicyResult {

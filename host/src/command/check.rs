@@ -13,41 +13,43 @@ use podsane_objects::terminal::print_error;
 use super::flags::{PolicyArgs, SourceArgs};
 use super::output::{Exit, print};
 use crate::check::{self, BaselineUse, CheckOptions};
-use crate::report::{self, Filter, FilterKey, Format, Layout, MOST_RESULTS_ON_GITHUB, Report};
+use crate::report::{
+    self, Filter, FilterKey, Layout, MOST_RESULTS_ON_GITHUB, Report, ReportFormat,
+};
 use crate::{baseline, overwrite, saved};
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "Exit status: 0 nothing at or above --fail-on, 1 findings, \
-    2 an unreadable input, a failed policy or a required rule that could not run."
+    after_help = "Exit status: 0 if no finding reaches --fail-on. 1 if one does. \
+    2 if an input cannot be read, a policy fails or a required rule cannot run."
 )]
 pub struct CheckArgs {
-    /// The form of the report [default: text]
+    /// The format of the report [default: text]
     #[arg(long, value_enum)]
     format: Option<FormatName>,
 
-    /// Write the report in --format to this file, and still print the text report
+    /// Write the report to this file, and print the text report too. A format's name, as in `-o json`, means --format
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
 
-    /// The least severity that makes the exit status 1
+    /// Exit with status 1 if a finding has this severity or a higher one
     #[arg(long, value_enum, default_value = "error")]
     fail_on: FailOn,
 
-    /// Exit with status 2 unless this rule was evaluated in full. May be repeated
+    /// Exit with status 2 if this rule could not check everything. Can be repeated
     #[arg(long, value_name = "RULE")]
     require: Vec<String>,
 
-    /// Judge everything, then report and fail only on the findings of this namespace, node or rule. May be repeated
+    /// Report only the findings of this namespace, node or rule, as in `namespace=shop`. Can be repeated
     #[arg(long, value_name = "KEY=VALUE", value_parser = parse_only, conflicts_with = "write_baseline")]
     only: Vec<(FilterKey, String)>,
 
-    /// Write the objects that were read to this file, as an input that gives the same findings. It holds no
-    /// Secret, environment value, argument or free text
+    /// Save what was read to this file, which gives the same findings. It holds no Secret, environment value,
+    /// argument or free text
     #[arg(long, value_name = "FILE", conflicts_with = "each")]
     save: Option<PathBuf>,
 
-    /// Judge each PATH on its own
+    /// Check each PATH on its own
     #[arg(long, conflicts_with = "live")]
     each: bool,
 
@@ -66,13 +68,13 @@ pub struct CheckArgs {
     policies: PolicyArgs,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum FormatName {
     Text,
     Json,
     /// For a ticket
     Markdown,
-    /// One page that loads nothing, with a filter and drawings
+    /// One file for a browser, with a filter and drawings
     Html,
     /// SARIF 2.1.0, for code scanning
     Sarif,
@@ -105,9 +107,33 @@ fn parse_only(text: &str) -> Result<(FilterKey, String), String> {
 }
 
 impl CheckArgs {
+    /// Reads `-o json` as kubectl does.
+    fn take_format_from_output(&mut self) -> Result<()> {
+        let Some(word) = self.output.as_ref().and_then(|path| path.to_str()) else {
+            return Ok(());
+        };
+        let as_file = format!("to write a file of that name, use -o ./{word}");
+        if ["yaml", "wide"].contains(&word) {
+            bail!("there is no format `{word}`; try -o json, or {as_file}");
+        }
+        let Ok(format) = FormatName::from_str(word, false) else {
+            return Ok(());
+        };
+        if self.format.is_some_and(|other| other != format) {
+            bail!("-o {word} and --format name different formats; {as_file}");
+        }
+        self.format = Some(format);
+        self.output = None;
+        Ok(())
+    }
+
     fn resolve(&self) -> Result<CheckOptions> {
         self.protect_files()?;
-        let source = self.source.resolve()?;
+        let mut source = self.source.resolve()?;
+        // As in kubectl, -A wins over -n.
+        if source.all_namespaces && source.cluster.is_some() {
+            source.namespace = None;
+        }
         Ok(CheckOptions {
             sources: if self.each {
                 source.split()
@@ -164,29 +190,33 @@ impl CheckArgs {
         Ok(())
     }
 
-    fn format(&self) -> Format {
+    fn format(&self) -> ReportFormat {
         match self.format {
-            None | Some(FormatName::Text) => Format::Text,
-            Some(FormatName::Json) => Format::Json,
-            Some(FormatName::Markdown) => Format::Markdown,
-            Some(FormatName::Html) => Format::Html,
-            Some(FormatName::Sarif) => Format::Sarif,
-            Some(FormatName::Junit) => Format::Junit,
-            Some(FormatName::Github) => Format::Github,
-            Some(FormatName::Gitlab) => Format::Gitlab,
+            None | Some(FormatName::Text) => ReportFormat::Text,
+            Some(FormatName::Json) => ReportFormat::Json,
+            Some(FormatName::Markdown) => ReportFormat::Markdown,
+            Some(FormatName::Html) => ReportFormat::Html,
+            Some(FormatName::Sarif) => ReportFormat::Sarif,
+            Some(FormatName::Junit) => ReportFormat::Junit,
+            Some(FormatName::Github) => ReportFormat::Github,
+            Some(FormatName::Gitlab) => ReportFormat::Gitlab,
         }
     }
 }
 
-pub fn run(args: &CheckArgs) -> Result<Exit> {
+pub fn run(mut args: CheckArgs) -> Result<Exit> {
+    args.take_format_from_output()?;
     let report = check::run(&args.resolve()?, &args.policies.load()?)?;
-    let written = write(args, &report);
-    report
-        .problems
-        .iter()
-        .for_each(|problem| print_error("error", problem));
+    let written = write(&args, &report);
+    for problem in &report.problems {
+        print_error("error", problem);
+    }
     written?;
-    print_hints(args, &report);
+    if args.format() == ReportFormat::Sarif && report.findings.len() > MOST_RESULTS_ON_GITHUB {
+        let limit = MOST_RESULTS_ON_GITHUB;
+        let hint = format!("GitHub refuses more than {limit} results; use --only or a baseline");
+        print_error("hint", hint);
+    }
     let failing = match args.fail_on {
         FailOn::Error => report.summary.errors,
         FailOn::Warning => report.summary.errors + report.summary.warnings,
@@ -200,50 +230,23 @@ pub fn run(args: &CheckArgs) -> Result<Exit> {
 }
 
 fn write(args: &CheckArgs, report: &Report) -> Result<()> {
-    let (format, verbose) = (args.format(), args.source.verbose);
+    let format = args.format();
+    let verbose = args.source.verbose;
     let print_as = |format| {
         print(|out, layout| report::write(report, format, Layout { verbose, ..layout }, out))
     };
     if let Some(path) = &args.output {
-        print_as(Format::Text)?;
+        print_as(ReportFormat::Text)?;
         overwrite::ensure_run_may_replace(path, report)?;
-        return files::replace(path, |out| {
-            report::write(
-                report,
-                format,
-                Layout {
-                    verbose,
-                    ..Layout::default()
-                },
-                out,
-            )
-        });
+        let layout = Layout {
+            verbose,
+            ..Layout::default()
+        };
+        return files::replace(path, |out| report::write(report, format, layout, out));
     }
     // GitLab's format has no place for what was read and what was skipped.
-    if format == Format::Gitlab {
+    if format == ReportFormat::Gitlab {
         report::write_footer(report, verbose, &mut io::stderr())?;
     }
     print_as(format)
-}
-
-fn print_hints(args: &CheckArgs, report: &Report) {
-    // kubectl's -o takes a format.
-    let name = args
-        .output
-        .as_ref()
-        .and_then(|path| path.to_str())
-        .filter(|_| args.format.is_none());
-    if let Some(name) = name.filter(|name| FormatName::from_str(name, false).is_ok()) {
-        print_error(
-            "hint",
-            format_args!("-o wrote the text report to a file named `{name}`; use --format {name}"),
-        );
-    }
-    if args.format() == Format::Sarif && report.findings.len() > MOST_RESULTS_ON_GITHUB {
-        let limit = MOST_RESULTS_ON_GITHUB;
-        print_error(
-            "hint",
-            format_args!("GitHub refuses more than {limit} results; use --only or a baseline"),
-        );
-    }
 }

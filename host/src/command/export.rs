@@ -11,11 +11,11 @@ use crate::overwrite::ensure_no_input_data;
 
 #[derive(clap::Args)]
 pub struct ExportArgs {
-    /// What to write out
+    /// What to write
     #[arg(value_enum)]
     what: Export,
 
-    /// Where to write it. Only the script can do without this, and is then printed
+    /// The file to write. Without it the script is printed
     #[arg(short, long, value_name = "FILE", required_if_eq_any = [("what", "component"), ("what", "kubewarden")])]
     output: Option<PathBuf>,
 }

@@ -5,14 +5,13 @@ mod ask;
 mod check;
 mod export;
 mod flags;
+mod kubectl;
 mod manual;
 mod output;
 mod rules;
 mod serve;
 
 use std::env;
-use std::ffi::OsString;
-use std::path::Path;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
@@ -20,7 +19,7 @@ use podsane_objects::terminal::print_error;
 
 use self::output::Exit;
 
-/// Finds dead, duplicate and misordered pod addresses in Kubernetes
+/// Finds why a Kubernetes Service does not answer
 #[derive(Parser)]
 #[command(name = "podsane", version, after_help = EXAMPLES, max_term_width = 110)]
 struct Cli {
@@ -30,31 +29,31 @@ struct Cli {
 
 const EXAMPLES: &str = "\
 Examples:
-  kubectl get nodes,pods,services,endpoints,endpointslices -A -o json | podsane check --complete -
-  podsane check support-bundle.tar.gz
+  podsane why service web -n shop --live
   podsane check --live
+  podsane check support-bundle.tar.gz
+  kubectl get nodes,pods,services,endpoints,endpointslices -A -o json | podsane check --complete -
   helm template ./chart | podsane check -
-  podsane why service/web -n shop --live
   podsane ip 10.244.1.10 cluster.json
   podsane check audit.log --at 2026-03-02T02:13:00Z";
 
 #[derive(Subcommand)]
 enum Command {
-    /// Judge dumps, bundles, audit logs, manifests or a live cluster
+    /// Find faults in a live cluster, dumps, support bundles, audit logs or manifests
     Check(check::CheckArgs),
-    /// Tell how traffic reaches a Service, pod or node, and what is in its way
+    /// Show whether traffic reaches a Service or another object, and what stops it
     Why(ask::WhyArgs),
-    /// Tell who holds an address, who held it and who publishes it
+    /// Show who has an IP address, who had it and which Services send traffic to it
     Ip(ask::IpArgs),
     /// List the rules and their levels
     Rules(rules::RulesArgs),
-    /// Tell what a rule finds, why that hurts and what to do
+    /// Explain what a rule finds and how to fix it
     Explain(rules::ExplainArgs),
-    /// Print the answer that serve would give to one admission review
+    /// Show what the webhook would answer to one admission review
     Admit(admit::AdmitArgs),
     /// Run the admission webhook and the continuous scan
     Serve(serve::ServeArgs),
-    /// Write out the built-in policy as WebAssembly, or the script that collects a node's evidence
+    /// Write the built-in policy as WebAssembly, or the script that collects evidence on a node
     Export(export::ExportArgs),
     /// Print shell completions
     Completions(manual::CompletionsArgs),
@@ -65,9 +64,10 @@ enum Command {
 
 /// Runs the command that the process's arguments name.
 pub fn run() -> ExitCode {
-    let result = match Cli::parse_from(arguments()).command {
-        Command::Check(args) => check::run(&args),
-        Command::Why(args) => ask::why(&args),
+    let arguments = kubectl::normalise(env::args_os().collect());
+    let result = match Cli::parse_from(arguments).command {
+        Command::Check(args) => check::run(args),
+        Command::Why(args) => ask::why(args),
         Command::Ip(args) => ask::ip(&args),
         Command::Rules(args) => rules::list(&args),
         Command::Explain(args) => rules::explain(&args),
@@ -82,16 +82,4 @@ pub fn run() -> ExitCode {
         Exit::Failure
     });
     ExitCode::from(exit as u8)
-}
-
-/// Usage lines start with the program's name, which for a plugin is what the user types.
-fn arguments() -> Vec<OsString> {
-    let mut arguments: Vec<_> = env::args_os().collect();
-    if let Some(program) = arguments
-        .first_mut()
-        .filter(|program| Path::new(program).ends_with("kubectl-podsane"))
-    {
-        *program = "kubectl podsane".into();
-    }
-    arguments
 }

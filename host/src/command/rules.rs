@@ -15,8 +15,14 @@ use crate::report::{
 
 #[derive(clap::Args)]
 pub struct RulesArgs {
-    /// The form of the list
-    #[arg(long, value_enum, default_value = "text")]
+    /// The format of the list
+    #[arg(
+        short = 'o',
+        long,
+        alias = "output",
+        value_enum,
+        default_value = "text"
+    )]
     format: PlainFormat,
 
     #[command(flatten)]

@@ -137,7 +137,8 @@ fn roots(faults: &[Fault]) -> Vec<usize> {
 
     let mut roots: Vec<Option<usize>> = vec![None; faults.len()];
     for start in 0..faults.len() {
-        let (mut chain, mut current) = (Vec::new(), start);
+        let mut chain = Vec::new();
+        let mut current = start;
         // Each fault on the way is its own root for now, which also ends a circle of causes.
         while roots[current].is_none() {
             roots[current] = Some(current);
@@ -209,35 +210,30 @@ pub enum Listed<'b, 'a> {
     More { like: &'b Block<'a>, count: usize },
 }
 
-/// Keeps one rule's thousand blocks from burying the others.
+/// Cuts the list short for a rule that has many blocks, so that they do not hide those of other rules.
 pub fn listed<'b, 'a>(blocks: &'b [Block<'a>], verbose: bool) -> Vec<Listed<'b, 'a>> {
-    let sort = |block: &Block<'a>| {
-        (
-            block.severity,
-            &block.fault.lead().policy,
-            &block.fault.lead().rule,
-        )
+    let category = |block: &Block<'a>| {
+        let lead = block.fault.lead();
+        (block.severity, &lead.policy, &lead.rule)
     };
-    let (mut totals, mut seen) = (HashMap::<_, usize>::new(), HashMap::<_, usize>::new());
-    blocks
-        .iter()
-        .for_each(|block| *totals.entry(sort(block)).or_default() += 1);
-    let list = |block: &'b Block<'a>| {
-        let (total, before) = (
-            totals[&sort(block)],
-            seen.entry(sort(block))
-                .and_modify(|seen| *seen += 1)
-                .or_default(),
-        );
+    let mut totals = HashMap::<_, usize>::new();
+    for block in blocks {
+        *totals.entry(category(block)).or_default() += 1;
+    }
+    let mut seen = HashMap::<_, usize>::new();
+    let mut listed = Vec::new();
+    for block in blocks {
+        let total = totals[&category(block)];
+        let before = seen.entry(category(block)).or_default();
         if verbose || total <= MOST_ALIKE || *before < MOST_ALIKE / 2 {
-            return Some(Listed::Block(block));
+            listed.push(Listed::Block(block));
+        } else if *before == MOST_ALIKE / 2 {
+            let count = total - *before;
+            listed.push(Listed::More { like: block, count });
         }
-        (*before == MOST_ALIKE / 2).then_some(Listed::More {
-            like: block,
-            count: total - *before,
-        })
-    };
-    blocks.iter().filter_map(list).collect()
+        *before += 1;
+    }
+    listed
 }
 
 impl<'a> Fault<'a> {

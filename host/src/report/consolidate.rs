@@ -16,7 +16,7 @@ pub fn consolidate(mut findings: Vec<Finding>) -> Vec<Finding> {
     findings
 }
 
-/// A base that several overlays list has its fault in each of them, and is mended in one place. The first finding,
+/// A base that several overlays list has its fault in each of them, and is fixed in one place. The first finding,
 /// which is the most severe, stands for the others.
 fn merge_units(findings: Vec<Finding>) -> Vec<Finding> {
     if findings.iter().all(|finding| finding.units.is_empty()) {
@@ -43,7 +43,9 @@ fn merge_units(findings: Vec<Finding>) -> Vec<Finding> {
 
 /// For each finding, its position in the merged list.
 fn merged_positions(findings: &[Finding]) -> Vec<usize> {
-    let (mut repeats, mut positions, mut length) = (HashMap::<_, usize>::new(), HashMap::new(), 0);
+    let mut repeats = HashMap::<_, usize>::new();
+    let mut positions = HashMap::new();
+    let mut length = 0;
     let mut targets = Vec::with_capacity(findings.len());
     for finding in findings {
         let mut target = length;
@@ -92,7 +94,8 @@ fn link_causes(findings: &mut [Finding]) {
     drop(by_key);
     for (finding, cause) in findings.iter_mut().zip(causes) {
         if let Some((key, message)) = cause {
-            (finding.cause, finding.cause_message) = (Some(key), Some(message));
+            finding.cause = Some(key);
+            finding.cause_message = Some(message);
         }
     }
 }

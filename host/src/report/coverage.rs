@@ -47,7 +47,8 @@ pub fn coverage(report: &Report, verbose: bool, pointer: &str) -> Vec<Paragraph>
     }
     let having = |status| report.rules.iter().filter(move |run| run.status == status);
     let names = |status| having(status).map(RuleRun::name).collect::<Vec<_>>();
-    let (evaluated, off) = (names(Status::Evaluated), names(Status::Off));
+    let evaluated = names(Status::Evaluated);
+    let off = names(Status::Off);
 
     if verbose && !evaluated.is_empty() {
         paragraphs.push(
@@ -201,7 +202,8 @@ pub fn conclusion(report: &Report, blocks: &[Block]) -> String {
             .filter(|block| block.severity == severity)
             .count()
     };
-    let (errors, warnings) = (count(Severity::Error), count(Severity::Warning));
+    let errors = count(Severity::Error);
+    let warnings = count(Severity::Warning);
     let has_gaps = rules(Status::Partial) + rules(Status::Skipped) + report.problems.len() > 0;
 
     let mut text = match (errors, warnings) {

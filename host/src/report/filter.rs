@@ -30,6 +30,10 @@ impl Filter {
             .map(|(_, value)| value.as_str())
     }
 
+    fn has(&self, key: FilterKey) -> bool {
+        self.values(key).next().is_some()
+    }
+
     pub(super) fn passes(&self, policy: &str, snapshot: &Snapshot, finding: &Finding) -> bool {
         let has = |key, value: &str| match key {
             FilterKey::Namespace => finding.object.namespace.as_deref() == Some(value),
@@ -50,7 +54,7 @@ impl Filter {
             .collect();
         report.summary.filtered += left_out.len();
         report.suppressed.retain(|finding| !finding.is_filtered);
-        if self.values(FilterKey::Rule).next().is_none() {
+        if !self.has(FilterKey::Rule) {
             report.causes = causes_among(left_out, &report.findings);
         }
         report.count();
@@ -62,6 +66,9 @@ fn causes_among(
     candidates: Vec<model::Finding>,
     findings: &[model::Finding],
 ) -> Vec<model::Finding> {
+    if candidates.is_empty() {
+        return candidates;
+    }
     let mut unused = HashMap::new();
     for (position, candidate) in candidates.iter().enumerate() {
         unused
@@ -69,13 +76,14 @@ fn causes_among(
             .or_insert(position);
     }
     let mut is_cause = vec![false; candidates.len()];
-    for mut finding in findings.iter().take_while(|_| !candidates.is_empty()) {
+    for mut finding in findings {
         while let Some(position) = finding
             .cause
             .as_deref()
             .and_then(|key| unused.remove(&(&finding.policy, key)))
         {
-            (is_cause[position], finding) = (true, &candidates[position]);
+            is_cause[position] = true;
+            finding = &candidates[position];
         }
     }
     drop(unused);
@@ -96,11 +104,14 @@ pub struct KnownNames {
 impl KnownNames {
     /// Collects only the names that the filter asks about.
     pub fn add(&mut self, filter: &Filter, snapshot: &Snapshot) {
-        let objects = |key| filter.values(key).take(1).flat_map(|_| &snapshot.objects);
-        self.namespaces
-            .extend(objects(FilterKey::Namespace).filter_map(|object| namespace_of(object)));
-        self.nodes
-            .extend(objects(FilterKey::Node).filter_map(|object| node_of(object)));
+        if filter.has(FilterKey::Namespace) {
+            let namespaces = snapshot.objects.iter().filter_map(|it| namespace_of(it));
+            self.namespaces.extend(namespaces);
+        }
+        if filter.has(FilterKey::Node) {
+            let nodes = snapshot.objects.iter().filter_map(|it| node_of(it));
+            self.nodes.extend(nodes);
+        }
     }
 
     /// A finding may name a node that the input has no object of.

@@ -37,7 +37,7 @@ pub use self::sarif::MOST_RESULTS_ON_GITHUB;
 pub use self::text::write_footer;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Format {
+pub enum ReportFormat {
     Text,
     Json,
     Markdown,
@@ -50,18 +50,18 @@ pub enum Format {
 
 pub fn write(
     report: &Report,
-    format: Format,
+    format: ReportFormat,
     layout: Layout,
     out: &mut dyn Write,
 ) -> io::Result<()> {
     match format {
-        Format::Text => text::write(report, layout, out),
-        Format::Json => write_json(report, out),
-        Format::Markdown => markdown::write(report, layout.verbose, out),
-        Format::Html => html::write(report, out),
-        Format::Sarif => sarif::write(report, out),
-        Format::Junit => junit::write(report, out),
-        Format::Github => github::write(report, layout.verbose, out),
-        Format::Gitlab => gitlab::write(report, out),
+        ReportFormat::Text => text::write(report, layout, out),
+        ReportFormat::Json => write_json(report, out),
+        ReportFormat::Markdown => markdown::write(report, layout.verbose, out),
+        ReportFormat::Html => html::write(report, out),
+        ReportFormat::Sarif => sarif::write(report, out),
+        ReportFormat::Junit => junit::write(report, out),
+        ReportFormat::Github => github::write(report, layout.verbose, out),
+        ReportFormat::Gitlab => gitlab::write(report, out),
     }
 }

@@ -20,7 +20,7 @@ pub struct Report {
     pub schema_version: u32,
     pub findings: Vec<Finding>,
     pub suppressed: Vec<Finding>,
-    /// What `--only` leaves out, and explains a finding that it keeps.
+    /// The findings that `--only` leaves out but that explain one that it keeps.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub causes: Vec<Finding>,
     pub rules: Vec<RuleRun>,
@@ -123,7 +123,7 @@ pub struct RuleRun {
     pub summary: String,
     #[serde(skip)]
     pub explanation: String,
-    /// Its policy has summed up what such rules lack, in the report's `missing`.
+    /// What the rule lacks is already listed in the report's `missing`.
     #[serde(skip)]
     pub is_in_missing: bool,
 }
@@ -154,7 +154,8 @@ impl Report {
 
     /// Takes out the findings that a baseline knows. `is_known` has an item for each finding.
     pub fn remove_baselined(&mut self, is_known: Vec<bool>) {
-        let (mut is_known, before) = (is_known.into_iter(), self.findings.len());
+        let before = self.findings.len();
+        let mut is_known = is_known.into_iter();
         self.findings
             .retain(|finding| is_known.next() != Some(true) || finding.is_filtered);
         self.summary.baselined += before - self.findings.len();
@@ -173,7 +174,8 @@ impl Report {
                 .filter(|finding| finding.severity == severity)
                 .count()
         };
-        (self.summary.errors, self.summary.warnings) = (of(Severity::Error), of(Severity::Warning));
+        self.summary.errors = of(Severity::Error);
+        self.summary.warnings = of(Severity::Warning);
         self.summary.infos = of(Severity::Info);
         self.summary.unconfirmed = self
             .findings
@@ -238,7 +240,8 @@ impl Finding {
         self.impact.as_ref().is_some_and(|impact| impact.misroutes)
     }
 
-    /// The units, where the file's own path does not tell them: a base has its fault in some overlays.
+    /// The units that have the fault, unless the file's path already shows its only unit. A base has its fault in
+    /// overlays that are in other folders.
     pub(super) fn distant_units(&self) -> &[String] {
         let path = self.location.as_ref().map_or("", Location::repository_path);
         let holds_file = |unit: &str| unit == "." || std::path::Path::new(path).starts_with(unit);

@@ -13,7 +13,7 @@ pub struct Layout {
     pub colour: bool,
     /// None leaves long lines whole, for `grep` and logs.
     pub width: Option<usize>,
-    /// Lists are not cut short.
+    /// No list is cut short.
     pub verbose: bool,
 }
 
@@ -48,7 +48,7 @@ impl<'a> Printer<'a> {
         self.fill(hanging, words(text))
     }
 
-    /// The same for pieces of text that each stay whole.
+    /// Does the same for pieces of text that each stay whole.
     pub fn fill<'t>(
         &mut self,
         hanging: usize,
@@ -57,11 +57,13 @@ impl<'a> Printer<'a> {
         let Some(width) = self.layout.width else {
             return self.line(&pieces.into_iter().collect::<String>());
         };
-        let (mut line, mut column) = (String::new(), self.indent);
+        let mut line = String::new();
+        let mut column = self.indent;
         for piece in pieces {
             if column + display_width(piece.trim_end()) > width && column > self.indent + hanging {
                 self.line(&line)?;
-                (line, column) = (" ".repeat(hanging), self.indent + hanging);
+                line = " ".repeat(hanging);
+                column = self.indent + hanging;
             }
             line.push_str(piece);
             column += display_width(piece);
@@ -69,7 +71,7 @@ impl<'a> Printer<'a> {
         self.line(&line)
     }
 
-    /// On one line however long it is, so that it can be pasted.
+    /// Writes a command on one line however long it is, so that it can be pasted.
     pub fn command(&mut self, indent: usize, command: &str) -> io::Result<()> {
         self.line(&format!(
             "{:indent$}{} {}",
@@ -79,7 +81,7 @@ impl<'a> Printer<'a> {
         ))
     }
 
-    /// One line of safe text, as it is.
+    /// Writes one line of safe text as it is.
     pub fn line(&mut self, text: &str) -> io::Result<()> {
         match text.trim_end() {
             "" => writeln!(self.out),
@@ -106,10 +108,14 @@ pub fn display_width(text: &str) -> usize {
 /// so it stays whole. An IPv6 address such as `::1` stays with the word before it.
 fn words(text: &str) -> Vec<&str> {
     let last_backtick = text.rfind('`');
-    let (mut words, mut start, mut is_in_span, mut previous) = (Vec::new(), 0, false, '\0');
+    let mut words = Vec::new();
+    let mut start = 0;
+    let mut is_in_span = false;
+    let mut previous = '\0';
     for (at, character) in text.char_indices() {
         if previous == ' ' && !is_in_span && !matches!(character, ' ' | ':') {
-            words.push(&text[std::mem::replace(&mut start, at)..at]);
+            words.push(&text[start..at]);
+            start = at;
         }
         if character == '`' {
             is_in_span = !is_in_span && Some(at) != last_backtick;

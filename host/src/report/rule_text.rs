@@ -151,7 +151,8 @@ impl Page<'_> {
             Some(Some(number)) => format!("{}. ", std::mem::replace(number, *number + 1)),
             _ => "- ".to_owned(),
         };
-        (self.text, self.hanging) = (format!("{:indent$}{bullet}", ""), indent + bullet.len());
+        self.text = format!("{:indent$}{bullet}", "");
+        self.hanging = indent + bullet.len();
     }
 
     fn end_line(&mut self) -> io::Result<()> {

@@ -17,24 +17,20 @@ const MARGIN: Style = AnsiColor::Blue.on_default().bold();
 const DETAIL_COLUMN: usize = 5;
 
 pub fn write(report: &Report, layout: Layout, out: &mut dyn Write) -> io::Result<()> {
-    let (mut printer, blocks) = (Printer::new(layout, out), blocks(report.with_causes()));
+    let mut printer = Printer::new(layout, out);
+    let blocks = blocks(report.with_causes());
     print_blocks(&mut printer, &blocks)?;
     print_footer(&mut printer, report, &blocks)
 }
 
-/// All but the findings, for the formats that have no place for what was read and skipped.
+/// Writes all but the findings, for the formats that have no place for what was read and skipped.
 pub fn write_footer(report: &Report, verbose: bool, out: &mut dyn Write) -> io::Result<()> {
-    print_footer(
-        &mut Printer::new(
-            Layout {
-                verbose,
-                ..Layout::default()
-            },
-            out,
-        ),
-        report,
-        &blocks(report.with_causes()),
-    )
+    let layout = Layout {
+        verbose,
+        ..Layout::default()
+    };
+    let blocks = blocks(report.with_causes());
+    print_footer(&mut Printer::new(layout, out), report, &blocks)
 }
 
 fn print_footer(printer: &mut Printer, report: &Report, blocks: &[Block]) -> io::Result<()> {
@@ -121,7 +117,8 @@ fn print_facts(
 ) -> io::Result<()> {
     let verbose = printer.layout.verbose;
     print_heading(printer, severity, fault.lead(), &fault.lead().message)?;
-    let (arrow, places) = (printer.paint(MARGIN, "-->"), fault.places(verbose));
+    let arrow = printer.paint(MARGIN, "-->");
+    let places = fault.places(verbose);
     for finding in places.items {
         let file = finding
             .location
@@ -163,7 +160,8 @@ fn print_remedy(printer: &mut Printer, fault: &Fault) -> io::Result<()> {
 }
 
 fn print_detail(printer: &mut Printer, label: &str, text: &str) -> io::Result<()> {
-    let (bullet, label) = (printer.paint(MARGIN, "="), printer.paint(BOLD, label));
+    let bullet = printer.paint(MARGIN, "=");
+    let label = printer.paint(BOLD, label);
     printer.wrapped(
         DETAIL_COLUMN,
         &format!("   {bullet} {label}: {}", shown(text)),

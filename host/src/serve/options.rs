@@ -8,7 +8,7 @@ use bytesize::ByteSize;
 use podsane_cluster::ClusterOptions;
 use podsane_engine::sandbox::SandboxLimits;
 
-use crate::state::State;
+use crate::state::StateDump;
 
 pub struct ServeOptions {
     pub addr: IpAddr,
@@ -28,7 +28,7 @@ pub struct ServeOptions {
     pub kubectl_flags: Vec<String>,
     pub publish: PublishOptions,
     pub limits: ServerLimits,
-    pub state: State,
+    pub state: StateDump,
     pub policies_file: Option<PathBuf>,
     pub sandbox_limits: SandboxLimits,
 }

@@ -23,7 +23,7 @@ use super::logging::{self, Throttle};
 use super::metrics::Metrics;
 use super::options::ServeOptions;
 use super::server::{LoadedConfig, ServedPolicy, Server};
-use crate::state::State;
+use crate::state::StateDump;
 
 /// Guest calls other than reviews: the scan, a reload, and one index call for each watched kind.
 const BACKGROUND_CALLS: u32 = 32;
@@ -59,7 +59,7 @@ impl PendingConfig {
 pub struct Loader {
     sandbox: Sandbox,
     file: Option<PathBuf>,
-    state: State,
+    state: StateDump,
     api: Option<Api>,
     settle: Duration,
     kubectl_flags: Vec<String>,

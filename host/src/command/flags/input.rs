@@ -5,12 +5,12 @@ use std::path::PathBuf;
 use bytesize::ByteSize;
 use podsane_input::InputLimits;
 
-use crate::state::State;
+use crate::state::StateDump;
 
-/// Each layer is a frame on the stack.
+/// The depth has an upper limit, since each layer of an archive is read by a nested call.
 const ARCHIVE_DEPTH_CEILING: i64 = 64;
 
-// Limits on what one object or archive may ask of the reader. A doc comment would become help text.
+// These limit what one object or archive can cost. This is no doc comment, since that would become help text.
 #[derive(clap::Args)]
 pub struct InputLimitArgs {
     /// Refuse an object that is larger than this, as JSON
@@ -21,7 +21,7 @@ pub struct InputLimitArgs {
     #[arg(long, value_name = "LEVELS", default_value_t = InputLimits::default().max_nesting, help_heading = "Input limits")]
     max_nesting: usize,
 
-    /// Refuse a YAML file whose anchors and aliases stand for more than this
+    /// Refuse a YAML file whose aliases expand to more than this
     #[arg(long, value_name = "SIZE", default_value_t = InputLimits::default().max_alias_expansion, help_heading = "Input limits")]
     max_alias_expansion: ByteSize,
 
@@ -61,11 +61,11 @@ impl InputLimitArgs {
 
 #[derive(clap::Args)]
 pub struct StateArgs {
-    /// Files, folders or archives that stand in for the cluster. May be repeated
+    /// Files, folders or archives that stand in for the cluster. Can be repeated
     #[arg(long = "state", value_name = "PATH", help_heading = None::<&str>)]
     pub paths: Vec<PathBuf>,
 
-    /// Vouch that --state holds every object of the kinds in it, as `kubectl get -A` does
+    /// Confirm that --state has every object of its kinds, as the output of `kubectl get -A` does
     #[arg(long, requires = "paths", help_heading = None::<&str>)]
     complete: bool,
 
@@ -74,8 +74,8 @@ pub struct StateArgs {
 }
 
 impl StateArgs {
-    pub fn resolve(&self) -> State {
-        State {
+    pub fn resolve(&self) -> StateDump {
+        StateDump {
             paths: self.paths.clone(),
             complete: self.complete,
             limits: self.limits.resolve(),

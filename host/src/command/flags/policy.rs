@@ -10,7 +10,7 @@ use podsane_engine::sandbox::{Sandbox, SandboxLimits};
 
 #[derive(clap::Args)]
 pub struct PolicyArgs {
-    /// The policies to run, in place of the built-in default
+    /// A policies.yaml with the policies to run and their settings [default: the built-in policy]
     #[arg(long = "policies", value_name = "FILE", env = "PODSANE_POLICIES", help_heading = None::<&str>)]
     pub file: Option<PathBuf>,
 
@@ -19,7 +19,7 @@ pub struct PolicyArgs {
 }
 
 impl PolicyArgs {
-    /// For a command that runs once.
+    /// Loads the policies for a command that runs once.
     pub fn load(&self) -> Result<Policies> {
         Policies::load(&Sandbox::new(&self.limits.resolve())?, self.file.as_deref())
     }
@@ -33,7 +33,7 @@ pub struct SandboxLimitArgs {
     scan_timeout: Duration,
 
     /// Memory that a policy may use for one scan
-    #[arg(long, value_name = "SIZE", default_value = "2GiB")]
+    #[arg(long, value_name = "SIZE", default_value_t = SandboxLimits::default().scan_memory)]
     scan_memory: ByteSize,
 
     /// Time that a policy may spend on one review, unless it has timeoutEvalSeconds
@@ -41,11 +41,11 @@ pub struct SandboxLimitArgs {
     review_timeout: Duration,
 
     /// Memory that a policy may use for one review
-    #[arg(long, value_name = "SIZE", default_value = "256MiB")]
+    #[arg(long, value_name = "SIZE", default_value_t = SandboxLimits::default().review_memory)]
     review_memory: ByteSize,
 
-    /// Size of what a policy may return from one call
-    #[arg(long, value_name = "SIZE", default_value = "1GiB")]
+    /// The most that a policy may return from one call
+    #[arg(long, value_name = "SIZE", default_value_t = SandboxLimits::default().max_policy_output)]
     max_policy_output: ByteSize,
 }
 

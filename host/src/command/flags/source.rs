@@ -15,50 +15,55 @@ use crate::source::Source;
 
 #[derive(clap::Args)]
 pub struct SourceArgs {
-    /// Files, folders or archives, or - for stdin, which is the default
+    /// Files, folders or archives. With - or with none, stdin is read
     #[arg(value_name = "PATH")]
     pub paths: Vec<PathBuf>,
 
-    /// Read the kubeconfig's cluster, which is never written to. Any PATH then gives only node evidence
+    /// Read the cluster that kubectl would use. Nothing is written to it. A PATH then gives only node evidence
     #[arg(long)]
     live: bool,
 
     #[command(flatten)]
     cluster: ClusterArgs,
 
-    /// Vouch that the input holds every object of the kinds in it, as `kubectl get -A` does
+    /// Confirm that the input has every object of its kinds, as the output of `kubectl get -A` does
     #[arg(long)]
     complete: bool,
 
-    /// The namespace of manifests that name none. With `why`, that of the object. Else with --live, the only one to read
+    /// The namespace for manifests that have none. With --live, read only this namespace. For `why`, the namespace
+    /// of the object
     #[arg(short, long)]
     namespace: Option<String>,
+
+    /// With --live, read all namespaces
+    #[arg(short = 'A', long)]
+    all_namespaces: bool,
 
     /// Accept an input that holds no Kubernetes object
     #[arg(long)]
     allow_empty: bool,
 
-    /// Judge what the real kustomize (or kubectl) and helm make of each kustomization and chart
+    /// Run kustomize (or kubectl) on each kustomization and helm on each chart, and check their output
     #[arg(long, conflicts_with = "live")]
     render: bool,
 
-    /// Leave out the paths that match, in the syntax of .gitignore. May be repeated
+    /// Leave out the paths that match this pattern, as in .gitignore. Can be repeated
     #[arg(long, value_name = "GLOB", conflicts_with = "live")]
     exclude: Vec<String>,
 
-    /// The time to judge by [default: the newest time in the input, or the clock with --live]
+    /// Use this as the current time [default: the newest time in the input, or the clock with --live]
     #[arg(long, value_name = "RFC3339", value_parser = parse_time)]
     pub now: Option<Timestamp>,
 
-    /// Take the state that an audit log, a watch or an address log had at this time, with nothing later. It is also --now
+    /// Go back to this time in an audit log, a watch or an address log. Later changes are ignored
     #[arg(long, value_name = "RFC3339", conflicts_with = "now", value_parser = parse_time)]
     at: Option<Timestamp>,
 
-    /// How old a change must be before a disagreement between objects counts as a fault
+    /// Give controllers this long to catch up with a change before it counts as a fault
     #[arg(long, value_name = "DURATION", default_value = "60s", value_parser = humantime::parse_duration)]
     settle: Duration,
 
-    /// Cut no list short: name every rule, symptom and skipped file
+    /// Show everything: every rule, symptom and skipped file
     #[arg(short, long)]
     pub verbose: bool,
 
@@ -71,7 +76,7 @@ impl SourceArgs {
         let kubectl_flags = self.cluster.kubectl_flags();
         ensure!(
             self.live || kubectl_flags.is_empty(),
-            "--kubeconfig and --context need --live"
+            "--kubeconfig, --context and --as need --live"
         );
         ensure!(
             !self.live || self.at.is_none(),
@@ -92,6 +97,7 @@ impl SourceArgs {
             render: self.render,
             cluster: self.live.then(|| self.cluster.resolve()),
             namespace: self.namespace.clone(),
+            all_namespaces: self.all_namespaces,
             complete: self.complete,
             allow_empty: self.allow_empty,
             at: self.at,

@@ -2,7 +2,8 @@
 
 use std::io::{self, Write};
 
-use super::{MOST_OPEN, text, timeline, write_block, write_head};
+use super::page::{MOST_OPEN, text, write_block, write_head};
+use super::timeline;
 use crate::report::answer::AnswerReport;
 use crate::report::blocks::blocks;
 

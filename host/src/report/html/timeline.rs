@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use podsane_engine::contract::UnixTime;
 
-use super::text;
+use super::page::text;
 use crate::report::answer::Period;
 use crate::report::model::rfc3339;
 
