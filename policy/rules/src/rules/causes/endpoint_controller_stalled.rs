@@ -22,17 +22,14 @@ pub(crate) const RULE: Rule = Rule {
     name: "endpoint-controller-stalled",
     topic: CAUSES,
     summary: "The endpoint controllers have stopped writing",
-    finds: "Three or more Services with settled endpoints that went stale or missing after the last visible write of \
-        the Endpoints controller, or of the EndpointSlice controller. It rests on the findings of the rules about \
-        endpoints, and is their cause. Its object is the Namespace `kube-system`, and its `since` is that last \
-        write.",
-    example: "No slice has been written for 20 minutes, while the pods of 40 Services were replaced.",
-    hurts: "Every Service keeps the backends that it had. As pods come and go, more and more traffic goes to \
-        addresses that are dead or belong to others.",
-    remedy: "Check that kube-controller-manager runs and holds its lease, and that no webhook refuses its writes. \
-        Once it writes again, the symptoms end by themselves.",
-    exempt: "One or two frozen Services, and the endpoints of pods that only changed phase, which a sound controller \
-        keeps too.",
+    finds: "Three or more Services whose endpoints went stale after the controller's last write. \
+        It is shown as the cause of those findings, on the Namespace `kube-system`.",
+    example: "No EndpointSlice has been written for 20 minutes, while the pods of 40 Services were \
+        replaced.",
+    hurts: "As pods come and go, more and more traffic goes to old addresses.",
+    remedy: "Check that kube-controller-manager runs and holds its lease, and that no webhook \
+        refuses its writes.",
+    exempt: "One or two stale Services.",
     default_level: Some(Severity::Error),
     lag: false,
     in_review: false,

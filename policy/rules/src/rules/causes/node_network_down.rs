@@ -17,12 +17,12 @@ pub(crate) const RULE: Rule = Rule {
     name: "node-network-down",
     topic: CAUSES,
     summary: "A node's network plugin is not ready",
-    finds: "A node whose conditions say that its network is not set up, or on which a pod waits for an address with \
-        `NetworkNotReady` as its latest such event. It is the cause of the findings on the pods that wait there.",
+    finds: "A node whose conditions or events say that its network is not ready. It is shown as \
+        the cause of the findings on the pods that wait there.",
     example: "A node is NotReady with `cni plugin not initialized`, a day after it joined.",
     hurts: "No pod that needs an address starts on the node.",
     remedy: "Check the plugin's pod on that node, and its configuration in `/etc/cni/net.d`.",
-    exempt: "A node that joined or restarted in the last 5 minutes, and lost or simulated nodes.",
+    exempt: "Nodes that have just started, and lost or simulated nodes.",
     default_level: Some(Severity::Warning),
     lag: false,
     in_review: false,

@@ -21,14 +21,14 @@ pub(crate) const RULE: Rule = Rule {
     name: "node-out-of-addresses",
     topic: CAUSES,
     summary: "A node has no pod address left",
-    finds: "A node on which pods wait for an address, while host-local's leases fill its range or the events of \
-        those pods say that no address is left. It counts the addresses that pods hold and those that are leaked, \
-        and is the cause of the findings on the waiting pods and on the leaks.",
-    example: "A node has 253 leases in 10.244.7.0/24, three running pods, and three that stay in \
+    finds: "A node on which pods wait for an address, while its leases or their events show that \
+        none is left. It is shown as the cause of the findings on those pods and on leaked \
+        addresses.",
+    example: "A node has 253 leases in 10.244.7.0/24, three running pods, and three in \
         ContainerCreating.",
-    hurts: "The node looks healthy and has room, so the scheduler keeps sending it pods, and none of them starts.",
-    remedy: "Cordon the node. Free its leaked addresses or, if pods hold them all, lower its `maxPods` or give nodes \
-        larger ranges.",
+    hurts: "The scheduler keeps sending pods to the node, and none of them starts.",
+    remedy: "Cordon the node and free its leaked addresses. If pods hold them all, lower `maxPods` \
+        or use larger ranges.",
     exempt: "A full range while no pod waits.",
     default_level: Some(Severity::Error),
     lag: false,

@@ -21,21 +21,16 @@ pub(crate) const RULE: Rule = Rule {
     name: "duplicate-pod-ip",
     topic: CORE,
     summary: "Two live pods have the same address",
-    finds: "Two pods that both hold one address, in any namespace or family and however it is spelled, also on one \
-        of Multus's networks. A pod holds its address unless it has finished, is terminating, uses the host's \
-        network, has lost its sandbox, or is on a lost or simulated node. The fault dates from when the later pod \
-        got the address. It is a warning until that has settled, or until node evidence shows a ready sandbox of \
-        each pod with the address. In kubectl's table, two running pods count if their nodes differ or a node table \
-        shows that the address is not the node's, and are otherwise info.",
+    finds: "Two pods that hold the same address, in any namespace, also on a Multus network. It is \
+        a warning until it has settled, or until node evidence confirms it.",
     example: "`shop/web-0` and `billing/ledger-0` are both Running with 10.244.1.10.",
-    hurts: "Only one of them gets the packets. The other fails its probes or, worse, passes them because the first \
-        one answers.",
-    remedy: "Delete one of the pods so that it gets a new address. Then find out why the address was given out \
-        twice: lost IPAM state and overlapping node ranges are the usual causes.",
-    exempt: "The two KubeVirt launchers of one migrating machine. Pods that differ in \
-        `ovn.kubernetes.io/logical_router`, or in the label or annotation that the `networkKey` setting names. Pods \
-        of different nodes on a Multus network that is local to each node, such as a bridge; without its \
-        NetworkAttachmentDefinition they are a warning.",
+    hurts: "Only one of them gets the packets. The other may still pass its probes, because the \
+        first one answers.",
+    remedy: "Delete one of the pods, so that it gets a new address. Then look for lost IPAM state \
+        or overlapping node ranges.",
+    exempt: "The two pods of a migrating KubeVirt machine. Pods on separate networks: different \
+        Kube-OVN routers, different values of the `networkKey` setting, or a Multus network that \
+        is local to each node.",
     default_level: Some(Severity::Error),
     lag: false,
     in_review: true,
@@ -220,7 +215,7 @@ fn check_table(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings
             if !is_certain {
                 finding.message += ", which is right if they use the host's network";
                 finding.remedy = vec![Step::advice(
-                    "add the output of `kubectl get nodes -o wide`, which tells",
+                    "add the output of `kubectl get nodes -o wide` to find out",
                 )];
                 finding = finding.at_most(Severity::Info);
             } else {

@@ -15,15 +15,13 @@ pub(crate) const RULE: Rule = Rule {
     name: "endpoint-family-mismatch",
     topic: CORE,
     summary: "A Service publishes an address of the wrong family",
-    finds: "An address that is not of its slice's `addressType`, or an address in a set of the built-in controllers \
-        whose family the Service lacks. Endpoints may hold only the Service's first family. Also a Service whose \
-        hand-written sets have no address of any of its families.",
-    example: "An IPv4 Service without a selector has Endpoints that list only `2001:db8::5`.",
-    hurts: "kube-proxy programs each family apart, so it drops the endpoint, and the Service has fewer backends than \
-        it seems to.",
-    remedy: "Put each family in a slice of its own. If the controllers write the set, label the Service, and check \
-        that its `ipFamilies` are those of its pods.",
-    exempt: "Slices of type FQDN, and the hand-written sets of headless Services.",
+    finds: "An endpoint whose IP family does not match its EndpointSlice or its Service. An \
+        Endpoints object may hold only the Service's first family.",
+    example: "An IPv4 Service has hand-written Endpoints that list only `2001:db8::5`.",
+    hurts: "kube-proxy ignores the endpoint, so the Service has fewer backends than it shows.",
+    remedy: "Put each family in its own EndpointSlice. If the Service has a selector, label it and \
+        check its `ipFamilies`.",
+    exempt: "EndpointSlices of type FQDN, and the hand-written endpoints of a headless Service.",
     default_level: Some(Severity::Error),
     lag: false,
     in_review: true,
@@ -50,12 +48,12 @@ fn check(set: &EndpointSet, context: &Context<'_>, findings: &mut Findings<'_>) 
                 let finding = endpoint::finding(
                     set,
                     endpoint,
-                    &format!(" in a slice of type {declared}"),
+                    &format!(" in an EndpointSlice of type {declared}"),
                     context,
                 );
                 findings.report(
                     ignored(finding)
-                        .step(Step::advice(format!("move it to a slice of type {family}"))),
+                        .step(Step::advice(format!("move it to an EndpointSlice of type {family}"))),
                 );
                 continue;
             }

@@ -10,13 +10,12 @@ pub(crate) const RULE: Rule = Rule {
     name: "endpoint-ip-mismatch",
     topic: CORE,
     summary: "A Service publishes an address that its pod does not have",
-    finds: "An endpoint, in a set that the built-in controllers write, whose pod is live but lacks the endpoint's \
-        address.",
-    example: "`web-0` has 10.244.1.11 since its node restarted. The slice still lists 10.244.1.10 for it.",
-    hurts: "The pod got a new address, as after a node restart, and the set did not follow. The pod gets no traffic, \
-        and the old address gets all of its share.",
-    remedy: "Label the Service so that the controllers write its endpoints again.",
-    exempt: "Hand-written sets and those of third-party controllers, which may list a pod's other networks.",
+    finds: "An endpoint whose pod is running with another address.",
+    example: "`web-0` has 10.244.1.11 since its node restarted. The EndpointSlice still lists \
+        10.244.1.10.",
+    hurts: "The pod gets no traffic. Its share goes to the old address.",
+    remedy: "Label the Service, so that the controllers write its endpoints again.",
+    exempt: "Endpoints that a person or another controller writes.",
     default_level: Some(Severity::Error),
     lag: true,
     in_review: false,

@@ -11,16 +11,16 @@ pub(crate) const RULE: Rule = Rule {
     name: "endpoint-ip-reused",
     topic: CORE,
     summary: "A stale endpoint sends traffic to another pod that has the address now",
-    finds: "An endpoint whose pod has finished, is gone or has another address, while a different pod holds the \
-        endpoint's address. It comes on top of the finding for the stale endpoint. It is confirmed when that one is, \
-        however new the holder, and has its severity unless you set a level.",
-    example: "Service `shop/web` lists 10.244.1.10 for the evicted `web-0`, and `billing/ledger-0` has that address \
+    finds: "An endpoint whose pod has finished, is gone or has another address, while a different \
+        pod holds the address. It has the severity of the finding for the stale endpoint, unless \
+        you set a level.",
+    example: "`shop/web` lists 10.244.1.10 for an evicted pod. `billing/ledger-0` has that address \
         now.",
-    hurts: "Traffic for one Service reaches an unrelated pod, often in another namespace. That gives wrong answers \
-        and TLS errors, and may leak requests.",
-    remedy: "Remove the stale endpoint: label the Service if the built-in controllers write it, or else edit the \
-        set.",
-    exempt: "Slices of third-party controllers, which may list addresses of other networks.",
+    hurts: "Requests reach an unrelated pod. Clients get wrong answers or TLS errors, and data may \
+        leak.",
+    remedy: "Label the Service, so that the controllers write its endpoints again. If you wrote \
+        the endpoint by hand, remove it.",
+    exempt: "EndpointSlices of other controllers, which may list other networks.",
     default_level: Some(Severity::Error),
     lag: true,
     in_review: true,

@@ -10,16 +10,14 @@ pub(crate) const RULE: Rule = Rule {
     name: "endpoint-target-missing",
     topic: CORE,
     summary: "A Service publishes an address for a pod or node that is gone",
-    finds: "An endpoint whose `targetRef` names a Pod or Node that does not exist, or that has another uid. It is a \
-        warning if it rests only on the object's absence from an input that nobody vouched for; `--complete` \
-        vouches. It is info in a set of a third-party controller, since Cilium ClusterMesh, Karmada and Submariner \
-        list the pods of other clusters.",
+    finds: "An endpoint whose Pod or Node does not exist, or has another uid. If the object is \
+        only absent from a dump, this is a warning unless you pass `--complete`.",
     example: "`web-0` was deleted an hour ago. The Endpoints of `web` still list it.",
-    hurts: "The set has stopped following the cluster. Connections to the address time out until some other pod gets \
-        it.",
-    remedy: "Label the Service so that the controllers write its endpoints again. If the endpoint stays, check that \
-        kube-controller-manager is healthy and that no webhook refuses its writes.",
-    exempt: "Targets in namespaces for which the input has no pods.",
+    hurts: "Connections to the address time out, until another pod gets it.",
+    remedy: "Label the Service, so that the controllers write its endpoints again. If the endpoint \
+        stays, check kube-controller-manager and the webhooks that see its writes.",
+    exempt: "Namespaces for which the input has no pods. Endpoints that another controller writes \
+        are info, because their pods may be in another cluster.",
     default_level: Some(Severity::Error),
     lag: true,
     in_review: false,

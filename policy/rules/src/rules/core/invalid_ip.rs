@@ -15,15 +15,15 @@ pub(crate) const RULE: Rule = Rule {
     name: "invalid-ip",
     topic: CORE,
     summary: "A pod or a Service has an address that cannot work",
-    finds: "An address of a pod or a set that does not parse or is unspecified, loopback or link-local; a pod with \
-        two addresses of one family; and a `podIP` that is not `podIPs[0]`. Leading zeros and IPv4-mapped forms are \
-        warnings.",
+    finds: "An address of a pod or an endpoint that is malformed, unspecified, loopback or \
+        link-local. Also a pod with two addresses of one family, or whose `podIP` is not \
+        `podIPs[0]`. Leading zeros and IPv4-mapped forms are warnings.",
     example: "Hand-written Endpoints list `127.0.0.1`.",
-    hurts: "Such an address reaches nothing, or the client's own node. Programs disagree on what leading zeros mean, \
-        and Kubernetes is moving to refuse them and the mapped forms (KEP-4858).",
-    remedy: "Write the address in its plain form. For a pod, check the CNI plugin that reported it.",
-    exempt: "Slices of type FQDN, addresses that a bundle tool has redacted, placeholders such as `${DB_IP}` in \
-        manifests, and pods on simulated nodes.",
+    hurts: "The address reaches nothing, or the client's own node. Programs disagree on what \
+        leading zeros mean.",
+    remedy: "Write a reachable address in its plain form. For a pod, check the CNI plugin.",
+    exempt: "Redacted addresses, placeholders such as `${DB_IP}`, EndpointSlices of type FQDN, and \
+        pods on simulated nodes.",
     default_level: Some(Severity::Error),
     lag: false,
     in_review: true,

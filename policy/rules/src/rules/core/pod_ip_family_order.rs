@@ -12,17 +12,15 @@ pub(crate) const RULE: Rule = Rule {
     name: "pod-ip-family-order",
     topic: CORE,
     summary: "A pod's first address is not of its node's primary family",
-    finds: "A dual-stack pod whose first address is not of its node's primary family, or a pod whose only address is \
-        of a family that its Node lacks. The primary family comes from the first of: the `primaryFamily` setting, \
-        the Node's `alpha.kubernetes.io/provided-node-ip` annotation, the pod's `hostIP`, and the Node's first \
-        InternalIP or else ExternalIP.",
-    example: "A node has an IPv4 address first, and its pod lists `fd00::a` before `10.244.1.10`.",
-    hurts: "The first address is the pod's `podIP`, which probes, the downward API and single-stack clients use. On \
-        the wrong family they may not reach the pod at all.",
-    remedy: "Recreate the pod, and check the kubelet's `--node-ip` and the order of ranges in the CNI configuration. \
-        The kubelet really follows `--node-ip`, and IPv4 when that is unset. If the API does not show that, set \
-        `primaryFamily`.",
-    exempt: "Pods that have finished or use the host's network, and pods on lost or simulated nodes.",
+    finds: "A dual-stack pod whose first address is not of its node's primary family. Also a pod \
+        whose only address is of a family that its node lacks.",
+    example: "A node has an IPv4 address first, and its pod lists `fd00::a` before \
+        `10.244.1.10`.",
+    hurts: "Probes and single-stack clients use the first address, and may not reach the pod.",
+    remedy: "Check the kubelet's `--node-ip` and the order of ranges in the CNI configuration. \
+        Then recreate the pod. If podsane names the wrong primary family, set `primaryFamily`.",
+    exempt: "Pods that have finished, use the host's network, or are on a lost or simulated \
+        node.",
     default_level: Some(Severity::Error),
     lag: false,
     in_review: true,

@@ -11,12 +11,13 @@ pub(crate) const RULE: Rule = Rule {
     name: "apiserver-endpoint-stale",
     topic: HEALTH,
     summary: "default/kubernetes lists an address that no node has",
-    finds: "`default/kubernetes` listing an address of a control-plane node, and also one that no node has.",
+    finds: "The Service `default/kubernetes` lists a control-plane node, and also an address that \
+        no node has.",
     example: "A control-plane node went from 192.0.2.59 to 192.0.2.64, and both are listed.",
-    hurts: "A share of every pod's calls to the API server times out.",
-    remedy: "Stop or correct the API server that advertises the address. If none does, delete its key under \
-        `/registry/masterleases` in etcd.",
-    exempt: "Managed control planes, which have no such Nodes.",
+    hurts: "Some of every pod's calls to the API server time out.",
+    remedy: "Stop or correct the API server that advertises the address. If none does, delete its \
+        key under `/registry/masterleases` in etcd.",
+    exempt: "Managed control planes.",
     default_level: Some(Severity::Warning),
     lag: false,
     in_review: false,

@@ -14,14 +14,12 @@ pub(crate) const RULE: Rule = Rule {
     name: "cni-ip-mismatch",
     topic: HEALTH,
     summary: "A pod and its CNI plugin disagree on its address",
-    finds: "A pod whose CiliumEndpoint, or whose `cni.projectcalico.org/podIPs` annotation, names another address of \
-        the same family.",
+    finds: "A pod whose CiliumEndpoint or Calico annotation names another address.",
     example: "A pod reports 10.244.1.20, and its CiliumEndpoint has 10.244.1.93.",
-    hurts: "Services go by the pod, and routes and network policies go by the plugin, so the pod's traffic is \
-        dropped or reaches another.",
+    hurts: "Services use one address, and routes and network policies use the other. The pod's \
+        traffic is lost.",
     remedy: "Recreate the pod.",
-    exempt: "Pods that have finished or are terminating, and a CiliumEndpoint of an earlier pod with the same \
-        name.",
+    exempt: "Pods that are ending, and an address on another of the pod's Multus networks.",
     default_level: Some(Severity::Warning),
     lag: true,
     in_review: false,

@@ -11,12 +11,12 @@ pub(crate) const RULE: Rule = Rule {
     name: "endpoint-not-selected",
     topic: HEALTH,
     summary: "A Service publishes a pod that it no longer selects",
-    finds: "An endpoint, in a set that the built-in controllers write, whose live pod lacks the labels of the \
-        Service's selector.",
-    example: "A pod was relabelled to take it out of service, and the slice still lists it.",
-    hurts: "A pod that was quarantined, or an old version that was switched off, still gets traffic.",
-    remedy: "Label the Service so that the controllers write its endpoints again.",
-    exempt: "Hand-written sets and those of third-party controllers.",
+    finds: "An endpoint whose pod no longer matches the Service's selector.",
+    example: "A pod was relabelled to take it out of service, and the EndpointSlice still lists \
+        it.",
+    hurts: "A pod that you took out of service still gets traffic.",
+    remedy: "Label the Service, so that the controllers write its endpoints again.",
+    exempt: "Endpoints that a person or another controller writes.",
     default_level: Some(Severity::Error),
     lag: true,
     in_review: false,

@@ -15,15 +15,13 @@ use crate::{Kind, Severity};
 pub(crate) const RULE: Rule = Rule {
     name: "endpoint-port-mismatch",
     topic: HEALTH,
-    summary: "A Service's endpoints have other ports than it resolves to",
-    finds: "A set that the built-in controllers write, whose ports are not those that the Service's ports resolve to \
-        in a pod that it lists. Before Kubernetes 1.33 the controllers miss a named port of a sidecar init \
-        container, and the finding says so.",
-    example: "A Service was changed to `targetPort: 9090`, and its slice still has 8080.",
-    hurts: "Connections go to a port on which the pod does not listen, or are refused.",
-    remedy: "Label the Service so that the controllers write its endpoints again. For a sidecar's port, target it by \
-        number or upgrade.",
-    exempt: "Hand-written sets, those of third-party controllers, and Services with no ports.",
+    summary: "A Service's endpoints have the wrong ports",
+    finds: "Endpoints or an EndpointSlice whose ports are not those that the Service targets.",
+    example: "A Service was changed to `targetPort: 9090`, and its EndpointSlice still has 8080.",
+    hurts: "Connections go to a port on which the pod does not listen.",
+    remedy: "Label the Service, so that the controllers write its endpoints again. Before \
+        Kubernetes 1.33, target a sidecar's port by number.",
+    exempt: "Endpoints that a person or another controller writes.",
     default_level: Some(Severity::Error),
     lag: true,
     in_review: false,

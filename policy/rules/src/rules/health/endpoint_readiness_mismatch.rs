@@ -14,14 +14,12 @@ pub(crate) const RULE: Rule = Rule {
     name: "endpoint-readiness-mismatch",
     topic: HEALTH,
     summary: "A Service's view of a pod's readiness is out of date",
-    finds: "An endpoint, in a set that the built-in controllers write, whose readiness is not its pod's. An endpoint \
-        should be ready if the Service has `publishNotReadyAddresses`, or if the pod is Ready and not terminating.",
+    finds: "An endpoint that is ready while its pod is not, or the other way round.",
     example: "`web-0` has been unready for an hour, and its endpoint is still ready.",
-    hurts: "A healthy pod gets no traffic, or one that cannot serve still gets it. Often only the Endpoints or only \
-        the slices freeze, so some clients fail and others do not.",
-    remedy: "Label the Service so that the controllers write its endpoints again.",
-    exempt: "A pod that has a correct copy in another slice, as while it is being moved, and Endpoints under the old \
-        `service.alpha.kubernetes.io/tolerate-unready-endpoints` annotation.",
+    hurts: "A healthy pod gets no traffic, or a broken pod still gets it.",
+    remedy: "Label the Service, so that the controllers write its endpoints again.",
+    exempt: "Unready pods of a Service with `publishNotReadyAddresses`, and a pod that is moving \
+        between two EndpointSlices.",
     default_level: Some(Severity::Error),
     lag: true,
     in_review: false,

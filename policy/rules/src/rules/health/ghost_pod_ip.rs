@@ -10,15 +10,14 @@ pub(crate) const RULE: Rule = Rule {
     name: "ghost-pod-ip",
     topic: HEALTH,
     summary: "A pod that should be gone shares its address with a live one",
-    finds: "A pod that is on a lost node, or is 60 seconds past its `deletionTimestamp`, while another pod holds its \
+    finds: "A pod that is stuck terminating or is on a lost node, while another pod holds its \
         address.",
-    example: "`web-0` has been Terminating for a day behind a finalizer, and `ledger-0` has its address.",
-    hurts: "Controllers that track pods by address may credit the new pod's address to the old one, and take it out \
-        of service when the old one finally goes (kubernetes/kubernetes#135266). If the node is only cut off, both \
-        pods really use the address.",
-    remedy: "Bring the node back or delete it, or clear whatever keeps the pod from ending, such as a finalizer.",
-    exempt: "Pods that have finished or use the host's network, and the pairs that `duplicate-pod-ip` leaves \
-        alone.",
+    example: "`web-0` has been Terminating for a day, and `ledger-0` has its address.",
+    hurts: "When the old pod finally goes, a controller may take the new pod out of service \
+        (kubernetes/kubernetes#135266). If the node is only cut off, both pods use the address.",
+    remedy: "Bring the node back or delete it. Remove what keeps the pod from ending, such as a \
+        finalizer.",
+    exempt: "Pods that have finished, use the host's network, or are on separate networks.",
     default_level: Some(Severity::Warning),
     lag: false,
     in_review: false,

@@ -11,14 +11,12 @@ pub(crate) const RULE: Rule = Rule {
     name: "host-network-ip-mismatch",
     topic: HEALTH,
     summary: "A host-network pod reports an address that its node lacks",
-    finds: "A `hostNetwork` pod with an address that is not among its Node's.",
-    example: "A node went from 192.0.2.1 to 192.0.2.7, and its `node-exporter` pod still shows the first.",
-    hurts: "After a node is renumbered, its host-network pods keep the old address (kubernetes/kubernetes#93897), \
-        and Services go on publishing it.",
-    remedy: "Recreate the pod. For a static pod, move its manifest away and back, since deleting its mirror does \
-        nothing.",
-    exempt: "Pods that have finished, and nodes that are lost, simulated, without addresses, or a vcluster's \
-        stand-ins (`vcluster.loft.sh/fake-node`).",
+    finds: "A `hostNetwork` pod with an address that its Node does not have.",
+    example: "A node went from 192.0.2.1 to 192.0.2.7, and its `node-exporter` pod still shows the \
+        first.",
+    hurts: "Services go on sending traffic to the old address (kubernetes/kubernetes#93897).",
+    remedy: "Recreate the pod. For a static pod, move its manifest away and back.",
+    exempt: "Pods that have finished, and nodes that are lost, simulated or made by vcluster.",
     default_level: Some(Severity::Warning),
     lag: false,
     in_review: false,

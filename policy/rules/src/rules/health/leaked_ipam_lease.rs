@@ -16,17 +16,15 @@ pub(crate) const RULE: Rule = Rule {
     name: "leaked-ipam-lease",
     topic: HEALTH,
     summary: "An address is reserved on a node, but nothing uses it",
-    finds: "A lease file of the host-local IPAM plugin that is empty or names no sandbox on the node. Without \
-        `crictl` output, one whose address no live pod on the node has; pass the pods of all namespaces then. A \
-        lease is written before its sandbox is listed, so it is unconfirmed while a pod on that node has only just \
-        begun to wait for an address. Also an allocation in a Calico IPAMBlock whose pod is gone or has another address.",
+    finds: "A lease file of the host-local IPAM plugin that no sandbox or pod uses. Also an \
+        allocation in a Calico IPAMBlock whose pod is gone or has another address. Without \
+        `crictl` output, pass the pods of all namespaces.",
     example: "A node has 250 files under `/var/lib/cni/networks/cbr0`, and three pods.",
-    hurts: "The plugin never frees such a lease. They add up until the range is exhausted and no pod can start on \
-        the node.",
-    remedy: "Check with `podsane ip` that nothing uses the address. Then delete the file in host-local's `dataDir` \
-        on the node, or run `calicoctl ipam release`.",
-    exempt: "The folder of another network: one in which no lease matches a sandbox or a pod, and none is in the \
-        node's range. Calico's addresses of tunnels and of virtual machines.",
+    hurts: "The leases add up until no pod can start on the node.",
+    remedy: "Confirm with `podsane ip` that nothing uses the address. Then delete the file, or run \
+        `calicoctl ipam release`.",
+    exempt: "The leases of other programs, such as Podman. Calico's addresses for tunnels and \
+        virtual machines.",
     default_level: Some(Severity::Warning),
     lag: false,
     in_review: false,

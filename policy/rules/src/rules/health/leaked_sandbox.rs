@@ -19,16 +19,14 @@ pub(crate) const RULE: Rule = Rule {
     name: "leaked-sandbox",
     topic: HEALTH,
     summary: "A sandbox has outlived its pod and keeps its address",
-    finds: "A sandbox whose pod, by uid, is gone or has finished, or that is not its pod's newest, and that is ready \
-        or still has its address. A stopped one keeps its address when the CNI plugin's DEL failed. It needs the \
-        output of `crictl` from the node. It is a warning if it rests only on the pod's absence from an input that \
-        nobody vouched for. It is unconfirmed while a recent event, other than `FailedKillPod`, names its pod.",
+    finds: "A sandbox that is ready or still has its address, although its pod is gone, has \
+        finished or has a newer sandbox. It needs the output of `crictl` from the node.",
     example: "`web-0` was deleted yesterday, and `crictl pods` still shows its sandbox as Ready.",
-    hurts: "The sandbox keeps its network namespace and answers on its address (kubernetes/kubernetes#113073). No \
-        API object shows it, so the address is lost or, once given out again, used twice.",
-    remedy: "On the node, stop and remove the sandbox with `crictl stopp` and `crictl rmp`.",
-    exempt: "Stopped sandboxes with no address or, on CRI-O, with no lease. Those of static pods, and namespaces for which the input has no \
-        pods.",
+    hurts: "The sandbox still answers on its address, and no API object shows it \
+        (kubernetes/kubernetes#113073). The address is lost, or is used twice.",
+    remedy: "On the node, run `crictl stopp` and `crictl rmp`.",
+    exempt: "Sandboxes of static pods. CRI-O shows the old address of every stopped sandbox, so \
+        there a stopped one counts only if its lease remains.",
     default_level: Some(Severity::Error),
     lag: true,
     in_review: false,
@@ -144,7 +142,7 @@ fn check_sandbox(
     let text = if sandbox.ready {
         "remove it on the node"
     } else {
-        "mend the CNI plugin, whose DEL failed, then on the node"
+        "fix the CNI plugin, whose DEL failed, then remove the sandbox on the node"
     };
     // The address is known only once the sandbox is inspected, so it is no part of the key.
     let address = sandbox

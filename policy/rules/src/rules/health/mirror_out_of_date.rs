@@ -16,15 +16,17 @@ use crate::{Kind, Severity};
 pub(crate) const RULE: Rule = Rule {
     name: "mirror-out-of-date",
     topic: HEALTH,
-    summary: "Hand-written Endpoints are not what their mirrored slices say",
-    finds: "The Endpoints of a Service without a selector that have no mirrored slice, or whose slices differ from \
-        them in an address, its readiness or a port.",
-    example: "The Endpoints of `db` were pointed at a new address, and its slice still has the old one.",
-    hurts: "kube-proxy reads only slices, so the change has no effect although `kubectl get endpoints` shows it \
+    summary: "Hand-written Endpoints differ from their EndpointSlices",
+    finds: "Hand-written Endpoints whose mirrored EndpointSlices are missing or differ from \
+        them.",
+    example: "The Endpoints of `db` got a new address, and its EndpointSlice still has the old \
+        one.",
+    hurts: "kube-proxy reads only EndpointSlices, so the change has no effect \
         (kubernetes/kubernetes#125354).",
-    remedy: "Label the Endpoints so that they are mirrored again. Better, write the slice yourself.",
-    exempt: "Endpoints labelled `endpointslice.kubernetes.io/skip-mirror`, leader election records, more than 1,000 \
-        addresses, and namespaces for which the input has no slices.",
+    remedy: "Label the Endpoints, so that they are mirrored again. Better, write the EndpointSlice \
+        yourself.",
+    exempt: "Endpoints that Kubernetes does not mirror, such as those labelled \
+        `endpointslice.kubernetes.io/skip-mirror`.",
     default_level: Some(Severity::Warning),
     lag: true,
     in_review: false,
@@ -87,9 +89,9 @@ fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) 
             continue;
         }
         let fault = if mirrors.is_empty() {
-            "have no mirrored slice"
+            "have no mirrored EndpointSlice"
         } else {
-            "differ from their mirrored slices"
+            "differ from their mirrored EndpointSlice"
         };
         let is_racing = mirrors
             .iter()

@@ -13,18 +13,16 @@ use crate::{Kind, Severity};
 pub(crate) const RULE: Rule = Rule {
     name: "orphaned-endpointslice",
     topic: HEALTH,
-    summary: "A slice or Endpoints still route traffic, but no controller updates them",
-    finds: "A non-empty slice of the built-in controller whose Service has lost its selector or has another uid, or \
-        a mirrored slice whose Service has a selector. Also the controller's Endpoints of a Service that has lost \
-        its selector, which stay and are mirrored. From Kubernetes 1.33 a label tells that they are the \
-        controller's, and before that its slice beside them does.",
-    example: "The selector of `web` was removed to point it at a database. Its old pods still get a share of the \
+    summary: "Old endpoints still get traffic, and no controller updates them",
+    finds: "An EndpointSlice or Endpoints object that the built-in controllers left behind. This \
+        happens when a Service loses or gains its selector, or is created again.",
+    example: "The selector of `web` was removed to point it at a database. Its old pods still get \
         traffic.",
-    hurts: "kube-proxy uses every slice that names the Service, and nothing cleans these up \
-        (kubernetes/kubernetes#118376). Their addresses go stale and keep getting traffic.",
-    remedy: "Delete the slice, and the Endpoints too if they are left.",
-    exempt: "Sets that are being deleted, and Endpoints with an address that names no pod, which someone has taken \
-        over.",
+    hurts: "kube-proxy still uses the addresses, and nothing updates them \
+        (kubernetes/kubernetes#118376).",
+    remedy: "Delete the objects that the finding names.",
+    exempt: "Objects that are being deleted, and Endpoints that someone has since edited by \
+        hand.",
     default_level: Some(Severity::Warning),
     lag: false,
     in_review: false,

@@ -16,12 +16,12 @@ pub(crate) const RULE: Rule = Rule {
     name: "overlapping-pod-cidrs",
     topic: HEALTH,
     summary: "Two nodes give out pod addresses from the same range",
-    finds: "Two Nodes whose `podCIDRs` overlap, or two CiliumNodes whose ranges do. Also a range that covers the \
-        address of another node.",
+    finds: "Two Nodes or two CiliumNodes whose pod ranges overlap. Also a pod range that covers a \
+        node's address.",
     example: "`node-a` and `node-b` both have the range 10.244.1.0/24.",
-    hurts: "Each node hands out addresses without asking the other, so sooner or later two pods get the same one, \
-        and routes for the range lead to only one node.",
-    remedy: "A Node's range cannot be changed. Drain one of the nodes, delete its Node, and let it join again.",
+    hurts: "Sooner or later two pods get the same address, and routes lead to only one of the \
+        nodes.",
+    remedy: "Drain one of the nodes, delete its Node, and let it join again.",
     exempt: "Simulated nodes, and ranges that most pods do not use, as with VPC plugins.",
     default_level: Some(Severity::Warning),
     lag: false,

@@ -17,14 +17,14 @@ pub(crate) const RULE: Rule = Rule {
     name: "pod-ip-is-node-ip",
     topic: HEALTH,
     summary: "A pod has a node's address",
-    finds: "A pod that holds an address of a node: its own, one of Calico's tunnel addresses, or one in its \
-        CiliumNode. It is info for the only pod of a node with no range, which may have been made for it.",
-    example: "A pod has 10.244.1.64, which is the `IPv4IPIPTunnelAddr` of `node-a`.",
-    hurts: "Packets for the pod end at the node, or the node's own traffic ends at the pod.",
-    remedy: "Reserve the address in the plugin's IPAM, or move the pod range away from the nodes. Then recreate the \
-        pod.",
-    exempt: "A later InternalIP of the pod's own node, as on AWS. Pods on the host's network or on a separate one, lost nodes, Fargate's nodes, simulated nodes and a \
-        vcluster's stand-ins.",
+    finds: "A pod that has a node's address, or an address that Calico or Cilium uses on a node. \
+        It is info if the node may have been made for this one pod.",
+    example: "A pod has 10.244.1.64, which is Calico's tunnel address on `node-a`.",
+    hurts: "Packets for the pod end at the node, or the node's packets end at the pod.",
+    remedy: "Reserve the address in the plugin's IPAM, or move the pod range away from the nodes. \
+        Then recreate the pod.",
+    exempt: "Pods on the host's network or on a separate one. A later InternalIP of the pod's own \
+        node, as on AWS. Nodes that are lost, simulated, or made by Fargate or vcluster.",
     default_level: Some(Severity::Error),
     lag: false,
     in_review: false,

@@ -12,14 +12,13 @@ pub(crate) const RULE: Rule = Rule {
     name: "pod-ip-outside-node-cidr",
     topic: HEALTH,
     summary: "A pod's address is outside its node's range",
-    finds: "A pod that holds an address outside its Node's `podCIDRs`. The rule is off by default, because Calico, \
-        Cilium and the cloud providers' plugins ignore that range. Turn it on where the CNI plugin follows it, as \
-        Flannel and kubenet do.",
+    finds: "A pod with an address outside its Node's `podCIDRs`. Many CNI plugins ignore that \
+        range, so the rule is off by default. Turn it on for Flannel or kubenet.",
     example: "A node has the range 10.244.1.0/24, and one of its pods has 10.88.0.2.",
-    hurts: "Other nodes route by range, so packets for the pod go to the wrong node or nowhere.",
-    remedy: "Recreate the pod. If it gets such an address again, the node has a stale CNI configuration or a second \
-        plugin.",
-    exempt: "Pods that hold no address, and nodes with no range of the address's family.",
+    hurts: "Packets for the pod go to the wrong node, or nowhere.",
+    remedy: "Recreate the pod. If it happens again, look for an old CNI configuration on the \
+        node.",
+    exempt: "Nodes with no range of the address's family.",
     default_level: None,
     lag: false,
     in_review: false,

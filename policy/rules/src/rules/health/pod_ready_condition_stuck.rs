@@ -11,12 +11,13 @@ pub(crate) const RULE: Rule = Rule {
     name: "pod-ready-condition-stuck",
     topic: HEALTH,
     summary: "A pod's containers are ready, and the pod is not",
-    finds: "A pod on a Ready node whose containers are ready, while its Ready condition has been False for 10 \
-        minutes. The finding names the readiness gate, if one is the cause.",
-    example: "A node was cut off for a minute last night. Its pods were marked unready, and still are.",
-    hurts: "A healthy pod gets no traffic. The node controller marks pods unready when it loses a node, and the \
-        kubelet may never write them again (kubernetes/kubernetes#84979).",
-    remedy: "Restart the kubelet or recreate the pod. For a gate, check the controller that sets it.",
+    finds: "A pod that has been unready for 10 minutes while all its containers are ready. The \
+        finding names the readiness gate, if one is the cause.",
+    example: "A node was cut off for a minute last night. Its pods were marked unready, and still \
+        are.",
+    hurts: "A healthy pod gets no traffic (kubernetes/kubernetes#84979).",
+    remedy: "Restart the kubelet or recreate the pod. For a gate, check the controller that sets \
+        it.",
     exempt: "Terminating pods, and pods on nodes that are not Ready.",
     default_level: Some(Severity::Warning),
     lag: false,

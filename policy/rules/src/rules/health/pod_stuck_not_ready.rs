@@ -13,15 +13,15 @@ pub(crate) const RULE: Rule = Rule {
     name: "pod-stuck-not-ready",
     topic: HEALTH,
     summary: "A container has run unready for a long time, and nothing restarts it",
-    finds: "A container that has been running but unready for longer than both 10 minutes and the budget of its \
-        probes, which is the sum of their delays and of their periods times their failure thresholds. The finding \
-        says what the liveness probe does, and whether the pod's sandbox was rebuilt.",
-    example: "A container has failed its readiness probe for three hours, and has no liveness probe.",
-    hurts: "The pod serves nothing, and will stay that way: only a failing liveness probe restarts a container. It \
-        often follows a rebuilt sandbox (kubernetes/kubernetes#123778).",
-    remedy: "Read the pod's events and logs, then delete it. Give it a liveness probe that fails in this state. If \
-        it is unready by design, as a standby may be, suppress the finding.",
-    exempt: "Terminating pods, pods on lost nodes, and pods in which only a readiness gate is false.",
+    finds: "A container that has been running but unready for more than 10 minutes, and for longer \
+        than its probes allow.",
+    example: "A container has failed its readiness probe for three hours, and has no liveness \
+        probe.",
+    hurts: "The pod serves nothing, and only a failing liveness probe would restart it \
+        (kubernetes/kubernetes#123778).",
+    remedy: "Read the pod's events and logs, then delete it. Give it a liveness probe that fails \
+        in this state. If it is a standby, suppress the finding.",
+    exempt: "Terminating pods, and pods on lost nodes.",
     default_level: Some(Severity::Warning),
     lag: false,
     in_review: false,

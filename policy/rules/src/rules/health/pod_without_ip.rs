@@ -13,14 +13,13 @@ pub(crate) const RULE: Rule = Rule {
     name: "pod-without-ip",
     topic: HEALTH,
     summary: "A pod on a node has no address",
-    finds: "A pod that is Running with no address (kubernetes/kubernetes#48510), or that has been on its node \
-        without one for 10 minutes.",
+    finds: "A pod that is Running with no address, or has waited on its node for one for 10 \
+        minutes.",
     example: "`web-0` is Running and Ready, and its status has no `podIP`.",
-    hurts: "No Service can publish the pod, so it gets no traffic.",
-    remedy: "Read the pod's events and the kubelet's log. A volume that does not mount also keeps a pod from getting \
-        its address.",
-    exempt: "Pods on the host's network, pods on lost or simulated nodes, and dumps from which addresses were \
-        removed.",
+    hurts: "The pod gets no traffic (kubernetes/kubernetes#48510).",
+    remedy: "Read the pod's events and the kubelet's log. A volume that does not mount can also be \
+        the cause.",
+    exempt: "Pods on the host's network, or on a lost or simulated node.",
     default_level: Some(Severity::Warning),
     lag: false,
     in_review: false,

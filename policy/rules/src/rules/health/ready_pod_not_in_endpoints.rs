@@ -24,17 +24,14 @@ pub(crate) const RULE: Rule = Rule {
     name: "ready-pod-not-in-endpoints",
     topic: HEALTH,
     summary: "A ready pod is missing from the Service that selects it",
-    finds: "A selected, Ready pod that is not terminating and has an address of the Service's family, but is missing \
-        from the Service's Endpoints or from all its slices: neither the pod nor its address is listed. It is a \
-        warning if the set itself is absent from an input that nobody vouched for. Past 20 such pods of one Service \
-        and family, one more finding counts the rest.",
-    example: "A rollout replaced every pod of `web`, and its Endpoints list none of the new ones.",
-    hurts: "The pod gets no traffic. After a rollout, the Service may have no working backend at all.",
-    remedy: "Label the Service so that the controllers write its endpoints again. If nothing changes, check that \
-        kube-controller-manager is healthy and that no webhook refuses its writes.",
-    exempt: "ExternalName Services and pods whose Node is gone. In Endpoints: the second family, a list cut off at \
-        1,000 addresses, and a pod for which no port resolves. A kind of set that the input lacks, or that this \
-        cluster's controllers do not write.",
+    finds: "A Ready pod that a Service selects, but that its Endpoints or EndpointSlices do not \
+        list. Up to 20 pods of a Service are listed, and the rest are counted.",
+    example: "A rollout replaced every pod of `web`, and its Endpoints list none of the new \
+        ones.",
+    hurts: "The pod gets no traffic. After a rollout, the Service may have no working backend.",
+    remedy: "Label the Service, so that the controllers write its endpoints again. If nothing \
+        changes, check kube-controller-manager and the webhooks that see its writes.",
+    exempt: "Pods that the controllers leave out on purpose, such as those whose Node is gone.",
     default_level: Some(Severity::Error),
     lag: true,
     in_review: false,

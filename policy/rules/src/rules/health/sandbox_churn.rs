@@ -15,17 +15,13 @@ pub(crate) const RULE: Rule = Rule {
     name: "sandbox-churn",
     topic: HEALTH,
     summary: "A pod's sandbox is rebuilt again and again, or cannot be built",
-    finds: "One pod with 3 `SandboxChanged` events, 10 `FailedCreatePodSandBox` events or 5 sandboxes on its node. \
-        It is info if the pod is now Ready, finished or gone. Events expire, so a quiet result proves nothing about \
-        the past.",
+    finds: "A pod with many `SandboxChanged` or `FailedCreatePodSandBox` events, or with many \
+        sandboxes on its node. It is info if the pod is now Ready, finished or gone.",
     example: "A Pending pod has 40 `FailedCreatePodSandBox` events.",
-    hurts: "Every rebuild restarts the pod's containers and may change its address, and every failed attempt may \
-        leak one.",
-    remedy: "Read the pod's events, then the kubelet's and the runtime's logs. The usual causes are an exhausted \
-        address range, a CNI plugin that is down, and a cgroup driver on which the kubelet and the runtime \
-        disagree.",
-    exempt: "Counts below those limits, and an earlier pod's troubles, which do not add to those of a new pod with \
-        the same name.",
+    hurts: "Each rebuild restarts the containers, and each failed attempt may leak an address.",
+    remedy: "Read the pod's events and the kubelet's log. Look for a full address range, a CNI \
+        plugin that is down, or a wrong cgroup driver.",
+    exempt: "A few failures, and those of an earlier pod with the same name.",
     default_level: Some(Severity::Warning),
     lag: false,
     in_review: false,

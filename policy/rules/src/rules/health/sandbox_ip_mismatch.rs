@@ -12,13 +12,12 @@ pub(crate) const RULE: Rule = Rule {
     name: "sandbox-ip-mismatch",
     topic: HEALTH,
     summary: "A pod's status shows an address that its sandbox does not have",
-    finds: "A running pod with an address that is not among those of its newest ready sandbox. It needs the output \
-        of `crictl inspectp` from the node.",
+    finds: "A running pod whose newest ready sandbox has another address. It needs the output of \
+        `crictl inspectp` from the node.",
     example: "`web-0` reports 10.244.1.10, and its sandbox has 10.244.1.11.",
-    hurts: "The cluster sends the pod's traffic to the address in its status, where the pod is not listening and \
-        another may be.",
-    remedy: "Delete the pod so that it starts over. If the fault returns, restart the kubelet.",
-    exempt: "Pods on the host's network, and addresses that only the sandbox has.",
+    hurts: "Traffic goes to an address where the pod does not listen.",
+    remedy: "Delete the pod. If it happens again, restart the kubelet.",
+    exempt: "Pods on the host's network, and extra addresses of the sandbox.",
     default_level: Some(Severity::Error),
     lag: true,
     in_review: false,

@@ -13,14 +13,15 @@ use crate::value::kind::KINDS;
 pub(crate) const RULE: Rule = Rule {
     name: "endpoint-port-name-mismatch",
     topic: MANIFESTS,
-    summary: "A Service's port has no counterpart in its hand-written endpoints",
-    finds: "A Service with no selector that has non-empty sets, and a port whose name and protocol are in none of \
-        them. Having no name counts as a name.",
-    example: "A Service has the UDP port `dns`, and its Endpoints have `dns` with no protocol, which is TCP.",
-    hurts: "kube-proxy pairs ports by name and protocol, not by number (kubernetes/kubernetes#79732). The Service \
-        shows its endpoints, but that port refuses connections.",
-    remedy: "Give the port the same name and protocol in the Service and in the Endpoints or slice.",
-    exempt: "Headless and ExternalName Services, and sets with no ports.",
+    summary: "A Service's port is missing from its hand-written endpoints",
+    finds: "A Service with no selector, and a port whose name and protocol are not in its \
+        Endpoints or EndpointSlices.",
+    example: "A Service has the UDP port `dns`. Its Endpoints have `dns` with no protocol, which \
+        means TCP.",
+    hurts: "kube-proxy pairs ports by name and protocol, so the port refuses connections \
+        (kubernetes/kubernetes#79732).",
+    remedy: "Use the same name and protocol on both sides.",
+    exempt: "Headless and ExternalName Services.",
     default_level: Some(Severity::Error),
     lag: false,
     in_review: false,

@@ -11,16 +11,13 @@ pub(crate) const RULE: Rule = Rule {
     name: "ip-families-invalid",
     topic: MANIFESTS,
     summary: "A Service's families and cluster IPs contradict each other",
-    finds: "What the API server refuses in `ipFamilies`, `ipFamilyPolicy`, `clusterIP` and `clusterIPs`: an unknown \
-        or repeated value, two families under `SingleStack`, cluster IPs that are no addresses or that disagree with \
-        the other fields, a headless NodePort or LoadBalancer, and any of these fields on an ExternalName Service. \
-        An absent policy means `SingleStack`, except for a headless Service without a selector.",
+    finds: "Values of `ipFamilies`, `ipFamilyPolicy`, `clusterIP` and `clusterIPs` that the API \
+        server refuses.",
     example: "A Service has `ipFamilies: [IPv4, IPv6]` and no `ipFamilyPolicy`.",
-    hurts: "The API server refuses the Service, so the fault shows only halfway through a deployment.",
-    remedy: "List each of `IPv4` and `IPv6` at most once, in the order of `clusterIPs`, and use `PreferDualStack` or \
-        `RequireDualStack` for two.",
-    exempt: "`RequireDualStack` with one family, to which the API server adds the other, placeholders such as \
-        `${IP}`, and what depends on the cluster's own ranges.",
+    hurts: "The deployment fails halfway, when it reaches the Service.",
+    remedy: "List each family once, in the order of `clusterIPs`. For two families, use \
+        `PreferDualStack` or `RequireDualStack`.",
+    exempt: "Placeholders such as `${IP}`, and what depends on the cluster's own ranges.",
     default_level: Some(Severity::Error),
     lag: false,
     in_review: true,

@@ -15,16 +15,14 @@ pub(crate) const RULE: Rule = Rule {
     name: "manual-endpoint-in-cluster-range",
     topic: MANIFESTS,
     summary: "A hand-written endpoint points into the cluster",
-    finds: "A hand-written endpoint with no `targetRef` whose address is in the `podCIDRs` or `serviceCIDRs` of the \
-        settings. Without those it is a warning if the address is a live pod's or a cluster IP. Ranges are never \
-        guessed.",
+    finds: "A hand-written endpoint with an address in the `podCIDRs` or `serviceCIDRs` of the \
+        settings. Without those settings, a pod's address or a cluster IP is a warning.",
     example: "Hand-written Endpoints list 10.244.1.10, which a pod has today.",
-    hurts: "Pod addresses move, so the endpoint will reach a stranger, and kube-proxy does not forward to a cluster \
-        IP. Such an endpoint can also lead a load balancer into another namespace, past its network policies \
-        (CVE-2021-25740).",
+    hurts: "Pod addresses change, and kube-proxy does not forward to a cluster IP. Such an \
+        endpoint can also lead a load balancer past network policies (CVE-2021-25740).",
     remedy: "Use a selector for pods, and an ExternalName Service for another Service.",
-    exempt: "Mirrored slices, sets with an owner, `default/kubernetes`, those of Linkerd, Knative and vcluster, and slices whose \
-        `managed-by` label names a controller, as those of Submariner and Karmada do.",
+    exempt: "Endpoints with a `targetRef` or an owner, and those of other controllers, such as \
+        Linkerd, Knative, Submariner and vcluster.",
     default_level: Some(Severity::Error),
     lag: false,
     in_review: true,

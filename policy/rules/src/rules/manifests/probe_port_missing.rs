@@ -12,13 +12,12 @@ pub(crate) const RULE: Rule = Rule {
     name: "probe-port-missing",
     topic: MANIFESTS,
     summary: "A probe names a port that its container does not declare",
-    finds: "An HTTP or TCP probe whose port is a name that its own container does not declare. Another container's \
-        ports do not count.",
+    finds: "A probe that names a port which its own container does not declare.",
     example: "A container names its port `http`, and its readiness probe has `port: web`.",
-    hurts: "The API server accepts the pod, and the kubelet cannot run the probe. With a readiness or startup probe \
-        the pod is never Ready, so no Service publishes it. A liveness probe never checks anything.",
+    hurts: "The kubelet cannot run the probe. With a readiness or startup probe, the pod never \
+        becomes Ready.",
     remedy: "Give the container's port that name, or probe it by number.",
-    exempt: "Numeric ports, placeholders such as `${PORT}`, and templates with no labels, which are patches.",
+    exempt: "Port numbers, and placeholders such as `${PORT}`.",
     default_level: Some(Severity::Error),
     lag: false,
     in_review: false,

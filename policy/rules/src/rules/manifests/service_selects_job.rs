@@ -13,14 +13,13 @@ pub(crate) const RULE: Rule = Rule {
     name: "service-selects-job",
     topic: MANIFESTS,
     summary: "A Service also selects the pods of a Job",
-    finds: "A selector that matches both a Job or CronJob and a long-running workload. A selector matches any \
-        superset of its labels, so an extra label on the Job does not help.",
-    example: "A Service selects `app=shop`, which the pods of its Deployment and of its migration Job both have.",
-    hurts: "While the Job runs, its pods count as backends and get traffic that they cannot serve. When they finish, \
-        they are the pods that the endpoint controllers are prone to leave listed.",
-    remedy: "Add a label that only the long-running pods have to them and to the selector, or take one of the \
-        selector's labels off the Job's template.",
-    exempt: "A Service for Jobs only, a Job that declares the target port, and Jobs and pods that have finished.",
+    finds: "A selector that matches both a long-running workload and a Job or CronJob.",
+    example: "A Service selects `app=shop`. Both its Deployment and its migration Job have that \
+        label.",
+    hurts: "While the Job runs, its pods get requests that they cannot serve.",
+    remedy: "Add a label to the selector that only the long-running pods have. An extra label on \
+        the Job does not help.",
+    exempt: "A Job that declares the target port, or has finished.",
     default_level: Some(Severity::Warning),
     lag: false,
     in_review: false,

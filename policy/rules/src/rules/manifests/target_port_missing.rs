@@ -14,15 +14,13 @@ pub(crate) const RULE: Rule = Rule {
     name: "target-port-missing",
     topic: MANIFESTS,
     summary: "A Service targets a port name that none of its pods has",
-    finds: "A named `targetPort` that resolves, by name and protocol, in nothing that the Service selects. Ports of \
-        sidecar init containers count. It is a warning if a pod template or its Namespace asks for an injected \
-        sidecar, which may bring the port. Also a number in quotes, which the API server takes for a name and \
-        refuses.",
+    finds: "A named `targetPort` that no selected pod declares with that protocol. It is a warning \
+        if an injected sidecar may bring the port. Also a port number in quotes, which the API \
+        server refuses.",
     example: "A Service has `targetPort: http`, and its Deployment names the port `web`.",
-    hurts: "The pods are Ready and the Service looks fine, but the port has no backend and refuses connections.",
+    hurts: "The pods are Ready, but the port refuses connections.",
     remedy: "Give the container's port that name and protocol, or target the port by number.",
-    exempt: "Numeric ports, which are for `target-port-undeclared`, placeholders such as `${PORT}`, and selectors \
-        that match nothing.",
+    exempt: "Placeholders such as `${PORT}`, and selectors that match nothing.",
     default_level: Some(Severity::Error),
     lag: false,
     in_review: false,

@@ -288,7 +288,7 @@ pub(crate) fn refresh(finding: Finding, set: &EndpointSet, context: &Context<'_>
                 ..publisher
             });
             finding.step(Step::command(
-                "correct the Endpoints that this slice mirrors, or have them mirrored again",
+                "correct the Endpoints that this EndpointSlice mirrors, or have them mirrored again",
                 command,
             ))
         }
