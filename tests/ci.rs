@@ -391,7 +391,8 @@ fn a_bad_baseline_is_refused_and_no_file_is_lost_to_one() {
     check_in(folder, &["--write-baseline=baseline.json", "missing.yaml"])
         .assert_refused(&["not written"]);
     assert_eq!(fs::read_to_string(path).unwrap(), future);
-    check_in(folder, &["--write-baseline=service.yaml"]).assert_refused(&["not a baseline"]);
+    check_in(folder, &["--write-baseline=service.yaml"])
+        .assert_refused(&["not made by --write-baseline"]);
     assert_eq!(
         fs::read_to_string(folder.join("service.yaml")).unwrap(),
         broken_service()
