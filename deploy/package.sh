@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
-# Adds the rest of a release to the folder that holds its archives: the krew manifest, the chart, the Kubewarden module
-# and its resources, and the image's binaries. Each names the place where the release publishes the others.
+# Adds the rest of a release to the folder that holds its archives: krew's manifest and archives, the chart, the
+# Kubewarden module and its resources, and the image's binaries. Each names the place where the release publishes the
+# others.
 #
 #   package.sh FOLDER VERSION REGISTRY REPOSITORY_URL
 set -euo pipefail
@@ -11,7 +12,16 @@ deploy=$(cd "$(dirname "$0")" && pwd)
 cd "$1"
 
 shasum -a 256 --check podsane-"$version"-*.tar.gz.sha256
-"$deploy/krew/manifest.sh" "$repository/releases/download/v$version" podsane-"$version"-*.tar.gz >podsane.yaml
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+
+# krew refuses an archive that holds a link, as the usual archives do, so it gets archives of its own.
+for archive in podsane-"$version"-*.tar.gz; do
+  name=${archive%.tar.gz}
+  tar -xzf "$archive" -C "$scratch" "$name/podsane" "$name/LICENSE"
+  tar -czf "krew-$archive" -C "$scratch/$name" podsane LICENSE
+done
+"$deploy/krew/manifest.sh" "$repository/releases/download/v$version" krew-podsane-"$version"-*.tar.gz >podsane.yaml
 
 for archive in podsane-"$version"-*-linux-gnu.tar.gz; do
   name=${archive%.tar.gz}
@@ -26,8 +36,7 @@ for file in "$deploy"/kubewarden/*; do
     "$file" >"kubewarden-${file##*/}"
 done
 
-chart=$(mktemp -d)
-trap 'rm -rf "$chart"' EXIT
-cp -R "$deploy/chart/." "$chart"
+chart=$scratch/chart
+cp -R "$deploy/chart" "$chart"
 sed "s|^  repository: podsane$|  repository: $registry/podsane|" "$deploy/chart/values.yaml" >"$chart/values.yaml"
 helm package "$chart" --version "$version" --app-version "$version"

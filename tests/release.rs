@@ -11,6 +11,7 @@ use std::sync::LazyLock;
 use std::thread;
 
 use serde_json::Value;
+use sha2::{Digest, Sha256};
 use tempfile::{TempDir, tempdir};
 
 use crate::ci::succeed;
@@ -377,13 +378,28 @@ fn the_parts_of_a_release_name_each_other() {
             .starts_with(b"\0asm")
     );
 
-    let (archive, krew) = (ARCHIVE.keys().next().unwrap(), text("podsane.yaml"));
-    let platform = &serde_saphyr::from_str::<Value>(&krew).unwrap()["spec"]["platforms"][0];
+    let archive = format!("krew-{}", ARCHIVE.keys().next().unwrap());
+    let krew: Value = serde_saphyr::from_str(&text("podsane.yaml")).unwrap();
+    let platform = &krew["spec"]["platforms"][0];
     assert_eq!(
         platform["uri"],
         format!("https://git.test/team/podsane/releases/download/v{VERSION}/{archive}")
     );
-    assert_eq!(platform["sha256"], text(&format!("{archive}.sha256"))[..64]);
+    let archive = fs::read(dist.join(archive)).unwrap();
+    assert_eq!(
+        platform["sha256"],
+        format!("{:x}", Sha256::digest(&archive))
+    );
+    let mut archive = tar::Archive::new(flate2::read::GzDecoder::new(&archive[..]));
+    let members = archive.entries().unwrap().map(|entry| {
+        let entry = entry.unwrap();
+        assert!(entry.header().entry_type().is_file(), "krew refuses a link");
+        entry.path().unwrap().display().to_string()
+    });
+    assert_eq!(
+        members.collect::<Vec<_>>(),
+        [platform["bin"].as_str().unwrap(), "LICENSE"]
+    );
 
     let architecture = platform["selector"]["matchLabels"]["arch"]
         .as_str()

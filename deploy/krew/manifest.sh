@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Prints the krew manifest for release archives that will be served under one URL.
+# Prints the krew manifest for the archives that package.sh makes for krew, which will be served under one URL.
 #
 #   manifest.sh BASE_URL ARCHIVE...
 set -euo pipefail
@@ -7,7 +7,7 @@ set -euo pipefail
 base_url=${1:?usage: manifest.sh BASE_URL ARCHIVE...}
 first=$(basename "${2:?usage: manifest.sh BASE_URL ARCHIVE...}")
 shift
-[[ $first =~ ^podsane-(.+)-(x86_64|aarch64)- ]] || { echo "$first is not a release archive" >&2; exit 1; }
+[[ $first =~ ^krew-podsane-(.+)-(x86_64|aarch64)- ]] || { echo "$first is not an archive for krew" >&2; exit 1; }
 sed -e '/^#/d' -e "s/VERSION/${BASH_REMATCH[1]}/" "$(dirname "$0")/podsane.yaml"
 
 for archive in "$@"; do
@@ -21,8 +21,5 @@ for archive in "$@"; do
     uri: $base_url/$name.tar.gz
     sha256: ${checksum%% *}
     bin: podsane
-    files:
-    - {from: $name/podsane, to: .}
-    - {from: $name/LICENSE, to: .}
 YAML
 done

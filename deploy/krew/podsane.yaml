@@ -5,9 +5,9 @@ metadata:
   name: podsane
 spec:
   version: vVERSION
-  shortDescription: Find dead, duplicate and misordered pod addresses
+  shortDescription: Find why a Service does not answer
   description: |
-    Finds Services that publish a dead pod's address, addresses that two pods
-    hold, and pods whose IP families are in the wrong order. It only reads.
-    Start with: kubectl podsane check --live
+    Says whether a Service is down and why. It also finds endpoints of dead pods
+    and addresses that two pods hold. It only reads.
+    Start with: kubectl podsane why service/NAME --live
   platforms:
