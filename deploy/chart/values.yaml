@@ -28,7 +28,7 @@ extraArgs: []
 extraVolumes: []
 extraVolumeMounts: []
 
-# Whoever reaches the review port can learn pod and node names from any namespace.
+# Whoever reaches the review port can test whether an address is in use, and can add reviews to the log.
 networkPolicy:
   enabled: false
   # Where the API servers' calls come from. Any other source reaches only the probes and metrics.
@@ -69,9 +69,14 @@ resync:
   patchesPerMinute: 10
 
 certificate:
-  # chart: made at install, valid for ten years, and kept by `helm upgrade`.
-  # cert-manager: for tools that only run `helm template`, which would make a new one each time.
+  # chart:        made at install, valid for ten years, and kept by `helm upgrade`.
+  # cert-manager: issued by cert-manager.
+  # secret:       your own, in secretName and caBundle below.
+  # Do not use chart with Argo CD or another tool that runs `helm template`: each rendering makes a new certificate.
   source: chart
+  # For secret: a kubernetes.io/tls Secret for the name SERVICE.NAMESPACE.svc, and its authority in PEM.
+  secretName: ""
+  caBundle: ""
   # For cert-manager, as in {kind: ClusterIssuer, name: internal}. Empty makes a self-signed Issuer.
   issuerRef: {}
   extraIPs: []

@@ -310,6 +310,10 @@ fn a_mistyped_value_is_refused() {
         ("webhook.enabled=false,mode=protect", "webhook.enabled"),
         ("resync.dryrun=true", "dryrun"),
         ("image.digest=latest", "digest"),
+        (
+            "certificate.source=secret,certificate.secretName=own",
+            "caBundle",
+        ),
     ] {
         let run = helm(&program, &[setting]);
         assert!(run.exit != 0 && run.stderr.contains(named), "{run:#?}");
@@ -382,6 +386,74 @@ fn cert_manager_replaces_the_charts_own_certificate() {
             chart.at("Certificate", "/metadata/name").as_str().unwrap()
         )
     );
+}
+
+#[test]
+fn a_rendering_is_the_same_each_time_or_says_what_to_set() {
+    let Some(program) = program("helm") else {
+        return;
+    };
+    let default = Rendered::with(&program, &[]);
+    let note = default.at("Secret", "/metadata/annotations/podsane~1note");
+    assert!(
+        note.to_string().contains("set certificate.source"),
+        "{note}"
+    );
+
+    let own = "certificate.source=secret,certificate.secretName=own,certificate.caBundle=PEM";
+    for source in ["certificate.source=cert-manager", own] {
+        assert_eq!(
+            Rendered::with(&program, &[source]).0,
+            Rendered::with(&program, &[source]).0
+        );
+    }
+    let chart = Rendered::with(&program, &[own]);
+    assert_eq!(
+        chart.at(
+            "Deployment",
+            "/spec/template/spec/volumes/0/secret/secretName"
+        ),
+        "own"
+    );
+    assert_eq!(
+        chart.decoded(
+            "ValidatingWebhookConfiguration",
+            "/webhooks/0/clientConfig/caBundle"
+        ),
+        "PEM"
+    );
+}
+
+#[test]
+fn the_notes_say_how_to_restrict_a_review_port_that_is_open() {
+    let Some(program) = program("helm") else {
+        return;
+    };
+    for (setting, is_open) in [
+        ("mode=monitor", true),
+        ("webhook.enabled=false", false),
+        ("extraArgs={--client-ca-file=ca.crt}", false),
+    ] {
+        let mut install = std::process::Command::new(&program);
+        install
+            .env("KUBECONFIG", "/nonexistent/kubeconfig")
+            .current_dir(crate::harness::repository())
+            .args([
+                "install",
+                "podsane",
+                "deploy/chart",
+                "--dry-run=client",
+                "--set",
+                setting,
+            ]);
+        let output = crate::ci::succeed(&mut install);
+        let notes = output.split_once("NOTES:").unwrap().1;
+        assert_eq!(
+            notes.contains("networkPolicy.enabled=true"),
+            is_open,
+            "{notes}"
+        );
+    }
 }
 
 #[test]

@@ -50,6 +50,33 @@ fn the_alerts_fire_when_they_should() {
 }
 
 #[test]
+fn a_finished_pod_is_urgent_only_while_it_gets_traffic() {
+    let listing = |is_ready| {
+        let mut slice = objects::slice(
+            "web-abcde",
+            &[(&evicted_pod(), is_ready), (&live_pod(), true)],
+        );
+        slice["metadata"]["labels"] = json!({"kubernetes.io/service-name": "web"});
+        slice
+    };
+    let api = MockApi::start(&[
+        objects::node(),
+        objects::service("web"),
+        evicted_pod(),
+        live_pod(),
+        listing(false),
+    ]);
+    let folder = TempDir::new().unwrap();
+    let kubeconfig = format!("--kubeconfig={}", api.kubeconfig(folder.path()).display());
+    let server = Server::plain(&[&kubeconfig, "--settle=0s", "--scan-interval=200ms"]);
+    server.await_metric("namespace_findings", &[TERMINAL_POD, "error"], 1.0);
+    assert_eq!(server.metric("urgent_findings", &[TERMINAL_POD]), None);
+
+    api.state().put(&listing(true));
+    server.await_metric("urgent_findings", &[TERMINAL_POD, "shop"], 1.0);
+}
+
+#[test]
 fn the_metrics_are_well_formed_and_have_all_that_the_alerts_and_the_dashboard_ask_for() {
     let Some((helm, program)) = program("helm").zip(program("promtool")) else {
         return;

@@ -3,12 +3,15 @@ groups:
     # Each replica scans the whole cluster, so their counts are not to be added up.
     rules:
       - alert: PodsaneError
-        expr: max by (namespace, policy, rule) (podsane_namespace_findings{severity="error"}) > 0
+        expr: max by (namespace, policy, rule) (podsane_urgent_findings) > 0
         labels: {severity: critical}
         annotations:
           summary: "{{ $value }} findings of {{ $labels.rule }} in {{ $labels.namespace }}. podsane's log names the objects."
+      # An error that costs no traffic, such as a finished pod that is listed as not ready, pages nobody.
       - alert: PodsaneWarning
-        expr: max by (namespace, policy, rule) (podsane_namespace_findings{severity="warning"}) > 0
+        expr: >-
+          max by (namespace, policy, rule) (podsane_namespace_findings{severity=~"warning|error"}) > 0
+          unless on (namespace, policy, rule) podsane_urgent_findings
         for: 15m
         labels: {severity: warning}
         annotations:

@@ -118,7 +118,11 @@ spec:
         {{- if $webhook }}
         - name: tls
           secret:
+            {{- if eq .Values.certificate.source "secret" }}
+            secretName: {{ required "certificate.source=secret needs certificate.secretName" .Values.certificate.secretName | quote }}
+            {{- else }}
             secretName: {{ include "podsane.name" . }}-tls
+            {{- end }}
         {{- end }}
         - name: policies
           configMap:

@@ -19,9 +19,15 @@ metadata:
   namespace: {{ .Release.Namespace | quote }}
   labels:
     {{- include "podsane.labels" . | nindent 4 }}
+  annotations:
+    podsane/note: >-
+      `helm template`, which Argo CD runs, makes a new certificate at each rendering. With such a tool, set
+      certificate.source to cert-manager or to secret.
 type: kubernetes.io/tls
 data:
   {{- toYaml $data | nindent 2 }}
+{{- else if eq .Values.certificate.source "secret" }}
+{{- $authority = required "certificate.source=secret needs certificate.caBundle" .Values.certificate.caBundle | b64enc }}
 {{- else }}
 apiVersion: cert-manager.io/v1
 kind: Certificate

@@ -44,12 +44,12 @@ const NO_NAMESPACE: &str = "_cluster";
 const OTHER_NAMESPACES: &str = "_other";
 
 #[derive(Clone, Copy)]
-pub enum Format {
+pub enum MetricsFormat {
     OpenMetrics,
     Prometheus,
 }
 
-impl Format {
+impl MetricsFormat {
     pub fn content_type(self) -> &'static str {
         match self {
             Self::OpenMetrics => "application/openmetrics-text; version=1.0.0; charset=utf-8",
@@ -71,6 +71,7 @@ pub struct Metrics {
     refusals: Counters,
     findings: Gauges,
     namespace_findings: Gauges,
+    urgent_findings: Gauges,
     rule_status: Gauges,
     undecodable: Gauges,
     last_scan: Gauges,
@@ -115,6 +116,11 @@ impl Metrics {
                 all,
                 "namespace_findings",
                 "The same findings, by the namespace of their object",
+            ),
+            urgent_findings: add(
+                all,
+                "urgent_findings",
+                "The errors among them, without those that are known to cost no traffic",
             ),
             rule_status: add(
                 all,
@@ -167,7 +173,7 @@ impl Metrics {
     pub fn encode<'a>(
         &self,
         caches: impl Iterator<Item = &'a Arc<KindCache>>,
-        format: Format,
+        format: MetricsFormat,
     ) -> String {
         let registry = self.registry.lock();
         self.watch_status.clear();
@@ -189,8 +195,8 @@ impl Metrics {
         let mut page = String::new();
         // Writing to a string cannot fail.
         let _ = match format {
-            Format::OpenMetrics => text::encode(&mut page, &registry),
-            Format::Prometheus => prometheus_text::encode(&mut page, &registry),
+            MetricsFormat::OpenMetrics => text::encode(&mut page, &registry),
+            MetricsFormat::Prometheus => prometheus_text::encode(&mut page, &registry),
         };
         page
     }
@@ -280,12 +286,14 @@ impl Metrics {
         for family in [
             &self.findings,
             &self.namespace_findings,
+            &self.urgent_findings,
             &self.rule_status,
             &self.undecodable,
         ] {
             family.clear();
         }
         let mut by_namespace = BTreeMap::new();
+        let mut urgent = BTreeMap::new();
         for (policy, tracker) in trackers {
             self.undecodable
                 .get_or_create(&labels([("policy", &policy.name)]))
@@ -307,7 +315,8 @@ impl Metrics {
                 }
             }
             for finding in tracker.announced().map(|announced| &*announced.finding) {
-                let (rule, severity) = (declared_rule(policy, finding), finding.severity);
+                let rule = declared_rule(policy, finding);
+                let severity = finding.severity;
                 *counts.entry((rule, severity)).or_default() += 1;
                 let namespace = finding
                     .object
@@ -321,6 +330,9 @@ impl Metrics {
                     rule,
                 );
                 *by_namespace.entry(series).or_default() += 1;
+                if is_urgent(finding) {
+                    *urgent.entry(series).or_default() += 1;
+                }
             }
             for ((rule, severity), count) in counts {
                 let labels = labels([
@@ -331,27 +343,40 @@ impl Metrics {
                 self.findings.get_or_create(&labels).set(count);
             }
         }
-        self.show_namespaces(by_namespace);
+        show_by_namespace(&self.namespace_findings, by_namespace);
+        show_by_namespace(&self.urgent_findings, urgent);
     }
+}
 
-    /// Errors come first, so warnings are the first to lose their namespace.
-    fn show_namespaces(&self, counts: BTreeMap<(Reverse<Severity>, &str, &str, &str), i64>) {
-        for (position, ((Reverse(severity), namespace, policy, rule), count)) in
-            counts.into_iter().enumerate()
-        {
-            let namespace = if position < MOST_NAMESPACE_SERIES {
-                namespace
-            } else {
-                OTHER_NAMESPACES
-            };
-            let labels = labels([
-                ("policy", policy),
-                ("rule", rule),
-                ("severity", severity.name()),
-                ("namespace", namespace),
-            ]);
-            self.namespace_findings.get_or_create(&labels).inc_by(count);
-        }
+/// Whether somebody should be paged. An error of which the policy does not know the impact counts too.
+fn is_urgent(finding: &Finding) -> bool {
+    finding.severity == Severity::Error
+        && finding
+            .impact
+            .as_ref()
+            .is_none_or(|impact| impact.misroutes)
+}
+
+/// Errors come first, so warnings are the first to lose their namespace.
+fn show_by_namespace(
+    gauges: &Gauges,
+    counts: BTreeMap<(Reverse<Severity>, &str, &str, &str), i64>,
+) {
+    for (position, ((Reverse(severity), namespace, policy, rule), count)) in
+        counts.into_iter().enumerate()
+    {
+        let namespace = if position < MOST_NAMESPACE_SERIES {
+            namespace
+        } else {
+            OTHER_NAMESPACES
+        };
+        let labels = labels([
+            ("policy", policy),
+            ("rule", rule),
+            ("severity", severity.name()),
+            ("namespace", namespace),
+        ]);
+        gauges.get_or_create(&labels).inc_by(count);
     }
 }
 
@@ -393,7 +418,8 @@ impl ReviewMetrics {
             .iter()
             .filter(|finding| finding.suppressed.is_none())
         {
-            let (rule, severity) = (declared_rule(policy, finding), finding.severity.name());
+            let rule = declared_rule(policy, finding);
+            let severity = finding.severity.name();
             self.findings
                 .get_or_create(&labels([
                     ("policy", &policy.name),
@@ -435,9 +461,12 @@ mod tests {
             .iter()
             .map(|name| series(Severity::Warning, name.as_str()));
         let metrics = Metrics::new();
-        metrics.show_namespaces(warnings.chain([series(Severity::Error, "zoo")]).collect());
+        show_by_namespace(
+            &metrics.namespace_findings,
+            warnings.chain([series(Severity::Error, "zoo")]).collect(),
+        );
 
-        let page = metrics.encode([].into_iter(), Format::OpenMetrics);
+        let page = metrics.encode([].into_iter(), MetricsFormat::OpenMetrics);
         assert_eq!(
             page.matches("\npodsane_namespace_findings{").count(),
             MOST_NAMESPACE_SERIES + 1

@@ -10,7 +10,7 @@ use axum::http::{HeaderMap, StatusCode};
 use axum::response::IntoResponse;
 use axum::routing::get;
 
-use super::metrics::Format;
+use super::metrics::MetricsFormat;
 use super::server::Server;
 
 pub fn routes(server: Arc<Server>) -> Router {
@@ -42,9 +42,9 @@ async fn metrics(State(server): State<Arc<Server>>, headers: HeaderMap) -> impl 
         .unwrap_or_default();
     let is_classic = accepted.contains("text/plain") && !accepted.contains("openmetrics");
     let format = if is_classic {
-        Format::Prometheus
+        MetricsFormat::Prometheus
     } else {
-        Format::OpenMetrics
+        MetricsFormat::OpenMetrics
     };
     (
         [(CONTENT_TYPE, format.content_type())],
