@@ -13,7 +13,8 @@ use podsane_engine::policy::{Policies, Policy};
 use podsane_objects::object::Object;
 use podsane_objects::store::Snapshot;
 
-use crate::source::{Extent, LiveReading, Reading, Source};
+use crate::live::LiveReading;
+use crate::source::{Reading, Source};
 
 /// Long enough for a controller that is merely behind, which takes tens of milliseconds.
 const PAUSE_BEFORE_SECOND_READ: Duration = Duration::from_secs(1);
@@ -32,12 +33,12 @@ pub fn scan(source: &Source, policies: &Policies) -> Result<Judged<Outcome>> {
         let (reading, scans) = scan_while_reading(source, policies);
         return source.check_history(&reading).map(|()| (reading, scans));
     };
-    let live = LiveReading::start(source, cluster, &policies.selection, Extent::Namespace)?;
-    read_twice(
-        live,
-        |reading| call_each(policies, reading, Policy::scan),
-        |outcome| &mut outcome.findings,
-    )
+    let mut live = LiveReading::connect(source, cluster, &policies.selection)?;
+    live.read_all(source.namespace.as_deref());
+    let scan_each = |live: &mut LiveReading| call_each(policies, &live.reading, Policy::scan);
+    let scans = scan_each(&mut live);
+    let scans = confirm_lag(&mut live, scans, scan_each, |outcome| &mut outcome.findings);
+    Ok((live.finish_check()?, scans))
 }
 
 /// A policy that does not know the topic gives None.
@@ -46,28 +47,64 @@ pub fn ask(
     policies: &Policies,
     question: Question,
 ) -> Result<Judged<Option<Answer>>> {
-    let ask_each = |reading: &Reading| {
-        call_each(policies, reading, |policy, snapshot, run| {
-            policy.ask(snapshot, question, run)
-        })
-    };
     let Some(cluster) = &source.cluster else {
         let reading = source.read_files(&policies.context, None);
         source.check_history(&reading)?;
-        let answers = ask_each(&reading);
+        let answers = ask_each(policies, &reading, question);
         return Ok((reading, answers));
     };
-    let extent = if question.namespace.is_some() {
-        Extent::AllThatIsAllowed
-    } else {
-        Extent::Namespace
+    let mut live = LiveReading::connect(source, cluster, &policies.context)?;
+    // A question that takes no namespace, as `ip` does, is limited to the one that the user gave.
+    let only_namespace = source
+        .namespace
+        .as_deref()
+        .filter(|_| question.namespace.is_none());
+    let reads_all = source.all_namespaces || only_namespace.is_some();
+    if reads_all {
+        live.read_all(only_namespace);
+    }
+    let read_and_ask = |live: &mut LiveReading, question| {
+        if !reads_all {
+            live.read_for(policies, question);
+        }
+        ask_each(policies, &live.reading, question)
     };
-    let live = LiveReading::start(source, cluster, &policies.context, extent)?;
-    read_twice(live, ask_each, |answer| {
-        answer
-            .as_mut()
-            .map(|answer| &mut answer.findings[..])
-            .unwrap_or_default()
+
+    // As in kubectl, a name is looked up in the context's namespace. If it is not there, any namespace may have it.
+    let own_namespace = live.own_namespace();
+    let mut asked = Question {
+        namespace: question
+            .namespace
+            .or((!reads_all).then_some(&own_namespace)),
+        ..question
+    };
+    let mut answers = read_and_ask(&mut live, asked);
+    if asked.namespace != question.namespace && answers.iter().any(|answer| answer.result.is_err())
+    {
+        asked = question;
+        answers = read_and_ask(&mut live, asked);
+    }
+    let answers = confirm_lag(
+        &mut live,
+        answers,
+        |live| read_and_ask(live, asked),
+        |answer| {
+            answer
+                .as_mut()
+                .map(|answer| &mut answer.findings[..])
+                .unwrap_or_default()
+        },
+    );
+    Ok((live.finish_question()?, answers))
+}
+
+fn ask_each(
+    policies: &Policies,
+    reading: &Reading,
+    question: Question,
+) -> Vec<PolicyResult<Option<Answer>>> {
+    call_each(policies, reading, |policy, snapshot, run| {
+        policy.ask(snapshot, question, run)
     })
 }
 
@@ -154,15 +191,16 @@ fn starts_with(objects: &[Arc<Object>], first: &[Arc<Object>]) -> bool {
     first.len() <= objects.len() && first.iter().zip(objects).all(|(a, b)| Arc::ptr_eq(a, b))
 }
 
-/// Lists are read one after another, so two of them can disagree although the cluster never did. A lag finding
-/// therefore counts only when a second read shows it too.
-fn read_twice<T>(
-    mut live: LiveReading,
-    judge: impl Fn(&Reading) -> Vec<PolicyResult<T>>,
+/// Two lists are of different instants, so they can disagree although the cluster never did. A lag finding therefore
+/// counts only when a second read shows it too. Without such a finding there is no second read.
+fn confirm_lag<T>(
+    live: &mut LiveReading,
+    mut results: Vec<PolicyResult<T>>,
+    check_again: impl FnOnce(&mut LiveReading) -> Vec<PolicyResult<T>>,
     findings: fn(&mut T) -> &mut [Finding],
-) -> Result<Judged<T>> {
-    let mut results = judge(&live.reading);
-    let (mut seen, mut namespaces) = (BTreeSet::new(), BTreeSet::new());
+) -> Vec<PolicyResult<T>> {
+    let mut seen = BTreeSet::new();
+    let mut namespaces = BTreeSet::new();
     for (policy, finding) in lag_findings(&mut results, findings) {
         let involved = finding
             .related
@@ -173,19 +211,19 @@ fn read_twice<T>(
         seen.insert((policy, finding.key.clone()));
     }
     if seen.is_empty() {
-        return Ok((live.reading, results));
+        return results;
     }
 
     thread::sleep(PAUSE_BEFORE_SECOND_READ);
-    live.refresh(namespaces)?;
-    let mut results = judge(&live.reading);
+    live.refresh(&namespaces);
+    let mut results = check_again(live);
     for (policy, finding) in lag_findings(&mut results, findings) {
         if !seen.contains(&(policy, finding.key.clone())) {
             finding.unconfirmed = finding.unconfirmed.or(Some(finding.severity));
             finding.severity = Severity::Info;
         }
     }
-    Ok((live.reading, results))
+    results
 }
 
 /// Each comes with its policy's name.

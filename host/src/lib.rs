@@ -7,6 +7,7 @@ mod command;
 #[doc(hidden)]
 pub mod fuzzing;
 mod judge;
+mod live;
 mod overwrite;
 mod report;
 mod saved;

@@ -264,7 +264,7 @@ fn converse(mut stream: &TcpStream, shared: &Mutex<State>) -> Option<()> {
         "HTTP/1.1 {code} Mock\r\nContent-Type: application/json\r\nConnection: close\r\n\r\n"
     )
     .ok()?;
-    match number("resourceVersion=").filter(|_| code == 200) {
+    match number("resourceVersion=").filter(|_| code == 200 && query.contains("watch=true")) {
         Some(version) => watch(
             stream,
             shared,

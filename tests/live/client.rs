@@ -188,14 +188,10 @@ fn an_optional_kind_is_empty_where_it_is_not_served_and_stops_nothing_where_it_f
             kubeconfig: Some(api.kubeconfig(folder.path())),
             ..ClusterOptions::default()
         };
-        let live = Live::connect(&options).unwrap();
-        let read = live
-            .reread(
-                &live.read(&selection, None).unwrap(),
-                &selection,
-                &set(["shop"]),
-            )
-            .unwrap();
+        let mut live = Live::connect(&options, &selection, None).unwrap();
+        live.read_all(None);
+        live.reread(&set(["shop"]));
+        let read = live.snapshot();
         let client = runtime.block_on(Api::new(&options)).unwrap();
         let cache = ClusterCache::start(&client, &selection, &[], None, runtime.handle());
         wait_until("every kind to be synced", || {

@@ -8,7 +8,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::harness::{Run, check, check_stdin, command, set, write};
+use crate::harness::{Run, check, check_stdin, command, podsane, set, write};
 use crate::lab::objects::{PodState, node, pod, slice};
 use crate::lab::{Lab, MOCK_TOKEN, MockApi, Release, kubeconfig};
 
@@ -22,6 +22,17 @@ fn live(kubeconfig: &Path, args: &[&str]) -> Run {
         ]
         .concat(),
     )
+}
+
+/// `ip` or `why`, with the answer in JSON.
+fn ask(kubeconfig: &Path, args: &[&str]) -> Run {
+    let flags = [
+        "--format=json",
+        "--live",
+        "--kubeconfig",
+        kubeconfig.to_str().unwrap(),
+    ];
+    podsane([args, &flags].concat())
 }
 
 /// Three pages of pods, of which the last holds the fault.
@@ -95,6 +106,22 @@ fn a_kind_that_is_forbidden_or_not_served_skips_its_rules_with_the_reason() {
         .forbidden
         .extend(["endpoints", "nodes", "pods", "services", "events"]);
     live(&api.kubeconfig(folder.path()), &[]).assert_refused(&["nothing could be read"]);
+}
+
+#[test]
+fn a_kind_that_answers_500_is_named_and_the_rest_is_answered() {
+    let (api, folder) = cluster();
+    api.state().failing.insert("events");
+    let kubeconfig = api.kubeconfig(folder.path());
+    let run = live(&kubeconfig, &[]);
+    assert_eq!(run.findings(), set([FAULT]));
+    run.assert_refused(&["cannot list Event", "storage is broken"]);
+
+    for question in [["ip", "10.244.1.9"], ["why", "pod/web-9"]] {
+        let run = ask(&kubeconfig, &question);
+        assert_eq!((run.exit, run.findings()), (0, set([FAULT])), "{run:#?}");
+        assert!(run.stdout.contains("cannot list Event"), "{run:#?}");
+    }
 }
 
 #[test]

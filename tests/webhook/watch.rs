@@ -291,6 +291,28 @@ fn a_forbidden_kind_skips_its_rules_visibly_until_it_is_granted() {
 }
 
 #[test]
+fn a_kind_that_answers_500_is_named_and_the_scan_goes_on_without_it() {
+    let api = MockApi::start(&[
+        node(),
+        evicted_pod(),
+        slice("web-by-hand", &[(&evicted_pod(), true)]),
+    ]);
+    api.state().failing.insert("events");
+    let (server, _folder) = serve(&api, "protect", "0s");
+    let server = server.ready();
+    server.await_metric("findings", &[TERMINAL_POD, "error"], 1.0);
+    server.await_metric("watch_status", &["Event", "unavailable"], 1.0);
+    let line = server.await_logged("kind is unavailable", 1)[0].to_string();
+    assert!(
+        line.contains("Event") && line.contains("storage is broken"),
+        "{line}"
+    );
+
+    api.state().failing.clear();
+    server.await_metric("watch_status", &["Event", "up"], 1.0);
+}
+
+#[test]
 fn a_lasting_fault_is_announced_although_its_endpoints_change_all_the_time() {
     const RULE: &str = "endpoint-target-missing";
     let gone = pod("web-0", "10.244.1.10", PodState::Ready);

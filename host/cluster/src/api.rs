@@ -11,8 +11,7 @@ use hyper::header::{
     ACCEPT, ACCEPT_ENCODING, AUTHORIZATION, CONTENT_TYPE, HeaderValue, RETRY_AFTER, USER_AGENT,
 };
 use hyper::http::request::Builder;
-use hyper::{Method, Request, Response, StatusCode};
-use kube::Client;
+use hyper::{Method, Request, StatusCode};
 use kube::client::Body;
 use kube::core::Status;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -40,6 +39,8 @@ pub struct Api {
     credentials: Arc<Credentials>,
     pub server: String,
     pub context: Option<String>,
+    /// The namespace of the context, or of the pod that podsane runs in.
+    pub default_namespace: String,
 }
 
 #[derive(Clone, Copy)]
@@ -90,6 +91,7 @@ impl Api {
             .to_string()
             .trim_end_matches('/')
             .to_owned();
+        let default_namespace = config.default_namespace.clone();
         let credentials = Credentials::new(config)
             .await
             .with_context(|| format!("the credentials for {server}"))?;
@@ -97,6 +99,7 @@ impl Api {
             credentials: Arc::new(credentials),
             server,
             context,
+            default_namespace,
         })
     }
 
@@ -181,20 +184,6 @@ impl Api {
         )
         .await
         .map(drop)
-    }
-
-    /// For kube's own reads, which so get the credentials, retries and time limit of `get`.
-    pub(crate) fn reading_client(&self) -> Client {
-        let api = self.clone();
-        let read = move |request: Request<Body>| {
-            let (api, path) = (api.clone(), request.uri().to_string());
-            async move {
-                api.get(&path, SHORT_WAIT)
-                    .await
-                    .map(|body| Response::new(Body::from(body)))
-            }
-        };
-        Client::new(tower::service_fn(read), "default")
     }
 
     async fn fetch(&self, request: Builder, body: Vec<u8>) -> Result<Bytes, FailedTry> {

@@ -19,7 +19,7 @@ use rustls::crypto::CryptoProvider;
 use secrecy::{ExposeSecret, SecretString};
 use tokio::task::spawn_blocking;
 
-use crate::failure::Failure;
+use crate::failure::{Failure, version_1_certificate};
 use crate::kubeconfig::is_empty_path;
 use crate::plugin::{self, Credential};
 
@@ -227,8 +227,8 @@ fn client(config: Config) -> Result<Client> {
     Client::try_from(config).map_err(|error| match error.to_string() {
         // kube blames the private key, and the error's type is private to webpki.
         text if text.contains("UnsupportedCertVersion") => anyhow!(
-            "the client certificate is X.509 version 1, as MicroK8s issues, and podsane's TLS library needs version 3. \
-             Use a token from `kubectl create token`, or a kubeconfig whose server is the address of `kubectl proxy`"
+            "{}. A token from `kubectl create token` works too",
+            version_1_certificate("the client certificate")
         ),
         text => anyhow!(text),
     })

@@ -4,9 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use futures::future::join_all;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIGroupList;
-use kube::discovery::{Scope, verbs};
+use futures::future::{join_all, try_join_all};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroup, APIGroupList, APIResourceList};
 use podsane_objects::kind::{EVIDENCE_GROUP, GroupKind};
 use podsane_objects::mask::{KindPattern, Selected, Selection};
 use podsane_objects::object::ObjectKey;
@@ -18,32 +17,22 @@ use crate::failure::Failure;
 /// Long enough for all the kinds of one reading to share one answer.
 const GROUPS_LIFETIME: Duration = Duration::from_secs(5);
 
+/// Where and how a cluster serves a kind.
 #[derive(Clone, Debug)]
-pub struct Resource {
+pub struct ServedKind {
     pub kind: Arc<GroupKind>,
     pub api_version: String,
     pub plural: String,
     pub namespaced: bool,
 }
 
-impl Resource {
+impl ServedKind {
     /// The collection in one namespace, or in all.
     pub fn path(&self, namespace: Option<&str>) -> String {
-        let (root, version) = (
-            if self.kind.group.is_empty() {
-                "api"
-            } else {
-                "apis"
-            },
-            &self.api_version,
-        );
+        let root = root_path(&self.api_version);
         match namespace.filter(|_| self.namespaced) {
-            Some(namespace) => format!(
-                "/{root}/{version}/namespaces/{}/{}",
-                escaped(namespace),
-                self.plural
-            ),
-            None => format!("/{root}/{version}/{}", self.plural),
+            Some(namespace) => format!("{root}/namespaces/{}/{}", escaped(namespace), self.plural),
+            None => format!("{root}/{}", self.plural),
         }
     }
 
@@ -57,10 +46,19 @@ impl Resource {
     }
 }
 
-/// None is a kind that the cluster does not serve.
-type Found = Result<Option<Resource>, Failure>;
+fn root_path(api_version: &str) -> String {
+    if api_version.contains('/') {
+        format!("/apis/{api_version}")
+    } else {
+        format!("/api/{api_version}")
+    }
+}
 
-type Groups = Result<Arc<BTreeSet<String>>, Failure>;
+/// None is a kind that the cluster does not serve.
+pub type Found = Result<Option<ServedKind>, Failure>;
+
+/// Each group with its `apiVersion`s. The server lists the most stable one first.
+type Groups = Result<Arc<BTreeMap<String, Vec<String>>>, Failure>;
 
 pub struct Discovery {
     api: Api,
@@ -105,10 +103,10 @@ impl Discovery {
             match &selected.kinds {
                 KindPattern::One(_) => {}
                 KindPattern::Resource { group, .. } if group != "*" => {
-                    drop(wildcards.insert(group.clone()))
+                    wildcards.insert(group.clone());
                 }
                 KindPattern::Resource { .. } | KindPattern::CustomResources => {
-                    wildcards.extend(self.groups().await?.iter().cloned().chain([String::new()]));
+                    wildcards.extend(self.groups().await?.keys().cloned().chain([String::new()]));
                 }
             }
         }
@@ -160,29 +158,49 @@ impl Discovery {
             _ => {}
         }
         let list = self.api.get_json::<APIGroupList>("/apis").await;
+        let with_versions = |group: APIGroup| {
+            let versions = group
+                .versions
+                .into_iter()
+                .map(|version| version.group_version);
+            (group.name, versions.collect())
+        };
         let groups =
-            list.map(|list| Arc::new(list.groups.into_iter().map(|group| group.name).collect()));
-        known.insert((Instant::now(), groups)).1.clone()
+            list.map(|list| Arc::new(list.groups.into_iter().map(with_versions).collect()));
+        *known = Some((Instant::now(), groups.clone()));
+        groups
     }
 
     /// The kinds that can be listed, each in its most stable version.
-    async fn in_group(&self, group: &str) -> Result<Vec<Resource>, Failure> {
-        if !group.is_empty() && !self.groups().await?.contains(group) {
-            return Ok(Vec::new());
+    async fn in_group(&self, group: &str) -> Result<Vec<ServedKind>, Failure> {
+        let versions = match group {
+            "" => vec!["v1".to_owned()],
+            _ => self.groups().await?.get(group).cloned().unwrap_or_default(),
+        };
+        let read = async |version: String| {
+            self.api
+                .get_json::<APIResourceList>(&root_path(&version))
+                .await
+        };
+        let mut served = BTreeMap::new();
+        for list in try_join_all(versions.into_iter().map(read)).await? {
+            for resource in list.resources {
+                // A name with a slash is that of a subresource.
+                if resource.name.contains('/') || !resource.verbs.iter().any(|verb| verb == "list")
+                {
+                    continue;
+                }
+                served
+                    .entry(resource.kind)
+                    .or_insert_with_key(|kind| ServedKind {
+                        kind: Arc::new(GroupKind::new(group, kind)),
+                        api_version: list.group_version.clone(),
+                        plural: resource.name,
+                        namespaced: resource.namespaced,
+                    });
+            }
         }
-        let served = kube::discovery::group(&self.api.reading_client(), group)
-            .await?
-            .resources_by_stability();
-        let listable = served
-            .into_iter()
-            .filter(|(_, capabilities)| capabilities.supports_operation(verbs::LIST));
-        let resources = listable.map(|(resource, capabilities)| Resource {
-            kind: Arc::new(GroupKind::new(group, &resource.kind)),
-            api_version: resource.api_version,
-            plural: resource.plural,
-            namespaced: capabilities.scope == Scope::Namespaced,
-        });
-        Ok(resources.collect())
+        Ok(served.into_values().collect())
     }
 }
 

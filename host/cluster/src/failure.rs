@@ -17,6 +17,8 @@ pub enum Failure {
     Expired,
     /// No answer came, or only part of one.
     Unreachable(String),
+    /// The server answered 429 or 5xx.
+    Server(String),
     Other(String),
 }
 
@@ -30,6 +32,9 @@ impl Failure {
             404 | 405 => Self::NotFound(status.message),
             409 => Self::Conflict(status.message),
             410 => Self::Expired,
+            code @ (429 | 500..) => {
+                Self::Server(format!("the server answered {code}: {}", status.message))
+            }
             code => Self::Other(format!("the server answered {code}: {}", status.message)),
         }
     }
@@ -48,15 +53,12 @@ impl Failure {
 
 impl From<kube::Error> for Failure {
     fn from(error: kube::Error) -> Self {
-        if let kube::Error::SerdeError(error) = error {
-            return Self::malformed(error);
+        let cause = anyhow::Error::from(error).root_cause().to_string();
+        // The error's type is private to the TLS library.
+        if cause.contains("UnsupportedCertVersion") {
+            return Self::Other(version_1_certificate("the server's certificate"));
         }
-        let error = anyhow::Error::from(error);
-        let cause = error.root_cause();
-        cause
-            .downcast_ref()
-            .cloned()
-            .unwrap_or_else(|| Self::Unreachable(cause.to_string()))
+        Self::Unreachable(cause)
     }
 }
 
@@ -67,6 +69,7 @@ impl fmt::Display for Failure {
             | Self::NotFound(reason)
             | Self::Conflict(reason)
             | Self::Unreachable(reason)
+            | Self::Server(reason)
             | Self::Other(reason) => f.write_str(reason),
             Self::Expired => {
                 f.write_str("the server no longer has the version that was being read")
@@ -76,3 +79,11 @@ impl fmt::Display for Failure {
 }
 
 impl std::error::Error for Failure {}
+
+/// Why podsane cannot use a certificate, and the way round that.
+pub fn version_1_certificate(which: &str) -> String {
+    format!(
+        "{which} is X.509 version 1, and podsane's TLS library needs version 3. Run `kubectl proxy`, and use a \
+         kubeconfig whose server is the address that it prints"
+    )
+}

@@ -127,6 +127,9 @@ fn configure(kubeconfig: &Kubeconfig, context: &str) -> Result<Config> {
             .parse()
             .context("its cluster's `server` is not a URL")?,
     );
+    if let Some(namespace) = context.namespace.as_ref().filter(|name| !name.is_empty()) {
+        config.default_namespace.clone_from(namespace);
+    }
     config.root_cert = authorities(cluster).context("cannot read the certificate authority")?;
     config.accept_invalid_certs = cluster.insecure_skip_tls_verify.unwrap_or(false);
     config.tls_server_name = cluster

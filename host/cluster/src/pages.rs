@@ -6,13 +6,14 @@ use std::time::Duration;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ListMeta;
 use podsane_objects::json::masker::Masker;
 use podsane_objects::json::packed::Packer;
+use podsane_objects::list::ListRequest;
 use podsane_objects::object::Object;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio::task::block_in_place;
 
 use crate::api::{Api, SHORT_WAIT, escaped};
-use crate::discovery::Resource;
+use crate::discovery::ServedKind;
 use crate::failure::Failure;
 
 /// As kubectl asks for.
@@ -39,22 +40,27 @@ struct List<'a> {
 /// Returns the resource version of the list. `take` may block.
 pub async fn list(
     api: &Api,
-    resource: &Resource,
-    namespace: Option<&str>,
+    resource: &ServedKind,
+    request: &ListRequest,
     masker: &Masker,
     mut take: impl FnMut(Page),
 ) -> Result<String, Failure> {
-    let start = format!("{}?limit={PAGE_SIZE}", resource.path(namespace));
+    let start = first_page_path(resource, request);
     let mut token: Option<String> = None;
     let mut restarts = 0;
     loop {
-        let path = token.as_deref().map_or(start.clone(), |token| {
-            format!("{start}&continue={}", escaped(token))
-        });
+        let path = match &token {
+            Some(token) => format!("{start}&continue={}", escaped(token)),
+            // Version 0 lets the server search its cache. Otherwise a server before 1.31 reads every object of the
+            // kind from etcd to find the few that match.
+            None if request.has_selector() => format!("{start}&resourceVersion=0"),
+            None => start.clone(),
+        };
         let body = match api.get(&path, PAGE_WAIT).await {
             // The server offers to go on from a newer version, but the pages would then disagree.
             Err(Failure::Expired) if restarts < MOST_RESTARTS => {
-                (token, restarts) = (None, restarts + 1);
+                token = None;
+                restarts += 1;
                 continue;
             }
             answer => answer?,
@@ -88,8 +94,24 @@ pub async fn list(
     }
 }
 
+fn first_page_path(resource: &ServedKind, request: &ListRequest) -> String {
+    let mut path = format!(
+        "{}?limit={PAGE_SIZE}",
+        resource.path(request.namespace.as_deref())
+    );
+    for (name, selector) in [
+        ("fieldSelector", &request.field_selector),
+        ("labelSelector", &request.label_selector),
+    ] {
+        if let Some(selector) = selector {
+            path += &format!("&{name}={}", escaped(selector));
+        }
+    }
+    path
+}
+
 /// The resource version that a list would have now.
-pub async fn current_version(api: &Api, resource: &Resource) -> Result<String, Failure> {
+pub async fn current_version(api: &Api, resource: &ServedKind) -> Result<String, Failure> {
     let body = api
         .get(&format!("{}?limit=1", resource.path(None)), SHORT_WAIT)
         .await?;
@@ -97,7 +119,7 @@ pub async fn current_version(api: &Api, resource: &Resource) -> Result<String, F
     Ok(metadata.resource_version.unwrap_or_default())
 }
 
-pub fn masked(resource: &Resource, masker: &Masker, json: &[u8]) -> Result<Arc<Object>, Failure> {
+pub fn masked(resource: &ServedKind, masker: &Masker, json: &[u8]) -> Result<Arc<Object>, Failure> {
     masker
         .object(json, &resource.api_version, &resource.kind)
         .map(Arc::new)

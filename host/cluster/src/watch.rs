@@ -13,6 +13,7 @@ use http_body_util::BodyExt;
 use kube::core::Status;
 use parking_lot::Mutex;
 use podsane_objects::json::masker::Masker;
+use podsane_objects::list::ListRequest;
 use podsane_objects::mask::Mask;
 use podsane_objects::store::{Change, Coverage, KindCache, SyncState};
 use podsane_objects::terminal::escape_controls;
@@ -24,7 +25,7 @@ use tracing::{info, warn};
 
 use crate::api::{Api, escaped};
 use crate::backoff::backoff;
-use crate::discovery::{Discovery, Resource, not_served};
+use crate::discovery::{Discovery, ServedKind, not_served};
 use crate::failure::Failure;
 use crate::pages;
 use crate::subscription::{Subscriber, Update};
@@ -41,6 +42,9 @@ const CATCH_UP_TIME: Duration = Duration::from_millis(500);
 
 /// A server that is starting refuses everyone until it has read its own RBAC.
 const REFUSAL_GRACE: Duration = Duration::from_secs(30);
+
+/// How long one kind may answer with errors before the scan goes on without it.
+const SERVER_ERROR_GRACE: Duration = Duration::from_secs(5);
 
 const FIRST_RETRY: Duration = Duration::from_millis(250);
 const LONGEST_RETRY: Duration = Duration::from_secs(5);
@@ -62,7 +66,7 @@ pub struct Watch {
     /// may have carried the cluster past the version of another watch before that one looked.
     pub restores: Arc<AtomicUsize>,
     /// None unless discovery has found the kind.
-    pub resource: Mutex<Option<Arc<Resource>>>,
+    pub resource: Mutex<Option<Arc<ServedKind>>>,
     pub subscriber: Subscriber,
 }
 
@@ -76,7 +80,7 @@ struct Progress {
     restores: usize,
     failures: u32,
     ever_synced: bool,
-    refused_since: Option<Instant>,
+    failing_since: Option<Instant>,
     /// So that a failure is logged once, and not at each retry.
     last_failure: Option<String>,
     /// How many watches in a row have found that some policy's index had failed.
@@ -159,15 +163,14 @@ impl Watch {
             None => self.list(&resource).await?,
         };
         self.cache.set_version(&version);
-        let (path, from, seconds) = (
-            resource.path(None),
-            escaped(&version).to_string(),
-            fastrand::u64(WATCH_SECONDS),
-        );
+        let seconds = fastrand::u64(WATCH_SECONDS);
         let path = format!(
-            "{path}?watch=true&allowWatchBookmarks=true&timeoutSeconds={seconds}&resourceVersion={from}"
+            "{}?watch=true&allowWatchBookmarks=true&timeoutSeconds={seconds}&resourceVersion={}",
+            resource.path(None),
+            escaped(&version)
         );
-        (progress.version, progress.restores) = (Some(version), restores);
+        progress.version = Some(version);
+        progress.restores = restores;
 
         let end = Instant::now() + Duration::from_secs(seconds);
         let mut body = self.api.stream(&path, ANSWER_TIME).await?;
@@ -212,14 +215,14 @@ impl Watch {
     }
 
     /// None for an optional kind that the cluster does not serve, whose cache is then complete and empty.
-    async fn locate(&self, progress: &mut Progress) -> Result<Option<Arc<Resource>>, Failure> {
+    async fn locate(&self, progress: &mut Progress) -> Result<Option<Arc<ServedKind>>, Failure> {
         let known = self.resource.lock().clone();
         if known.is_some() {
             return Ok(known);
         }
         let kind = &self.cache.kind;
         let Some(resource) = self.discovery.find(kind).await?.map(Arc::new) else {
-            if !self.is_optional || progress.is_in_grace() {
+            if !self.is_optional || progress.failing_for() < progress.refusal_grace() {
                 return Err(Failure::NotFound(not_served(kind)));
             }
             if !self.is_absent() {
@@ -237,7 +240,7 @@ impl Watch {
     /// never tells of the objects that the restore took away or brought back.
     async fn check_for_restore(
         &self,
-        resource: &Resource,
+        resource: &ServedKind,
         version: &str,
         known_restores: usize,
     ) -> Result<(), Failure> {
@@ -252,7 +255,7 @@ impl Watch {
         Ok(())
     }
 
-    async fn list(&self, resource: &Resource) -> Result<String, Failure> {
+    async fn list(&self, resource: &ServedKind) -> Result<String, Failure> {
         let take = |page: pages::Page| {
             if page.first {
                 self.cache
@@ -261,17 +264,25 @@ impl Watch {
             }
             self.cache.put(&page.objects);
         };
-        pages::list(&self.api, resource, None, &self.masker, take).await
+        pages::list(
+            &self.api,
+            resource,
+            &ListRequest::all(&resource.kind, None),
+            &self.masker,
+            take,
+        )
+        .await
     }
 
     /// Returns the version that the events reach, and the error that ends them if there is one.
     fn apply(
         &self,
-        resource: &Resource,
+        resource: &ServedKind,
         lines: &[u8],
     ) -> Result<(Option<String>, Option<Status>), Failure> {
         let mut changes = Vec::new();
-        let (mut last, mut error) = (None, None);
+        let mut last = None;
+        let mut error = None;
         for event in serde_json::Deserializer::from_slice(lines).into_iter() {
             let Event { r#type, object } = event.map_err(Failure::malformed)?;
             let json = object.get().as_bytes();
@@ -304,8 +315,10 @@ impl Watch {
             info!(%kind, objects = self.cache.count(), "watch is up");
         }
         self.subscriber.tell(Update::Up);
-        (progress.failures, progress.ever_synced) = (0, true);
-        (progress.refused_since, progress.last_failure) = (None, None);
+        progress.failures = 0;
+        progress.ever_synced = true;
+        progress.failing_since = None;
+        progress.last_failure = None;
 
         let Some(reason) = self.cache.index_failure() else {
             progress.watches_unindexed = 0;
@@ -325,30 +338,31 @@ impl Watch {
         if matches!(failure, Failure::Expired | Failure::NotFound(_)) {
             progress.version = None;
         }
-        // A stale kind pauses the whole scan, which an add-on that is down must not do for long.
-        let is_refused = match failure {
-            Failure::Forbidden(_) | Failure::NotFound(_) => true,
-            Failure::Expired => false,
-            _ => self.is_optional,
+        // A stale kind pauses the whole scan, so a kind that keeps failing is given up after a while. The grace is
+        // None for a failure that says nothing of this kind in particular.
+        let grace = match failure {
+            Failure::Expired => None,
+            Failure::Forbidden(_) | Failure::NotFound(_) => Some(progress.refusal_grace()),
+            Failure::Server(_) => Some(SERVER_ERROR_GRACE),
+            Failure::Unreachable(_) => self.is_optional.then_some(REFUSAL_GRACE),
+            Failure::Conflict(_) | Failure::Other(_) => {
+                self.is_optional.then(|| progress.refusal_grace())
+            }
         };
-        progress.refused_since =
-            is_refused.then(|| progress.refused_since.unwrap_or_else(Instant::now));
-        // A lost connection says nothing of this kind in particular, unless it lasts.
-        let is_new_outage = matches!(failure, Failure::Unreachable(_)) && progress.is_refusal_new();
+        progress.failing_since = grace.map(|_| progress.failing_since.unwrap_or_else(Instant::now));
+        let is_unavailable = grace.is_some_and(|grace| progress.failing_for() >= grace);
 
-        let (sync_state, message, longest_retry) =
-            if is_refused && !progress.is_in_grace() && !is_new_outage {
-                let unavailable = SyncState::Synced(Coverage::Unavailable(failure.to_string()));
-                (
-                    unavailable,
-                    "kind is unavailable",
-                    LONGEST_RETRY_WHEN_UNAVAILABLE,
-                )
-            } else {
-                let stale =
-                    SyncState::Stale(format!("the watch of {kind} objects is down: {failure}"));
-                (stale, "watch is down", LONGEST_RETRY)
-            };
+        let (sync_state, message, longest_retry) = if is_unavailable {
+            let unavailable = SyncState::Synced(Coverage::Unavailable(failure.to_string()));
+            (
+                unavailable,
+                "kind is unavailable",
+                LONGEST_RETRY_WHEN_UNAVAILABLE,
+            )
+        } else {
+            let stale = SyncState::Stale(format!("the watch of {kind} objects is down: {failure}"));
+            (stale, "watch is down", LONGEST_RETRY)
+        };
         self.cache.set_sync_state(sync_state);
         self.subscriber
             .tell(Update::Down(format!("{message}: {failure}")));
@@ -369,13 +383,17 @@ impl Watch {
 }
 
 impl Progress {
-    /// The kind was readable until a moment ago, so the refusal may be that of a server which is starting.
-    fn is_in_grace(&self) -> bool {
-        self.ever_synced && self.is_refusal_new()
+    /// If the kind was readable before, a refusal may come from a server that is starting.
+    fn refusal_grace(&self) -> Duration {
+        if self.ever_synced {
+            REFUSAL_GRACE
+        } else {
+            Duration::ZERO
+        }
     }
 
-    fn is_refusal_new(&self) -> bool {
-        self.refused_since
-            .is_none_or(|since| since.elapsed() <= REFUSAL_GRACE)
+    fn failing_for(&self) -> Duration {
+        self.failing_since
+            .map_or(Duration::ZERO, |since| since.elapsed())
     }
 }

@@ -5,6 +5,7 @@ pub mod history;
 pub mod identity;
 pub mod json;
 pub mod kind;
+pub mod list;
 pub mod mask;
 pub mod object;
 pub mod store;

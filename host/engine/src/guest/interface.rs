@@ -5,6 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use anyhow::Result;
+use podsane_objects::list::ListRequest;
 use podsane_objects::mask::{KindPattern, Selection};
 
 use super::feed::Feed;
@@ -23,6 +24,9 @@ pub trait Guest: Send + Sync {
 
     /// None when the guest does not know the topic.
     fn ask(&self, feed: Feed, question: Question, run: &Run) -> Result<Option<Answer>>;
+
+    /// What to read of a cluster for the question, given what is read so far. None asks for everything.
+    fn lists_for(&self, feed: Feed, question: Question, run: &Run) -> Option<Vec<ListRequest>>;
 }
 
 /// A verdict, with the extras that a Kubewarden policy may give.

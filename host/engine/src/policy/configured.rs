@@ -5,6 +5,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use crossbeam_channel::Receiver;
 use podsane_objects::kind::GroupKind;
+use podsane_objects::list::ListRequest;
 use podsane_objects::mask::{KindPattern, Selection};
 use podsane_objects::object::Object;
 use podsane_objects::store::{Indexer, Lookups, Snapshot};
@@ -81,6 +82,19 @@ impl Policy {
             question,
             run,
         ))
+    }
+
+    /// What to read of a cluster for the question, given what is read so far. None asks for everything.
+    pub fn lists_for(
+        &self,
+        snapshot: &Arc<Snapshot>,
+        question: Question,
+        run: &Run,
+    ) -> Option<Vec<ListRequest>> {
+        let feed = Feed::new(self.grants.clone(), arrived(snapshot));
+        let mut requests = self.guest.lists_for(feed, question, run)?;
+        requests.retain(|request| self.grants.context.wants(&request.kind));
+        Some(requests)
     }
 
     fn named<T>(&self, result: Result<T>) -> Result<T> {

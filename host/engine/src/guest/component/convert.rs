@@ -2,8 +2,10 @@
 
 use podsane_objects::history::Change;
 use podsane_objects::kind::GroupKind;
+use podsane_objects::list::ListRequest;
 use podsane_objects::mask::{KindPattern, Mask, Selected};
 use podsane_objects::store::{Coverage, KindScope, Logged, Unit};
+use serde::Deserialize;
 
 use super::bindings::{admission, cluster, judge, query, types};
 use crate::contract::{
@@ -13,6 +15,28 @@ use crate::contract::{
 
 pub fn convert<T: Into<U>, U>(items: Vec<T>) -> Vec<U> {
     items.into_iter().map(Into::into).collect()
+}
+
+/// The extension "lists" of an answer. None if it is missing or malformed.
+pub fn list_requests(extensions: &types::Extensions) -> Option<Vec<ListRequest>> {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct ListJson {
+        group: String,
+        kind: String,
+        namespace: Option<String>,
+        field_selector: Option<String>,
+        label_selector: Option<String>,
+    }
+    let (_, json) = extensions.iter().find(|(name, _)| name == "lists")?;
+    let lists: Vec<ListJson> = serde_json::from_slice(json).ok()?;
+    let request = |list: ListJson| ListRequest {
+        kind: GroupKind::new(&list.group, &list.kind),
+        namespace: list.namespace,
+        field_selector: list.field_selector,
+        label_selector: list.label_selector,
+    };
+    Some(lists.into_iter().map(request).collect())
 }
 
 impl From<types::GroupKind> for GroupKind {

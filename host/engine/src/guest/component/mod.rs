@@ -6,12 +6,13 @@ mod convert;
 mod reported;
 
 use anyhow::{Context, Error, Result, anyhow, ensure};
+use podsane_objects::list::ListRequest;
 use podsane_objects::mask::{Selected, Selection};
 use wasmtime::component::Component;
 
 use self::bindings::{admission, judge, query};
 use self::call::{Imports, Linked};
-use self::convert::convert;
+use self::convert::{convert, list_requests};
 use crate::contract::{Answer, Batch, Outcome, Question, Review, Run, Verdict};
 use crate::free_text::FreeText;
 use crate::guest::feed::Feed;
@@ -101,6 +102,34 @@ impl PolicyComponent {
         )?;
         description.map_err(|reason| anyhow!("its settings are not valid: {reason}"))
     }
+
+    fn call_ask(&self, feed: Feed, question: Question, run: &Run) -> Result<Option<query::Answer>> {
+        let Some(query) = &self.query else {
+            return Ok(None);
+        };
+        let Question {
+            topic,
+            subject,
+            namespace,
+            at,
+        } = question;
+        let answer = self.linked.call(
+            self.linked.setup.scan,
+            Imports::Scan(feed),
+            |store, instance, settings| {
+                query.load(&mut *store, instance)?.call_ask(
+                    store,
+                    settings,
+                    topic,
+                    subject,
+                    namespace,
+                    at,
+                    &run.clone().into(),
+                )
+            },
+        )?;
+        answer.map_err(Error::msg)
+    }
 }
 
 impl Guest for PolicyComponent {
@@ -162,30 +191,18 @@ impl Guest for PolicyComponent {
     }
 
     fn ask(&self, feed: Feed, question: Question, run: &Run) -> Result<Option<Answer>> {
-        let Some(query) = &self.query else {
-            return Ok(None);
-        };
-        let Question {
-            topic,
-            subject,
-            namespace,
-            at,
-        } = question;
-        let answer = self.linked.call(
-            self.linked.setup.scan,
-            Imports::Scan(feed),
-            |store, instance, settings| {
-                query.load(&mut *store, instance)?.call_ask(
-                    store,
-                    settings,
-                    topic,
-                    subject,
-                    namespace,
-                    at,
-                    &run.clone().into(),
-                )
-            },
-        )?;
-        Ok(answer.map_err(Error::msg)?.map(Into::into))
+        Ok(self.call_ask(feed, question, run)?.map(Into::into))
+    }
+
+    fn lists_for(&self, feed: Feed, question: Question, run: &Run) -> Option<Vec<ListRequest>> {
+        if self.query.is_none() {
+            return Some(Vec::new());
+        }
+        let topic = &format!("lists-for-{}", question.topic);
+        // A policy that fails here gets the whole cluster. If it then fails again, the user is told why.
+        let answer = self
+            .call_ask(feed, Question { topic, ..question }, run)
+            .ok()??;
+        list_requests(&answer.extensions)
     }
 }

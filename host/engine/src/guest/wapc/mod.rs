@@ -13,6 +13,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use podsane_objects::kind::GroupKind;
+use podsane_objects::list::ListRequest;
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -140,6 +141,10 @@ impl Guest for Validator {
 
     fn ask(&self, _feed: Feed, _question: Question, _run: &Run) -> Result<Option<Answer>> {
         Ok(None)
+    }
+
+    fn lists_for(&self, _feed: Feed, _question: Question, _run: &Run) -> Option<Vec<ListRequest>> {
+        Some(Vec::new())
     }
 }
 

@@ -51,10 +51,9 @@ fn check(set: &EndpointSet, context: &Context<'_>, findings: &mut Findings<'_>) 
                     &format!(" in an EndpointSlice of type {declared}"),
                     context,
                 );
-                findings.report(
-                    ignored(finding)
-                        .step(Step::advice(format!("move it to an EndpointSlice of type {family}"))),
-                );
+                findings.report(ignored(finding).step(Step::advice(format!(
+                    "move it to an EndpointSlice of type {family}"
+                ))));
                 continue;
             }
             (_, Some(_)) if !families.contains(&family) => {
