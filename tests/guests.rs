@@ -52,10 +52,8 @@ fn component(package: &str) -> PathBuf {
         .unwrap();
     // In one step, since a runner may give each test its own process.
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR"));
-    let (file, path) = (
-        tempfile::NamedTempFile::new_in(folder).unwrap(),
-        folder.join(package).with_extension("wasm"),
-    );
+    let file = tempfile::NamedTempFile::new_in(folder).unwrap();
+    let path = folder.join(package).with_extension("wasm");
     std::fs::write(&file, component).unwrap();
     file.persist(&path).unwrap();
     path

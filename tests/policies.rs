@@ -78,10 +78,8 @@ fn a_policy_that_only_scans_allows_every_review_and_answers_no_question() {
 
 #[test]
 fn a_policy_is_told_each_manifests_unit() {
-    let (repository, folder) = (
-        crate::ci::overlays_of_broken_base(&["dev", "prod"]),
-        tempdir().unwrap(),
-    );
+    let repository = crate::ci::overlays_of_broken_base(&["dev", "prod"]);
+    let folder = tempdir().unwrap();
     let flag = crate::reports::scripted_flag(folder.path(), json!({"tell": true}));
     let run = Run::of(
         command()

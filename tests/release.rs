@@ -177,7 +177,8 @@ fn run_action(runner: &Runner, release: Release, reference: &str, cache: &Path) 
             input["default"].as_str().unwrap().into(),
         );
     }
-    let (server, mut last) = (release.serve(), None);
+    let server = release.serve();
+    let mut last = None;
     for step in action["runs"]["steps"].as_array().unwrap() {
         let holds = |term: &str| {
             let [name, operator, value] = term.split(' ').collect::<Vec<_>>()[..] else {
@@ -301,7 +302,8 @@ fn the_gitlab_job_of_the_docs_builds_only_where_there_is_no_release() {
         .collect::<Vec<_>>()
         .join("\n");
     let run_job = |runner: &Runner, release: Release| {
-        let (mut bash, server) = (runner.bash(&script), release.serve());
+        let mut bash = runner.bash(&script);
+        let server = release.serve();
         for (name, value) in job["variables"].as_object().unwrap() {
             bash.env(
                 name,

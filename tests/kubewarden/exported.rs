@@ -103,10 +103,8 @@ pub fn audit_of(object: &Value) -> Value {
 
 #[test]
 fn both_builds_answer_every_recorded_review_alike() {
-    let (builds, state) = (
-        Builds::new(),
-        fixture("control-plane/1.23.6-evicted-ip-reuse.json"),
-    );
+    let builds = Builds::new();
+    let state = fixture("control-plane/1.23.6-evicted-ip-reuse.json");
     let versions = fs::read_dir(fixture("reviews"))
         .unwrap()
         .map(|version| version.unwrap().path())
@@ -231,10 +229,8 @@ fn the_deployed_resources_repeat_the_module_s_metadata() {
         .next()
         .unwrap()
         .unwrap();
-    let (policy, package) = (
-        &deployed("policy.yaml")[0]["spec"],
-        &deployed("artifacthub-pkg.yml")[0],
-    );
+    let policy = &deployed("policy.yaml")[0]["spec"];
+    let package = &deployed("artifacthub-pkg.yml")[0];
     for key in ["rules", "contextAwareResources"] {
         let listed: Value = serde_saphyr::from_str(
             package["annotations"][format!("kubewarden/{key}")]

@@ -95,7 +95,8 @@ fn kwctl_flags_each_invariant_and_passes_the_look_alikes() {
     let Some(lab) = Lab::start(Release::New) else {
         return;
     };
-    let (module, kubeconfig) = (export(lab.folder()), restricted_kubeconfig(&lab));
+    let module = export(lab.folder());
+    let kubeconfig = restricted_kubeconfig(&lab);
     for (object, rule) in plant(&lab) {
         let mut command = kubewarden(&kwctl, &lab, &kubeconfig);
         command
@@ -121,11 +122,9 @@ fn policy_server_flags_each_invariant_and_passes_the_look_alikes() {
     let Some(lab) = Lab::start(Release::New) else {
         return;
     };
-    let (module, kubeconfig, planted) = (
-        export(lab.folder()),
-        restricted_kubeconfig(&lab),
-        plant(&lab),
-    );
+    let module = export(lab.folder());
+    let kubeconfig = restricted_kubeconfig(&lab);
+    let planted = plant(&lab);
     let policies = json!({
         "monitor": entry(&module, "monitor", json!({})),
         "protect": entry(&module, "protect", json!({"listInAdmission": true})),

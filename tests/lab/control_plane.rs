@@ -68,7 +68,8 @@ impl Lab {
         let alone = ALONE.lock().unwrap_or_else(PoisonError::into_inner);
 
         let folder = TempDir::new().unwrap();
-        let (authority, signer) = (Authority::new("lab"), KeyPair::generate().unwrap());
+        let authority = Authority::new("lab");
+        let signer = KeyPair::generate().unwrap();
         let identity = authority.issue();
         let secret: String = signer.public_key_raw()[1..17]
             .iter()
@@ -185,7 +186,8 @@ impl Lab {
 
     /// Kills etcd and the API server, and starts them from the backup.
     pub fn restore_etcd(&mut self) {
-        (self.api_server, self.etcd) = (None, None);
+        self.api_server = None;
+        self.etcd = None;
         std::fs::remove_dir_all(self.folder().join("etcd")).unwrap();
         std::fs::rename(self.folder().join("backup"), self.folder().join("etcd")).unwrap();
         self.etcd = Some(start_etcd(
@@ -293,10 +295,8 @@ impl Lab {
 }
 
 fn start_etcd(program: &Path, folder: &Path, client_port: u16, peer_port: u16) -> Process {
-    let (client, peer) = (
-        format!("http://127.0.0.1:{client_port}"),
-        format!("http://127.0.0.1:{peer_port}"),
-    );
+    let client = format!("http://127.0.0.1:{client_port}");
+    let peer = format!("http://127.0.0.1:{peer_port}");
     let mut command = Command::new(program);
     command
         .current_dir(folder)

@@ -30,10 +30,8 @@ impl Lab {
         let old = self.get(&format!("{PODS}/{pod}"))["status"].take();
         let now = json!(Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string());
         let started = old.get("startTime").unwrap_or(&now);
-        let (ready, running) = (
-            state == PodState::Ready,
-            matches!(state, PodState::Ready | PodState::Unready),
-        );
+        let ready = state == PodState::Ready;
+        let running = matches!(state, PodState::Ready | PodState::Unready);
         let condition = |(kind, holds): (&str, bool)| {
             let status = if holds { "True" } else { "False" };
             let same = items(&old["conditions"])

@@ -19,11 +19,11 @@ pub const TOKEN: &str = "mock-token";
 
 pub struct MockApi {
     pub address: SocketAddr,
-    state: Arc<Mutex<State>>,
+    state: Arc<Mutex<MockState>>,
 }
 
 #[derive(Default)]
-pub struct State {
+pub struct MockState {
     /// By resource, namespace and name.
     objects: BTreeMap<[String; 3], Value>,
     /// An event's version is its position, from 1.
@@ -47,7 +47,7 @@ pub struct State {
     stopped: bool,
 }
 
-impl State {
+impl MockState {
     pub fn put(&mut self, object: &Value) {
         let stored = self.put_unannounced(object);
         self.events.push((
@@ -189,7 +189,7 @@ impl MockApi {
         mock
     }
 
-    pub fn state(&self) -> MutexGuard<'_, State> {
+    pub fn state(&self) -> MutexGuard<'_, MockState> {
         self.state.lock().unwrap()
     }
 
@@ -209,14 +209,15 @@ impl MockApi {
 impl Drop for MockApi {
     fn drop(&mut self) {
         if let Ok(mut state) = self.state.lock() {
-            (state.down, state.stopped) = (true, true);
+            state.down = true;
+            state.stopped = true;
         }
         // Wakes the thread that accepts.
         drop(TcpStream::connect(self.address));
     }
 }
 
-fn converse(mut stream: &TcpStream, shared: &Mutex<State>) -> Option<()> {
+fn converse(mut stream: &TcpStream, shared: &Mutex<MockState>) -> Option<()> {
     let lines = BufReader::new(stream).lines().map_while(Result::ok);
     let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
     let request = head.first()?.strip_suffix(" HTTP/1.1")?;
@@ -278,7 +279,7 @@ fn converse(mut stream: &TcpStream, shared: &Mutex<State>) -> Option<()> {
 
 fn watch(
     mut stream: &TcpStream,
-    shared: &Mutex<State>,
+    shared: &Mutex<MockState>,
     resource: &str,
     mut version: usize,
     seconds: Option<usize>,

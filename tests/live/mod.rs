@@ -294,10 +294,8 @@ fn a_real_cluster_gives_the_findings_of_its_dump() {
         ],
         "",
     );
-    let (dumped, read) = (
-        check_stdin(["--complete", &now, "-"], dump.stdout.as_bytes()),
-        live(&lab.kubeconfig("admin"), &[&now]),
-    );
+    let dumped = check_stdin(["--complete", &now, "-"], dump.stdout.as_bytes());
+    let read = live(&lab.kubeconfig("admin"), &[&now]);
     // A live run's commands name the cluster.
     let flag = format!(" --kubeconfig={}", lab.kubeconfig("admin").display());
     let findings = |run: &Run| unlocated(&run.json()["findings"]).to_string();

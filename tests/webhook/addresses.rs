@@ -67,10 +67,8 @@ fn each_change_of_hands_is_one_line_and_whatever_may_hide_one_is_a_gap() {
     let ready = |name: &str, address: &str| pod(name, address, PodState::Ready);
     let mut on_host = ready("agent-0", objects::NODE_ADDRESS);
     on_host["spec"]["hostNetwork"] = true.into();
-    let (api, folder) = (
-        MockApi::start(&[node(), evicted_pod(), live_pod(), on_host]),
-        TempDir::new().unwrap(),
-    );
+    let api = MockApi::start(&[node(), evicted_pod(), live_pod(), on_host]);
+    let folder = TempDir::new().unwrap();
     let mut server = Server::start(flags(&api, folder.path()));
     let mut log = Log {
         server: &server,
@@ -100,10 +98,8 @@ fn each_change_of_hands_is_one_line_and_whatever_may_hide_one_is_a_gap() {
     api.state().put(&ready("web-2", "10.244.1.12"));
     api.state().down = false;
     log.expect(&["taken web-2 10.244.1.12", "gap"]);
-    let (late, gap) = (
-        server.logged("address taken").pop().unwrap(),
-        server.logged("address log gap").pop().unwrap(),
-    );
+    let late = server.logged("address taken").pop().unwrap();
+    let gap = server.logged("address log gap").pop().unwrap();
     assert!(
         [&gap["since"], &late["timestamp"], &gap["timestamp"]]
             .map(|time| time.as_str().unwrap())
@@ -157,7 +153,8 @@ fn no_line_is_lost_while_nobody_reads_the_log() {
             PodState::Ready,
         )
     };
-    let (api, folder) = (MockApi::start(&[node(), mover(0)]), TempDir::new().unwrap());
+    let api = MockApi::start(&[node(), mover(0)]);
+    let folder = TempDir::new().unwrap();
     let mut command = command();
     command
         .args(["serve", "--probe-port=0"])
@@ -187,7 +184,8 @@ fn no_line_is_lost_while_nobody_reads_the_log() {
 
 #[test]
 fn it_needs_a_cluster_and_the_built_in_policy() {
-    let (api, folder) = (MockApi::start(&[node()]), TempDir::new().unwrap());
+    let api = MockApi::start(&[node()]);
+    let folder = TempDir::new().unwrap();
     podsane([
         "serve",
         "--scan-only",

@@ -121,7 +121,8 @@ fn a_policy_that_traps_fails_the_command_and_is_answered_only_in_monitor() {
             review.as_bytes(),
         )
     };
-    let (monitor, protect) = (run("monitor"), run("protect"));
+    let monitor = run("monitor");
+    let protect = run("protect");
     monitor.assert_refused(&["policy `broken` failed"]);
     protect.assert_refused(&["policy `broken` failed"]);
     assert_eq!(

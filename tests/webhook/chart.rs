@@ -190,10 +190,8 @@ fn a_values_file_sets_the_image_the_ports_and_the_placement() {
         return;
     };
     let folder = TempDir::new().unwrap();
-    let (digest, affinity) = (
-        format!("sha256:{}", "0".repeat(64)),
-        json!({"podAntiAffinity": {}}),
-    );
+    let digest = format!("sha256:{}", "0".repeat(64));
+    let affinity = json!({"podAntiAffinity": {}});
     let values = json!({
         "enabled": true, "image": {"tag": 20261225, "digest": digest}, "podLabels": {"build": 20261225},
         "affinity": affinity, "hostNetwork": true, "webhook": {"port": 9443}, "probePort": 9081,
@@ -204,7 +202,8 @@ fn a_values_file_sets_the_image_the_ports_and_the_placement() {
     );
     let chart = Rendered::with(&program, &[&file]);
     let template = chart.at("Deployment", "/spec/template");
-    let (pod, container) = (&template["spec"], &template["spec"]["containers"][0]);
+    let pod = &template["spec"];
+    let container = &template["spec"]["containers"][0];
     assert_eq!(
         json!([
             container["image"],
@@ -465,10 +464,8 @@ fn the_deployments_flags_and_certificate_serve() {
         &program,
         &["certificate.extraIPs={127.0.0.1}", "logAddresses=true"],
     );
-    let (folder, api) = (
-        TempDir::new().unwrap(),
-        MockApi::start(&[objects::node(), live_pod()]),
-    );
+    let folder = TempDir::new().unwrap();
+    let api = MockApi::start(&[objects::node(), live_pod()]);
     let identity = Identity {
         certificate: chart.decoded("Secret", "/data/tls.crt"),
         key: chart.decoded("Secret", "/data/tls.key"),

@@ -87,13 +87,11 @@ fn on_1_23_repair_and_resync_remove_the_evicted_pods_that_the_controllers_go_on_
     let Some(lab) = Lab::start(Release::Old) else {
         return;
     };
-    let (bare, dying, living, added, only) = (
-        "10.244.1.9",
-        "10.244.1.10",
-        "10.244.1.11",
-        "10.244.1.12",
-        "10.244.1.20",
-    );
+    let bare = "10.244.1.9";
+    let dying = "10.244.1.10";
+    let living = "10.244.1.11";
+    let added = "10.244.1.12";
+    let only = "10.244.1.20";
     for name in ["bare", "web", "solo"] {
         lab.create(&service(name));
     }
@@ -176,7 +174,8 @@ fn protect_denies_only_the_bad_slice_through_a_restart_a_new_certificate_and_a_l
     let Some(mut lab) = Lab::start(Release::New) else {
         return;
     };
-    let (first, second) = (Authority::new("first"), Authority::new("second"));
+    let first = Authority::new("first");
+    let second = Authority::new("second");
     let mut server = serve_as_admin(&lab, &first, json!({"podsane": built_in("protect")}));
     let resources = [
         "pods",
@@ -202,10 +201,8 @@ fn protect_denies_only_the_bad_slice_through_a_restart_a_new_certificate_and_a_l
     lab.run_pod("twin-0", "10.244.1.10");
     lab.run_pod("job-0", "10.244.1.20");
     let evicted = lab.report("job-0", "10.244.1.20", PodState::Evicted);
-    let (good, bad) = (
-        slice("good", &[(&live, true)]),
-        slice("bad", &[(&evicted, true)]),
-    );
+    let good = slice("good", &[(&live, true)]);
+    let bad = slice("bad", &[(&evicted, true)]);
     let await_denial = |lab: &Lab, slice| {
         wait_until("a denial", || {
             dry_run(lab, slice).is_err_and(|error| error.contains("denied the request"))
@@ -230,10 +227,8 @@ fn protect_denies_only_the_bad_slice_through_a_restart_a_new_certificate_and_a_l
     server.await_logged("certificate reloaded", 1);
     lab.start_api_server();
     lab.run_pod("job-1", "10.244.1.21");
-    let (later, evicted_later) = (
-        lab.run_pod("web-1", "10.244.1.11"),
-        lab.report("job-1", "10.244.1.21", PodState::Evicted),
-    );
+    let later = lab.run_pod("web-1", "10.244.1.11");
+    let evicted_later = lab.report("job-1", "10.244.1.21", PodState::Evicted);
     dry_run(&lab, &slice("later", &[(&live, true), (&later, true)])).unwrap();
     let bad_later = slice("bad", &[(&evicted_later, true)]);
     await_denial(&lab, &bad_later);

@@ -15,10 +15,8 @@ use crate::lab::{PATIENCE, wait_for, wait_until};
 
 pub fn serve(policies: Value, args: &[&str]) -> (Server, TempDir) {
     let folder = TempDir::new().unwrap();
-    let (policies, state) = (
-        policies_flag(folder.path(), policies),
-        state_flag(folder.path()),
-    );
+    let policies = policies_flag(folder.path(), policies);
+    let state = state_flag(folder.path());
     (
         Server::plain(&[&[policies.as_str(), &state], args].concat()),
         folder,
@@ -393,7 +391,8 @@ fn many_reviews_at_once_all_get_their_own_answer() {
     );
     thread::scope(|scope| {
         for client in 0..16 {
-            let (server, mut review) = (&server, faulty_review());
+            let server = &server;
+            let mut review = faulty_review();
             review["request"]["uid"] = client.to_string().into();
             scope.spawn(move || {
                 (0..10).for_each(|_| {

@@ -88,7 +88,8 @@ fn reviews_and_the_shutdown_go_on_while_nobody_reads_the_log() {
     // Each line takes 12 KiB, and a pipe holds 64.
     let mut review = faulty_review();
     let long = json!("\u{1f600}".repeat(1024));
-    (review["request"]["uid"], review["request"]["name"]) = (long.clone(), long.clone());
+    review["request"]["uid"] = long.clone();
+    review["request"]["name"] = long.clone();
     review["request"]["userInfo"]["username"] = long;
     let url = format!("http://{}/validate/podsane", address.as_str().unwrap());
     (0..40).for_each(|_| {

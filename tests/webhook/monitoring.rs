@@ -24,10 +24,8 @@ fn the_alerts_fire_when_they_should() {
     let Some((helm, program)) = program("helm").zip(program("promtool")) else {
         return;
     };
-    let (chart, folder) = (
-        Rendered::with(&helm, &["alerts.enabled=true"]),
-        TempDir::new().unwrap(),
-    );
+    let chart = Rendered::with(&helm, &["alerts.enabled=true"]);
+    let folder = TempDir::new().unwrap();
     write(
         folder.path(),
         "alerts.yaml",
@@ -86,7 +84,8 @@ fn the_metrics_are_well_formed_and_have_all_that_the_alerts_and_the_dashboard_as
         "alerts.enabled=true",
         "dashboard.enabled=true",
     ];
-    let (chart, folder) = (Rendered::with(&helm, &settings), TempDir::new().unwrap());
+    let chart = Rendered::with(&helm, &settings);
+    let folder = TempDir::new().unwrap();
     let api = MockApi::start(&[
         objects::node(),
         evicted_pod(),

@@ -122,7 +122,8 @@ fn two_replicas_publish_each_finding_once_and_finish_the_repair() {
             .iter()
             .position(|replica| replica.metric("leader", &[]) == Some(1.0))
     });
-    let (leader, follower) = (replicas.remove(leader), replicas.remove(0));
+    let leader = replicas.remove(leader);
+    let follower = replicas.remove(0);
     let writes = |replica: &Server| {
         ["events", "reports"].map(|kind| replica.metric("writes_total", &[kind]).unwrap())
     };
@@ -267,7 +268,8 @@ fn nothing_is_patched_in_a_dry_run_or_without_a_grant() {
         ("dry-run", "Service", "fix would be applied"),
         ("apply", "Pod", "fix is not granted"),
     ] {
-        let (folder, mut policy) = (TempDir::new().unwrap(), built_in("monitor"));
+        let folder = TempDir::new().unwrap();
+        let mut policy = built_in("monitor");
         policy["allowedToFix"] = json!([{"apiVersion": "v1", "kind": granted}]);
         let kubeconfig = format!("--kubeconfig={}", api.kubeconfig(folder.path()).display());
         let policies = policies_flag(folder.path(), json!({"podsane": policy}));

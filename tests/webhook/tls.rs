@@ -24,7 +24,8 @@ fn is_answered(server: &Server, trusted: &Authority, identity: Option<&Identity>
 #[test]
 fn a_swapped_secret_is_served_and_a_broken_one_is_not() {
     let folder = TempDir::new().unwrap();
-    let (first, second) = (Authority::new("first"), Authority::new("second"));
+    let first = Authority::new("first");
+    let second = Authority::new("second");
     let flags = mount_secret(folder.path(), &first.issue());
     let server = Server::start(flags.into_iter().chain([state_flag(folder.path())])).ready();
     assert!(server.reviews.starts_with("127.0.0.1:"));
@@ -49,7 +50,8 @@ fn a_swapped_secret_is_served_and_a_broken_one_is_not() {
 #[test]
 fn with_a_client_authority_only_its_clients_are_answered() {
     let folder = TempDir::new().unwrap();
-    let (servers, clients) = (Authority::new("servers"), Authority::new("clients"));
+    let servers = Authority::new("servers");
+    let clients = Authority::new("clients");
     let authority = format!(
         "--client-ca-file={}",
         write(folder.path(), "clients.crt", clients.pem()).display()

@@ -78,7 +78,8 @@ fn until_the_cluster_is_listed_the_server_is_unready_and_denies_nothing() {
 
 #[test]
 fn a_review_that_beats_the_watch_is_repaired_and_a_live_pod_is_never_stripped() {
-    let (dying, unready) = (pod("web-0", "10.244.1.10", PodState::Ready), live_pod());
+    let dying = pod("web-0", "10.244.1.10", PodState::Ready);
+    let unready = live_pod();
     let api = MockApi::start(&[node(), dying.clone(), unready.clone()]);
     let (server, _folder) = serve(&api, "repair", "0s");
     let server = server.ready();
@@ -155,10 +156,8 @@ fn a_scan_stands_until_something_changes_or_comes_due() {
     assert_eq!(last_scan(), first);
 
     // A pod may wait ten minutes for its address, and this one has a few seconds left.
-    let (mut waiting, started) = (
-        pod("late", "", PodState::Unready),
-        Timestamp::now().as_second() - 595,
-    );
+    let mut waiting = pod("late", "", PodState::Unready);
+    let started = Timestamp::now().as_second() - 595;
     waiting["status"] = json!({"phase": "Pending", "startTime": Timestamp::from_second(started).unwrap().to_string()});
     api.state().put(&waiting);
     wait_until("a scan of the change", || last_scan() != first);
@@ -376,7 +375,8 @@ fn an_error_in_a_watch_loses_no_event_and_causes_no_list() {
 
 #[test]
 fn a_plugin_runs_again_once_its_token_is_refused() {
-    let (api, folder) = (MockApi::start(&[node()]), TempDir::new().unwrap());
+    let api = MockApi::start(&[node()]);
+    let folder = TempDir::new().unwrap();
     let version = "client.authentication.k8s.io/v1";
     let issue = |token: &str| {
         let credential =

@@ -26,7 +26,7 @@ use crate::kubeconfig::ClusterOptions;
 
 const CONNECT_TIME: Duration = Duration::from_secs(5);
 
-/// For answers that cost the server nothing.
+/// How long to wait for an answer that costs the server little.
 pub const SHORT_WAIT: Duration = Duration::from_secs(15);
 
 /// How often a read is sent again: as often as kubectl does when the server asks for it, and otherwise for 1.5 s.
@@ -133,7 +133,7 @@ impl Api {
         }
     }
 
-    /// For a review's fresh reads, which must not add to the load of a server in trouble.
+    /// Makes one try only. A review's fresh reads must not add to the load of a server in trouble.
     pub(crate) async fn get_once(&self, path: &str, wait: Duration) -> Result<Bytes, Failure> {
         within(wait, self.fetch(Request::get(path), Vec::new())).await
     }
@@ -142,7 +142,7 @@ impl Api {
         serde_json::from_slice(&self.get(path, SHORT_WAIT).await?).map_err(Failure::malformed)
     }
 
-    /// Uncompressed, since the client would stop after the first of a watch's gzip members.
+    /// The answer is asked for uncompressed, since the client would stop after the first of a watch's gzip members.
     pub(crate) async fn stream(&self, path: &str, wait: Duration) -> Result<Body, Failure> {
         within(
             wait,
@@ -154,7 +154,7 @@ impl Api {
         .await
     }
 
-    /// Is sent once, since a write whose answer was lost may have been made. The path must have no query.
+    /// A write is sent once, since a write whose answer was lost may have been made. The path must have no query.
     pub async fn write(&self, path: &str, write: Write<'_>) -> Result<(), Failure> {
         const MANAGER: &str = "?fieldManager=podsane";
         let (method, query, content_type, body) = match write {

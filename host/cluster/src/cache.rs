@@ -45,7 +45,8 @@ impl ClusterCache {
     ) -> Self {
         let mut watches = BTreeMap::new();
         let mut running = JoinSet::new();
-        let (discovery, restores) = (Arc::new(Discovery::new(api)), Arc::new(AtomicUsize::new(0)));
+        let discovery = Arc::new(Discovery::new(api));
+        let restores = Arc::new(AtomicUsize::new(0));
         for kind in discovery::named_kinds(selection) {
             let mask = selection.mask_for(&kind);
             let seed = earlier

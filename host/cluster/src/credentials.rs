@@ -29,13 +29,13 @@ const TOKEN_FILE_LIFETIME: Duration = Duration::from_secs(60);
 /// A request must reach the server before its credential expires.
 const EXPIRY_MARGIN: Duration = Duration::from_secs(10);
 
-/// So that a plugin whose tokens are all refused does not run for each request.
+/// A credential is kept at least this long, so that a plugin whose tokens are refused does not run for each request.
 const SHORTEST_SESSION: Duration = Duration::from_secs(5);
 
 pub struct Credentials(Arc<Shared>);
 
 struct Shared {
-    /// Without what `source` took from it.
+    /// The configuration, without the token file or plugin that `source` holds.
     config: Config,
     source: CredentialSource,
     current: Mutex<Arc<Session>>,
@@ -82,7 +82,7 @@ impl Credentials {
         if !current.is_over() {
             return Ok(current);
         }
-        // On a thread, so that a request which times out leaves the plugin running for the next one.
+        // This runs on a thread, so that a request which times out leaves the plugin running for the next one.
         let shared = self.0.clone();
         spawn_blocking(move || shared.renew())
             .await

@@ -154,7 +154,7 @@ fn configure(kubeconfig: &Kubeconfig, context: &str) -> Result<Config> {
     Ok(config)
 }
 
-/// In DER. None stands for the system's.
+/// The cluster's certificate authorities in DER. None stands for those of the system.
 fn authorities(cluster: &Cluster) -> Result<Option<Vec<Vec<u8>>>> {
     let pem = match (
         cluster.certificate_authority_data.as_deref(),

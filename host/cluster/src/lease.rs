@@ -57,10 +57,8 @@ impl Lease {
             metadata,
             spec: None,
         });
-        let (spec, now) = (
-            lease.spec.get_or_insert_default(),
-            MicroTime(Timestamp::now()),
-        );
+        let spec = lease.spec.get_or_insert_default();
+        let now = MicroTime(Timestamp::now());
         if spec.holder_identity.replace(self.holder.clone()).as_ref() != Some(&self.holder) {
             spec.acquire_time = Some(now.clone());
             spec.lease_transitions = Some(
@@ -68,7 +66,8 @@ impl Lease {
                     .map_or(0, |count| count.saturating_add(1)),
             );
         }
-        (spec.renew_time, spec.lease_duration_seconds) = (Some(now), Some(DURATION_SECONDS.into()));
+        spec.renew_time = Some(now);
+        spec.lease_duration_seconds = Some(DURATION_SECONDS.into());
 
         let written = match stored {
             // The resource version makes this fail if another replica was first.

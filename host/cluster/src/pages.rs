@@ -16,7 +16,7 @@ use crate::api::{Api, SHORT_WAIT, escaped};
 use crate::discovery::ServedKind;
 use crate::failure::Failure;
 
-/// As kubectl asks for.
+/// kubectl asks for pages of this size too.
 const PAGE_SIZE: usize = 500;
 
 /// A little more than the minute after which a server gives up by itself.

@@ -79,10 +79,8 @@ pub fn run(exec: &ExecConfig) -> Result<Credential> {
         anyhow!("the credential plugin `{program}` did not print an ExecCredential with a status")
     })?;
     let given = |text: Option<String>| text.filter(|text| !text.is_empty());
-    let (token, identity) = (
-        given(status.token),
-        given(status.client_certificate_data).zip(given(status.client_key_data)),
-    );
+    let token = given(status.token);
+    let identity = given(status.client_certificate_data).zip(given(status.client_key_data));
     ensure!(
         token.is_some() || identity.is_some(),
         "the credential plugin `{program}` gave no token or certificate"

@@ -94,10 +94,8 @@ mod tests {
 
     #[test]
     fn a_reader_who_falls_behind_gets_no_update_after_one_that_was_left_out() {
-        let (cache, subscriber) = (
-            KindCache::new(Arc::new(GroupKind::new("", "Pod")), &[]),
-            Subscriber::default(),
-        );
+        let cache = KindCache::new(Arc::new(GroupKind::new("", "Pod")), &[]);
+        let subscriber = Subscriber::default();
         assert!(
             subscriber.subscribe(&cache).is_err(),
             "nothing is listed yet"

@@ -81,7 +81,7 @@ struct Progress {
     failures: u32,
     ever_synced: bool,
     failing_since: Option<Instant>,
-    /// So that a failure is logged once, and not at each retry.
+    /// The failure that was logged last, so that it is not logged again at each retry.
     last_failure: Option<String>,
     /// How many watches in a row have found that some policy's index had failed.
     watches_unindexed: u32,
@@ -116,7 +116,7 @@ impl Watch {
         };
         loop {
             match self.follow(&mut progress).await {
-                // Also after a failure, which is no sign that the kind has been installed.
+                // An absent kind waits after a failure too, since a failure is no sign that it has been installed.
                 _ if self.is_absent() => sleep(ABSENT_POLL).await,
                 Ok(()) => {}
                 Err(failure) => sleep(self.mark_failed(&failure, &mut progress)).await,
@@ -325,7 +325,7 @@ impl Watch {
             return;
         };
         progress.watches_unindexed += 1;
-        // Ever more rarely, since a policy that loops holds up this watch for as long as it may.
+        // The index is rebuilt less and less often, since a policy that loops holds up this watch until its time limit.
         if progress.watches_unindexed.is_power_of_two() {
             warn!(%kind, reason = %escape_controls(&reason), "index failed");
             block_in_place(|| self.cache.rebuild_failed_indexes());

@@ -10,7 +10,7 @@ use anyhow::{Result, anyhow};
 /// Any sleep hands the processor over. Merely yielding often gets it straight back.
 const PAUSE: Duration = Duration::from_micros(50);
 
-/// About a second of a scan. Pauses are a fifteenth of its cost, which a server without reviews can spare.
+/// This lasts for about a second of a scan. Pauses add a fifteenth to its time, so there are none without reviews.
 const PAUSES_AFTER_A_REVIEW: u32 = 4096;
 
 static PAUSES_DUE: AtomicU32 = AtomicU32::new(0);
@@ -19,15 +19,16 @@ thread_local! {
     static IS_BACKGROUND: Cell<bool> = const { Cell::new(false) };
 }
 
-/// On a thread of its own, since a priority cannot be raised again and taking a snapshot holds up the watches.
+/// Runs the scan at low priority on a new thread. A thread cannot raise its priority again, and the caller needs its
+/// own, because it holds up the watches while it takes a snapshot.
 pub fn run<T: Send>(scan: impl FnOnce() -> Result<T> + Send) -> Result<T> {
     thread::scope(|scope| {
         let running = thread::Builder::new()
             .name("scan".into())
             .spawn_scoped(scope, || {
                 IS_BACKGROUND.set(true);
-                // Elsewhere this would slow the whole process. A tenth of a busy core still ends a scan in time,
-                // which the idle class does not.
+                // Only on Linux does this affect one thread and not the whole process. It leaves a tenth of a busy
+                // core, which ends a scan in time. The idle scheduling class would not.
                 #[cfg(target_os = "linux")]
                 let _ = rustix::process::nice(10);
                 scan()

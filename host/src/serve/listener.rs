@@ -135,10 +135,8 @@ impl Port {
         connection: Arc<Connection>,
         closing: watch::Receiver<bool>,
     ) -> io::Result<()> {
-        let (stream, thread_permit) = (
-            stream.into_std()?,
-            self.threads.clone().try_acquire_owned().ok(),
-        );
+        let stream = stream.into_std()?;
+        let thread_permit = self.threads.clone().try_acquire_owned().ok();
         let accepted = Accepted {
             port: self.clone(),
             connection,
@@ -199,7 +197,8 @@ impl Accepted {
 
     async fn serve_http(&self, stream: impl AsyncRead + AsyncWrite + Unpin + 'static) {
         let routes = TowerToHyperService::new(self.port.routes.clone());
-        let (connection, has_thread) = (self.connection.clone(), self.has_thread);
+        let connection = self.connection.clone();
+        let has_thread = self.has_thread;
         let service = service_fn(move |mut request: Request<Incoming>| {
             // An HTTP/2 connection carries other requests meanwhile.
             if has_thread && request.version() != Version::HTTP_2 {

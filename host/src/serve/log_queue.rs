@@ -15,7 +15,7 @@ use tracing::warn;
 /// Holds the lines of a scan that announces some ten thousand findings at once.
 const MOST_BYTES: usize = 8 << 20;
 
-/// The part of it that lines which can wait may take.
+/// Lines that must not be dropped wait while the queue holds more than this, which leaves room for the others.
 const MOST_BYTES_TO_WAIT_FOR: usize = MOST_BYTES / 8;
 
 const POLL: Duration = Duration::from_millis(5);
@@ -37,8 +37,8 @@ impl LogQueue {
             dropped: dropped.clone(),
             failed_writes: Arc::default(),
         };
-        let (queued_bytes, failed_writes) =
-            (queue.queued_bytes.clone(), queue.failed_writes.clone());
+        let queued_bytes = queue.queued_bytes.clone();
+        let failed_writes = queue.failed_writes.clone();
         thread::Builder::new().name("log".into()).spawn(move || {
             let mut reported = 0;
             for line in &queued {
@@ -110,7 +110,8 @@ mod tests {
 
     #[test]
     fn lines_past_the_limit_are_dropped_whole_and_counted() {
-        let ((mut reader, writer), dropped) = (io::pipe().unwrap(), Counter::default());
+        let (mut reader, writer) = io::pipe().unwrap();
+        let dropped = Counter::default();
         let queue = LogQueue::start(writer, dropped.clone()).unwrap();
         // Each is larger than the pipe, so the first one stalls the writer.
         let line = |letter| vec![letter; MOST_BYTES / 4];

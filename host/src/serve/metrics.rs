@@ -98,7 +98,7 @@ impl Metrics {
             Family::<_, _>::new_with_constructor(|| Histogram::new(REVIEW_SECONDS));
         registry.register(
             "review_duration_seconds",
-            "Time to judge one review",
+            "Time to answer one review",
             review_seconds.clone(),
         );
         let all = &mut registry;
@@ -259,7 +259,7 @@ impl Metrics {
         self.leader.set(is_leader.into());
     }
 
-    /// None is a scan that failed.
+    /// A scan that failed has no duration.
     pub fn record_scan(&self, policy: &str, took: Option<Duration>) {
         let labels = labels([("policy", policy)]);
         self.scan_failures

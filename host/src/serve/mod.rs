@@ -81,10 +81,8 @@ fn disable_huge_pages() {
 }
 
 async fn serve(options: ServeOptions, metrics: Arc<Metrics>, log: Arc<LogQueue>) -> Result<()> {
-    let (mut terminate, mut interrupt) = (
-        signal(SignalKind::terminate())?,
-        signal(SignalKind::interrupt())?,
-    );
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
     let tls = Tls::from_options(&options)?;
     let api = if options.state.paths.is_empty() {
         Some(Api::new(&options.cluster).await?)

@@ -70,10 +70,8 @@ pub struct Loader {
 impl Loader {
     /// Without `api`, a dump stands in for the cluster.
     pub fn new(options: &ServeOptions, api: Option<Api>, metrics: Arc<Metrics>) -> Result<Self> {
-        let (limits, calls) = (
-            &options.sandbox_limits,
-            u32::from(options.limits.max_reviews) + BACKGROUND_CALLS,
-        );
+        let limits = &options.sandbox_limits;
+        let calls = u32::from(options.limits.max_reviews) + BACKGROUND_CALLS;
         let sandbox = Sandbox::pooled(limits, calls).or_else(|error| {
             warn!(
                 reason = logging::text(&error),

@@ -108,15 +108,15 @@ impl ReviewHandler {
             turn(&self.running).await?,
         );
         let caller = self.caller;
-        let judge = move || {
+        let answer = move || {
             let _permits = permits;
-            judge(&config, &served, route, caller, &body)
+            answer(&config, &served, route, caller, &body)
         };
         if head.extensions.get::<MayBlock>().is_some() {
-            return judge();
+            return answer();
         }
-        let judged = spawn_blocking(judge).await;
-        judged.unwrap_or_else(|error| {
+        let answered = spawn_blocking(answer).await;
+        answered.unwrap_or_else(|error| {
             Err(Refusal(
                 StatusCode::INTERNAL_SERVER_ERROR,
                 error.to_string(),
@@ -148,7 +148,7 @@ impl ReviewHandler {
             )
         };
         let permit = budget.reserve(most, QUEUE_TIME).await.ok_or_else(full)?;
-        // Copied as it comes, since a small frame can keep a much larger buffer alive.
+        // Each frame is copied as it comes, since a small frame can keep a much larger buffer alive.
         let collect = async {
             let mut bytes =
                 Vec::with_capacity(declared.and_then(|size| size.try_into().ok()).unwrap_or(0));
@@ -185,7 +185,7 @@ impl ReviewHandler {
     }
 }
 
-fn judge(
+fn answer(
     config: &LoadedConfig,
     served: &ServedPolicy,
     route: Route,
@@ -201,27 +201,27 @@ fn judge(
             }
         })?;
     request.caller = caller;
-    let answer = admission::answer(
+    let ruling = admission::answer(
         &served.policy,
         &request,
         route,
         config.run(),
         config.lookups(),
     );
-    served.metrics.record(route, &answer, started.elapsed());
-    if !matches!(answer.disposition, Disposition::Allowed)
-        || !answer.findings.is_empty()
-        || answer.unchecked.is_some()
+    served.metrics.record(route, &ruling, started.elapsed());
+    if !matches!(ruling.disposition, Disposition::Allowed)
+        || !ruling.findings.is_empty()
+        || ruling.unchecked.is_some()
     {
         served
             .metrics
-            .count_findings(&served.policy, &answer.findings);
+            .count_findings(&served.policy, &ruling.findings);
         served
             .log
-            .pass(|| logging::review(&served.policy.name, route, &request, &answer));
+            .pass(|| logging::review(&served.policy.name, route, &request, &ruling));
     }
     let policy = &served.policy.name;
-    Ok(match (&answer.response, &answer.disposition) {
+    Ok(match (&ruling.response, &ruling.disposition) {
         (Some(response), _) => json(StatusCode::OK, response),
         // The cause may name objects that the requester may not see, so only the log has it.
         (None, Disposition::Unreadable(_)) => error_page(

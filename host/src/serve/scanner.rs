@@ -35,7 +35,7 @@ pub fn start(
         .spawn(move || {
             let mut scanner = Scanner {
                 trackers: BTreeMap::new(),
-                judged: BTreeMap::new(),
+                last_scans: BTreeMap::new(),
                 is_paused: false,
                 results,
             };
@@ -52,8 +52,8 @@ pub fn start(
     Ok(scan_now)
 }
 
-/// What a policy's last scan was of. Another would find the same until one of these changes.
-struct Judged {
+/// What a policy's last scan saw. Another scan would find the same until one of these changes.
+struct LastScan {
     config: Weak<LoadedConfig>,
     generation: u64,
     valid_until: Option<UnixTime>,
@@ -62,7 +62,7 @@ struct Judged {
 
 struct Scanner {
     trackers: BTreeMap<Arc<str>, FindingTracker>,
-    judged: BTreeMap<Arc<str>, Judged>,
+    last_scans: BTreeMap<Arc<str>, LastScan>,
     is_paused: bool,
     /// None when nothing is written to the cluster.
     results: Option<watch::Sender<Arc<ScanResult>>>,
@@ -71,12 +71,12 @@ struct Scanner {
 impl Scanner {
     /// Does nothing while any kind is stale: rules compare kinds, and a stale one would make faults up.
     fn scan(&mut self, config: &Arc<LoadedConfig>, metrics: &Metrics) -> bool {
-        let (seen_at, run, generation) = (Instant::now(), config.run(), config.store.generation());
+        let seen_at = Instant::now();
+        let run = config.run();
+        let generation = config.store.generation();
         let stale = config.store.stale_kinds();
-        match (
-            mem::replace(&mut self.is_paused, !stale.is_empty()),
-            self.is_paused,
-        ) {
+        let was_paused = mem::replace(&mut self.is_paused, !stale.is_empty());
+        match (was_paused, self.is_paused) {
             (false, true) => warn!(kinds = stale.join(","), "scan is paused"),
             (true, false) => info!("scan resumed"),
             _ => {}
@@ -86,15 +86,14 @@ impl Scanner {
         let policies: Vec<&Policy> = policies
             .filter(|policy| policy.audited.0.is_empty())
             .collect();
-        let is_valid = |judged: &Judged| {
-            judged
-                .valid_until
+        let is_valid = |last: &LastScan| {
+            last.valid_until
                 .is_some_and(|until| run.now.is_none_or(|now| now < until))
         };
-        self.judged.retain(|name, judged| {
-            judged.config.as_ptr() == Arc::as_ptr(config)
-                && judged.generation == generation
-                && is_valid(judged)
+        self.last_scans.retain(|name, last| {
+            last.config.as_ptr() == Arc::as_ptr(config)
+                && last.generation == generation
+                && is_valid(last)
                 && self
                     .trackers
                     .get(name)
@@ -102,7 +101,7 @@ impl Scanner {
         });
         let snapshot = stale
             .is_empty()
-            .then(|| match self.judged.len() == policies.len() {
+            .then(|| match self.last_scans.len() == policies.len() {
                 true => Ok(Snapshot::default()),
                 false => config.store.snapshot(),
             });
@@ -110,7 +109,7 @@ impl Scanner {
             self.trackers
                 .values_mut()
                 .for_each(FindingTracker::interrupt);
-            self.judged.clear();
+            self.last_scans.clear();
             return false;
         };
 
@@ -125,21 +124,22 @@ impl Scanner {
             is_kept
         });
         for policy in &policies {
-            if self.judged.contains_key(&policy.name) {
+            if self.last_scans.contains_key(&policy.name) {
                 continue;
             }
             let tracker = self.trackers.entry(policy.name.clone()).or_default();
             let started = Instant::now();
             match background::run(|| policy.scan(&snapshot, &run)) {
                 Ok(outcome) => {
-                    let (valid_until, took) = (outcome.valid_until, started.elapsed());
-                    let judged = Judged {
+                    let valid_until = outcome.valid_until;
+                    let took = started.elapsed();
+                    let last = LastScan {
                         config: Arc::downgrade(config),
                         generation,
                         valid_until,
                         took,
                     };
-                    self.judged.insert(policy.name.clone(), judged);
+                    self.last_scans.insert(policy.name.clone(), last);
                     report_problems(policy, &outcome, tracker, &snapshot);
                     tracker
                         .update(outcome, &snapshot.scope, seen_at, config.settle)
@@ -166,7 +166,7 @@ impl Scanner {
             results.send_replace(Arc::new(ScanResult::new(trackers(), &config.store)));
         }
         for Policy { name, .. } in policies {
-            metrics.record_scan(name, self.judged.get(name).map(|judged| judged.took));
+            metrics.record_scan(name, self.last_scans.get(name).map(|last| last.took));
         }
         true
     }
@@ -204,10 +204,8 @@ fn report(policy: &str, transition: &Transition) {
         Transition::Appeared(finding) => logging::finding(policy, finding, true),
         Transition::Cleared(finding) => logging::finding(policy, finding, false),
         Transition::Rule(run) => {
-            let (rule, reason) = (
-                logging::text(&run.rule),
-                run.reason.as_ref().map(logging::text),
-            );
+            let rule = logging::text(&run.rule);
+            let reason = run.reason.as_ref().map(logging::text);
             match run.status {
                 Status::Skipped | Status::Partial => {
                     warn!(policy, rule, reason, "rule is {}", run.status.name())

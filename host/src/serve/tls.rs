@@ -103,7 +103,8 @@ impl Files {
                     .build()?
             }
         };
-        let (chain, key) = (certificates(&self.certificate)?, key(&self.key)?);
+        let chain = certificates(&self.certificate)?;
+        let key = key(&self.key)?;
         let mut config = ServerConfig::builder_with_provider(provider)
             .with_safe_default_protocol_versions()?
             .with_client_cert_verifier(clients)

@@ -58,7 +58,7 @@ impl FindingTracker {
         self.rule(rule).map(|state| state.status)
     }
 
-    /// The rules of which no announced finding does not mean no fault. None stands for all of them.
+    /// The rules that have not run for the settle time, and so may not have announced a fault yet. None stands for all.
     pub fn unsettled_rules(&self) -> Option<impl Iterator<Item = &String>> {
         Some(
             self.rules
@@ -103,8 +103,8 @@ impl FindingTracker {
         let mut transitions = self.update_rules(outcome.rules, now, settle);
         self.undecodable = outcome.problems.len();
 
-        let (mut earlier, earlier_pending) =
-            (mem::take(&mut self.announced), mem::take(&mut self.pending));
+        let mut earlier = mem::take(&mut self.announced);
+        let earlier_pending = mem::take(&mut self.pending);
         let mut repeats = BTreeMap::<_, usize>::new();
         for mut finding in outcome
             .findings
@@ -252,7 +252,8 @@ pub mod tests {
     /// Each character is a scan, 30 s after the last: `x` finds the fault, `?` finds it unconfirmed, `s` finds it
     /// suppressed, `.` does not find it, `-` skips its rule, `f` is forbidden its kind, and `!` does not take place.
     fn replay(scans: &str, show: impl Fn(&FindingTracker, Option<&Transition>) -> char) -> String {
-        let (mut tracker, start) = (FindingTracker::default(), Instant::now());
+        let mut tracker = FindingTracker::default();
+        let start = Instant::now();
         let scan = |(step, scan): (u32, char)| {
             if scan == '!' {
                 tracker.interrupt();
@@ -263,7 +264,8 @@ pub mod tests {
                 ..finding("key", "a")
             };
             if scan == '?' {
-                (found.severity, found.unconfirmed) = (Severity::Info, Some(Severity::Error));
+                found.severity = Severity::Info;
+                found.unconfirmed = Some(Severity::Error);
             }
             let findings = if "x?s".contains(scan) {
                 vec![found]

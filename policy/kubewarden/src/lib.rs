@@ -1,4 +1,4 @@
-//! podsane's rules as a Kubewarden policy: a waPC module that judges one review with `podsane_rules::admit`.
+//! podsane's rules as a Kubewarden policy: a waPC module that checks one review with `podsane_rules::admit`.
 #![cfg(target_family = "wasm")]
 
 mod capabilities;
@@ -75,10 +75,10 @@ fn validate_settings(settings: &[u8]) -> CallResult {
 }
 
 fn validate(payload: &[u8]) -> CallResult {
-    // Kubewarden turns an error into a denial, and not being able to judge is no reason for one.
-    let verdict = judge(payload).unwrap_or_else(|cause| Verdict {
+    // Kubewarden turns an error into a denial, and not being able to check a request is no reason for one.
+    let verdict = review(payload).unwrap_or_else(|cause| Verdict {
         warnings: vec![format!(
-            "podsane did not judge this request: {}",
+            "podsane did not check this request: {}",
             cause.escape_debug()
         )],
         ..Verdict::default()
@@ -97,13 +97,14 @@ fn validate(payload: &[u8]) -> CallResult {
     Ok(reply.to_string().into_bytes())
 }
 
-fn judge(payload: &[u8]) -> Result<Verdict, String> {
+fn review(payload: &[u8]) -> Result<Verdict, String> {
     let payload = str::from_utf8(payload).map_err(|error| error.to_string())?;
     let Payload { request, settings } =
         serde_json::from_str(payload).map_err(|error| error.to_string())?;
     let settings = Settings::parse(settings.map_or("", RawValue::get).as_bytes())?;
     let head: Request = serde_json::from_str(request.get()).map_err(|error| error.to_string())?;
-    let (audit, spared) = (head.is_audit(), head.is_spared(&settings));
+    let audit = head.is_audit();
+    let spared = head.is_spared(&settings);
     let most_reads = match (audit, spared) {
         (true, _) => READS_IN_AN_AUDIT,
         (false, true) => READS_FOR_A_SPARED_WRITER,

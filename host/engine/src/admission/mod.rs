@@ -1,4 +1,4 @@
-//! Answers one admission request, the same way for `serve` and `admit`. The policy judges as if it were
+//! Answers one admission request, the same way for `serve` and `admit`. The policy answers as if it were
 //! enforced, and its mode is applied here.
 
 mod request;

@@ -72,7 +72,8 @@ impl Feed {
 
     /// Each comes with the JSON that the policy may see.
     pub fn next_changes(&mut self, texts: Vec<String>) -> Result<Vec<(Change, Vec<u8>)>> {
-        let (snapshot, since) = (self.snapshot()?, Instant::now());
+        let snapshot = self.snapshot()?;
+        let since = Instant::now();
         let changes = self.changes.next(&snapshot, texts, &self.grants);
         self.waited += since.elapsed();
         changes
@@ -109,7 +110,8 @@ impl Feed {
         match arrival {
             Arrival::Objects(objects) => self.early.extend(objects),
             Arrival::Snapshot(snapshot) => {
-                (self.snapshot, self.early) = (Some(snapshot), Vec::new())
+                self.snapshot = Some(snapshot);
+                self.early = Vec::new();
             }
         }
         Ok(())
@@ -126,12 +128,15 @@ impl Feed {
         } else {
             BATCH_BYTES
         };
-        let (mut open, mut bytes) = (Vec::<(Batch, _)>::new(), 0);
+        let mut open = Vec::<(Batch, _)>::new();
+        let mut bytes = 0;
         while let Some(object) = objects
             .get(self.next)
             .filter(|_| bytes < most_bytes && open.len() < MOST_OPEN)
         {
-            let (id, kind, unit) = (u32::try_from(self.next)?, &*object.key.kind, object.unit);
+            let id = u32::try_from(self.next)?;
+            let kind = &*object.key.kind;
+            let unit = object.unit;
             self.next += 1;
             let position = match open
                 .iter()

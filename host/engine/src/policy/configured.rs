@@ -136,12 +136,11 @@ impl Indexer for Policy {
             );
             // The host keeps the keys after the guest has ended, outside its memory limit.
             for (object, keys) in objects.iter().zip(&keys) {
-                let (size, most) = (
-                    keys.iter()
-                        .map(|key| key.len() + KEY_OVERHEAD)
-                        .sum::<usize>(),
-                    1024 + 2 * object.json.len(),
-                );
+                let size = keys
+                    .iter()
+                    .map(|key| key.len() + KEY_OVERHEAD)
+                    .sum::<usize>();
+                let most = 1024 + 2 * object.json.len();
                 ensure!(
                     size <= most,
                     "its index keys for {} take {size} bytes, and may take {most}",

@@ -53,10 +53,8 @@ struct Cluster {
 /// One or two, in either order, from so few that they collide.
 fn addresses(network: u8) -> impl Strategy<Value = Vec<IpAddr>> {
     (1..4u8, 10..13u16, 0..4).prop_map(move |(v4, v6, shape)| {
-        let (v4, v6) = (
-            IpAddr::from([10, network, 1, v4]),
-            IpAddr::from([0xfd00, network.into(), 0, 0, 0, 0, 0, v6]),
-        );
+        let v4 = IpAddr::from([10, network, 1, v4]);
+        let v6 = IpAddr::from([0xfd00, network.into(), 0, 0, 0, 0, 0, v6]);
         [vec![v4], vec![v6], vec![v4, v6], vec![v6, v4]][shape as usize].clone()
     })
 }
@@ -168,7 +166,8 @@ impl Cluster {
             }));
         }
         for (number, pod) in self.pods.iter().enumerate() {
-            let (name, namespace) = (format!("pod-{number}"), format!("team-{}", number % 2));
+            let name = format!("pod-{number}");
+            let namespace = format!("team-{}", number % 2);
             let addresses: Vec<_> = pod
                 .addresses
                 .iter()

@@ -78,7 +78,8 @@ impl Lines {
         time: Timestamp,
         holders: impl Iterator<Item = (&'a ObjectKey, &'a Holder)>,
     ) {
-        let (since, mut count) = (self.advance(time), 0);
+        let since = self.advance(time);
+        let mut count = 0;
         for (pod, holder) in holders {
             for &address in &holder.addresses {
                 self.write(
@@ -111,7 +112,8 @@ impl Lines {
 
     /// If writes have failed, as on a full disk, the time from which lines may be lost.
     pub fn take_loss(&mut self, now: Timestamp) -> Option<Timestamp> {
-        let (is_empty, failures) = (self.queue.is_empty(), self.queue.failed_writes());
+        let is_empty = self.queue.is_empty();
+        let failures = self.queue.failed_writes();
         if failures == self.last_loss.0 {
             self.written_until = if is_empty {
                 Some(self.last_time)

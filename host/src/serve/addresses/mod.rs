@@ -46,8 +46,8 @@ pub struct AddressLog {
 impl AddressLog {
     pub fn start(server: Arc<Server>, queue: Arc<LogQueue>) -> Result<Self> {
         built_in_policy(&server.config())?;
-        let ((stop, stopping), (running, stopped)) =
-            (crossbeam_channel::bounded(0), crossbeam_channel::bounded(0));
+        let (stop, stopping) = crossbeam_channel::bounded(0);
+        let (running, stopped) = crossbeam_channel::bounded(0);
         thread::Builder::new()
             .name("addresses".into())
             .spawn(move || {
@@ -186,7 +186,9 @@ impl Recorder {
                     self.holders.set(&key, None, seen, &mut self.lines)
                 }
                 Update::Up => self.caught_up(seen),
-                Update::Down(reason) => drop(self.gap.get_or_insert_with(|| logging::text(reason))),
+                Update::Down(reason) => {
+                    self.gap.get_or_insert_with(|| logging::text(reason));
+                }
             }
             if self.gap.is_none() {
                 self.complete_until = Some(seen);

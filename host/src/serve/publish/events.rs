@@ -12,14 +12,14 @@ use sha2::{Digest, Sha256};
 use tokio::task::block_in_place;
 
 use super::scan_result::{ScanResult, ScannedFinding};
-use super::writer::{MOST_WRITES_A_SCAN, Publisher, Writer};
+use super::writer::{ClusterWriter, MOST_WRITES_A_SCAN, Publisher};
 
 /// An API server drops an Event an hour after its last write.
 const REFRESH: Duration = Duration::from_secs(30 * 60);
 
 const FIRST_RETRY: Duration = Duration::from_secs(5);
 
-/// By the Event's name.
+/// The next write of each Event, by its name.
 #[derive(Default)]
 pub struct Events(BTreeMap<String, NextWrite>);
 
@@ -32,7 +32,7 @@ struct NextWrite {
 impl Publisher for Events {
     const TYPE: &str = "events";
 
-    async fn publish(&mut self, scan: &ScanResult, writer: &Writer) -> Result<(), Failure> {
+    async fn publish(&mut self, scan: &ScanResult, writer: &ClusterWriter) -> Result<(), Failure> {
         let current = scan.faults().filter(|scanned| scanned.announced.is_current);
         let wanted: BTreeMap<_, _> = block_in_place(|| {
             current
@@ -103,18 +103,16 @@ fn name(scanned: &ScannedFinding) -> Option<String> {
 async fn record(
     name: &str,
     scanned: &ScannedFinding,
-    writer: &Writer,
+    writer: &ClusterWriter,
 ) -> Result<Duration, Failure> {
-    // Kubernetes keeps the Events of cluster-scoped objects there.
+    // Kubernetes keeps the Events of cluster-scoped objects in the namespace `default`.
     let collection = format!(
         "/api/v1/namespaces/{}/events",
         escaped(scanned.namespace().unwrap_or("default"))
     );
-    let (path, now, first_seen) = (
-        format!("{collection}/{name}"),
-        Timestamp::now(),
-        scanned.announced.first_seen,
-    );
+    let path = format!("{collection}/{name}");
+    let now = Timestamp::now();
+    let first_seen = scanned.announced.first_seen;
     match writer.api.get_json::<Event>(&path).await {
         Err(Failure::NotFound(_)) => {
             let event = json!({
@@ -136,7 +134,7 @@ async fn record(
                     .try_into()
                     .unwrap_or(0),
             );
-            // An Event from before `first_seen` is of an earlier time that the fault came.
+            // An Event from before `first_seen` is about an earlier occurrence of the fault, so it is counted up.
             if written >= first_seen.as_second() && age < REFRESH {
                 return Ok(REFRESH - age);
             }

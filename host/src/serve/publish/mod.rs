@@ -15,7 +15,7 @@ use podsane_cluster::Api;
 pub use scan_result::ScanResult;
 use tokio::sync::watch;
 use tracing::{info, warn};
-pub use writer::Writer;
+pub use writer::ClusterWriter;
 
 use self::writer::Publisher;
 use super::logging;
@@ -25,7 +25,7 @@ use super::options::{PublishOptions, ServeOptions};
 pub struct Publishing {
     /// Each scan's result goes here.
     pub scans: watch::Sender<Arc<ScanResult>>,
-    pub writer: Arc<Writer>,
+    pub writer: Arc<ClusterWriter>,
 }
 
 /// None when the options ask for no writes.
@@ -40,7 +40,7 @@ pub fn start(api: &Api, options: &ServeOptions, metrics: &Arc<Metrics>) -> Optio
         return None;
     }
     let scans = watch::Sender::default();
-    let writer = Writer::start(
+    let writer = ClusterWriter::start(
         api,
         lease.as_ref(),
         metrics.clone(),
@@ -70,7 +70,7 @@ pub fn start(api: &Api, options: &ServeOptions, metrics: &Arc<Metrics>) -> Optio
 
 async fn run<P: Publisher>(
     mut publisher: P,
-    writer: Arc<Writer>,
+    writer: Arc<ClusterWriter>,
     mut scans: watch::Receiver<Arc<ScanResult>>,
 ) {
     writer.metrics.declare_writes(P::TYPE);

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use tokio::task::block_in_place;
 
 use super::scan_result::{ScanResult, ScannedFinding};
-use super::writer::{MOST_WRITES_A_SCAN, Publisher, Writer};
+use super::writer::{ClusterWriter, MOST_WRITES_A_SCAN, Publisher};
 use crate::serve::logging;
 
 const API_VERSION: &str = "openreports.io/v1alpha1";
@@ -28,7 +28,7 @@ pub struct Reports {
 impl Publisher for Reports {
     const TYPE: &str = "reports";
 
-    async fn publish(&mut self, scan: &ScanResult, writer: &Writer) -> Result<(), Failure> {
+    async fn publish(&mut self, scan: &ScanResult, writer: &ClusterWriter) -> Result<(), Failure> {
         let stored = self.list(writer).await?;
         let mut found = BTreeMap::<_, Vec<_>>::new();
         scan.faults()
@@ -39,7 +39,8 @@ impl Publisher for Reports {
             .map(Option::as_deref)
             .chain(found.keys().copied())
             .collect();
-        let (mut writes, mut failures) = (0, Vec::new());
+        let mut writes = 0;
+        let mut failures = Vec::new();
         let resume_at = self.resume_at.take();
         let (before, after): (Vec<_>, Vec<_>) = namespaces
             .into_iter()
@@ -75,11 +76,12 @@ impl Reports {
     }
 
     /// By namespace. The selector on the name lets RBAC grant this one name alone.
-    async fn list(&self, writer: &Writer) -> Result<BTreeMap<Option<String>, Value>, Failure> {
-        let (name, label) = (
-            format!("metadata.name={}", self.name),
-            format!("{MANAGED_BY}=podsane"),
-        );
+    async fn list(
+        &self,
+        writer: &ClusterWriter,
+    ) -> Result<BTreeMap<Option<String>, Value>, Failure> {
+        let name = format!("metadata.name={}", self.name);
+        let label = format!("{MANAGED_BY}=podsane");
         let query = format!(
             "fieldSelector={}&labelSelector={}",
             escaped(&name),
@@ -119,7 +121,7 @@ impl Reports {
         &self,
         namespace: Option<&str>,
         content: ReportContent,
-        writer: &Writer,
+        writer: &ClusterWriter,
     ) -> Result<(), Failure> {
         let (kind, collection) = match namespace {
             Some(namespace) => (

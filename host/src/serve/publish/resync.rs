@@ -12,7 +12,7 @@ use serde_json::{Map, Value};
 use tracing::{info, warn};
 
 use super::scan_result::{ScanResult, ScannedFinding};
-use super::writer::{Publisher, Writer};
+use super::writer::{ClusterWriter, Publisher};
 use crate::serve::logging;
 use crate::serve::options::ResyncOptions;
 
@@ -26,7 +26,7 @@ pub struct Resync {
     discovery: Discovery,
     dry_run: bool,
     schedule: Schedule,
-    /// So that each is logged once.
+    /// The policies and kinds whose missing grant was logged, so that each is logged once.
     ungranted: BTreeSet<(Arc<str>, GroupKind)>,
 }
 
@@ -67,7 +67,7 @@ impl Resync {
         }
     }
 
-    async fn apply(&self, fix: &Fix, writer: &Writer) -> Result<(), Failure> {
+    async fn apply(&self, fix: &Fix, writer: &ClusterWriter) -> Result<(), Failure> {
         let patch: Map<String, Value> = serde_json::from_slice(&fix.patch).map_err(|error| {
             Failure::Other(format!("the policy's patch is not a JSON object: {error}"))
         })?;
@@ -93,7 +93,8 @@ impl Resync {
                 .ungranted
                 .insert((scanned.policy.clone(), fix.object.kind.clone()))
             {
-                let (policy, kind) = (&*scanned.policy, logging::text(&fix.object.kind));
+                let policy = &*scanned.policy;
+                let kind = logging::text(&fix.object.kind);
                 warn!(
                     policy,
                     kind,
@@ -108,7 +109,7 @@ impl Resync {
 impl Publisher for Resync {
     const TYPE: &str = "fixes";
 
-    async fn publish(&mut self, scan: &ScanResult, writer: &Writer) -> Result<(), Failure> {
+    async fn publish(&mut self, scan: &ScanResult, writer: &ClusterWriter) -> Result<(), Failure> {
         self.log_ungranted(scan);
         for planned in self
             .schedule
@@ -117,7 +118,8 @@ impl Publisher for Resync {
             .take_while(|_| writer.is_leader())
         {
             let result = self.apply(planned.fix, writer).await;
-            let (first, object) = (planned.findings[0], &planned.fix.object);
+            let first = planned.findings[0];
+            let object = &planned.fix.object;
             macro_rules! line {
                 ($level:ident, $message:literal) => {
                     $level!(
@@ -243,10 +245,8 @@ mod tests {
         seconds: u64,
         findings: impl Fn(u64) -> Vec<ScannedFinding>,
     ) -> Vec<(u64, String)> {
-        let (mut schedule, start) = (
-            Schedule::new(per_minute, Duration::from_secs(100)),
-            Instant::now(),
-        );
+        let mut schedule = Schedule::new(per_minute, Duration::from_secs(100));
+        let start = Instant::now();
         let mut patches = Vec::new();
         for second in 0..seconds {
             let scan = ScanResult {

@@ -17,7 +17,7 @@ const LONGEST_REMEDY: usize = 2048;
 #[derive(Default)]
 pub struct ScanResult {
     pub(super) findings: Vec<ScannedFinding>,
-    /// By policy. None stands for all of its rules.
+    /// The rules of each policy that have not run for the settle time. None stands for all of its rules.
     pub(super) unsettled_rules: BTreeMap<Arc<str>, Option<BTreeSet<String>>>,
 }
 
@@ -152,10 +152,8 @@ impl ScannedFinding {
             };
             let is_also_ours = objects()
                 .any(|own| own.namespace.as_deref() == self.namespace() && own.name == object.name);
-            let (full, typed) = (
-                format!("{other}/{}", object.name),
-                format!("/{}", object.name),
-            );
+            let full = format!("{other}/{}", object.name);
+            let typed = format!("/{}", object.name);
             words.iter().any(|word| {
                 word.ends_with(&full)
                     || (!is_also_ours && (*word == object.name || word.ends_with(&typed)))

@@ -14,7 +14,7 @@ use crate::serve::logging;
 use crate::serve::metrics::Metrics;
 use crate::serve::options::LeaseName;
 
-/// For each publisher. The rest wait for the next scan.
+/// Each publisher makes this many writes after a scan. The rest wait for the next scan.
 pub const MOST_WRITES_A_SCAN: usize = 100;
 const PAUSE_AFTER_WRITE: Duration = Duration::from_millis(100);
 
@@ -31,11 +31,11 @@ pub trait Publisher: Send + 'static {
     fn publish(
         &mut self,
         scan: &ScanResult,
-        writer: &Writer,
+        writer: &ClusterWriter,
     ) -> impl Future<Output = Result<(), Failure>> + Send;
 }
 
-pub struct Writer {
+pub struct ClusterWriter {
     pub api: Api,
     pub metrics: Arc<Metrics>,
     /// None when this is the only replica.
@@ -48,7 +48,7 @@ struct Election {
     held_until: Mutex<Instant>,
 }
 
-impl Writer {
+impl ClusterWriter {
     pub fn start(
         api: &Api,
         lease: Option<&LeaseName>,
@@ -136,7 +136,9 @@ impl Election {
         mut scans: watch::Receiver<Arc<ScanResult>>,
         patience: Duration,
     ) {
-        let (mut was_held, mut was_failing, mut scanned) = (false, false, Instant::now());
+        let mut was_held = false;
+        let mut was_failing = false;
+        let mut scanned = Instant::now();
         loop {
             if scans.borrow_and_update().has_changed() {
                 scanned = Instant::now();
@@ -167,7 +169,8 @@ impl Election {
                 _ => {}
             }
             drop(guard);
-            (was_held, was_failing) = (self.is_held(), result.is_err());
+            was_held = self.is_held();
+            was_failing = result.is_err();
             metrics.set_leader(was_held);
             metrics.set_write_failing("lease", was_failing);
             sleep(LEASE_POLL).await;

@@ -5,7 +5,7 @@ use hashbrown::HashSet;
 
 use crate::contract::{Finding, Hop, ObjectRef, RelatedObject, Step};
 
-/// Like findings come together, so it is enough to remember the latest texts.
+/// Similar findings come together, so it is enough to remember the latest texts.
 const REMEMBERED_TEXTS: usize = 4096;
 
 /// The least that a text costs, with its counters.
@@ -69,7 +69,7 @@ impl Reported {
                 .into_iter()
                 .for_each(|text| self.share(text));
         }
-        // Each list was converted in the room of a wider one.
+        // Each list reuses the allocation of a list of larger records, so it has unused capacity.
         finding.remedy.shrink_to_fit();
         finding.path.shrink_to_fit();
         finding.related.shrink_to_fit();

@@ -7,19 +7,19 @@ use anyhow::{Context, Result, anyhow, bail};
 use wasmtime::{InstancePre, Linker, Store};
 
 use super::host_calls::HostCalls;
-use super::state::{Call, Exchange, State, memory};
+use super::state::{Call, Exchange, WapcState, memory};
 use super::wasi;
 use crate::sandbox::{Budget, Sandbox, explain_failure};
 
 const WAPC: &str = "wapc";
 const GUEST_CALL: &str = "__guest_call";
 
-pub struct Module {
-    pre: InstancePre<State>,
+pub struct WapcModule {
+    pre: InstancePre<WapcState>,
     budget: Budget,
 }
 
-impl Module {
+impl WapcModule {
     pub fn link(sandbox: &Sandbox, wasm: &[u8], budget: Budget) -> Result<Self> {
         let module = sandbox
             .compile::<wasmtime::Module>(wasm)
@@ -65,7 +65,7 @@ impl Module {
         };
         let mut store = self
             .budget
-            .store(self.pre.module().engine(), |meter| State {
+            .store(self.pre.module().engine(), |meter| WapcState {
                 meter,
                 exchange,
             });
@@ -87,7 +87,7 @@ impl Module {
         })
     }
 
-    fn run(&self, store: &mut Store<State>, lengths: (u32, u32)) -> wasmtime::Result<bool> {
+    fn run(&self, store: &mut Store<WapcState>, lengths: (u32, u32)) -> wasmtime::Result<bool> {
         let instance = self.pre.instantiate(&mut *store)?;
         for name in ["_start", "wapc_init"] {
             let Some(start) = instance.get_func(&mut *store, name) else {
@@ -107,7 +107,7 @@ impl Module {
     }
 }
 
-fn define_imports(linker: &mut Linker<State>) -> wasmtime::Result<()> {
+fn define_imports(linker: &mut Linker<WapcState>) -> wasmtime::Result<()> {
     linker.func_wrap(
         WAPC,
         "__guest_request",
@@ -145,7 +145,7 @@ fn define_imports(linker: &mut Linker<State>) -> wasmtime::Result<()> {
          operation_length: u32,
          payload: u32,
          payload_length: u32| {
-            let (memory, State { exchange, .. }) = memory(&mut call)?;
+            let (memory, WapcState { exchange, .. }) = memory(&mut call)?;
             let text = |at, length| memory.bytes(at, length).map(String::from_utf8_lossy);
             let capability = format!(
                 "{}/{}",
@@ -170,7 +170,7 @@ fn define_imports(linker: &mut Linker<State>) -> wasmtime::Result<()> {
 
 /// An import by which the guest hands bytes over.
 fn receive(
-    linker: &mut Linker<State>,
+    linker: &mut Linker<WapcState>,
     name: &str,
     slot: fn(&mut Exchange) -> &mut Vec<u8>,
 ) -> wasmtime::Result<()> {
@@ -186,7 +186,7 @@ fn receive(
 
 /// The pair of imports by which the guest fetches bytes.
 fn send(
-    linker: &mut Linker<State>,
+    linker: &mut Linker<WapcState>,
     name: &str,
     slot: fn(&Exchange) -> &Vec<u8>,
 ) -> wasmtime::Result<()> {

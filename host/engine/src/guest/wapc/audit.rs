@@ -88,7 +88,8 @@ fn audit(
 
     let json = object.json.bytes();
     let Versioned { api_version } = serde_json::from_slice(&json)?;
-    let (key, (group, version)) = (&object.key, split_api_version(&api_version));
+    let key = &object.key;
+    let (group, version) = split_api_version(&api_version);
     if !guest.metadata.matches(&key.kind, version) {
         return Ok(None);
     }
@@ -189,7 +190,8 @@ fn outcome(guest: &Validator, snapshot: &Snapshot, audits: Vec<Audit>) -> Outcom
 }
 
 fn status(guest: &Validator, snapshot: &Snapshot, audits: &[Audit]) -> RuleStatus {
-    let (resources, audited) = (guest.metadata.resources(), guest.metadata.audited());
+    let resources = guest.metadata.resources();
+    let audited = guest.metadata.audited();
     let unavailable = snapshot
         .scope
         .iter()

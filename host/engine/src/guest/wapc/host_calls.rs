@@ -142,10 +142,8 @@ fn list(
     query: &Query,
     being_created: Option<&ObjectKey>,
 ) -> Result<Vec<u8>, Failure> {
-    let (labels, fields) = (
-        query.label_selector.as_deref(),
-        query.field_selector.as_deref(),
-    );
+    let labels = query.label_selector.as_deref();
+    let fields = query.field_selector.as_deref();
     let selector = Selector::parse(labels.unwrap_or_default(), fields.unwrap_or_default())
         .map_err(Failure::Refused)?;
     let objects = cluster
@@ -154,10 +152,8 @@ fn list(
     let masker = query.masker();
 
     // SDK guests refuse a list whose kind is plain `List`.
-    let (api_version, list_kind) = (
-        json!(query.api_version),
-        json!(format!("{}List", query.kind)),
-    );
+    let api_version = json!(query.api_version);
+    let list_kind = json!(format!("{}List", query.kind));
     let mut json =
         format!(r#"{{"apiVersion":{api_version},"kind":{list_kind},"metadata":{{}},"items":["#)
             .into_bytes();

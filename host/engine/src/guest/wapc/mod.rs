@@ -18,7 +18,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use self::abi::Module;
+use self::abi::WapcModule;
 use self::host_calls::HostCalls;
 use self::metadata::Metadata;
 use self::validator::Validator;
@@ -51,7 +51,7 @@ const REQUEST_MEMBERS: &[&str] = &[
 
 pub fn load(sandbox: &Sandbox, wasm: &[u8], setup: Setup) -> Result<Loaded> {
     let metadata = Metadata::read(wasm)?;
-    let module = Module::link(sandbox, wasm, setup.review)?;
+    let module = WapcModule::link(sandbox, wasm, setup.review)?;
 
     #[derive(Deserialize)]
     struct SettingsVerdict {

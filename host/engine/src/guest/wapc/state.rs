@@ -5,9 +5,9 @@ use wasmtime::{Caller, Extern, format_err};
 use super::host_calls::HostCalls;
 use crate::sandbox::{Meter, Metered};
 
-pub type Call<'a> = Caller<'a, State>;
+pub type Call<'a> = Caller<'a, WapcState>;
 
-pub struct State {
+pub struct WapcState {
     pub meter: Meter,
     pub exchange: Exchange,
 }
@@ -23,7 +23,7 @@ pub struct Exchange {
     pub host_calls: HostCalls,
 }
 
-impl Metered for State {
+impl Metered for WapcState {
     fn meter(&mut self) -> &mut Meter {
         &mut self.meter
     }
@@ -32,7 +32,7 @@ impl Metered for State {
 /// A guest's memory, with every pointer checked.
 pub struct Memory<'a>(&'a mut [u8]);
 
-pub fn memory<'a>(call: &'a mut Call) -> wasmtime::Result<(Memory<'a>, &'a mut State)> {
+pub fn memory<'a>(call: &'a mut Call) -> wasmtime::Result<(Memory<'a>, &'a mut WapcState)> {
     let memory = call.get_export("memory").and_then(Extern::into_memory);
     let (bytes, state) = memory
         .ok_or_else(|| format_err!("it exports no memory"))?

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::abi::Module;
+use super::abi::WapcModule;
 use super::host_calls::HostCalls;
 use super::metadata::Metadata;
 use crate::contract::{Finding, ObjectRef, Severity, Step};
@@ -16,7 +16,7 @@ use crate::contract::{Finding, ObjectRef, Severity, Step};
 pub struct Validator {
     pub name: Arc<str>,
     pub settings: Box<RawValue>,
-    pub module: Module,
+    pub module: WapcModule,
     pub metadata: Metadata,
 }
 

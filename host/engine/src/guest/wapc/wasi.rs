@@ -6,7 +6,7 @@ use std::time::SystemTime;
 
 use wasmtime::{ExternType, Linker, Module, Val, format_err};
 
-use super::state::{Call, State, memory};
+use super::state::{Call, WapcState, memory};
 
 pub const MODULE: &str = "wasi_snapshot_preview1";
 
@@ -27,7 +27,7 @@ impl fmt::Display for Exit {
 
 impl std::error::Error for Exit {}
 
-pub fn define_imports(linker: &mut Linker<State>, module: &Module) -> wasmtime::Result<()> {
+pub fn define_imports(linker: &mut Linker<WapcState>, module: &Module) -> wasmtime::Result<()> {
     linker.allow_shadowing(true);
     for import in module.imports().filter(|import| import.module() == MODULE) {
         let ExternType::Func(signature) = import.ty() else {

@@ -1,4 +1,4 @@
-//! Judges one admission request with the rules that a single review can decide.
+//! Checks one admission request with the rules that a single review can decide.
 
 mod lookups;
 mod repair;
@@ -51,7 +51,7 @@ pub struct Verdict {
     pub unchecked: Option<String>,
 }
 
-/// Judges one request. An error says that it cannot be read, and is not a denial.
+/// Checks one request. An error says that it cannot be read, and is not a denial.
 pub fn admit(
     settings: &Settings,
     review: &Review<'_>,
@@ -76,7 +76,7 @@ pub fn admit(
         in_review: true,
     };
     // Pods are by far the most frequent subjects, and nearly all are sound.
-    if matches!(subject, Subject::Pod(_)) && judge(&subject, &context).is_empty() {
+    if matches!(subject, Subject::Pod(_)) && run_rules(&subject, &context).is_empty() {
         return Ok(Verdict {
             unchecked: view.unchecked(),
             ..Verdict::default()
@@ -122,14 +122,14 @@ pub fn admit(
         repairs.then(|| repair::plan(set, &context)).flatten()
     });
 
-    let mut findings = judge(&subject, &context);
+    let mut findings = run_rules(&subject, &context);
     let is_pod_write = matches!(subject, Subject::Pod(_)) && !review.audit;
     if is_pod_write && deniable && view.confirm_holders() {
-        findings = judge(&subject, &context);
+        findings = run_rules(&subject, &context);
     }
     let deniable = deniable && !(is_pod_write && view.missed_a_node());
     let old = old.filter(|_| deniable && !findings.is_empty());
-    let old_faults = old.map(|old| judge(&old, &context)).unwrap_or_default();
+    let old_faults = old.map(|old| run_rules(&old, &context)).unwrap_or_default();
     let stripped = repair.as_ref().map(|repair| &repair.stripped);
     let grounds = Grounds {
         subject: &subject,
@@ -155,7 +155,7 @@ pub fn admit(
     })
 }
 
-fn judge(subject: &Subject, context: &Context<'_>) -> Vec<Box<Finding>> {
+fn run_rules(subject: &Subject, context: &Context<'_>) -> Vec<Box<Finding>> {
     let mut all = Vec::new();
     for rule in RULES.iter().filter(|rule| rule.in_review) {
         let Some(level) = rule.level(context.settings) else {
@@ -170,10 +170,8 @@ fn judge(subject: &Subject, context: &Context<'_>) -> Vec<Box<Finding>> {
 
 /// The reason that the `ignore` setting gives for silencing `rule` on the subject.
 fn configured_reason<'a>(subject: &Subject, rule: &str, settings: &'a Settings) -> Option<&'a str> {
-    let (object, service) = (
-        subject.meta().reference(),
-        subject.as_set().and_then(|set| set.service.as_deref()),
-    );
+    let object = subject.meta().reference();
+    let service = subject.as_set().and_then(|set| set.service.as_deref());
     settings
         .ignore
         .iter()

@@ -1,8 +1,8 @@
-//! Which of a set's pods to read, and the patch that strips the endpoints of terminal ones.
+//! Which pods of an Endpoints or EndpointSlice to read, and the patch that strips the endpoints of terminal ones.
 
 use std::rc::Rc;
 
-use Change::{AddsReady, AddsUnready, KeepsReady, KeepsUnready, Revises, TurnsUnready};
+use EndpointChange::{AddsReady, AddsUnready, KeepsReady, KeepsUnready, Revises, TurnsUnready};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::lookups::ReviewView;
@@ -13,7 +13,7 @@ use crate::rules::shared::endpoint::is_ordinary_ending;
 
 /// What a write does to an endpoint, with the likeliest sign of a pod that has just ended first.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Change {
+enum EndpointChange {
     TurnsUnready,
     /// This is also how a controller puts back an endpoint that a repair took out.
     AddsUnready,
@@ -56,7 +56,7 @@ pub(super) fn read_targets(
             Some((change, target))
         })
         .collect();
-    let targets = |wanted: &'static [Change]| {
+    let targets = |wanted: &'static [EndpointChange]| {
         let in_order = wanted
             .iter()
             .flat_map(|wanted| changes.iter().filter(move |(change, _)| change == wanted));
@@ -74,10 +74,10 @@ pub(super) fn read_targets(
         false,
     );
     if for_repair {
-        let is_doubtful =
+        let may_have_ended =
             |target: &&Target| target.uid.is_some() && terminal_pod(target, view).is_none();
         view.read_pods(
-            &mut targets(&[TurnsUnready, AddsUnready, Revises]).filter(is_doubtful),
+            &mut targets(&[TurnsUnready, AddsUnready, Revises]).filter(may_have_ended),
             true,
         );
     }
@@ -121,7 +121,8 @@ pub(super) fn plan(set: &EndpointSet, context: &Context<'_>) -> Option<Repair> {
         Position::Subset { subset, .. } => Some(subset),
         Position::Slice { .. } => None,
     };
-    let (mut removals, mut stripped) = (Vec::new(), FxHashSet::default());
+    let mut removals = Vec::new();
+    let mut stripped = FxHashSet::default();
     for endpoints in set.endpoints.chunk_by(|a, b| subset_of(a) == subset_of(b)) {
         let dead: Vec<_> = endpoints.iter().filter(is_dead).collect();
         stripped.extend(dead.iter().map(|endpoint| endpoint.address_pointer()));

@@ -66,7 +66,7 @@ impl Circumstances<'_> {
     }
 }
 
-/// An object of a kind that reviews judge.
+/// An object of a kind that reviews check.
 pub(super) enum Subject {
     Pod(Pod),
     EndpointSet(EndpointSet),
@@ -76,7 +76,8 @@ pub(super) enum Subject {
 impl Subject {
     /// None if the request has no object, or one of another kind.
     pub(super) fn of_request(json: &str, decoder: &mut Decoder) -> Result<Option<Self>, String> {
-        let (mut head, mut reader) = (Head::default(), Reader::new(json));
+        let mut head = Head::default();
+        let mut reader = Reader::new(json);
         head.read(&mut reader).map_err(|_| reader.error())?;
         let Some(kind) = head.kind.ok_or("it has no kind")? else {
             return Ok(None);
@@ -145,7 +146,7 @@ enum ObjectJson<'a> {
     Endpoints(Box<EndpointsJson<'a>>),
     Slice(Box<SliceJson<'a>>),
     Service(Box<ServiceJson<'a>>),
-    /// It came before the request's `kind`, or is of a kind that no rule judges.
+    /// It came before the request's `kind`, or is of a kind that no rule checks.
     Unread(Raw<'a>),
 }
 
