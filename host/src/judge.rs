@@ -59,7 +59,7 @@ pub fn ask(
         .namespace
         .as_deref()
         .filter(|_| question.namespace.is_none());
-    let reads_all = source.all_namespaces || only_namespace.is_some();
+    let reads_all = only_namespace.is_some();
     if reads_all {
         live.read_all(only_namespace);
     }
