@@ -59,7 +59,7 @@ pub fn ask(
         .namespace
         .as_deref()
         .filter(|_| question.namespace.is_none());
-    let reads_all = only_namespace.is_some();
+    let reads_all = source.all_namespaces || only_namespace.is_some();
     if reads_all {
         live.read_all(only_namespace);
     }
@@ -234,10 +234,14 @@ fn lag_findings<T>(
     let mut lagging = Vec::new();
     for PolicyResult { policy, result, .. } in results {
         let is_lag = |finding: &&mut Finding| {
-            policy
-                .rules
-                .iter()
-                .any(|rule| rule.lag && rule.name == finding.rule)
+            // A second read can change nothing about a finding that is silenced, or that is only ever info.
+            let severity = finding.unconfirmed.unwrap_or(finding.severity);
+            finding.suppressed.is_none()
+                && severity > Severity::Info
+                && policy
+                    .rules
+                    .iter()
+                    .any(|rule| rule.lag && rule.name == finding.rule)
         };
         let found = result.iter_mut().flat_map(findings).filter(is_lag);
         lagging.extend(found.map(|finding| (policy.name.clone(), finding)));
