@@ -118,7 +118,7 @@ fn a_kubewarden_policy_reviews_each_definition_of_a_repeated_name_once() {
     ]);
     assert_eq!(
         run.findings(),
-        set(["stock Pod /db", "stock Pod /web"]),
+        set(["stock Pod default/db", "stock Pod default/web"]),
         "{run:#?}"
     );
     assert_eq!(run.json()["summary"]["errors"], 2);

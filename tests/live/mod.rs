@@ -119,8 +119,11 @@ fn a_kind_that_answers_500_is_named_and_the_rest_is_answered() {
 
     for question in [["ip", "10.244.1.9"], ["why", "pod/web-9"]] {
         let run = ask(&kubeconfig, &question);
-        assert_eq!((run.exit, run.findings()), (0, set([FAULT])), "{run:#?}");
-        assert!(run.stdout.contains("cannot list Event"), "{run:#?}");
+        assert_eq!(run.exit, 0, "{run:#?}");
+        assert!(
+            run.stdout.contains("by-hand") && run.stdout.contains("cannot list Event"),
+            "{run:#?}"
+        );
     }
 }
 

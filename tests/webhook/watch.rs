@@ -301,11 +301,12 @@ fn a_kind_that_answers_500_is_named_and_the_scan_goes_on_without_it() {
     let server = server.ready();
     server.await_metric("findings", &[TERMINAL_POD, "error"], 1.0);
     server.await_metric("watch_status", &["Event", "unavailable"], 1.0);
-    let line = server.await_logged("kind is unavailable", 1)[0].to_string();
-    assert!(
-        line.contains("Event") && line.contains("storage is broken"),
-        "{line}"
-    );
+    let is_named = |line: &Value| {
+        line["kind"] == "Event" && line["reason"].to_string().contains("storage is broken")
+    };
+    wait_until("the line", || {
+        server.logged("kind is unavailable").iter().any(is_named)
+    });
 
     api.state().failing.clear();
     server.await_metric("watch_status", &["Event", "up"], 1.0);
