@@ -267,6 +267,7 @@ impl From<rules::Verdict> for admission::Verdict {
 impl From<rules::Answer> for query::Answer {
     fn from(answer: rules::Answer) -> Self {
         Self {
+            extensions: answer.extensions(),
             subject: answer.subject,
             summary: answer.summary,
             related: all(answer.related),
@@ -275,7 +276,6 @@ impl From<rules::Answer> for query::Answer {
             findings: all(answer.findings),
             notes: all(answer.notes),
             problems: all(answer.problems),
-            extensions: Vec::new(),
         }
     }
 }

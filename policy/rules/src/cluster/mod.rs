@@ -10,6 +10,7 @@ mod owners;
 mod references;
 pub(crate) mod scope;
 mod selection;
+mod selector_index;
 mod service_groups;
 mod unit_index;
 pub(crate) mod view;
@@ -27,7 +28,8 @@ pub(crate) use label_index::{LabelTable, Labelled};
 pub(crate) use node_evidence::NodeEvidence;
 pub(crate) use objects::Objects;
 use rustc_hash::FxHashMap;
-use selection::Replicas;
+use selection::PodGroups;
+use selector_index::SelectorIndex;
 pub(crate) use service_groups::ServiceGroup;
 use service_groups::ServiceGroups;
 use unit_index::UnitIndex;
@@ -47,7 +49,7 @@ use crate::{Kind, ObjectRef};
 
 #[derive(Default)]
 pub(crate) struct Cluster {
-    /// Events are ordered by pod, and sandboxes by pod and then from the oldest to the newest.
+    /// Events are ordered by their object, and sandboxes by pod and then from the oldest to the newest.
     objects: Objects,
     pub scope: Scope,
     /// Rows of kubectl's tables. They are not among the pods and nodes, since most rules need more of those.
@@ -64,7 +66,8 @@ pub(crate) struct Cluster {
     all_backends: OnceCell<Vec<Backend>>,
     backends: OnceCell<UnitIndex<Backend>>,
     service_index: OnceCell<UnitIndex<Rc<Service>>>,
-    replicas: OnceCell<FxHashMap<Rc<str>, Replicas>>,
+    replicas: OnceCell<FxHashMap<Rc<str>, PodGroups>>,
+    selectors: OnceCell<SelectorIndex>,
     node_evidence: OnceCell<Vec<NodeEvidence>>,
     waiting: OnceCell<FxHashMap<Rc<str>, Vec<Rc<Pod>>>>,
 }
@@ -161,8 +164,8 @@ impl Cluster {
         .map_or(&[], |group| &group.sets)
     }
 
-    pub(crate) fn events_of(&self, pod: &ObjectRef) -> &[Rc<Event>] {
-        order::equal_range(&self.events, |event| event.pod.cmp(pod))
+    pub(crate) fn events_of(&self, object: &ObjectRef) -> &[Rc<Event>] {
+        order::equal_range(&self.events, |event| event.object.cmp(object))
     }
 
     /// Whether an Event shows that the kubelet has just been at work on the sandbox's pod. One that says that it
@@ -240,8 +243,8 @@ fn sort(
     // Both Event APIs show the same event. The copy that was read later has the higher count.
     fn rank(event: &Event) -> impl Ord {
         (
-            &event.pod,
-            event.pod_uid,
+            &event.object,
+            event.object_uid,
             event.meta.sort_key(),
             std::cmp::Reverse(event.count),
             event.meta.source,

@@ -13,7 +13,7 @@ use crate::model::{Endpoint, EndpointSet, Meta, Namespace, Pod, Service};
 use crate::value::kind::KINDS;
 
 /// The pods of one namespace, with like replicas together.
-pub(super) struct Replicas {
+pub(super) struct PodGroups {
     groups: Vec<Vec<Rc<Pod>>>,
     index: LabelIndex,
 }
@@ -70,7 +70,6 @@ impl Cluster {
     /// The ready endpoints of `service` that the built-in controllers did not take from its selector,
     /// each address once. They get traffic whatever the state of its own pods. Liqo and Submariner
     /// list another cluster's pods so, and the API servers list themselves.
-    #[allow(dead_code, reason = "its callers are on their way")]
     pub(crate) fn outside_backends(&self, service: &Service) -> Vec<(&EndpointSet, &Endpoint)> {
         let sets = self.sets_of(service).iter();
         let outside = sets.filter(|set| !(service.has_selector() && set.writer.is_built_in()));
@@ -110,7 +109,7 @@ impl Cluster {
             || !is_admitted && self.namespaces.iter().any(is_injected)
     }
 
-    fn collect_replicas(&self) -> FxHashMap<Rc<str>, Replicas> {
+    fn collect_replicas(&self) -> FxHashMap<Rc<str>, PodGroups> {
         let mut namespaces: FxHashMap<&Rc<str>, FxHashMap<_, Vec<Rc<Pod>>>> = FxHashMap::default();
         for pod in &self.pods {
             namespaces
@@ -122,7 +121,7 @@ impl Cluster {
         }
         let indexed = |groups: Vec<Vec<Rc<Pod>>>| {
             let index = LabelIndex::new(&mut groups.iter().map(|pods| &pods[0].template.labels));
-            Replicas { groups, index }
+            PodGroups { groups, index }
         };
         namespaces
             .into_iter()

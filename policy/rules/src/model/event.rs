@@ -1,8 +1,9 @@
-//! Events about pods, of either API.
+//! Events, of either API: all about pods, and the Warnings about other objects.
 
 use std::rc::Rc;
 
 use super::decoder::{Decode, Decoder};
+use super::explanation::Explanation;
 use super::meta::{Fingerprint, Meta, Object, PlainMetaJson, ReferenceJson};
 use crate::value::json::{Text, Time, json_objects};
 use crate::value::timestamp::Timestamp;
@@ -11,6 +12,7 @@ use crate::{Kind, ObjectRef};
 json_objects! {
     pub(crate) struct EventJson {
         "metadata" => metadata: PlainMetaJson<'a>,
+        "type" => severity: Text<'a>,
         "reason" => reason: Text<'a>,
         "message" => message: Text<'a>,
         "note" => note: Text<'a>,
@@ -67,8 +69,11 @@ pub(crate) enum Reason {
 pub(crate) struct Event {
     pub meta: Meta,
     pub reason: Reason,
-    pub pod: ObjectRef,
-    pub pod_uid: Option<Fingerprint>,
+    /// What it is about.
+    pub object: ObjectRef,
+    pub object_uid: Option<Fingerprint>,
+    /// What it says, if it is a Warning.
+    pub warning: Option<Explanation>,
     /// The node whose kubelet sent it.
     pub node: Option<Rc<str>>,
     pub count: usize,
@@ -84,7 +89,7 @@ impl Object for Event {
 impl<'a> Decode<'a> for EventJson<'a> {
     type Model = Event;
 
-    /// Of an Event about anything but a pod, only the time matters. podsane's own are no evidence.
+    /// Of other Events, only the time matters. podsane's own are no evidence.
     fn decode(&self, kind: Kind, decoder: &mut Decoder) -> Option<Event> {
         let times = [
             self.metadata.identity.created,
@@ -95,20 +100,23 @@ impl<'a> Decode<'a> for EventJson<'a> {
         ];
         let last = times.into_iter().filter_map(|time| decoder.saw(time)).max();
         let sources = [&self.source, &self.deprecated_source];
-        let pod = [&self.involved, &self.regarding]
+        let object = [&self.involved, &self.regarding]
             .into_iter()
-            .find(|object| &*object.kind == "Pod")?;
+            .find(|object| !object.kind.is_empty())?;
+        let object_kind = *Kind::ALL.iter().find(|kind| kind.name() == &*object.kind)?;
+        let is_warning = &*self.severity == "Warning";
+        let message = self.message.present().unwrap_or(&self.note);
+        if object_kind != Kind::Pod && !is_warning {
+            return None;
+        }
         if sources.iter().any(|source| &*source.component == "podsane") {
             return None;
         }
         let reason = match &*self.reason {
+            _ if object_kind != Kind::Pod => Reason::Other,
             "SandboxChanged" => Reason::SandboxChanged,
             "FailedCreatePodSandBox" => {
-                let message = self
-                    .message
-                    .present()
-                    .unwrap_or(&self.note)
-                    .to_ascii_lowercase();
+                let message = message.to_ascii_lowercase();
                 Reason::FailedCreatePodSandBox {
                     out_of_addresses: OUT_OF_ADDRESSES.iter().any(|it| message.contains(it)),
                 }
@@ -119,7 +127,7 @@ impl<'a> Decode<'a> for EventJson<'a> {
             _ => Reason::Other,
         };
         let meta = self.metadata.meta(kind, decoder);
-        let namespace = decoder.share(pod.namespace.present().unwrap_or(&meta.namespace));
+        let namespace = decoder.share(object.namespace.present().unwrap_or(&meta.namespace));
         let count = self
             .count
             .max(self.deprecated_count)
@@ -129,8 +137,9 @@ impl<'a> Decode<'a> for EventJson<'a> {
         Some(Event {
             meta,
             reason,
-            pod: ObjectRef::new(Kind::Pod, namespace, (*pod.name).into()),
-            pod_uid: Fingerprint::of(&pod.uid),
+            object: ObjectRef::new(object_kind, namespace, (*object.name).into()),
+            object_uid: Fingerprint::of(&object.uid),
+            warning: is_warning.then(|| Explanation::new(&self.reason, message, decoder)),
             node: sources
                 .iter()
                 .find_map(|source| source.host.present())

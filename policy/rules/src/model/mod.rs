@@ -4,10 +4,12 @@
 //! drops every field that the shape does not name.
 
 mod cni;
+mod container_status;
 mod decoder;
 mod endpoint_set;
 mod event;
 mod evidence;
+mod explanation;
 mod held_address;
 mod labels;
 mod meta;
@@ -24,10 +26,12 @@ mod template;
 mod workload;
 
 pub(crate) use cni::*;
+pub(crate) use container_status::*;
 pub(crate) use decoder::*;
 pub(crate) use endpoint_set::*;
 pub(crate) use event::*;
 pub(crate) use evidence::*;
+pub(crate) use explanation::*;
 pub(crate) use held_address::*;
 pub(crate) use labels::*;
 pub(crate) use meta::*;

@@ -5,6 +5,7 @@ use std::net::IpAddr;
 use ipnet::IpNet;
 
 use super::decoder::{Decode, Decoder};
+use super::explanation::Explanation;
 use super::meta::{ConditionJson, Meta, MetaJson, Object};
 use crate::value::address::{Address, Family, parse_range};
 use crate::value::json::{List, Scalar, Text, Time, json_objects};
@@ -65,6 +66,7 @@ json_objects! {
 
     pub(crate) struct NodeConditionJson {
         "lastHeartbeatTime" => heartbeat: Time,
+        "reason" => reason: Text<'a>,
         "message" => message: Text<'a>,
         ..rest: ConditionJson<'a>,
     }
@@ -97,6 +99,8 @@ pub(crate) struct Node {
     pub ready_changed: Option<Timestamp>,
     /// The kubelet has stopped reporting, so the status of its pods is stale.
     pub lost: bool,
+    /// What its kubelet says while its Ready condition is False.
+    pub unready_reason: Option<Explanation>,
     pub network_fault: Option<NetworkFault>,
     /// No kubelet is behind it, and its pods' addresses are made up or come from elsewhere.
     pub simulated: bool,
@@ -186,6 +190,11 @@ impl<'a> Decode<'a> for NodeJson<'a> {
             ready: ready.is_some_and(|ready| ready.has_status("True")),
             ready_changed: meta.created.max(ready.and_then(|ready| ready.changed.0)),
             lost: ready.is_some_and(|ready| ready.has_status("Unknown")),
+            unready_reason: status
+                .conditions
+                .iter()
+                .find(|condition| condition.rest.is("Ready", "False"))
+                .map(|it| Explanation::new(&it.reason, &it.message, decoder)),
             network_fault: network_fault.map(|(index, it)| NetworkFault {
                 since: it.rest.changed.0,
                 index,

@@ -4,6 +4,8 @@ use std::net::IpAddr;
 use std::rc::Rc;
 
 use super::cni::SecondaryAddress;
+use super::container_status::Termination;
+use super::explanation::Explanation;
 use super::meta::{Fingerprint, Meta, Object};
 use super::probe::UnreadyContainer;
 use super::template::PodTemplate;
@@ -69,7 +71,12 @@ pub(crate) struct PodExtras {
     pub finished: Option<Timestamp>,
     pub unready: Vec<UnreadyContainer>,
     /// Why the first waiting container waits, as in "CrashLoopBackOff".
-    pub waiting: Option<Rc<str>>,
+    pub waiting: Option<Explanation>,
+    /// Why the scheduler has not given it a node.
+    pub unscheduled: Option<Explanation>,
+    pub termination: Option<Termination>,
+    /// It is not Ready now, but it has been since its containers started.
+    pub was_ready: bool,
     /// Since when its containers have been ready, if the pod is not.
     pub only_containers_ready: Option<Timestamp>,
     /// The first readiness gate that is not true.
@@ -83,13 +90,12 @@ pub(crate) struct PodExtras {
 
 impl PodExtras {
     pub(super) fn is_empty(&self) -> bool {
-        let texts = [
-            &self.reason,
-            &self.network,
-            &self.waiting,
-            &self.closed_gate,
-        ];
+        let texts = [&self.reason, &self.network, &self.closed_gate];
         texts.iter().all(|text| text.is_none())
+            && self.waiting.is_none()
+            && self.unscheduled.is_none()
+            && self.termination.is_none()
+            && !self.was_ready
             && self.stray_pod_ip.is_none()
             && self.static_uid.is_none()
             && self.finished.or(self.only_containers_ready).is_none()
@@ -233,37 +239,12 @@ impl Pod {
         }
     }
 
-    /// Why an active pod is not Ready, as in "in CrashLoopBackOff" or "not scheduled".
-    pub(crate) fn why_unready(&self) -> String {
-        let extras = self.extras();
-        if self.node.is_none() {
-            return "not scheduled".into();
-        }
-        match extras {
-            Some(PodExtras {
-                waiting: Some(reason),
-                ..
-            }) if self.awaits_address() => {
-                format!("in {reason} with no address")
-            }
-            Some(PodExtras {
-                waiting: Some(reason),
-                ..
-            }) => format!("in {reason}"),
-            Some(PodExtras { unready, .. }) if !unready.is_empty() => {
-                "failing its readiness or startup probe".into()
-            }
-            Some(PodExtras {
-                closed_gate: Some(gate),
-                ..
-            }) => format!("waiting for the readiness gate {gate}"),
-            Some(PodExtras {
-                only_containers_ready: Some(_),
-                ..
-            }) => "marked unready though its containers are ready".into(),
-            _ if self.phase == Phase::Pending => "Pending".into(),
-            _ => "unready for no reason that its status gives".into(),
-        }
+    pub(crate) fn waiting(&self) -> Option<&Explanation> {
+        self.extras()?.waiting.as_ref()
+    }
+
+    pub(crate) fn termination(&self) -> Option<&Termination> {
+        self.extras()?.termination.as_ref()
     }
 
     /// The pod's part in a finding, with its state.

@@ -5,7 +5,9 @@ use std::ptr;
 use std::rc::Rc;
 
 use super::cni::{calico_addresses, secondary_addresses};
+use super::container_status::{ContainerStatusJson, last_termination, waiting_reason};
 use super::decoder::{Decode, Decoder};
+use super::explanation::ExplainedConditionJson;
 use super::meta::{ConditionJson, Fingerprint, MetaJson};
 use super::pod::{Phase, Pod, PodExtras};
 use super::pod_spec::{PodSpecJson, SidecarPairs};
@@ -53,42 +55,13 @@ json_objects! {
         "podIP" => pod_ip: Text<'a>,
         "podIPs" => pod_ips: List<PodIpJson<'a>>,
         "startTime" => started: Time,
-        "conditions" => conditions: List<ConditionJson<'a>>,
+        "conditions" => conditions: List<ExplainedConditionJson<'a>>,
         "containerStatuses" => containers: List<ContainerStatusJson<'a>>,
         "initContainerStatuses" => init_containers: List<ContainerStatusJson<'a>>,
     }
 
     pub(crate) struct PodIpJson {
         "ip" => ip: Text<'a>,
-    }
-
-    pub(crate) struct ContainerStatusJson {
-        "name" => name: Text<'a>,
-        "ready" => ready: Option<bool>,
-        "state" => state: StateJson<'a>,
-        "lastState" => last_state: LastStateJson<'a>,
-    }
-
-    pub(crate) struct StateJson {
-        "waiting" => waiting: WaitingJson<'a>,
-        "running" => running: RunningJson<'a>,
-        "terminated" => terminated: TerminatedJson<'a>,
-    }
-
-    pub(crate) struct LastStateJson {
-        "terminated" => terminated: TerminatedJson<'a>,
-    }
-
-    pub(crate) struct WaitingJson {
-        "reason" => reason: Text<'a>,
-    }
-
-    pub(crate) struct RunningJson {
-        "startedAt" => started: Time,
-    }
-
-    pub(crate) struct TerminatedJson {
-        "finishedAt" => finished: Time,
     }
 }
 
@@ -119,7 +92,7 @@ impl<'a> Decode<'a> for PodJson<'a> {
         } = self;
         let meta = metadata.meta(kind, decoder);
         for condition in status.conditions.iter() {
-            decoder.saw(condition.changed);
+            decoder.saw(condition.rest.changed);
         }
         for container in self.container_statuses() {
             decoder.saw(container.state.running.started);
@@ -220,10 +193,12 @@ impl<'a> PodJson<'a> {
     }
 
     fn condition(&self, name: &str) -> Option<&ConditionJson<'a>> {
-        self.status
-            .conditions
-            .iter()
-            .find(|condition| *condition.name == *name)
+        Some(&self.explained_condition(name)?.rest)
+    }
+
+    fn explained_condition(&self, name: &str) -> Option<&ExplainedConditionJson<'a>> {
+        let mut conditions = self.status.conditions.iter();
+        conditions.find(|condition| *condition.rest.name == *name)
     }
 
     fn container_statuses(&self) -> impl Iterator<Item = &ContainerStatusJson<'a>> {
@@ -277,6 +252,7 @@ impl<'a> PodJson<'a> {
             .collect(),
             secondary: secondary_addresses(&annotations.networks, decoder),
             table_row: annotations.table_row.present().is_some(),
+            termination: last_termination(&status.containers, &status.init_containers, decoder),
             ..PodExtras::default()
         };
         extras.secondary.retain(|secondary| !pod.has(secondary.ip));
@@ -290,9 +266,6 @@ impl<'a> PodJson<'a> {
                 .max(pod.ready_changed)
                 .max(pod.sandbox_changed);
         } else if !pod.ready {
-            let waiting = self
-                .container_statuses()
-                .find_map(|container| container.state.waiting.reason.present());
             let is_open = |gate: &&GateJson<'_>| {
                 self.condition(&gate.condition)
                     .is_some_and(|it| it.has_status("True"))
@@ -300,14 +273,12 @@ impl<'a> PodJson<'a> {
             let containers = self
                 .condition("ContainersReady")
                 .filter(|condition| condition.has_status("True"));
-            // Between its exit and its back-off, a container that crashes is not waiting.
-            let has_exited = status
-                .containers
-                .iter()
-                .any(|container| container.state.terminated.finished.0.is_some());
-            extras.waiting = waiting
-                .or(has_exited.then_some("a restart"))
-                .map(|reason| decoder.share(reason));
+            extras.waiting = waiting_reason(self.container_statuses(), decoder);
+            extras.unscheduled = self
+                .explained_condition("PodScheduled")
+                .filter(|condition| condition.rest.has_status("False"))
+                .map(|condition| condition.explanation(decoder));
+            extras.was_ready = self.was_ready();
             extras.closed_gate = self
                 .spec
                 .gates
@@ -319,6 +290,15 @@ impl<'a> PodJson<'a> {
             extras.unready = self.unready_containers();
         }
         extras
+    }
+
+    /// The kubelet dates a pod's first `Ready: False` no later than the start of its containers. A later date means
+    /// that the pod was Ready in between.
+    fn was_ready(&self) -> bool {
+        let containers = self.status.containers.iter();
+        let started = containers.filter_map(|it| it.state.running.started.0).max();
+        let turned_unready = self.condition("Ready").and_then(|it| it.changed.0);
+        started.is_some() && turned_unready > started
     }
 
     fn unready_containers(&self) -> Vec<UnreadyContainer> {

@@ -151,35 +151,36 @@ impl<'a> PodSpecJson<'a> {
         annotations: &SidecarPairs<'_>,
         decoder: &mut Decoder,
     ) -> Rc<PodTemplate> {
-        let (mut ports, mut probed_ports, mut broken_probes) = (Vec::new(), Vec::new(), Vec::new());
+        let mut ports = Vec::new();
+        let mut probed_ports = Vec::new();
+        let mut broken_probes = Vec::new();
         for ((list, index), container) in self.lasting_containers() {
             ports.extend(container.ports.iter().map(|port| Port {
                 name: decoder.share(&port.name),
                 number: port.number.number(),
                 protocol: decoder.protocol(&port.protocol),
             }));
-            for (field, (handler_field, handler)) in container
-                .probes()
-                .filter_map(|(field, probe)| Some((field, probe.handler()?)))
-            {
-                match (handler.port.number(), &handler.port) {
-                    (Some(number), _) if probed_ports.last() != Some(&number) => {
-                        probed_ports.push(number)
-                    }
-                    (None, IntOrString::String(name))
-                        if container.port_named(name).is_none() && !is_placeholder(name) =>
-                    {
-                        broken_probes.push(BrokenProbe {
+            for (field, probe) in container.probes() {
+                let Some((handler_field, handler)) = probe.handler() else {
+                    continue;
+                };
+                let mut number = handler.port.number();
+                if let (None, IntOrString::String(name)) = (number, &handler.port) {
+                    match container.port_named(name) {
+                        Some(port) => number = port.number.number(),
+                        None if is_placeholder(name) => {}
+                        None => broken_probes.push(BrokenProbe {
                             container: (*container.name).into(),
                             field,
                             port: (**name).into(),
                             pointer: format!("/{list}/{index}/{field}/{handler_field}/port"),
-                        });
+                        }),
                     }
-                    _ => {}
                 }
+                probed_ports.extend(number.filter(|number| !probed_ports.contains(number)));
             }
         }
+        let first_container = self.containers.first().map_or("", |first| &first.name);
         let template = PodTemplate {
             labels: decoder.labels(labels),
             ports: ports.into(),
@@ -188,6 +189,7 @@ impl<'a> PodSpecJson<'a> {
                 .iter()
                 .map(|container| container.ports.len())
                 .sum(),
+            first_container: decoder.share(first_container),
             probed_ports: probed_ports.into(),
             broken_probes: broken_probes.into(),
             first_container_has_ports: self

@@ -79,6 +79,7 @@ json_objects! {
     }
 
     pub(crate) struct WebhookJson {
+        "failurePolicy" => failure_policy: Text<'a>,
         "clientConfig" => client: HasServiceJson<'a>,
     }
 
@@ -105,6 +106,8 @@ pub(crate) struct ServiceRef {
     pub port: Option<PortRef>,
     /// Where the referrer names the Service, as a JSON pointer.
     pub pointer: String,
+    /// While the Service does not answer, the API server refuses the requests that need it.
+    pub fails_closed: bool,
 }
 
 pub(crate) struct Referrer {
@@ -141,6 +144,7 @@ impl ServiceRefJson<'_> {
             name,
             port: port_ref(&self.port).or(default_port),
             pointer,
+            fails_closed: false,
         })
     }
 }
@@ -166,6 +170,7 @@ impl IngressBackendJson<'_> {
             name,
             port,
             pointer,
+            fails_closed: false,
         })
     }
 }
@@ -235,10 +240,11 @@ impl<'a> Decode<'a> for WebhooksJson<'a> {
             .iter()
             .enumerate()
             .filter_map(|(index, webhook)| {
-                webhook.client.service.reference(
-                    Some(HTTPS),
-                    format!("/webhooks/{index}/clientConfig/service"),
-                )
+                let pointer = format!("/webhooks/{index}/clientConfig/service");
+                Some(ServiceRef {
+                    fails_closed: &*webhook.failure_policy != "Ignore",
+                    ..webhook.client.service.reference(Some(HTTPS), pointer)?
+                })
             });
         Some(Referrer {
             meta: self.metadata.meta(kind, decoder),
@@ -255,6 +261,10 @@ impl<'a> Decode<'a> for ApiServiceJson<'a> {
             .spec
             .service
             .reference(Some(HTTPS), "/spec/service".into())
+            .map(|reference| ServiceRef {
+                fails_closed: true,
+                ..reference
+            })
             .into_iter()
             .collect();
         Some(Referrer {

@@ -2,7 +2,7 @@
 
 use super::decoder::{Decode, Decoder};
 use super::meta::PlainMetaJson;
-use super::workload::{Workload, WorkloadSpecJson};
+use super::workload::{Workload, WorkloadSpecJson, WorkloadStatusJson};
 use crate::Kind;
 use crate::value::json::{List, Pairs, json_objects};
 
@@ -10,6 +10,7 @@ json_objects! {
     pub(crate) struct RolloutJson {
         "metadata" => metadata: PlainMetaJson<'a>,
         "spec" => spec: RolloutSpecJson<'a>,
+        "status" => status: WorkloadStatusJson<'a>,
     }
 
     pub(crate) struct RolloutSpecJson {
@@ -54,14 +55,13 @@ impl<'a> Decode<'a> for RolloutJson<'a> {
     type Model = Workload;
 
     fn decode(&self, kind: Kind, decoder: &mut Decoder) -> Option<Workload> {
-        let (
-            StrategyJson {
-                canary, blue_green, ..
-            },
-            template,
-        ) = (&self.spec.strategy, &self.spec.rest.template);
-        let mut workload =
-            Workload::new(self.metadata.meta(kind, decoder), None, template, decoder);
+        let StrategyJson {
+            canary, blue_green, ..
+        } = &self.spec.strategy;
+        let template = &self.spec.rest.template;
+        let meta = self.metadata.meta(kind, decoder);
+        let mut workload = Workload::new(meta, None, template, decoder);
+        workload.read_progress(&self.spec.rest, &self.status, decoder);
         let experiments = canary
             .steps
             .iter()

@@ -24,6 +24,7 @@ json_objects! {
 
     pub(crate) struct ServiceSpecJson {
         "type" => exposure: Text<'a>,
+        "externalName" => external_name: Text<'a>,
         "selector" => selector: Pairs<'a>,
         "clusterIP" => cluster_ip: Text<'a>,
         "clusterIPs" => cluster_ips: List<Text<'a>>,
@@ -108,6 +109,8 @@ pub(crate) struct Service {
     pub selector: Labels,
     /// `spec.type`. Empty if it is absent.
     pub exposure: Rc<str>,
+    /// The DNS name that an ExternalName Service stands for.
+    pub external_name: Rc<str>,
     pub ip: IpFields,
     pub publishes_unready: bool,
     /// Has the annotation that came before `publishNotReadyAddresses`.
@@ -147,6 +150,7 @@ impl<'a> Decode<'a> for ServiceJson<'a> {
             labels: decoder.labels(&metadata.labels),
             selector: decoder.labels(&spec.selector),
             exposure: decoder.share(&spec.exposure),
+            external_name: decoder.share(&spec.external_name),
             ip: IpFields {
                 cluster_ip: decoder.share(&spec.cluster_ip),
                 cluster_ips: spec

@@ -64,7 +64,9 @@ pub(crate) struct PodTemplate {
     pub ports: Box<[Port]>,
     /// How many of `ports` are the ordinary containers'.
     pub container_ports: usize,
-    /// The port numbers that probes ask, on which something must listen.
+    /// The name of the first container, which is usually the application's.
+    pub first_container: Rc<str>,
+    /// The port numbers that probes ask, on which something must listen for TCP.
     pub probed_ports: Box<[i64]>,
     pub broken_probes: Box<[BrokenProbe]>,
     pub first_container_has_ports: bool,

@@ -3,20 +3,29 @@
 use std::rc::Rc;
 
 use super::decoder::{Decode, Decoder};
-use super::meta::{AnnotationsJson, ConditionJson, Meta, MetaJson, Object, PlainMetaJson};
+use super::explanation::{ExplainedConditionJson, Explanation};
+use super::meta::{AnnotationsJson, Meta, MetaJson, Object, PlainMetaJson};
 use super::pod_spec::{PodSpecJson, SidecarPairs, requests_sidecar};
 use super::template::PodTemplate;
 use crate::Kind;
-use crate::value::json::{List, Pairs, Unread, json_objects};
+use crate::value::json::{List, Pairs, Raw, Unread, json_objects};
+use crate::value::timestamp::Timestamp;
 
 json_objects! {
     /// Any kind that has a pod template at `spec.template`.
     pub(crate) struct WorkloadJson {
         "metadata" => metadata: PlainMetaJson<'a>,
         "spec" => spec: WorkloadSpecJson<'a>,
+        "status" => status: WorkloadStatusJson<'a>,
+    }
+
+    pub(crate) struct WorkloadStatusJson {
+        "desiredNumberScheduled" => daemons_wanted: Option<i64>,
+        "conditions" => conditions: List<ExplainedConditionJson<'a>>,
     }
 
     pub(crate) struct WorkloadSpecJson {
+        "replicas" => replicas: Raw<'a>,
         "template" => template: TemplateJson<'a>,
     }
 
@@ -28,15 +37,6 @@ json_objects! {
     pub(crate) struct TemplateMetaJson<Labels, Annotations> {
         "labels" => labels: Labels,
         "annotations" => annotations: AnnotationsJson<'a, Annotations>,
-    }
-
-    pub(crate) struct JobJson {
-        "status" => status: JobStatusJson<'a>,
-        ..rest: WorkloadJson<'a>,
-    }
-
-    pub(crate) struct JobStatusJson {
-        "conditions" => conditions: List<ConditionJson<'a>>,
     }
 
     pub(crate) struct CronJobJson {
@@ -66,6 +66,12 @@ pub(crate) struct Workload {
     pub variants: Vec<Rc<PodTemplate>>,
     /// A Job that will start no more pods.
     pub finished: bool,
+    /// How many pods it should keep running. None for a Job, and where the object does not tell.
+    pub wanted: Option<usize>,
+    /// The condition that says why its pods are not created, or why its rollout is stuck.
+    pub failure: Option<Explanation>,
+    /// Since when its conditions say that it has too few pods.
+    pub unavailable_since: Option<Timestamp>,
 }
 
 impl Object for Workload {
@@ -98,7 +104,35 @@ impl Workload {
             template: json.spec.template(labels, &annotations.own, decoder),
             variants: Vec::new(),
             finished: false,
+            wanted: None,
+            failure: None,
+            unavailable_since: None,
         }
+    }
+
+    /// Reads how many pods it wants, and what its conditions say about them.
+    pub(super) fn read_progress(
+        &mut self,
+        spec: &WorkloadSpecJson<'_>,
+        status: &WorkloadStatusJson<'_>,
+        decoder: &mut Decoder,
+    ) {
+        let condition = |name: &str, wanted: &str| {
+            let mut conditions = status.conditions.iter();
+            conditions.find(|condition| condition.rest.is(name, wanted))
+        };
+        if self.is_job() {
+            let end = condition("Complete", "True").or(condition("Failed", "True"));
+            self.finished = end.is_some();
+            return;
+        }
+        // In a manifest, `replicas` may be a placeholder of any type.
+        let wanted = status.daemons_wanted.or(spec.replicas.0.parse().ok());
+        self.wanted = wanted.and_then(|count| usize::try_from(count).ok());
+        let failure = condition("ReplicaFailure", "True").or(condition("Progressing", "False"));
+        self.failure = failure.map(|condition| condition.explanation(decoder));
+        let unavailable = condition("Available", "False").or(failure);
+        self.unavailable_since = unavailable.and_then(|condition| condition.rest.changed.0);
     }
 
     pub(crate) fn is_job(&self) -> bool {
@@ -119,26 +153,10 @@ impl<'a> Decode<'a> for WorkloadJson<'a> {
     type Model = Workload;
 
     fn decode(&self, kind: Kind, decoder: &mut Decoder) -> Option<Workload> {
-        Some(Workload::new(
-            self.metadata.meta(kind, decoder),
-            None,
-            &self.spec.template,
-            decoder,
-        ))
-    }
-}
-
-impl<'a> Decode<'a> for JobJson<'a> {
-    type Model = Workload;
-
-    fn decode(&self, kind: Kind, decoder: &mut Decoder) -> Option<Workload> {
-        let is_end = |condition: &ConditionJson<'_>| {
-            condition.is("Complete", "True") || condition.is("Failed", "True")
-        };
-        Some(Workload {
-            finished: self.status.conditions.iter().any(is_end),
-            ..self.rest.decode(kind, decoder)?
-        })
+        let meta = self.metadata.meta(kind, decoder);
+        let mut workload = Workload::new(meta, None, &self.spec.template, decoder);
+        workload.read_progress(&self.spec, &self.status, decoder);
+        Some(workload)
     }
 }
 

@@ -51,11 +51,17 @@ impl<'a> Findings<'a> {
 
     /// Reports a finding that is at most `early` until it is confirmed.
     pub(crate) fn report_early_as(&mut self, early: Severity, finding: Finding) {
-        let mut finding = Finding {
-            rule: self.rule,
-            key: self.key(&finding),
-            ..finding.at_most(self.level)
-        };
+        self.add(early, finding.at_most(self.level));
+    }
+
+    /// Reports a finding as if the rule were set to `level`.
+    pub(crate) fn report_at_level(&mut self, level: Severity, finding: Finding) {
+        self.add(Severity::Info, finding.at_most(level));
+    }
+
+    fn add(&mut self, early: Severity, mut finding: Finding) {
+        finding.key = self.key(&finding);
+        finding.rule = self.rule;
         let mut units = [finding.unit]
             .into_iter()
             .chain(finding.related.iter().map(|related| related.unit));

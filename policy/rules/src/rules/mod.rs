@@ -48,6 +48,7 @@ pub(crate) static RULES: &[Rule] = &[
     health::proxy_backend_missing::RULE,
     manifests::service_selects_job::RULE,
     manifests::service_selects_nothing::RULE,
+    manifests::service_selects_two_apps::RULE,
     manifests::target_port_missing::RULE,
     manifests::ip_families_invalid::RULE,
     manifests::endpoint_port_name_mismatch::RULE,

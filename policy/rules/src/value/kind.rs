@@ -25,7 +25,7 @@ macro_rules! kind_table {
                 DaemonSet(WorkloadJson) = namespaced("apps", "DaemonSet").also_in("extensions");
                 ReplicaSet(WorkloadJson) = namespaced("apps", "ReplicaSet").also_in("extensions").files_only();
                 ReplicationController(WorkloadJson) = namespaced("", "ReplicationController").files_only();
-                Job(JobJson) = namespaced("batch", "Job");
+                Job(WorkloadJson) = namespaced("batch", "Job");
                 CronJob(CronJobJson) = namespaced("batch", "CronJob");
                 Rollout(RolloutJson) = namespaced("argoproj.io", "Rollout").optional();
                 DeploymentConfig(WorkloadJson) = namespaced("apps.openshift.io", "DeploymentConfig").also_in("").optional();

@@ -169,6 +169,42 @@ fn started_lately(pod: Value) -> Value {
     pod.with("/status/startTime", "2026-03-02T11:57:00Z")
 }
 
+/// Its container started three minutes ago, and its probe allows `seconds`.
+fn probed_for(seconds: u32) -> Value {
+    started_lately(failing_probe())
+        .with(
+            "/status/containerStatuses/0/state/running/startedAt",
+            "2026-03-02T11:57:00Z",
+        )
+        .with(
+            "/spec/containers/0/readinessProbe",
+            json!({"initialDelaySeconds": seconds}),
+        )
+}
+
+fn calling(api_version: &str, kind: &str, rest: Value) -> Input {
+    input([
+        service(),
+        failing_probe(),
+        custom(api_version, kind, "hook", rest).namespace(()),
+    ])
+}
+
+fn webhook(failure_policy: &str) -> Input {
+    let client = json!({"service": {"namespace": "shop", "name": "web"}});
+    let webhooks = json!({"webhooks": [{"failurePolicy": failure_policy, "clientConfig": client}]});
+    calling(
+        "admissionregistration.k8s.io/v1",
+        "ValidatingWebhookConfiguration",
+        webhooks,
+    )
+}
+
+fn cluster_dns() -> Input {
+    let service = service().with("/spec/ports", json!([{"port": 53, "protocol": "UDP"}]));
+    input([service, failing_probe()].map(|object| object.namespace("kube-system")))
+}
+
 cases! { service_without_ready_backend:
     fires_for_a_crash_loop: input([service(), started_lately(waiting_for("CrashLoopBackOff"))]) => ["Warning Service shop/web"];
     fires_for_an_image: input([service(), waiting_for("ImagePullBackOff")]) => ["Warning Service shop/web"];
@@ -181,10 +217,33 @@ cases! { service_without_ready_backend:
     spares_zero_replicas: input([service(), bystander(), web().evicted()]) => [];
     spares_publishing_services: input([publishing(), failing_probe()]) => [];
     spares_jobs: input([service(), failing_probe().owner("Job", "j")]) => [];
-    spares_starting_pods: input([service(), started_lately(failing_probe())]) => [];
+    informs_of_a_first_start: input([service(), probed_for(600)]) => ["Info Service shop/web"];
+    informs_while_the_image_is_pulled: input([service(), started_lately(web().waiting())]) => ["Info Service shop/web"];
+    fires_past_the_probes_allowance: input([service(), probed_for(5)]) => ["Warning Service shop/web"];
+    fires_for_a_young_pod_that_was_ready:
+        input([service(), probed_for(600).turned("2026-03-02T11:58:00Z")]) => ["Warning Service shop/web"];
+    fires_for_lack_of_memory: input([service(), out_of_memory()]) => ["Warning Service shop/web"];
+    fires_for_a_lost_node: input([service(), web().unready(), lost_node()]) => ["Warning Service shop/web"];
+    fires_for_a_headless_service: input([service().with("/spec/clusterIP", "None"), failing_probe()]) => ["Warning Service shop/web"];
+    fires_without_pods: input([service(), bystander(), over_quota()]) => ["Warning Service shop/web"];
+    fires_when_all_have_finished: input([service(), web().evicted(), wanting(1)]) => ["Warning Service shop/web"];
+    waits_for_a_new_workload: input([service(), bystander(), wanting(1).fresh()]) => ["Info Service shop/web"];
+    spares_a_workload_scaled_to_zero: input([service(), bystander(), wanting(0)]) => [];
+    spares_a_workload_whose_pods_were_not_read: input([service(), stranger(), over_quota()]) => [];
+    spares_a_last_pod_that_drains: input([service(), web().terminating(), wanting(1)]) => [];
+    spares_backends_in_another_cluster:
+        input([service(), failing_probe(), third_party(slice_of("10.71.0.4", Value::Null))]) => [];
+    is_an_error_for_cluster_dns: cluster_dns() => ["Error Service kube-system/web"];
+    keeps_a_chosen_level:
+        cluster_dns().set(json!({"rules": {"service-without-ready-backend": "warning"}})) => ["Warning Service kube-system/web"];
+    is_an_error_for_a_webhook_that_fails_closed: webhook("Fail") => ["Error Service shop/web"];
+    is_a_warning_for_a_webhook_that_fails_open: webhook("Ignore") => ["Warning Service shop/web"];
+    is_an_error_for_an_api_service:
+        calling("apiregistration.k8s.io/v1", "APIService", json!({"spec": {"service": {"namespace": "shop", "name": "web"}}}))
+        => ["Error Service shop/web"];
     fires_between_an_exit_and_its_back_off:
         input([service(), failing_probe().with("/status/containerStatuses/0/state", json!({"terminated": {"finishedAt": JUST_NOW}}))])
         => ["Warning Service shop/web"];
     fires_beside_a_new_pod:
-        input([service(), waiting_for("CrashLoopBackOff"), started_lately(failing_probe()).named("web-1")]) => ["Warning Service shop/web"];
+        input([service(), waiting_for("CrashLoopBackOff"), probed_for(600).named("web-1")]) => ["Warning Service shop/web"];
 }

@@ -17,3 +17,4 @@ mod settings;
 mod suppression;
 mod time;
 mod units;
+mod verdicts;

@@ -74,6 +74,22 @@ cases! { service_selects_nothing:
         => ["Warning Service shop/front"];
     fires_for_another_namespace: input([manifest(), deployment().namespace("billing")]) => ["Warning Service shop/web"];
     fires_for_a_rollout: input([misspelled(), of_kind("argoproj.io/v1alpha1", "Rollout")]) => ["Warning Service shop/web"];
+    fires_for_a_value_under_a_synonym:
+        input([selecting(json!({"app.kubernetes.io/name": "web"})), manifest(), deployment()]) => ["Warning Service shop/front"];
+    fires_for_a_value_under_another_key: input([selecting(json!({"component": "web"})), deployment()]) => ["Warning Service shop/front"];
+    informs_of_a_value_on_pods_with_a_service:
+        input([selecting(json!({"component": "web"})), manifest(), deployment()]) => ["Info Service shop/front"];
+    informs_of_a_value_that_names_the_whole_system:
+        input([selecting(json!({"app": "shop"})), labelled(json!({"tier": "db", "part-of": "shop"}))]) => ["Info Service shop/front"];
+    fires_for_one_key_too_many_in_a_cluster: input([service().with("/spec/selector/tier", "api"), web()]) => ["Warning Service shop/web"];
+    informs_of_an_idle_canary:
+        input([service(), service().named("web-canary").with("/spec/selector/track", "canary"), web()]) => ["Info Service shop/web-canary"];
+    informs_of_an_idle_canary_beside_a_stable_track: input([
+        service(), service().named("next").with("/spec/selector/track", "canary"), web().label("track", "stable"), wanting(1),
+    ]) => ["Info Service shop/next"];
+    informs_of_a_role_that_pods_take: input([service().with("/spec/selector/role", "master"), web()]) => ["Info Service shop/web"];
+    spares_backends_in_another_cluster:
+        input([service().with("/spec/selector/app", "wbe"), web(), third_party(slice_of("10.71.0.4", Value::Null))]) => [];
     informs_of_absence_alone: input([selecting(json!({"app": "redis"})), deployment()]) => ["Info Service shop/front"];
     informs_of_another_number: input([selecting(json!({"app": "web1"})), labelled(json!({"app": "web2"}))]) => ["Info Service shop/front"];
     informs_of_added_keys: input([manifest().with("/spec/selector/vault-active", "true"), deployment()]) => ["Info Service shop/web"];
@@ -225,16 +241,80 @@ fn with_container(field: &str, value: Value) -> Value {
     deployment().with(&format!("/spec/template/spec/containers/0/{field}"), value)
 }
 
+fn with_ports(ports: Value) -> Value {
+    manifest().with("/spec/ports", ports)
+}
+
+fn probed() -> Value {
+    with_container("readinessProbe", json!({"httpGet": {"port": "http"}}))
+}
+
+fn app(name: &str, labels: Value) -> Value {
+    let workload = deployment()
+        .named(name)
+        .with("/spec/template/spec/containers/0/name", name);
+    let labels = labels.as_object().unwrap().iter();
+    labels.fold(workload, |workload, (key, value)| {
+        workload.with(
+            &format!("/spec/template/metadata/labels/{}", key.replace('/', "~1")),
+            value.clone(),
+        )
+    })
+}
+
+fn beside_a_shop(service: Value, other: &str) -> Input {
+    let named = |name: &str| app(name, json!({"app.kubernetes.io/name": name}));
+    input([service, named("shop"), named(other)])
+}
+
+fn releases(first: &str, second: &str) -> Input {
+    let release = |name: &str| app("web", json!({"app.kubernetes.io/instance": name})).named(name);
+    input([manifest(), release(first), release(second)])
+}
+
+fn exporter() -> Value {
+    app("exporter", json!({})).with("/spec/template/spec/containers/0/ports", ())
+}
+
+cases! { service_selects_two_apps:
+    fires_for_two_applications: beside_a_shop(manifest(), "office") => ["Warning Service shop/web"];
+    fires_for_two_releases: releases("east", "west") => ["Warning Service shop/web"];
+    fires_for_an_exporter_without_ports: input([targeting(8080), deployment(), exporter()]) => ["Warning Service shop/web"];
+    spares_an_exporter_that_a_named_port_leaves_out: input([manifest(), deployment(), exporter()]) => [];
+    spares_versions: beside_a_shop(manifest(), "shop-v2") => [];
+    spares_a_canary: releases("web", "web-canary") => [];
+    spares_headless_services: beside_a_shop(manifest().with("/spec/clusterIP", "None"), "office") => [];
+    spares_ports_for_metrics: beside_a_shop(manifest().with("/spec/ports/0/name", "metrics"), "office") => [];
+    spares_a_workload_that_is_scaled_to_zero:
+        input([targeting(8080), deployment(), exporter().with("/spec/replicas", 0)]) => [];
+    spares_the_roles_of_one_system: input([
+        manifest(), app("db", json!({"app.kubernetes.io/name": "db-hot"})),
+        app("db", json!({"app.kubernetes.io/name": "db-cold"})).named("cold"),
+    ]) => [];
+}
+
 cases! { target_port_undeclared:
-    fires: input([targeting(8081), deployment()]) => ["Warning Service shop/web"];
+    fires_for_a_port_of_the_same_name: input([targeting(8081), deployment()]) => ["Warning Service shop/web"];
     fires_for_the_default_target: input([targeting(()), deployment()]) => ["Warning Service shop/web"];
     fires_for_one_of_two_workloads:
         input([targeting(8080), deployment(), with_container("ports/0/containerPort", 9090.into()).named("manager")])
         => ["Warning Service shop/web"];
     fires_in_a_dump: input([service().with("/spec/ports/0/targetPort", 8081), web()]) => ["Warning Service shop/web"];
+    fires_beside_a_right_port: input([
+        with_ports(json!([{"name": "http", "port": 80}, {"name": "metrics", "port": 9090}])),
+        with_container("ports", json!([{"name": "http", "containerPort": 8080}, {"containerPort": 9090}])),
+    ]) => ["Warning Service shop/web"];
+    fires_for_a_probed_port_that_nothing_targets: input([with_ports(json!([{"port": 80}])), probed()]) => ["Warning Service shop/web"];
+    informs_when_another_service_targets_the_probed_port:
+        input([with_ports(json!([{"port": 80}])), manifest().named("main"), probed()]) => ["Info Service shop/web"];
+    fires_for_the_other_protocol_although_it_is_probed:
+        input([with_ports(json!([{"port": 8080, "protocol": "UDP"}])), probed()]) => ["Warning Service shop/web"];
+    informs_when_it_targets_both_protocols:
+        input([with_ports(json!([{"port": 8080, "protocol": "UDP"}, {"port": 8080}])), probed()]) => ["Info Service shop/web"];
+    informs_of_a_number_alone: input([with_ports(json!([{"port": 9}, {"port": 8080}])), deployment()]) => ["Info Service shop/web"];
     informs_of_several_in_a_dump:
         input([service().with("/spec/ports", json!([{"port": 8}, {"port": 9}])), web()]) => ["Info Service shop/web"];
-    spares_one_declared_target: input([targeting(9).with("/spec/ports", json!([{"port": 9}, {"port": 8080}])), deployment()]) => [];
+    spares_headless_services: input([targeting(8081).with("/spec/clusterIP", "None"), deployment()]) => [];
     spares_a_workload_without_ports: input([targeting(8081), with_container("ports", Value::Null)]) => [];
     spares_a_probed_port: input([targeting(8081), with_container("readinessProbe", json!({"tcpSocket": {"port": 8081}}))]) => [];
     spares_requested_sidecars:

@@ -242,6 +242,33 @@ pub fn deployment() -> Value {
         .manifest()
 }
 
+/// The Deployment of [`web`], as a cluster has it.
+pub fn wanting(replicas: u32) -> Value {
+    object("apps/v1", "Deployment", "web").with(
+        "/spec",
+        json!({"replicas": replicas, "template": template()}),
+    )
+}
+
+pub fn over_quota() -> Value {
+    let failure = json!({
+        "type": "ReplicaFailure", "status": "True", "reason": "FailedCreate", "message": "exceeded quota: compute",
+        "lastTransitionTime": AN_HOUR_AGO,
+    });
+    wanting(3).with("/status/conditions", json!([failure]))
+}
+
+pub fn out_of_memory() -> Value {
+    let killed = json!({"reason": "OOMKilled", "exitCode": 137, "startedAt": "2026-03-02T11:59:00Z", "finishedAt": JUST_NOW});
+    let status = json!({
+        "name": "app", "restartCount": 41, "state": {"waiting": {"reason": "CrashLoopBackOff"}},
+        "lastState": {"terminated": killed},
+    });
+    web()
+        .unready()
+        .with("/status/containerStatuses", json!([status]))
+}
+
 pub fn job() -> Value {
     let template = template()
         .with("/spec/containers/0/ports", ())

@@ -135,6 +135,13 @@ fn incident() -> Vec<Value> {
 fn why(subject: &str) -> String {
     let answer = input(incident()).ask("why", subject).unwrap();
     let mut lines = vec![format!("{}. {}", answer.subject, answer.summary)];
+    lines.extend(
+        answer
+            .diagnosis
+            .iter()
+            .flat_map(|it| &it.causes)
+            .map(|cause| cause.text.clone()),
+    );
     for section in &answer.sections {
         lines.push(section.title.into());
         lines.extend(
@@ -145,6 +152,7 @@ fn why(subject: &str) -> String {
         );
     }
     lines.extend(answer.findings.iter().map(|finding| finding.key.clone()));
+    lines.extend(answer.unchecked.iter().cloned());
     lines.extend(answer.notes.iter().map(|note| note.message.clone()));
     lines.join("\n")
 }
@@ -152,37 +160,4 @@ fn why(subject: &str) -> String {
 #[test]
 fn why_tells_the_whole_path_of_a_service_a_pod_and_a_node() {
     insta::assert_snapshot!([why("svc/web"), why("pod/ledger-0"), why("node/node-a")].join("\n\n"));
-}
-
-#[test]
-fn why_answers_when_no_rule_fires() {
-    let answer = input([web(), service(), slice()])
-        .ask("why", "service/shop/web")
-        .unwrap();
-    assert_eq!(
-        (&*answer.summary, answer.findings.len()),
-        ("It selects 1 pod, and sends traffic to 1.", 0)
-    );
-}
-
-#[test]
-fn why_names_the_nearest_object_and_never_picks_a_namespace() {
-    let error = |subject| {
-        input([service(), service().namespace("test"), web()])
-            .ask("why", subject)
-            .unwrap_err()
-    };
-    assert_eq!(
-        error("pod/wbe-0"),
-        "the input has no Pod wbe-0; did you mean Pod shop/web-0?"
-    );
-    assert_eq!(
-        error("service/web"),
-        "there is a Service web in shop and test; choose one with -n"
-    );
-    assert_eq!(error("node/a"), "the input has no Nodes");
-    assert_eq!(
-        error("deploy/web"),
-        r#""deploy/web" is not service/NAME, pod/NAME or node/NAME"#
-    );
 }

@@ -108,7 +108,7 @@ fn is_told_of_no_network(pod: &Pod, cluster: &Cluster) -> bool {
     let events = cluster
         .events_of(&pod.meta.reference())
         .iter()
-        .filter(|event| pod.runs_as(event.pod_uid));
+        .filter(|event| pod.runs_as(event.object_uid));
     let attempts = events.filter(|it| {
         matches!(
             it.reason,

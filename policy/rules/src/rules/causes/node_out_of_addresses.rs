@@ -66,7 +66,7 @@ fn check(
             let events = cluster
                 .events_of(&pod.meta.reference())
                 .iter()
-                .filter(|event| pod.runs_as(event.pod_uid));
+                .filter(|event| pod.runs_as(event.object_uid));
             let attempts = events
                 .filter(|event| matches!(event.reason, Reason::FailedCreatePodSandBox { .. }));
             let latest = attempts.max_by_key(|event| event.last);

@@ -1,7 +1,8 @@
+use rustc_hash::FxHashMap;
+
+use crate::cluster::Cluster;
 use crate::cluster::context::Context;
-use crate::cluster::view::View;
-use crate::cluster::{Cluster, Lifetime};
-use crate::model::{Pod, Service};
+use crate::model::{Meta, Service};
 use crate::report::clock::Onset;
 use crate::report::collector::Findings;
 use crate::report::finding::Hop;
@@ -9,126 +10,203 @@ use crate::report::remedy::Step;
 use crate::report::wording::{counted, listed};
 use crate::rules::prerequisite::Prerequisite;
 use crate::rules::rule::{CAUSES, Check, Rule};
-use crate::value::order;
-use crate::{Kind, Severity};
+use crate::rules::shared::cluster_dns::is_cluster_dns;
+use crate::rules::shared::replicas::{Replicas, describe_wanted, effect_of_no_backend};
+use crate::rules::shared::trouble::{Trouble, is_starting};
+use crate::{Finding, Kind, Severity};
 
 pub(crate) const RULE: Rule = Rule {
     name: "service-without-ready-backend",
     topic: CAUSES,
-    summary: "A Service selects pods, and none of them is Ready",
-    finds: "A Service that selects running or pending pods, none of which is Ready. The finding says why: a crash \
-        loop, an image, scheduling, a probe, a readiness gate or a lost node.",
-    example: "Both pods of `cart` are in CrashLoopBackOff.",
-    hurts: "The Service refuses every connection.",
-    remedy: "Mend what the finding names. `podsane why service/NAME` shows each pod.",
-    exempt: "Services that are scaled to zero, have `publishNotReadyAddresses` or select only Jobs. Services whose \
-        pods all show no error and started in the last 5 minutes, or within what their probes allow.",
+    summary: "A Service should have pods, and none is Ready",
+    finds: "A Service whose pods are all not Ready, or whose workload wants pods and has none running. The finding \
+        says why. It is an error for cluster DNS, and for the backend of an APIService or of a webhook that fails \
+        closed. It is info while the pods start for the first time, within the time that their probes allow.",
+    example: "Both pods of `cart` are killed for lack of memory.",
+    hurts: "The Service refuses every connection. If it is headless, its name does not resolve.",
+    remedy: "Fix what the finding names. `podsane why service/NAME` also quotes the pods' events.",
+    exempt: "Services that are scaled to zero, publish pods that are not ready, select only Jobs, or have ready \
+        backends in another cluster. A last pod that is terminating still gets traffic while it is Ready.",
     default_level: Some(Severity::Warning),
     lag: true,
     in_review: false,
     prerequisites: &[Prerequisite::SERVICES, Prerequisite::PodStatus],
-    also_reads: &[Kind::Node],
+    also_reads: &[
+        Kind::Node,
+        Kind::Endpoints,
+        Kind::EndpointSlice,
+        Kind::Deployment,
+        Kind::StatefulSet,
+        Kind::DaemonSet,
+        Kind::Rollout,
+        Kind::ValidatingWebhook,
+        Kind::MutatingWebhook,
+        Kind::ApiService,
+    ],
     checks: &[Check::Cluster(check)],
 };
 
-/// How long a pod that shows no error may take to turn Ready.
-const STARTING_SECONDS: u64 = 300;
+/// A message names this many different troubles. The related pods show the others.
+const MOST_TROUBLES: usize = 3;
 
 fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) {
-    let follows_readiness = |service: &Service| {
-        service.selects_pods() && !service.publishes_unready && !service.tolerates_unready
-    };
-    for service in cluster
-        .services
-        .iter()
-        .filter(|service| follows_readiness(service) && !service.meta.is_terminating())
-    {
-        // A terminating pod that is Ready still serves while there is no other.
-        if cluster
-            .selected_pods(service)
-            .any(|pod| pod.ready && !pod.is_terminal())
-        {
+    let callers = api_server_callers(cluster);
+    let has_default_level = context.settings.chosen_level(RULE.name).is_none();
+    for service in &cluster.services {
+        let meta = &service.meta;
+        if !service.selects_pods() || meta.is_terminating() || has_backend(service, cluster) {
             continue;
         }
-        let mut pods: Vec<_> = cluster
-            .selected_pods(service)
-            .filter(|pod| pod.is_active() && Lifetime::of(pod) == Lifetime::LongRunning)
-            .collect();
-        order::sort_by(&mut pods, |a, b| a.meta.name.cmp(&b.meta.name));
-        let Some(first) = pods
-            .first()
-            .filter(|_| !pods.iter().all(|pod| is_starting(pod, context)))
-        else {
-            if service.meta.from_cluster
-                && cluster
-                    .scope
-                    .covers(Kind::Pod, &service.meta.namespace)
-                    .is_none()
-            {
-                findings.unjudged(service.meta.source, Kind::Pod, &service.meta.namespace);
-            }
+        let replicas = Replicas::of_service(service, cluster);
+        let finding = if replicas.active().next().is_some() {
+            with_unready_pods(service, &replicas, context)
+        } else if !meta.from_cluster {
+            continue;
+        } else if cluster.scope.covers(Kind::Pod, &meta.namespace).is_none()
+            || cluster.scope.has_undecodable(Kind::Pod, &meta.namespace)
+        {
+            findings.unjudged(meta.source, Kind::Pod, &meta.namespace);
+            continue;
+        } else if let Some(finding) = without_pods(service, &replicas, cluster, context) {
+            finding
+        } else {
             continue;
         };
-        let why = |pod: &Pod| match cluster.node_of(pod) {
-            Some(node) if node.lost => "on a lost node".into(),
-            _ => pod.why_unready(),
+
+        let caller = callers.get(&(&*meta.namespace, &*meta.name));
+        let effect = match caller {
+            _ if is_cluster_dns(service) => "pods cannot look names up",
+            Some(_) => "requests to the API server that need it fail",
+            None => effect_of_no_backend(service),
         };
-        let mut reasons: Vec<_> = pods.iter().map(|pod| why(pod)).collect();
-        order::sort(&mut reasons);
-        reasons.dedup();
-        let message = format!(
-            "{} has no ready backend: its pods are {}",
-            service.meta,
-            listed(&reasons, "or")
-        );
-        let failing = pods.iter().filter(|pod| !is_starting(pod, context));
-        let since = failing
-            .map(|pod| pod.ready_changed)
-            .max()
-            .flatten()
-            .max(service.meta.created);
-        findings.report(
-            (service.meta.finding(message))
-                .all_related(
-                    pods.iter()
-                        .map(|pod| pod.meta.related("selected", "selects", why(pod))),
-                    pods.len(),
-                )
-                .onset(Onset::at(since))
-                .impact(
-                    true,
-                    format!(
-                        "0 of {} ready, so it refuses every connection",
-                        counted(pods.len(), "pod")
-                    ),
-                )
-                .path([
-                    Hop::to(&service.meta.reference()),
-                    Hop::named("Endpoint", &first.address_list()),
-                    Hop::to(&first.meta.reference()).broken("is not Ready"),
-                ])
-                .hop_to_node(first.node.as_ref())
-                .step(Step::command(
-                    "find out why",
-                    context.kubectl.on("describe", &[first.meta.reference()]),
-                )),
-        );
+        let wanted = counted(replicas.wanted(), "pod");
+        let mut finding = finding.impact(true, format!("0 of {wanted} ready, so {effect}"));
+        if let Some(caller) = caller {
+            finding
+                .related
+                .insert(0, caller.related("referrer", "needed by", ""));
+        }
+        if has_default_level && (caller.is_some() || is_cluster_dns(service)) {
+            findings.report_at_level(Severity::Error, finding);
+        } else {
+            findings.report(finding);
+        }
     }
 }
 
-/// It is new, or within what its probes allow, and nothing says that it has failed.
-fn is_starting(pod: &Pod, context: &Context<'_>) -> bool {
-    let extras = pod.extras();
-    let has_failed = extras
-        .and_then(|it| it.waiting.as_deref())
-        .is_some_and(|it| !matches!(it, "ContainerCreating" | "PodInitializing"));
-    let patience = extras
+fn has_backend(service: &Service, cluster: &Cluster) -> bool {
+    let takes_unready = service.publishes_unready || service.tolerates_unready;
+    // A terminating pod that is Ready still serves while there is no other.
+    let mut pods = cluster.selected_pods(service);
+    pods.any(|pod| (pod.ready || takes_unready) && !pod.is_terminal())
+        || !cluster.outside_backends(service).is_empty()
+}
+
+/// The APIServices and the webhooks that fail closed, by the namespace and name of their Service.
+fn api_server_callers(cluster: &Cluster) -> FxHashMap<(&str, &str), &Meta> {
+    let mut callers = FxHashMap::default();
+    for referrer in &cluster.referrers {
+        for reference in referrer.references.iter().filter(|it| it.fails_closed) {
+            let namespace = reference.namespace.as_deref().unwrap_or_default();
+            let caller = callers
+                .entry((namespace, &*reference.name))
+                .or_insert(&referrer.meta);
+            if referrer.meta.sort_key() < caller.sort_key() {
+                *caller = &referrer.meta;
+            }
+        }
+    }
+    callers
+}
+
+fn with_unready_pods(service: &Service, replicas: &Replicas<'_>, context: &Context<'_>) -> Finding {
+    let failing = || replicas.active().filter(|pod| !is_starting(pod, context));
+    let is_first_start = failing().next().is_none();
+    let troubles = if is_first_start {
+        Trouble::of_all(replicas.active(), context)
+    } else {
+        Trouble::of_all(failing(), context)
+    };
+    let reasons: Vec<_> = troubles
         .iter()
-        .flat_map(|it| &it.unready)
-        .map(|it| it.probe_budget)
-        .fold(STARTING_SECONDS, u64::max);
-    !has_failed
-        && pod
-            .sandbox_changed
-            .is_some_and(|started| !context.clock.has_lasted(started, patience))
+        .take(MOST_TROUBLES)
+        .map(Trouble::describe)
+        .collect();
+    let reasons = if is_first_start {
+        "still starting".into()
+    } else {
+        listed(&reasons, "or")
+    };
+    let message = format!(
+        "{} has no ready backend: its pods are {reasons}",
+        service.meta
+    );
+    let related = replicas.active().map(|pod| {
+        pod.meta
+            .related("selected", "selects", Trouble::of(pod, context).describe())
+    });
+    let since = failing().map(|pod| pod.ready_changed).max().flatten();
+    let first = troubles[0].pods[0];
+    let finding = service
+        .meta
+        .finding(message)
+        .all_related(related, replicas.active().count())
+        .onset(Onset::at(since.max(service.meta.created)))
+        .path([
+            Hop::to(&service.meta.reference()),
+            Hop::named("Endpoint", &first.address_list()),
+            Hop::to(&first.meta.reference()).broken("is not Ready"),
+        ])
+        .hop_to_node(first.node.as_ref());
+    if is_first_start {
+        let advice = "wait until the pods have started";
+        finding.at_most(Severity::Info).advice(advice)
+    } else {
+        finding.step(troubles[0].remedy(context))
+    }
+}
+
+/// None unless a workload asks for pods.
+fn without_pods(
+    service: &Service,
+    replicas: &Replicas<'_>,
+    cluster: &Cluster,
+    context: &Context<'_>,
+) -> Option<Finding> {
+    let workload = replicas.wanting().next()?;
+    let message = format!(
+        "{} has no ready backend: {} {}, and none is running",
+        service.meta,
+        workload.meta,
+        describe_wanted(workload)
+    );
+    let created = service.meta.created.max(workload.meta.created);
+    let onset = match replicas.last_loss() {
+        Some(since) => Onset::at(created.max(Some(since))),
+        None => Onset::after(created),
+    };
+    // Without a condition that says so, the pods may only have been listed before the workload made them.
+    let sets = cluster.sets_of(service);
+    let is_racing = workload.failure.is_none()
+        && (context
+            .view
+            .may_follow_pods(&workload.meta, None, created, &context.clock)
+            || sets.iter().any(|set| context.is_newer_than_pods(set)));
+    let related = replicas
+        .wanting()
+        .map(|it| it.meta.related("workload", "selects", describe_wanted(it)));
+    let finding = service
+        .meta
+        .finding(message)
+        .all_related(related, replicas.wanting().count())
+        .onset(onset.doubted_if(is_racing))
+        .path([
+            Hop::to(&service.meta.reference()),
+            Hop::to(&workload.meta.reference()).broken("has no running pod"),
+        ])
+        .step(Step::command(
+            "read why the workload has no pods",
+            context.kubectl.on("describe", &[workload.meta.reference()]),
+        ));
+    Some(finding)
 }

@@ -69,7 +69,7 @@ fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) 
             .step(context.delete_pod("then recreate the pod", pod));
         let mut events = cluster.events_of(&pod.meta.reference()).iter();
         if let Some(event) = events
-            .find(|event| event.reason == Reason::SandboxChanged && pod.runs_as(event.pod_uid))
+            .find(|event| event.reason == Reason::SandboxChanged && pod.runs_as(event.object_uid))
         {
             finding = finding.related(event.meta.related(
                 "event",

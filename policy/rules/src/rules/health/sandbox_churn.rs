@@ -48,7 +48,7 @@ fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) 
         ) {
             continue;
         }
-        let churn = churns.entry((&event.pod, event.pod_uid)).or_default();
+        let churn = churns.entry((&event.object, event.object_uid)).or_default();
         let count = if event.reason == Reason::SandboxChanged {
             &mut churn.changes
         } else {

@@ -7,5 +7,6 @@ pub(crate) mod probe_port_missing;
 pub(crate) mod service_reference_broken;
 pub(crate) mod service_selects_job;
 pub(crate) mod service_selects_nothing;
+pub(crate) mod service_selects_two_apps;
 pub(crate) mod target_port_missing;
 pub(crate) mod target_port_undeclared;

@@ -8,29 +8,29 @@ use crate::report::wording::is_placeholder;
 use crate::rules::prerequisite::Prerequisite;
 use crate::rules::rule::{Check, MANIFESTS, Rule};
 use crate::rules::shared::near_miss::NearMiss;
-use crate::{Kind, Severity};
+use crate::rules::shared::replicas::effect_of_no_backend;
+use crate::value::kind::KINDS;
+use crate::{Finding, Kind, Severity};
 
 pub(crate) const RULE: Rule = Rule {
     name: "service-selects-nothing",
     topic: MANIFESTS,
     summary: "A Service's selector matches no pod or workload",
-    finds: "A selector that matches nothing. Absence alone is info, since operators, charts and other repositories \
-        make pods out of sight. It is a warning on a near miss: a workload or pod that has all the selector's keys \
-        and one other value, if it also matches another key, has the Service's name or is close in spelling; one \
-        with a key that is close in spelling; or a full match with the Service's name in another namespace of the \
-        unit. Where workloads were not read, or the near miss is in another unit, matching another key is not \
-        enough.",
+    finds: "A selector that matches nothing. This alone is info, because operators and other repositories make \
+        pods too. It is a warning when a workload or pod nearly matches: one label is misspelled or has another \
+        value, the value stands under another key, or the workload is in another namespace. In a cluster it is also \
+        a warning when the selector has one key too many, and no other Service selects those pods.",
     example: "Service `cart` selects `app=crat`, and Deployment `cart` has `app=cart`.",
-    hurts: "The Service is accepted and looks healthy, but refuses every connection.",
+    hurts: "The Service is accepted and looks healthy, but it refuses every connection. If it is headless, its \
+        name does not resolve.",
     remedy: "Make the selector and the pod template's labels agree.",
     exempt: "ExternalName Services, Services with an owner, and selectors with a placeholder or with a key that \
-        controllers add, such as `statefulset.kubernetes.io/pod-name`, `pod-template-hash` or `job-name`. A selector \
-        that only adds keys to a workload's labels, as `vault-active` does, is info.",
+        controllers add. An idle canary or standby, and a selector for a role that pods take at run time, are info.",
     default_level: Some(Severity::Warning),
     lag: false,
     in_review: false,
     prerequisites: &[Prerequisite::SERVICES, Prerequisite::Backends],
-    also_reads: &[],
+    also_reads: KINDS.sets,
     checks: &[Check::Cluster(check)],
 };
 
@@ -67,6 +67,7 @@ fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) 
             .iter()
             .any(|(key, value)| ADDED_BY_CONTROLLERS.contains(&key) || is_placeholder(value))
             || cluster.selects_any_backend(service)
+            || !cluster.outside_backends(service).is_empty()
             || meta.namespace_unset && matches_in_any_namespace()
         {
             continue;
@@ -93,25 +94,38 @@ fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) 
             None if has_workloads => "which no pod or workload has".into(),
             None => "which no pod has now".into(),
         };
-        let finding =
-            (meta.finding(format!("{meta} selects {selector}, {rest}"))).pointer("/spec/selector");
+        let message = format!("{meta} selects {selector}, {rest}");
+        let finding = meta.finding(message).pointer("/spec/selector");
         findings.report(match NearMiss::find(service, cluster, unread.is_none() && has_workloads) {
-            Some(miss) => finding
-                .related(miss.backend.meta().related("nearest", "near miss", miss.difference))
-                .onset(
-                    Onset::after(meta.created.filter(|_| meta.from_cluster))
-                        .doubted_if(meta.from_cluster && context.has_just_changed(service, None)),
-                )
-                .impact(meta.from_cluster, "no backend, so it refuses every connection")
-                .path([
-                    Hop::to(&meta.reference()),
-                    Hop::named("Selector", selector),
-                    Hop::to(&miss.backend.meta().reference()).broken("does not match"),
-                ])
-                .advice(miss.advice),
-            None => finding
-                .at_most(Severity::Info)
-                .advice("nothing, if its pods are scaled to zero, are labelled at run time or come from elsewhere"),
+            Some(miss) => with_near_miss(finding, service, miss, context),
+            None => finding.at_most(Severity::Info).advice(
+                "check the selector, unless the pods are scaled to zero, get a label at run time or come from elsewhere",
+            ),
         });
     }
+}
+
+fn with_near_miss(
+    finding: Finding,
+    service: &Service,
+    miss: NearMiss<'_>,
+    context: &Context<'_>,
+) -> Finding {
+    let meta = &service.meta;
+    let nearest = miss.backend.meta();
+    let onset = Onset::after(meta.created.filter(|_| meta.from_cluster))
+        .doubted_if(meta.from_cluster && context.has_just_changed(service, None));
+    finding
+        .related(nearest.related("nearest", "near miss", miss.difference))
+        .onset(onset)
+        .impact(
+            meta.from_cluster,
+            format!("no backend, so {}", effect_of_no_backend(service)),
+        )
+        .path([
+            Hop::to(&meta.reference()),
+            Hop::named("Selector", &service.selector),
+            Hop::to(&nearest.reference()).broken("does not match"),
+        ])
+        .advice(miss.advice)
 }

@@ -1,30 +1,28 @@
-use rustc_hash::FxHashSet;
-
 use crate::cluster::context::Context;
-use crate::cluster::first_if_all;
-use crate::cluster::{Backend, Cluster, Labelled, Lifetime};
-use crate::model::{PortRef, Service, ServicePort};
+use crate::cluster::{Backend, Cluster, Labelled, first_if_all};
+use crate::model::{PodTemplate, Port, PortRef, Service, ServicePort};
 use crate::report::collector::Findings;
 use crate::report::finding::Hop;
 use crate::report::wording::listed;
 use crate::rules::prerequisite::Prerequisite;
 use crate::rules::rule::{Check, MANIFESTS, Rule};
+use crate::rules::shared::selected_workloads::long_running;
 use crate::{Finding, Severity};
 
 pub(crate) const RULE: Rule = Rule {
     name: "target-port-undeclared",
     topic: MANIFESTS,
-    summary: "A Service targets port numbers that a workload behind it does not declare",
-    finds: "A Service whose targets are all numbers, or default to its ports, and a long-running workload that it \
-        selects which declares ports, none of them a target. It is info for a cluster's Service with several \
-        targets, where the declarations are more likely out of date.",
-    example: "A Service has `targetPort: 8081`, and its Deployment declares only 8080.",
-    hurts: "A number needs no declaration, so nothing complains. But a workload that declares its ports rarely \
-        listens on another, and its share of the connections is refused.",
+    summary: "A Service targets a port number that a workload behind it does not declare",
+    finds: "A target port number that a selected workload does not declare, although it declares other ports. A \
+        number needs no declaration, so this alone is info. It is a warning when something points to another port: \
+        a container port with the same name, the same number under the other protocol, a probed port that no \
+        Service targets, or another selected workload that declares the target.",
+    example: "A Service has `targetPort: 8081`, and its Deployment declares and probes only 8080.",
+    hurts: "If nothing listens there, the pods refuse the connections to that port.",
     remedy: "Correct the number, or narrow the selector if the workload was not meant. If the container does listen \
         there, declare the port.",
-    exempt: "Workloads that ask for an injected sidecar, whose first container declares no port, or whose probes ask \
-        a target port. In a cluster, pods with any container that declares no port.",
+    exempt: "Headless Services, whose clients choose the port. TCP ports that a probe asks. Workloads that get an \
+        injected sidecar, or whose first container declares no port.",
     default_level: Some(Severity::Warning),
     lag: false,
     in_review: false,
@@ -33,16 +31,30 @@ pub(crate) const RULE: Rule = Rule {
     checks: &[Check::Cluster(check)],
 };
 
+/// A port with one of these words in its name is there for probes or operators, so no Service needs to target it.
+const SIDE_PORTS: &[&str] = &[
+    "health", "probe", "live", "read", "status", "admin", "manage", "mgmt", "metric", "monitor",
+];
+
+/// A port of a Service, and a workload that does not declare its target.
+pub(crate) struct Undeclared<'a> {
+    /// The place of the port in the Service.
+    pub index: usize,
+    pub backend: &'a Backend,
+    /// What points to another port, as in "it names port 8080 http".
+    pub evidence: Option<String>,
+}
+
 fn check(cluster: &Cluster, _: &Context<'_>, findings: &mut Findings<'_>) {
-    let has_only_numbers = |service: &Service| {
-        let is_number = |port: &ServicePort| matches!(port.target, PortRef::Number(1..));
-        !service.ports.is_empty() && service.ports.iter().all(is_number)
-    };
-    for service in cluster
-        .services
-        .iter()
-        .filter(|service| service.selects_pods() && has_only_numbers(service))
-    {
+    for service in &cluster.services {
+        if !service.selects_pods()
+            || !service
+                .ports
+                .iter()
+                .any(|port| number(service, port).is_some())
+        {
+            continue;
+        }
         let groups = cluster.selected_backends(service);
         if let Some(finding) = first_if_all(&groups, |selected| fault(service, selected, cluster)) {
             findings.report(finding);
@@ -50,77 +62,175 @@ fn check(cluster: &Cluster, _: &Context<'_>, findings: &mut Findings<'_>) {
     }
 }
 
+/// The number that connections to `port` are sent to.
+fn number(service: &Service, port: &ServicePort) -> Option<i64> {
+    match port.target {
+        PortRef::Number(number @ 1..) if !service.is_headless() => Some(number),
+        _ => None,
+    }
+}
+
 fn fault(service: &Service, selected: &[&Backend], cluster: &Cluster) -> Option<Finding> {
-    let mut deaf: Vec<_> = selected
+    let mut undeclared = undeclared_ports(service, selected, cluster);
+    if undeclared.iter().any(|it| it.evidence.is_some()) {
+        undeclared.retain(|it| it.evidence.is_some());
+    }
+    let first = undeclared.first()?;
+    let workload = first.backend.meta();
+    let target = |it: &Undeclared<'_>| {
+        let port = &service.ports[it.index];
+        format!("{}/{}", port.target, port.protocol)
+    };
+    let of_first = undeclared
         .iter()
-        .filter(|backend| is_deaf(backend, service, cluster))
-        .collect();
-    // A workload speaks for its pods.
-    let all: FxHashSet<_> = deaf
-        .iter()
-        .map(|backend| backend.meta().reference())
-        .collect();
-    deaf.retain(|backend| {
-        !cluster
-            .owners_of(backend.meta())
-            .iter()
-            .any(|owner| all.contains(owner))
-    });
-    let first = deaf.first()?.meta();
-    let targets = listed(
-        &service
-            .ports
-            .iter()
-            .map(|port| format!("{}/{}", port.target, port.protocol))
-            .collect::<Vec<_>>(),
-        "and",
+        .filter(|it| std::ptr::eq(it.backend, first.backend));
+    let targets = listed(&of_first.map(target).collect::<Vec<_>>(), "and");
+    let mut message = format!(
+        "{} targets port {targets}, which {workload} does not declare",
+        service.meta
     );
-    let related = deaf.iter().map(|it| {
+    message.extend(
+        first
+            .evidence
+            .iter()
+            .map(|evidence| format!("; {evidence}")),
+    );
+
+    let mut backends: Vec<_> = undeclared.iter().map(|it| it.backend).collect();
+    backends.dedup_by_key(|backend| std::ptr::from_ref(*backend));
+    let related = backends.iter().map(|it| {
         it.meta()
             .related("workload", "selects", it.template().describe_ports())
     });
-    let finding =
-        (service.meta.finding(format!("{} targets port {targets}, but {first} declares only others", service.meta)))
-            .pointer("/spec/ports/0")
-            .all_related(related, deaf.len())
-            .path([
-                Hop::to(&service.meta.reference()),
-                Hop::named("Port", &targets),
-                Hop::to(&first.reference()).broken("declares other ports"),
-            ])
-            .advice("correct the targetPort or the selector; if the container does listen there, declare the port");
-    // A slip changes one number. In a running cluster, several undeclared ones rather show that the list is stale.
-    let is_stale_list = service.meta.from_cluster
-        && service
-            .ports
-            .iter()
-            .any(|it| it.target != service.ports[0].target);
-    Some(finding.at_most(if is_stale_list {
-        Severity::Info
-    } else {
-        Severity::Error
-    }))
+    let finding = service
+        .meta
+        .finding(message)
+        .pointer(format!("/spec/ports/{}", first.index))
+        .all_related(related, backends.len())
+        .path([
+            Hop::to(&service.meta.reference()),
+            Hop::named("Port", &targets),
+            Hop::to(&workload.reference()).broken("declares other ports"),
+        ])
+        .advice("correct the targetPort or the selector; if the container does listen there, declare the port");
+    Some(match first.evidence {
+        Some(_) => finding.impact(
+            service.meta.from_cluster,
+            "those pods probably refuse the connections",
+        ),
+        None => finding.at_most(Severity::Info),
+    })
 }
 
-/// Whether `backend` says where it listens, and none of the Service's targets is there.
-fn is_deaf(backend: &Backend, service: &Service, cluster: &Cluster) -> bool {
+/// Each port of `service` with each of `selected` that lists its ports and does not have that one.
+pub(crate) fn undeclared_ports<'a>(
+    service: &Service,
+    selected: &[&'a Backend],
+    cluster: &Cluster,
+) -> Vec<Undeclared<'a>> {
+    let listens = |backend: &Backend, port: &ServicePort| {
+        let template = backend.template();
+        let is_probed =
+            |number| &*port.protocol == "TCP" && template.probed_ports.contains(&number);
+        number(service, port).is_none_or(is_probed) || port.is_declared_in(template)
+    };
+    if selected
+        .iter()
+        .all(|backend| service.ports.iter().all(|port| listens(backend, port)))
+    {
+        return Vec::new();
+    }
+    let workloads = long_running(selected, cluster);
+    let declaring = |port: &ServicePort| {
+        workloads
+            .iter()
+            .find(|it| port.is_declared_in(it.template()))
+    };
+    let declaring: Vec<_> = service.ports.iter().map(declaring).collect();
+    let mut undeclared = Vec::new();
+    for &backend in workloads
+        .iter()
+        .filter(|backend| lists_ports(backend, cluster))
+    {
+        for (index, port) in service.ports.iter().enumerate() {
+            if listens(backend, port) {
+                continue;
+            }
+            let evidence = match declaring[index] {
+                Some(other) => Some(format!("{} declares it", other.meta())),
+                None => other_port(service, port, backend, cluster),
+            };
+            undeclared.push(Undeclared {
+                index,
+                backend,
+                evidence,
+            });
+        }
+    }
+    undeclared
+}
+
+/// Whether `backend` says where its application listens.
+fn lists_ports(backend: &Backend, cluster: &Cluster) -> bool {
     let template = backend.template();
     // A sidecar's ports say nothing of the application's, and in a cluster's pod an injected one may come first.
     let declares_ports = match backend {
         Backend::Pod(pod) if pod.meta.from_cluster => template.all_containers_have_ports,
         _ => template.first_container_has_ports,
     };
-    let listens = |port: &ServicePort| {
-        port.is_declared_in(template)
-            || template
-                .probed_ports
-                .iter()
-                .any(|&probed| port.target == PortRef::Number(probed))
-    };
-    backend.lifetime() == Lifetime::LongRunning
-        && declares_ports
+    declares_ports
         && !template.ports.is_empty()
         && template.ports.iter().all(|port| port.number.is_some())
-        && !service.ports.iter().any(listens)
         && !cluster.gets_sidecar(backend)
+}
+
+/// Says which port of `backend` was probably meant in place of the target of `port`.
+fn other_port(
+    service: &Service,
+    port: &ServicePort,
+    backend: &Backend,
+    cluster: &Cluster,
+) -> Option<String> {
+    let template = backend.template();
+    let unused = || {
+        template
+            .ports
+            .iter()
+            .filter(|own| !targets(service, own, template))
+    };
+    if let Some(own) = unused().find(|own| own.number == number(service, port)) {
+        return Some(format!("it declares that number for {}", own.protocol));
+    }
+    if let Some(own) = unused().find(|own| !own.name.is_empty() && own.name == port.name) {
+        return Some(format!("it declares {own}"));
+    }
+    // A slip changes one number. Several undeclared ones rather show that the declarations are out of date.
+    let mut others = service
+        .ports
+        .iter()
+        .filter(|other| other.target != port.target);
+    if is_side_port(&port.name) || others.any(|other| !other.is_declared_in(template)) {
+        return None;
+    }
+    let is_probed = |own: &&Port| {
+        own.number
+            .is_some_and(|it| template.probed_ports.contains(&it))
+    };
+    let has_service = |own: &&Port| {
+        let mut services = cluster.services_selecting(backend.meta(), backend.labels());
+        services.any(|other| !other.is_headless() && targets(other, own, template))
+    };
+    unused()
+        .filter(|own| own.protocol == port.protocol && !is_side_port(&own.name))
+        .find(|own| is_probed(own) && !has_service(own))
+        .map(|own| format!("its probe asks {own}, which no Service targets"))
+}
+
+fn is_side_port(name: &str) -> bool {
+    SIDE_PORTS.iter().any(|word| name.contains(word))
+}
+
+fn targets(service: &Service, own: &Port, template: &PodTemplate) -> bool {
+    let mut ports = service.ports.iter();
+    ports.any(|port| port.protocol == own.protocol && port.resolve(template) == own.number)
 }

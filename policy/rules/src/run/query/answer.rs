@@ -3,7 +3,9 @@
 use std::net::IpAddr;
 
 use rustc_hash::FxHashSet;
+use serde_json::{Value, json};
 
+use super::diagnosis::Diagnosis;
 use super::periods::Period;
 use crate::cluster::Cluster;
 use crate::cluster::context::Context;
@@ -18,13 +20,17 @@ pub struct Answer {
     pub subject: String,
     /// The answer in one sentence. May be empty.
     pub summary: String,
+    /// The verdict, its causes and the remedy. Only `why` gives one.
+    pub diagnosis: Option<Diagnosis>,
     pub related: Vec<RelatedObject>,
     pub sections: Vec<Section>,
     /// From the earliest to the latest.
     pub history: Vec<Period>,
     /// The findings that concern the subject, and their causes.
     pub findings: Vec<Box<Finding>>,
-    /// What the answer could not see.
+    /// What the verdict does not cover, as whole sentences.
+    pub unchecked: Vec<String>,
+    /// Other things to tell the user, such as how to collect what is missing.
     pub notes: Vec<Note>,
     /// Objects that could not be decoded.
     pub problems: Vec<Note>,
@@ -87,6 +93,44 @@ impl Fact {
 }
 
 impl Answer {
+    /// The start of an answer of `why`. `findings` may repeat.
+    pub(super) fn new(subject: &Meta, diagnosis: Diagnosis, findings: &[&Finding]) -> Self {
+        let mut seen = FxHashSet::default();
+        let distinct = findings
+            .iter()
+            .filter(|it| seen.insert((&it.key, &it.object)));
+        Self {
+            subject: subject.to_string(),
+            summary: diagnosis.summary.clone(),
+            diagnosis: Some(diagnosis),
+            findings: distinct.map(|&finding| Box::new(finding.clone())).collect(),
+            ..Self::default()
+        }
+    }
+
+    /// The parts that the contract has no field for, by name, as JSON.
+    pub fn extensions(&self) -> Vec<(String, Vec<u8>)> {
+        let Some(diagnosis) = &self.diagnosis else {
+            return Vec::new();
+        };
+        let causes = diagnosis.causes.iter();
+        let causes =
+            causes.map(|it| json!({"text": it.text, "quote": it.quote, "finding": it.finding}));
+        let steps = diagnosis.remedy.iter();
+        let steps = steps.map(|it| json!({"text": &*it.text, "command": it.command}));
+        let verdict = json!({
+            "state": diagnosis.state.name(),
+            "summary": diagnosis.summary,
+            "since": diagnosis.since,
+            "causes": causes.collect::<Value>(),
+            "effect": diagnosis.effect,
+            "remedy": steps.collect::<Value>(),
+        });
+        [("verdict", verdict), ("unchecked", json!(self.unchecked))]
+            .map(|(name, value)| (name.into(), value.to_string().into_bytes()))
+            .into()
+    }
+
     /// Adds a section, unless it has nothing to say.
     pub(super) fn add(
         &mut self,
@@ -131,22 +175,5 @@ impl Answer {
             );
         }
         self.notes.extend(scan::redaction_note(cluster));
-    }
-
-    /// Scans the cluster, and keeps the findings that `concerns` takes and their causes.
-    pub(super) fn add_findings(
-        &mut self,
-        cluster: &Cluster,
-        context: &Context<'_>,
-        concerns: impl Fn(&Finding) -> bool,
-    ) {
-        let mut findings = scan::run(cluster, context).findings;
-        let causes: FxHashSet<_> = findings
-            .iter()
-            .filter(|it| concerns(it))
-            .filter_map(|it| it.cause.clone())
-            .collect();
-        findings.retain(|finding| concerns(finding) || causes.contains(&finding.key));
-        self.findings = findings;
     }
 }

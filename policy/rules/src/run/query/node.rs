@@ -6,21 +6,39 @@ use ipnet::IpNet;
 use rustc_hash::FxHashSet;
 
 use super::answer::{Answer, Fact};
+use super::causes::newest_warning;
+use super::diagnosis::{Cause, Diagnosis, Health, is_fault};
+use super::inquiry::{Inquiry, Source};
 use super::publication::describe_pod;
-use crate::Kind;
-use crate::cluster::Cluster;
-use crate::cluster::context::Context;
 use crate::model::Node;
+use crate::report::remedy::Step;
 use crate::report::wording::{counted, listed};
+use crate::rules::prerequisite::is_node_evidence;
 use crate::value::address::usable_addresses;
+use crate::value::kind::KINDS;
 use crate::value::order;
+use crate::{Finding, Kind};
 
-pub(super) fn answer(node: &Node, cluster: &Cluster, context: &Context<'_>) -> Answer {
+const SOURCES: &[Source] = &[
+    Source {
+        kinds: &[Kind::Pod],
+        shows: "its pods",
+    },
+    Source {
+        kinds: &[Kind::Event],
+        shows: "its Warnings",
+    },
+    Source {
+        kinds: &[Kind::Sandbox, Kind::IpLease],
+        shows: "leaked addresses",
+    },
+];
+
+pub(super) fn answer(node: &Node, inquiry: &Inquiry<'_>) -> Answer {
+    let Inquiry {
+        cluster, context, ..
+    } = inquiry;
     let name = &node.meta.name;
-    let mut answer = Answer {
-        subject: node.meta.to_string(),
-        ..Answer::default()
-    };
     let pods: Vec<_> = cluster
         .pods
         .iter()
@@ -45,14 +63,21 @@ pub(super) fn answer(node: &Node, cluster: &Cluster, context: &Context<'_>) -> A
         (_, true) => "lost",
         _ => "not Ready",
     };
-    answer.summary = match cluster.scope.has(Kind::Pod) {
-        true => format!(
-            "It is {state}, and has {}, with {} waiting for an address.",
+    let findings = inquiry.findings(|finding| finding.nodes.contains(name));
+    let summary = if cluster.scope.has(Kind::Pod) {
+        format!(
+            "It is {state}, and has {}, of which {} wait for an address.",
             counted(pods.len(), "pod"),
             waiting.len()
-        ),
-        false => format!("It is {state}. The input does not show its pods."),
+        )
+    } else {
+        format!("It is {state}. The input does not show its pods.")
     };
+    let mut answer = Answer::new(
+        &node.meta,
+        diagnose(node, summary, &findings, inquiry),
+        &findings,
+    );
 
     let mut facts = vec![
         Fact::about(
@@ -121,8 +146,11 @@ pub(super) fn answer(node: &Node, cluster: &Cluster, context: &Context<'_>) -> A
         "waiting",
         "Waiting for an address",
         waiting.iter().map(|pod| {
-            Fact::about(&pod.meta, describe_pod(pod, cluster))
-                .faulty_if(!context.clock.is_recent(pod.sandbox_changed))
+            Fact::about(
+                &pod.meta,
+                format!("{} in {}", describe_pod(pod, context), pod.meta.namespace),
+            )
+            .faulty_if(!context.clock.is_recent(pod.sandbox_changed))
         }),
     );
     let contents = evidence.iter().map(|it| {
@@ -135,16 +163,68 @@ pub(super) fn answer(node: &Node, cluster: &Cluster, context: &Context<'_>) -> A
     });
     answer.add("evidence", "Node evidence", contents);
 
-    answer.note_blind_spots(
-        &[
-            (&[Kind::Pod], "pods"),
-            (&[Kind::Sandbox, Kind::IpLease], "leaked addresses"),
-        ],
-        cluster,
-        context,
-    );
-    answer.add_findings(cluster, context, |finding| finding.nodes.contains(name));
+    inquiry.note_unchecked(&mut answer, SOURCES);
     answer
+        .unchecked
+        .push("podsane does not check its memory, its disks or its routes.".into());
+    answer
+}
+
+fn diagnose(
+    node: &Node,
+    summary: String,
+    findings: &[&Finding],
+    inquiry: &Inquiry<'_>,
+) -> Diagnosis {
+    let Inquiry {
+        cluster, context, ..
+    } = inquiry;
+    // A fault of a pod or a Service is not the node's, although the pod runs there.
+    let is_of_node = |it: &&Finding| {
+        is_fault(it)
+            && (it.object.kind == Kind::Node
+                || is_node_evidence(it.object.kind)
+                || KINDS.cilium_nodes.contains(&it.object.kind))
+    };
+    let faults: Vec<_> = findings.iter().copied().filter(is_of_node).collect();
+    let state = if !node.ready || node.network_fault.is_some() {
+        Health::Down
+    } else if !faults.is_empty() {
+        Health::Degraded
+    } else if cluster.scope.has(Kind::Pod) {
+        Health::NoFaultFound
+    } else {
+        Health::Unknown
+    };
+    let mut diagnosis = Diagnosis::new(state, summary);
+    diagnosis.since = match &node.network_fault {
+        Some(fault) => fault.since,
+        None if !node.ready => node.ready_changed,
+        None => faults.iter().filter_map(|finding| finding.since()).min(),
+    };
+    diagnosis.add_findings(&faults);
+    if node.lost {
+        diagnosis.add_cause(Cause::new(
+            "Its kubelet has stopped reporting, so the status of its pods is stale.".into(),
+        ));
+    } else if let Some(reason) = &node.unready_reason {
+        let text = format!("Its kubelet says that it is not Ready ({}).", reason.reason);
+        diagnosis.add_cause(Cause::new(text).quoting(reason));
+    }
+    if state.is_failing() {
+        let event = newest_warning(&node.meta, diagnosis.since, cluster);
+        if let Some(warning) = event.and_then(|event| event.warning.as_ref()) {
+            diagnosis.add_cause(
+                Cause::new(format!("Its newest Warning is {}.", warning.reason)).quoting(warning),
+            );
+        }
+        let describe = context.kubectl.on("describe", &[node.meta.reference()]);
+        diagnosis.add_step(Step::command(
+            "read the node's conditions and events",
+            describe,
+        ));
+    }
+    diagnosis
 }
 
 fn range_fact(range: IpNet, held: &FxHashSet<IpAddr>, leased: &FxHashSet<IpAddr>) -> Fact {

@@ -1,14 +1,16 @@
 //! Whether a Service publishes a pod that it selects, and if not, why.
 
 use std::net::IpAddr;
-use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::Kind;
 use crate::cluster::Cluster;
+use crate::cluster::context::Context;
 use crate::cluster::view::{Lookup, View};
 use crate::model::{Endpoint, Fingerprint, Pod, Service};
+use crate::report::wording::counted;
+use crate::rules::shared::trouble::Trouble;
 use crate::value::kind::KINDS;
 
 /// What a Service's sets list, by the name of the pod.
@@ -18,12 +20,35 @@ pub(super) struct Publications<'a> {
     kinds: Vec<Kind>,
     by_pod: FxHashMap<&'a str, Vec<(Kind, &'a Endpoint)>>,
     ready_ips: FxHashSet<IpAddr>,
+    has_ready_endpoint: bool,
+    has_terminating_endpoint: bool,
 }
 
 pub(super) struct Publication {
     pub text: String,
     pub gets_traffic: bool,
     pub faulty: bool,
+}
+
+impl Publication {
+    fn without_traffic(text: impl Into<String>) -> Self {
+        Self {
+            text: text.into(),
+            gets_traffic: false,
+            faulty: false,
+        }
+    }
+
+    fn with_traffic(text: &str) -> Self {
+        Self {
+            gets_traffic: true,
+            ..Self::without_traffic(text)
+        }
+    }
+
+    fn faulty_if(self, faulty: bool) -> Self {
+        Self { faulty, ..self }
+    }
 }
 
 impl<'a> Publications<'a> {
@@ -57,15 +82,17 @@ impl<'a> Publications<'a> {
                     .is_some()
             }));
         }
-        let ready = sets
-            .iter()
-            .flat_map(|set| set.all_endpoints())
-            .filter(|endpoint| endpoint.ready);
+        let endpoints = || sets.iter().flat_map(|set| set.all_endpoints());
+        let ready = || endpoints().filter(|endpoint| endpoint.ready);
         Self {
             service,
             kinds,
             by_pod,
-            ready_ips: ready.filter_map(|endpoint| endpoint.address.ip()).collect(),
+            ready_ips: ready()
+                .filter_map(|endpoint| endpoint.address.ip())
+                .collect(),
+            has_ready_endpoint: ready().next().is_some(),
+            has_terminating_endpoint: endpoints().any(|endpoint| endpoint.terminating),
         }
     }
 
@@ -74,26 +101,9 @@ impl<'a> Publications<'a> {
         !self.kinds.is_empty()
     }
 
-    /// How many ready addresses are listed for one of `pods` that has finished or has another address.
-    pub(super) fn stale_addresses(&self, pods: &[&Rc<Pod>], cluster: &Cluster) -> usize {
-        let mut stale = FxHashSet::default();
-        for pod in pods {
-            let ready = self
-                .own(pod)
-                .into_iter()
-                .filter(|(_, endpoint)| endpoint.ready);
-            let ips = ready.filter_map(|(_, endpoint)| endpoint.address.ip());
-            stale.extend(ips.filter(|&ip| pod.is_terminal() || !pod.has(ip)));
-        }
-        // Another of them may have the address now, and is then counted as getting traffic.
-        for ip in pods
-            .iter()
-            .filter(|pod| cluster.is_holder(pod))
-            .flat_map(|pod| pod.ips())
-        {
-            stale.remove(&ip);
-        }
-        stale.len()
+    /// Whether kube-proxy has somewhere to send its traffic.
+    pub(super) fn has_usable_endpoint(&self) -> bool {
+        self.has_ready_endpoint || self.has_terminating_endpoint
     }
 
     fn own(&self, pod: &Pod) -> Vec<&(Kind, &'a Endpoint)> {
@@ -112,87 +122,91 @@ impl<'a> Publications<'a> {
     }
 
     pub(super) fn of(&self, pod: &Pod, cluster: &Cluster) -> Publication {
-        let told = |text: String, gets_traffic, faulty| Publication {
-            text,
-            gets_traffic,
-            faulty,
-        };
         if !self.is_shown() {
-            return told(
-                "the input does not show whether it is published".into(),
-                false,
-                false,
+            return Publication::without_traffic("the input does not show whether it gets traffic");
+        }
+        // While no endpoint is ready, kube-proxy uses those that terminate and still serve. DNS does not.
+        let is_draining = pod.ready && pod.meta.is_terminating() && !pod.is_terminal();
+        if is_draining && !self.has_ready_endpoint && !self.service.is_headless() {
+            return Publication::with_traffic(
+                "gets traffic while it terminates, since no other pod is ready",
             );
         }
-        let own = self.own(pod);
-        let ready_in = |kind: &Kind| {
+        match &self.own(pod)[..] {
+            [] => self.of_unlisted(pod, cluster),
+            own => self.of_listed(pod, own, cluster),
+        }
+    }
+
+    fn should_be_ready(&self, pod: &Pod) -> bool {
+        pod.is_active() && pod.ready || self.service.publishes_unready && !pod.is_terminal()
+    }
+
+    fn of_unlisted(&self, pod: &Pod, cluster: &Cluster) -> Publication {
+        if cluster.is_holder(pod) && pod.ips().any(|ip| self.ready_ips.contains(&ip)) {
+            let text = "gets traffic, since its address is listed under another name";
+            return Publication::with_traffic(text).faulty_if(!self.should_be_ready(pod));
+        }
+        match self.obstacle(pod, cluster) {
+            Some((obstacle, faulty)) => {
+                Publication::without_traffic(format!("gets no traffic, since {obstacle}"))
+                    .faulty_if(faulty)
+            }
+            None if self.should_be_ready(pod) => {
+                Publication::without_traffic("gets no traffic, since the endpoints lack it")
+                    .faulty_if(true)
+            }
+            None => Publication::without_traffic("gets no traffic").faulty_if(pod.is_active()),
+        }
+    }
+
+    /// `own` are the endpoints that name the pod.
+    fn of_listed(&self, pod: &Pod, own: &[&(Kind, &Endpoint)], cluster: &Cluster) -> Publication {
+        let is_ready_in = |kind: &Kind| {
             own.iter()
                 .any(|(own, endpoint)| own == kind && endpoint.ready)
         };
-        let is_ready = self.kinds.iter().any(ready_in);
-        let stray = own
-            .iter()
-            .find(|(_, endpoint)| endpoint.address.ip().is_some_and(|ip| !pod.has(ip)));
-        let should_be_ready =
-            pod.is_active() && pod.ready || self.service.publishes_unready && !pod.is_terminal();
-        match (self.obstacle(pod, cluster), own.is_empty()) {
-            (_, true)
-                if cluster.is_holder(pod) && pod.ips().any(|ip| self.ready_ips.contains(&ip)) =>
-            {
-                told(
-                    "not published by name, but its address is, so it gets traffic".into(),
-                    true,
-                    !should_be_ready,
-                )
+        let is_ready = self.kinds.iter().any(is_ready_in);
+        let fault = |text: String| Publication::without_traffic(text).faulty_if(true);
+        if pod.is_terminal() {
+            let traffic = if is_ready {
+                ", so its old address gets traffic"
+            } else {
+                ""
+            };
+            return fault(format!("has finished, but is still listed{traffic}"));
+        }
+        let mut addresses = own.iter().map(|(_, endpoint)| &endpoint.address);
+        if let Some(stray) = addresses.find(|it| it.ip().is_some_and(|ip| !pod.has(ip))) {
+            return fault(format!("is listed with the wrong address {stray}"));
+        }
+        if let Some((obstacle, true)) = self.obstacle(pod, cluster) {
+            return fault(format!("is listed but gets no traffic, since {obstacle}"));
+        }
+        let unready_kind = self.kinds.iter().find(|kind| !is_ready_in(kind));
+        match (is_ready, self.should_be_ready(pod), unready_kind) {
+            (true, false, _) => {
+                Publication::with_traffic("gets traffic, although it is not Ready").faulty_if(true)
             }
-            (Some((obstacle, faulty)), true) => {
-                told(format!("not published, since {obstacle}"), false, faulty)
+            // kube-proxy follows the slices.
+            (true, true, Some(kind)) => Publication {
+                text: format!("is not listed as ready in the {}", kind.plural()),
+                gets_traffic: *kind == Kind::Endpoints,
+                faulty: true,
+            },
+            (true, true, None) => Publication::with_traffic("gets traffic")
+                .faulty_if(cluster.node_of(pod).is_some_and(|node| node.lost)),
+            (false, true, _) => fault("gets no traffic, although it is Ready".into()),
+            (false, false, _) => {
+                Publication::without_traffic("gets no traffic").faulty_if(pod.is_active())
             }
-            (None, true) if should_be_ready => {
-                told("not published, though it should be".into(), false, true)
-            }
-            (None, true) => told("not published".into(), false, pod.is_active()),
-            _ if pod.is_terminal() => told(
-                format!(
-                    "still published{}, though it has finished",
-                    if is_ready { " as ready" } else { "" }
-                ),
-                false,
-                true,
-            ),
-            _ if let Some((_, stray)) = stray => told(
-                format!("published with the address {}", stray.address),
-                false,
-                true,
-            ),
-            (Some((obstacle, true)), false) => told(
-                format!("published to no effect, since {obstacle}"),
-                false,
-                true,
-            ),
-            _ if is_ready && !should_be_ready => {
-                told("published as ready, though it is not".into(), true, true)
-            }
-            _ if let Some(kind) = self.kinds.iter().find(|kind| is_ready && !ready_in(kind)) => {
-                told(
-                    format!("published, but not as ready in the {}", kind.plural()),
-                    *kind == Kind::Endpoints,
-                    true,
-                )
-            }
-            _ if is_ready => told("published".into(), true, false),
-            _ if should_be_ready => told(
-                "published as not ready, though it is Ready".into(),
-                false,
-                true,
-            ),
-            _ => told("published as not ready".into(), false, pod.is_active()),
         }
     }
 
     /// Why the controllers have nothing to list for `pod`, and whether that is a fault.
     fn obstacle(&self, pod: &Pod, cluster: &Cluster) -> Option<(String, bool)> {
-        let (families, ports) = (self.service.families(), &self.service.ports);
+        let families = self.service.families();
+        let ports = &self.service.ports;
         let has_family = pod.addresses.iter().any(|it| {
             it.family()
                 .is_none_or(|own| families.is_empty() || families.contains(&own))
@@ -221,27 +235,24 @@ impl<'a> Publications<'a> {
     }
 }
 
-/// As in "Pod shop/web-0 of Deployment web (10.244.1.10, Running on node-a, Ready)".
-pub(super) fn describe_pod(pod: &Pod, cluster: &Cluster) -> String {
-    let workload = cluster
-        .owners_of(&pod.meta)
-        .pop()
-        .map(|owner| format!(" of {} {}", owner.kind.name(), owner.name));
-    let owner = workload.or_else(|| {
-        pod.meta
-            .owner
-            .as_ref()
-            .map(|owner| format!(" of {} {}", owner.kind, owner.name))
-    });
-    let readiness = match pod.ready {
-        _ if !pod.is_active() => String::new(),
-        true => ", Ready".into(),
-        false => format!(", not Ready: {}", pod.why_unready()),
+/// As in "Pod web-0 (10.244.1.10, Running on node-a, Ready)".
+pub(super) fn describe_pod(pod: &Pod, context: &Context<'_>) -> String {
+    let is_on_lost_node = context.view.node_of(pod).is_some_and(|node| node.lost);
+    let restarts = pod
+        .termination()
+        .map_or(0, |termination| termination.restarts);
+    let readiness = if !pod.is_active() {
+        String::new()
+    } else if !pod.ready || is_on_lost_node {
+        format!(", {}", Trouble::of(pod, context).describe())
+    } else if restarts > 0 {
+        format!(", Ready, {}", counted(restarts, "restart"))
+    } else {
+        ", Ready".into()
     };
     format!(
-        "{}{} ({}, {}{readiness})",
-        pod.meta,
-        owner.unwrap_or_default(),
+        "Pod {} ({}, {}{readiness})",
+        pod.meta.name,
         pod.address_list(),
         pod.state()
     )

@@ -5,159 +5,143 @@ use std::rc::Rc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::answer::{Answer, Fact};
-use super::publication::{Publications, describe_pod};
+use super::diagnosis::{Diagnosis, Health};
+use super::inquiry::{Inquiry, Source};
+use super::nearest::nearest_backends;
+use super::ports::port_facts;
+use super::publication::describe_pod;
+use super::service_verdict::ServicePath;
 use crate::Kind;
 use crate::cluster::context::{Context, Management};
 use crate::cluster::view::{Lookup, View};
-use crate::cluster::{Cluster, Labelled};
-use crate::model::{Fingerprint, Phase, Pod, PodTemplate, PortRef, Service, ServicePort, socket};
-use crate::report::wording::counted;
+use crate::cluster::{Backend, Cluster, Labelled};
+use crate::model::{Fingerprint, Meta, Pod, Service, socket};
+use crate::rules::shared::replicas::describe_wanted;
 use crate::value::kind::KINDS;
 use crate::value::order;
 
-pub(super) fn answer(service: &Rc<Service>, cluster: &Cluster, context: &Context<'_>) -> Answer {
-    let mut answer = Answer {
-        subject: service.meta.to_string(),
-        ..Answer::default()
-    };
-    let mut pods: Vec<_> = cluster
-        .selected_pods(service)
-        .filter(|pod| service.selects_pods() && pod.phase != Phase::Unreported)
-        .collect();
-    order::sort_by(&mut pods, |a, b| a.meta.name.cmp(&b.meta.name));
-    let publications = Publications::new(service, cluster);
-    let published: Vec<_> = pods
-        .iter()
-        .map(|pod| (pod, publications.of(pod, cluster)))
-        .collect();
-    let others = other_endpoints(service, &pods, cluster, context);
-    let workloads: Vec<_> = cluster
-        .selected_backends(service)
-        .into_iter()
-        .flatten()
-        .filter(|it| !it.meta().from_cluster || it.meta().kind != Kind::Pod)
-        .collect();
+/// All that a verdict on a Service rests on, besides the Service.
+const SOURCES: &[Source] = &[
+    Source {
+        kinds: &[Kind::Pod],
+        shows: "the pods",
+    },
+    Source {
+        kinds: KINDS.sets,
+        shows: "who gets traffic",
+    },
+    Source {
+        kinds: &[Kind::Node],
+        shows: "a lost node",
+    },
+    Source {
+        kinds: &[Kind::Deployment, Kind::StatefulSet, Kind::DaemonSet],
+        shows: "how many pods are wanted",
+    },
+    Source {
+        kinds: &[Kind::Event],
+        shows: "the Warnings",
+    },
+    Source {
+        kinds: &[Kind::ProxyService],
+        shows: "a node's stale rules",
+    },
+];
 
-    let serving = published
-        .iter()
-        .filter(|(_, publication)| publication.gets_traffic)
-        .count();
-    let serving = match publications.stale_addresses(&pods, cluster) {
-        0 => serving.to_string(),
-        stale => format!(
-            "{serving} of them and to {}",
-            counted(stale, "stale address")
-        ),
-    };
-    answer.summary = match others.len() {
-        _ if service.is_external_name() => {
-            "It is an ExternalName Service: a DNS name, with no backends.".into()
-        }
-        count if !service.has_selector() => {
-            format!(
-                "It has no selector, and {}.",
-                counted(count, "hand-written endpoint")
-            )
-        }
-        _ if !service.meta.from_cluster => {
-            format!(
-                "It is a manifest, and selects {}.",
-                counted(workloads.len(), "workload")
-            )
-        }
-        _ if cluster
-            .scope
-            .covers(Kind::Pod, &service.meta.namespace)
-            .is_none() =>
-        {
-            match pods.len() {
-                0 => "The input does not show its pods.".into(),
-                count => format!(
-                    "It selects {}, and perhaps more that the input does not show.",
-                    counted(count, "pod")
-                ),
-            }
-        }
-        _ if !publications.is_shown() => {
-            format!(
-                "It selects {}. The input does not show its endpoints.",
-                counted(pods.len(), "pod")
-            )
-        }
-        0 => format!(
-            "It selects {}, and sends traffic to {serving}.",
-            counted(pods.len(), "pod")
-        ),
-        count => format!(
-            "It selects {}, sends traffic to {serving}, and lists {}.",
-            counted(pods.len(), "pod"),
-            counted(count, "other address")
-        ),
-    };
+pub(super) fn answer(service: &Service, inquiry: &Inquiry<'_>) -> Answer {
+    let Inquiry {
+        cluster, context, ..
+    } = inquiry;
+    let path = ServicePath::new(service, inquiry);
+    let pods = &path.replicas.pods;
+    let mut answer = Answer::new(&service.meta, path.diagnose(), &path.findings);
     answer.add("service", "Service", [overview(service)]);
     answer.add(
         "referrers",
         "What refers to it",
         referrers(service, cluster),
     );
-    let templates: Vec<_> = pods
-        .iter()
-        .filter(|pod| pod.is_active())
-        .map(|pod| &*pod.template)
-        .chain(workloads.iter().map(|it| it.template()))
-        .collect();
-    answer.add(
-        "ports",
-        "Ports",
-        service.ports.iter().map(|port| port_fact(port, &templates)),
-    );
+    if service.is_external_name() {
+        let target = &service.external_name;
+        answer.unchecked.push(format!(
+            "podsane does not check whether {target} resolves or answers."
+        ));
+        return answer;
+    }
+    answer.add("ports", "Ports", port_facts(service, cluster));
     answer.add(
         "workloads",
         "Selected workloads",
-        workloads.iter().map(|it| {
-            Fact::about(
-                it.meta(),
-                format!("{} {}", it.meta(), it.template().describe_ports()),
-            )
-        }),
+        workloads(service, cluster),
     );
-    let pod_facts = published.iter().map(|(pod, publication)| {
-        Fact::about(
-            &pod.meta,
-            format!("{}: {}", describe_pod(pod, cluster), publication.text),
-        )
-        .faulty_if(publication.faulty)
+    let pod_facts = pods.iter().map(|pod| {
+        let publication = path.publications.of(pod, cluster);
+        let text = format!("{}: {}", describe_pod(pod, context), publication.text);
+        Fact::about(&pod.meta, text).faulty_if(publication.faulty)
     });
     answer.add("pods", "Selected pods", pod_facts);
-    answer.add("endpoints", "Endpoints of no selected pod", others);
-    answer.add("proxy", "kube-proxy's rules", proxy_rules(service, cluster));
-
-    if service.meta.from_cluster {
-        answer.note_blind_spots(
-            &[
-                (&[Kind::Pod], "pods"),
-                (KINDS.sets, "endpoints"),
-                (&[Kind::Ingress], "referrers"),
-            ],
-            cluster,
-            context,
+    if path.selects_nothing() {
+        answer.add(
+            "nearest",
+            "Nearest to its selector",
+            nearest_backends(service, cluster),
         );
     }
-    let (own, unit) = (service.meta.reference(), service.meta.unit);
-    let parts: FxHashSet<_> = (cluster.sets_of(service).iter().map(|set| &set.meta))
-        .chain(pods.iter().map(|pod| &pod.meta))
-        .chain(workloads.iter().map(|it| it.meta()))
-        .map(|meta| (meta.reference(), meta.unit))
-        .chain([(own.clone(), unit)])
-        .collect();
-    answer.add_findings(cluster, context, |finding| {
-        parts.contains(&(finding.object.clone(), finding.unit))
-            || finding
-                .related
-                .iter()
-                .any(|it| it.object == own && it.unit == unit)
-    });
+    answer.add(
+        "endpoints",
+        "Endpoints of no selected pod",
+        other_endpoints(service, pods, cluster, context),
+    );
+    answer.add("proxy", "kube-proxy's rules", proxy_rules(service, cluster));
+    note_unchecked(&mut answer, &service.meta, inquiry);
     answer
+}
+
+/// Tells what a verdict on the Services of `subject` does not cover.
+pub(super) fn note_unchecked(answer: &mut Answer, subject: &Meta, inquiry: &Inquiry<'_>) {
+    if subject.from_cluster {
+        inquiry.note_unchecked(answer, SOURCES);
+    }
+    answer
+        .unchecked
+        .push("podsane sends no traffic, so it cannot see whether the program listens.".into());
+}
+
+/// A Service's verdict as one line in the answer about something else.
+pub(super) fn describe_verdict(service: &Service, diagnosis: &Diagnosis) -> Fact {
+    let state = match diagnosis.state {
+        Health::NoFaultFound => ": no fault found.",
+        Health::Idle => " is idle.",
+        Health::Unknown => ": no verdict.",
+        Health::Degraded => " is degraded.",
+        Health::Down => " is down.",
+    };
+    let text = format!("{}{state} {}", service.meta, diagnosis.summary);
+    Fact::about(&service.meta, text).faulty_if(diagnosis.state.is_failing())
+}
+
+fn workloads(service: &Service, cluster: &Cluster) -> Vec<Fact> {
+    let fact = |backend: &Backend| {
+        let ports = backend.template().describe_ports();
+        let text = match backend {
+            Backend::Pod(pod) if pod.meta.from_cluster => return None,
+            Backend::Workload(workload, _) if workload.wanted.is_some() => {
+                format!(
+                    "{} {} and {ports}",
+                    workload.meta,
+                    describe_wanted(workload)
+                )
+            }
+            _ => format!("{} {ports}", backend.meta()),
+        };
+        Some(Fact::about(backend.meta(), text))
+    };
+    cluster
+        .selected_backends(service)
+        .into_iter()
+        .flatten()
+        .filter_map(fact)
+        .collect()
 }
 
 fn overview(service: &Service) -> Fact {
@@ -167,6 +151,11 @@ fn overview(service: &Service) -> Fact {
         &service.exposure
     };
     let mut parts = vec![format!("type {exposure}")];
+    parts.extend(
+        service
+            .is_external_name()
+            .then(|| format!("points to {}", service.external_name)),
+    );
     parts.extend(service.is_headless().then(|| "headless".into()));
     parts.extend(service.addresses().map(|address| format!("at {address}")));
     parts.extend(
@@ -182,9 +171,12 @@ fn overview(service: &Service) -> Fact {
     Fact::about(&service.meta, parts.join(", "))
 }
 
-fn referrers(service: &Rc<Service>, cluster: &Cluster) -> Vec<Fact> {
+fn referrers(service: &Service, cluster: &Cluster) -> Vec<Fact> {
     let includes = |groups: Vec<Vec<&Rc<Service>>>| {
-        groups.iter().flatten().any(|own| Rc::ptr_eq(own, service))
+        groups
+            .iter()
+            .flatten()
+            .any(|own| std::ptr::eq(Rc::as_ptr(own), service))
     };
     let mut facts = Vec::new();
     for referrer in &cluster.referrers {
@@ -225,28 +217,10 @@ fn referrers(service: &Rc<Service>, cluster: &Cluster) -> Vec<Fact> {
     facts
 }
 
-fn port_fact(port: &ServicePort, templates: &[&PodTemplate]) -> Fact {
-    let declaring = templates
-        .iter()
-        .filter(|template| port.is_declared_in(template))
-        .count();
-    let (rest, faulty) = match port.target {
-        _ if declaring == templates.len() => ("", false),
-        PortRef::Name(_) if declaring == 0 => (", which nothing that it selects declares", true),
-        PortRef::Name(_) => (", which only some of what it selects declares", false),
-        PortRef::Number(_) if declaring == 0 => (
-            ", which nothing that it selects declares, though it may listen there",
-            false,
-        ),
-        PortRef::Number(_) => (", which only some of what it selects declares", false),
-    };
-    Fact::new(format!("{} goes to {}{rest}", port.describe(), port.target)).faulty_if(faulty)
-}
-
 /// One fact for each address, however many sets list it.
 fn other_endpoints(
     service: &Service,
-    pods: &[&Rc<Pod>],
+    pods: &[&Pod],
     cluster: &Cluster,
     context: &Context<'_>,
 ) -> Vec<Fact> {
