@@ -2,8 +2,8 @@
 
 use std::rc::Rc;
 
-use super::Cluster;
 use super::unit_index::{Placement, UnitIndex};
+use super::{Cluster, LabelTable};
 use crate::model::{Meta, Monitor, Service, ServiceRef};
 
 impl Cluster {
@@ -43,23 +43,42 @@ impl Cluster {
         &'a self,
         monitor: &'a Monitor,
     ) -> Vec<Vec<&'a Rc<Service>>> {
-        let (index, own) = (self.service_index(), Placement::of(&monitor.meta));
-        let tables: Vec<_> = match &monitor.namespaces[..] {
-            _ if monitor.any_namespace => index.own_anywhere(own.unit).collect(),
-            [] => return index.find(own, &self.scope, |table| table.matching(&monitor.selector)),
-            names => names
-                .iter()
-                .flat_map(|name| index.own(own.in_namespace(name)))
-                .collect(),
-        };
+        let own = Placement::of(&monitor.meta);
+        if monitor.namespaces.is_empty() && !monitor.any_namespace {
+            return self
+                .service_index()
+                .find(own, &self.scope, |table| table.matching(&monitor.selector));
+        }
+        let tables = self.tables_of(monitor).into_iter();
         let services: Vec<_> = tables
-            .into_iter()
             .flat_map(|table| table.matching(&monitor.selector))
             .collect();
         if services.is_empty() {
             Vec::new()
         } else {
             vec![services]
+        }
+    }
+
+    /// A bounded number of Services in the monitor's own unit that its selector may have been meant for.
+    pub(crate) fn services_near<'a>(&'a self, monitor: &'a Monitor) -> Vec<&'a Rc<Service>> {
+        let tables = self.tables_of(monitor).into_iter();
+        tables
+            .flat_map(|table| table.near(&monitor.selector, &monitor.meta.name))
+            .collect()
+    }
+
+    /// The Services of the monitor's own unit, in the namespaces in which it looks.
+    fn tables_of<'a>(&'a self, monitor: &'a Monitor) -> Vec<&'a LabelTable<Rc<Service>>> {
+        let index = self.service_index();
+        let own = Placement::of(&monitor.meta);
+        match &monitor.namespaces[..] {
+            _ if monitor.any_namespace => index.own_anywhere(own.unit).collect(),
+            [] => index.own(own).collect(),
+            names => names
+                .iter()
+                .flat_map(|name| index.own(own.in_namespace(name)))
+                .collect(),
         }
     }
 }

@@ -385,6 +385,29 @@ fn called_by(api_version: &str, kind: &str, rest: Value) -> Input {
     ])
 }
 
+fn monitor_of(labels: Value) -> Value {
+    monitor("http").with("/spec/selector/matchLabels", labels)
+}
+
+fn metrics_monitor() -> Value {
+    monitor_of(json!({"app": "web", "part": "metrics"}))
+}
+
+fn web_service() -> Value {
+    manifest().label("app", "web")
+}
+
+fn routed_to(name: &str, port: u16) -> Value {
+    route(json!({"name": name, "port": port}))
+}
+
+fn open_unit(name: &str) -> podsane_rules::Unit {
+    podsane_rules::Unit {
+        name: name.into(),
+        ..Default::default()
+    }
+}
+
 cases! { service_reference_broken:
     fires_for_an_ingress: input([manifest(), ingress("web", json!({"name": "https"}))]) => ["Error Ingress shop/in"];
     fires_for_an_old_ingress: input([
@@ -416,4 +439,18 @@ cases! { service_reference_broken:
     spares_a_monitors_choice_of_ports: input([manifest().label("scrape", "yes"), monitor("metrics|http")]) => [];
     spares_a_monitors_pattern: input([manifest().label("scrape", "yes"), monitor("h.*")]) => [];
     fires_for_parts_of_a_name: input([manifest().label("scrape", "yes"), monitor("ht|tp")]) => ["Error ServiceMonitor shop/in"];
+    warns_of_a_monitor_with_a_label_too_many: input([web_service(), metrics_monitor()]) => ["Warning ServiceMonitor shop/in"];
+    warns_of_a_monitor_with_a_longer_value: input([web_service(), monitor_of(json!({"app": "web-metrics"}))]) => ["Warning ServiceMonitor shop/in"];
+    spares_a_monitor_of_another_application: input([web_service(), monitor_of(json!({"app": "kubelet"}))]) => [];
+    spares_a_monitor_that_differs_in_two_labels: input([web_service(), monitor_of(json!({"app": "db", "part": "metrics"}))]) => [];
+    spares_a_monitor_of_another_port: input([web_service(), metrics_monitor().with("/spec/endpoints/0/port", "metrics")]) => [];
+    spares_a_monitor_of_another_namespace: input([web_service(), metrics_monitor().with("/spec/namespaceSelector/matchNames", json!(["kube-system"]))]) => [];
+    spares_a_monitor_beside_the_services_own: input([web_service(), metrics_monitor(), monitor_of(json!({"app": "web"})).named("own")]) => [];
+    spares_a_monitor_of_all_services: input([web_service().named("in"), monitor_of(json!({}))]) => [];
+    warns_of_a_name_that_lost_its_suffix: input([manifest(), routed_to("web-svc", 80)]) => ["Warning HTTPRoute shop/in"];
+    warns_of_a_name_that_gained_a_suffix: input([manifest().named("web-svc"), routed_to("web", 80)]) => ["Warning HTTPRoute shop/in"];
+    spares_a_suffix_with_another_port: input([manifest(), routed_to("web-admin", 9000)]) => [];
+    informs_of_a_service_in_another_unit:
+        input([]).unit(open_unit("a"), [routed_to("web", 81)]).unit(open_unit("b"), [manifest()]) => ["Info HTTPRoute shop/in"];
+    fires_in_its_own_unit: input([]).unit(open_unit("a"), [routed_to("web", 81), manifest()]) => ["Error HTTPRoute shop/in"];
 }
