@@ -4,5 +4,6 @@ mod churn;
 mod cni;
 mod history;
 mod moving;
+mod outages;
 mod remedies;
 mod service_validation;

@@ -149,6 +149,17 @@ impl Lab {
 
     /// After a restart it returns before they have caught up.
     pub fn start_controllers(&mut self) {
+        self.start_controllers_with(&[]);
+    }
+
+    /// These run besides the endpoint controllers.
+    pub fn start_controllers_with(&mut self, others: &[&str]) {
+        let usual = [
+            "endpoint",
+            "endpointslice",
+            "endpointslicemirroring",
+            "serviceaccount",
+        ];
         let mut command = Command::new(self.programs.join("kube-controller-manager"));
         command
             .arg("--kubeconfig")
@@ -158,7 +169,7 @@ impl Lab {
                 "--secure-port=0",
                 "--leader-elect=false",
                 "--use-service-account-credentials",
-                "--controllers=endpoint,endpointslice,endpointslicemirroring,serviceaccount",
+                &format!("--controllers={}", [&usual, others].concat().join(",")),
             ]);
         let sign_of_life = "/api/v1/namespaces/default/serviceaccounts/default";
         self.controllers = Some(self.start_until(&mut command, "controllers.log", sign_of_life));

@@ -1,12 +1,12 @@
 //! `podsane why`, as the host carries the question and shows the answer.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use tempfile::tempdir;
 
 use super::EXAMPLE;
-use crate::harness::{Run, command, podsane};
+use crate::harness::{Run, command, fixture, podsane};
 use crate::lab::MockApi;
-use crate::lab::objects::{PodState, node, pod, slice};
+use crate::lab::objects::{PodState, node, pod, service, slice};
 
 fn facts(answer: &Value) -> impl Iterator<Item = &Value> {
     answer["sections"]
@@ -20,13 +20,13 @@ fn facts(answer: &Value) -> impl Iterator<Item = &Value> {
 fn text_and_json_give_the_same_facts_and_the_findings() {
     for object in ["service/web", "pod/web-0", "node/node-a"] {
         let (text, answer) = (
-            podsane(["why", object, EXAMPLE]),
+            podsane(["why", object, "-v", EXAMPLE]),
             podsane(["why", object, "--format=json", EXAMPLE]).json(),
         );
         assert!(text.exit == 0 && facts(&answer).count() > 0, "{text:#?}");
         for fact in facts(&answer) {
             let line = format!(
-                "  {} {}\n",
+                "  {} {}",
                 if fact["faulty"] == true { '!' } else { '-' },
                 fact["text"].as_str().unwrap()
             );
@@ -46,6 +46,85 @@ fn text_and_json_give_the_same_facts_and_the_findings() {
         ],
         ["Service shop/web", EXAMPLE]
     );
+}
+
+#[test]
+fn only_text_and_json_quote_an_event() {
+    let dump = fixture("free-text/planted-values.json");
+    let why =
+        |format| podsane(["why", "svc/web", "--format", format, dump.to_str().unwrap()]).stdout;
+    for format in ["text", "json"] {
+        assert!(
+            why(format).contains("PLANT_event_unhealthy"),
+            "{}",
+            why(format)
+        );
+    }
+    for format in ["markdown", "html"] {
+        let answer = why(format);
+        assert!(
+            answer.contains("is DOWN") && !answer.contains("PLANT"),
+            "{answer}"
+        );
+    }
+}
+
+#[test]
+fn json_has_the_verdict_and_what_was_not_checked() {
+    let answer = podsane(["why", "service/web", "--format=json", EXAMPLE]).json();
+    let verdict = &answer["verdict"];
+    assert_eq!(
+        [&verdict["state"], &verdict["since"]],
+        ["down", "2026-03-02T11:55:00Z"]
+    );
+    assert_eq!(verdict["summary"], answer["summary"]);
+    assert!(
+        answer["unchecked"]
+            .to_string()
+            .contains("whether the program listens")
+    );
+}
+
+#[test]
+fn a_service_of_500_pods_fits_one_screen() {
+    let state = |number| {
+        if number % 7 == 0 {
+            PodState::Unready
+        } else {
+            PodState::Ready
+        }
+    };
+    let address = |number| format!("10.244.{}.{}", number / 200, number % 200 + 2);
+    let pods: Vec<_> = (0..500)
+        .map(|n| pod(&format!("web-{n}"), &address(n), state(n)))
+        .collect();
+    let listed: Vec<_> = (0..)
+        .zip(&pods)
+        .map(|(n, pod)| (pod, state(n) == PodState::Ready))
+        .collect();
+    let mut objects = vec![service("web"), slice("web-x", &listed), node()];
+    objects[1]["metadata"]["labels"] = json!({
+        "kubernetes.io/service-name": "web", "endpointslice.kubernetes.io/managed-by": "endpointslice-controller.k8s.io",
+    });
+    for object in &mut objects {
+        object["metadata"]["uid"] = "uid".into();
+    }
+    objects.extend(pods.iter().cloned());
+    let dump = json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string();
+    let why = |flags: &[&str]| {
+        let mut command = command();
+        command
+            .env("COLUMNS", "100")
+            .args(["why", "svc/web", "-"])
+            .args(flags);
+        Run::of(&mut command, dump.as_bytes()).stdout
+    };
+    let answer = why(&[]);
+    assert!(
+        answer.contains("428 of 500 pods are ready") && answer.lines().count() <= 30,
+        "{answer}"
+    );
+    assert!(why(&["-v"]).contains("Pod web-499 "));
 }
 
 #[test]

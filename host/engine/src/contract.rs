@@ -6,7 +6,9 @@
 pub use arcstr::ArcStr;
 use podsane_objects::kind::GroupKind;
 use podsane_objects::object::ObjectKey;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
+
+use crate::diagnosis::Diagnosis;
 
 /// A position in the snapshot that the guest was given. It comes from the guest, so it may name nothing.
 pub type ObjectId = u32;
@@ -126,7 +128,7 @@ pub struct RelatedObject {
 }
 
 /// One step of a remedy.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize)]
 pub struct Step {
     pub text: ArcStr,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -287,6 +289,10 @@ pub struct Answer {
     /// What was asked about, in its canonical spelling.
     pub subject: String,
     pub summary: String,
+    /// The extension `verdict`.
+    pub diagnosis: Option<Diagnosis>,
+    /// The extension `unchecked`: what the verdict does not cover, as sentences.
+    pub unchecked: Vec<String>,
     pub related: Vec<RelatedObject>,
     pub sections: Vec<Section>,
     pub history: Vec<Period>,

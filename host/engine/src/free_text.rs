@@ -1,7 +1,9 @@
 //! The extension `free-text` of a policy's description, which marks the fields that may hold a secret.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde::Deserialize;
+
+use crate::extension::extension;
 
 const EXTENSION: &str = "free-text";
 
@@ -30,10 +32,6 @@ pub enum Keep {
 
 impl FreeText {
     pub(crate) fn from_extensions(extensions: &[(String, Vec<u8>)]) -> Result<Vec<Self>> {
-        let Some((_, json)) = extensions.iter().find(|(name, _)| name == EXTENSION) else {
-            return Ok(Vec::new());
-        };
-        serde_json::from_slice(json)
-            .with_context(|| format!("its extension `{EXTENSION}` is not valid"))
+        Ok(extension(extensions, EXTENSION)?.unwrap_or_default())
     }
 }

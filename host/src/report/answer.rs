@@ -11,17 +11,20 @@ use podsane_objects::store::Snapshot;
 use podsane_objects::terminal::{counted, shown};
 use serde::{Serialize, Serializer};
 
-use super::blocks::blocks;
+use super::blocks::{Excerpt, blocks};
 use super::consolidate::consolidate;
 use super::model::{
     Finding, ObjectName, RelatedObject, SCHEMA_VERSION, is_default, locate, notice, rfc3339,
 };
 use super::printer::{Layout, Printer, display_width};
 use super::text::{BOLD, print_blocks, severity_style};
+use super::verdict::Verdict;
 use crate::source::Reading;
 
 /// A longer section shows its faulty facts first, and counts those that do not fit.
-const MOST_FACTS: usize = 20;
+const MOST_FACTS: usize = 4;
+/// The findings that are listed below a verdict.
+const MOST_FINDINGS: usize = 2;
 /// Of a longer history, the text shows the latest periods and the faulty ones.
 const MOST_PERIODS: usize = 40;
 /// Labels come from a guest, and one long label must not push all the others aside.
@@ -41,6 +44,10 @@ pub struct AnswerReport {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) at: Option<String>,
     pub(super) summary: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) verdict: Option<Verdict>,
+    /// What the verdict does not cover.
+    pub(super) unchecked: Vec<String>,
     pub(super) inputs: Vec<String>,
     pub(super) related: Vec<RelatedObject>,
     pub(super) sections: Vec<Section>,
@@ -155,9 +162,14 @@ impl AnswerReport {
             approximate,
             faulty,
         };
-        if self.subject.is_empty() {
-            (self.subject, self.summary) = (answer.subject, answer.summary);
+        // Of several policies, the one with the worst verdict speaks.
+        let state = answer.diagnosis.as_ref().map(|it| it.state);
+        if self.subject.is_empty() || state > self.verdict.as_ref().map(|it| it.state) {
+            self.subject = answer.subject;
+            self.summary = answer.summary;
+            self.verdict = answer.diagnosis.map(Verdict::from);
         }
+        add_new(&mut self.unchecked, answer.unchecked.into_iter());
         add_new(
             &mut self.related,
             answer
@@ -202,12 +214,21 @@ impl AnswerReport {
         } else {
             ""
         };
-        let at = self
-            .at
-            .as_ref()
-            .map(|at| format!(" at {at}"))
-            .unwrap_or_default();
-        format!("{kind}{subject}{at} in {}", shown(self.inputs.join(", ")))
+        format!("{kind}{subject}{}", self.time_and_place())
+    }
+
+    /// As in "This is the state in cluster.json." A verdict is the heading, so its input is named at the end.
+    pub(super) fn provenance(&self) -> String {
+        format!("This is the state{}.", self.time_and_place())
+    }
+
+    fn time_and_place(&self) -> String {
+        let at = self.at.as_ref().map(|at| format!(" at {at}"));
+        format!(
+            "{} in {}",
+            at.unwrap_or_default(),
+            shown(self.inputs.join(", "))
+        )
     }
 
     /// What to say in place of an empty answer.
@@ -222,11 +243,19 @@ impl AnswerReport {
 
     pub fn write_text(&self, layout: Layout, out: &mut dyn Write) -> io::Result<()> {
         let printer = &mut Printer::new(layout, out);
-        printer.wrapped(2, &self.heading(&printer.paint(BOLD, &self.subject)))?;
-        if !self.summary.is_empty() {
-            printer.wrapped(2, &shown(&self.summary))?;
+        match &self.verdict {
+            Some(verdict) => verdict.print(&self.subject, printer)?,
+            None => {
+                printer.wrapped(2, &self.heading(&printer.paint(BOLD, &self.subject)))?;
+                if !self.summary.is_empty() {
+                    printer.wrapped(2, &shown(&self.summary))?;
+                }
+            }
         }
         self.print_related(printer)?;
+        if !(self.sections.is_empty() && self.history.is_empty()) {
+            printer.line("")?;
+        }
         for section in self
             .sections
             .iter()
@@ -235,16 +264,50 @@ impl AnswerReport {
             print_section(printer, section)?;
         }
         self.print_history(printer)?;
-
-        if !self.findings.is_empty()
-            || !(self.notes.is_empty() || self.sections.is_empty() && self.history.is_empty())
-        {
-            printer.line("")?;
+        self.print_findings(printer)?;
+        if !self.unchecked.is_empty() {
+            print_title(printer, "Not checked")?;
         }
-        print_blocks(printer, &blocks(&self.findings))?;
-        self.notes
-            .iter()
-            .try_for_each(|note| printer.wrapped(2, &format!("note: {}", shown(note))))
+        for sentence in &self.unchecked {
+            print_item(printer, false, sentence)?;
+        }
+        for note in &self.notes {
+            printer.wrapped(2, &format!("note: {}", shown(note)))?;
+        }
+        if self.verdict.is_some() {
+            printer.wrapped(2, &self.provenance())?;
+        }
+        Ok(())
+    }
+
+    /// Below a verdict, a finding gets one line, and none if a cause has told it.
+    fn print_findings(&self, printer: &mut Printer) -> io::Result<()> {
+        let mut blocks = blocks(&self.findings);
+        let Some(verdict) = self.verdict.as_ref().filter(|_| !printer.layout.verbose) else {
+            if !blocks.is_empty() {
+                printer.line("")?;
+            }
+            return print_blocks(printer, &blocks);
+        };
+        blocks.retain(|block| !block.fault.findings().any(|finding| verdict.tells(finding)));
+        if !blocks.is_empty() {
+            print_title(printer, "Other findings, which -v shows in full")?;
+        }
+        let blocks = Excerpt::of(blocks, MOST_FINDINGS, false);
+        for block in blocks.items {
+            let lead = block.fault.lead();
+            let line = format!(
+                "{}[{}]: {}",
+                block.severity.name(),
+                lead.rule_name(),
+                lead.message
+            );
+            print_item(printer, block.severity > Severity::Info, &line)?;
+        }
+        if blocks.more > 0 {
+            print_item(printer, false, &format!("and {} more", blocks.more))?;
+        }
+        Ok(())
     }
 
     fn print_related(&self, printer: &mut Printer) -> io::Result<()> {
@@ -304,14 +367,12 @@ fn print_section(printer: &mut Printer, section: &Section) -> io::Result<()> {
     let verbose = printer.layout.verbose;
     print_title(printer, &section.title)?;
     let mut facts: Vec<&Fact> = section.facts.iter().collect();
-    if !verbose && facts.len() > MOST_FACTS {
+    // "And 1 more" would take the line that it saves.
+    let mut left_out = Vec::new();
+    if !verbose && facts.len() > MOST_FACTS + 1 {
         facts.sort_by_key(|fact| !fact.faulty);
+        left_out = facts.split_off(MOST_FACTS);
     }
-    let left_out = if verbose {
-        Vec::new()
-    } else {
-        facts.split_off(facts.len().min(MOST_FACTS))
-    };
     for fact in facts {
         print_item(
             printer,
@@ -338,7 +399,6 @@ fn print_section(printer: &mut Printer, section: &Section) -> io::Result<()> {
 }
 
 fn print_title(printer: &mut Printer, title: &str) -> io::Result<()> {
-    printer.line("")?;
     printer.wrapped(2, &printer.paint(BOLD, title))
 }
 
@@ -424,7 +484,7 @@ mod tests {
         });
         assert!(
             text.contains("Pods\n  ! pod 99\n  - pod 0\n")
-                && text.contains("and 80 more (0 at fault)"),
+                && text.contains("and 96 more (0 at fault)"),
             "{text}"
         );
     }

@@ -11,6 +11,7 @@ use super::answer::AnswerReport;
 use super::blocks::{Block, Fault, Listed, blocks, listed};
 use super::coverage::{SEE_VERBOSE, conclusion, coverage, notes};
 use super::model::Report;
+use super::verdict::Verdict;
 
 pub fn write(report: &Report, verbose: bool, out: &mut dyn Write) -> io::Result<()> {
     let blocks = blocks(report.with_causes());
@@ -42,13 +43,15 @@ pub fn write_answer(answer: &AnswerReport, verbose: bool, out: &mut dyn Write) -
             line
         }
     };
-    writeln!(out, "# {}", text(answer.heading(&answer.subject)))?;
-    if let Some(summary) = answer
-        .nothing_found()
-        .or(Some(&answer.summary))
-        .filter(|summary| !summary.is_empty())
-    {
-        writeln!(out, "\n**{}**", text(summary))?;
+    if let Some(verdict) = &answer.verdict {
+        write_verdict(verdict, &answer.subject, out)?;
+        writeln!(out, "\n{}", text(answer.provenance()))?;
+    } else {
+        writeln!(out, "# {}", text(answer.heading(&answer.subject)))?;
+        let summary = answer.nothing_found().unwrap_or(&answer.summary);
+        if !summary.is_empty() {
+            writeln!(out, "\n**{}**", text(summary))?;
+        }
     }
     if !answer.related.is_empty() {
         writeln!(out)?;
@@ -80,10 +83,33 @@ pub fn write_answer(answer: &AnswerReport, verbose: bool, out: &mut dyn Write) -
         )?;
     }
     write_blocks(&blocks(&answer.findings), verbose, out)?;
+    if !answer.unchecked.is_empty() {
+        writeln!(out, "\n## Not checked\n")?;
+    }
+    for sentence in &answer.unchecked {
+        writeln!(out, "- {}", text(sentence))?;
+    }
     answer
         .notes
         .iter()
         .try_for_each(|note| writeln!(out, "\nNote: {}", text(note)))
+}
+
+/// It leaves out the quotes, which can hold a secret.
+fn write_verdict(verdict: &Verdict, subject: &str, out: &mut dyn Write) -> io::Result<()> {
+    writeln!(out, "# {}", text(verdict.headline(subject)))?;
+    writeln!(out, "\n**{}**", text(&verdict.summary))?;
+    let causes = verdict.causes.iter().map(|cause| &cause.text);
+    for sentence in causes.chain(&verdict.effect) {
+        writeln!(out, "\n{}", text(sentence))?;
+    }
+    for step in &verdict.remedy {
+        writeln!(out, "\n**Help:** {}", text(&step.text))?;
+        if let Some(command) = &step.command {
+            write_command(command, out)?;
+        }
+    }
+    Ok(())
 }
 
 fn write_problems(problems: &[Notice], out: &mut dyn Write) -> io::Result<()> {

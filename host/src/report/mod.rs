@@ -21,6 +21,7 @@ mod printer;
 mod rule_text;
 mod sarif;
 mod text;
+mod verdict;
 
 use std::io::{self, Write};
 

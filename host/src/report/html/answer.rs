@@ -2,23 +2,26 @@
 
 use std::io::{self, Write};
 
-use super::page::{MOST_OPEN, text, write_block, write_head};
+use super::page::{MOST_OPEN, text, write_block, write_command, write_head};
 use super::timeline;
 use crate::report::answer::AnswerReport;
 use crate::report::blocks::blocks;
+use crate::report::verdict::Verdict;
 
 pub fn write_answer(answer: &AnswerReport, out: &mut dyn Write) -> io::Result<()> {
     write_head(&format!("podsane: {}", answer.subject), out)?;
-    writeln!(
-        out,
-        "<header>\n<p class=\"brand\">podsane</p>\n<h1>{}</h1>",
-        text(answer.heading(&answer.subject))
-    )?;
-    writeln!(
-        out,
-        "<p>{}</p>",
-        text(answer.nothing_found().unwrap_or(&answer.summary))
-    )?;
+    writeln!(out, "<header>\n<p class=\"brand\">podsane</p>")?;
+    if let Some(verdict) = &answer.verdict {
+        write_verdict(verdict, &answer.subject, out)?;
+        writeln!(out, "<p>{}</p>", text(answer.provenance()))?;
+    } else {
+        writeln!(out, "<h1>{}</h1>", text(answer.heading(&answer.subject)))?;
+        writeln!(
+            out,
+            "<p>{}</p>",
+            text(answer.nothing_found().unwrap_or(&answer.summary))
+        )?;
+    }
     answer.problems.iter().try_for_each(|problem| {
         writeln!(out, "<p class=\"problem error\">{}</p>", text(problem))
     })?;
@@ -66,6 +69,13 @@ pub fn write_answer(answer: &AnswerReport, out: &mut dyn Write) -> io::Result<()
     for (position, block) in blocks(&answer.findings).iter().enumerate() {
         write_block(block, position < MOST_OPEN, out)?;
     }
+    if !answer.unchecked.is_empty() {
+        writeln!(out, "<h2>Not checked</h2>\n<ul class=\"card\">")?;
+        for sentence in &answer.unchecked {
+            writeln!(out, "<li>{}</li>", text(sentence))?;
+        }
+        writeln!(out, "</ul>")?;
+    }
     writeln!(out, "</main>\n<footer>")?;
     answer
         .notes
@@ -76,6 +86,27 @@ pub fn write_answer(answer: &AnswerReport, out: &mut dyn Write) -> io::Result<()
         "<p>podsane {}</p>\n</footer>\n</body>\n</html>",
         env!("CARGO_PKG_VERSION")
     )
+}
+
+/// It leaves out the quotes, which can hold a secret.
+fn write_verdict(verdict: &Verdict, subject: &str, out: &mut dyn Write) -> io::Result<()> {
+    let tone = verdict
+        .severity()
+        .map_or("sound", |severity| severity.name());
+    writeln!(out, "<section class=\"card verdict {tone}\">")?;
+    writeln!(out, "<h1>{}</h1>", text(verdict.headline(subject)))?;
+    writeln!(out, "<p><b>{}</b></p>", text(&verdict.summary))?;
+    let causes = verdict.causes.iter().map(|cause| &cause.text);
+    for sentence in causes.chain(&verdict.effect) {
+        writeln!(out, "<p>{}</p>", text(sentence))?;
+    }
+    for step in &verdict.remedy {
+        writeln!(out, "<p><b>Help:</b> {}</p>", text(&step.text))?;
+        if let Some(command) = &step.command {
+            write_command(command, out)?;
+        }
+    }
+    writeln!(out, "</section>")
 }
 
 fn marked(is_faulty: bool, line: &str) -> String {

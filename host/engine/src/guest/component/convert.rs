@@ -12,6 +12,7 @@ use crate::contract::{
     self, Answer, Batch, Caller, Fact, Finding, Fix, Hop, Impact, MissingInput, Outcome, Period,
     Review, Run, Section, Step, Verdict,
 };
+use crate::extension::extension;
 
 pub fn convert<T: Into<U>, U>(items: Vec<T>) -> Vec<U> {
     items.into_iter().map(Into::into).collect()
@@ -336,14 +337,18 @@ impl From<judge::Outcome> for Outcome {
     }
 }
 
-impl From<query::Answer> for Answer {
-    fn from(answer: query::Answer) -> Self {
+impl TryFrom<query::Answer> for Answer {
+    type Error = anyhow::Error;
+
+    fn try_from(answer: query::Answer) -> anyhow::Result<Self> {
         let section = |query::Section { name, title, facts }| Section {
             name,
             title,
             facts: convert(facts),
         };
-        Self {
+        Ok(Self {
+            diagnosis: extension(&answer.extensions, "verdict")?,
+            unchecked: extension(&answer.extensions, "unchecked")?.unwrap_or_default(),
             subject: answer.subject,
             summary: answer.summary,
             related: convert(answer.related),
@@ -352,7 +357,7 @@ impl From<query::Answer> for Answer {
             findings: convert(answer.findings),
             notes: convert(answer.notes),
             problems: convert(answer.problems),
-        }
+        })
     }
 }
 

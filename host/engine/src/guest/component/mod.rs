@@ -191,7 +191,8 @@ impl Guest for PolicyComponent {
     }
 
     fn ask(&self, feed: Feed, question: Question, run: &Run) -> Result<Option<Answer>> {
-        Ok(self.call_ask(feed, question, run)?.map(Into::into))
+        let answer = self.call_ask(feed, question, run)?;
+        answer.map(TryInto::try_into).transpose()
     }
 
     fn lists_for(&self, feed: Feed, question: Question, run: &Run) -> Option<Vec<ListRequest>> {
