@@ -13,7 +13,6 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         None => (USUAL_PATHS.into(), input),
     };
     differential::mask(&paths, json);
-    differential::skim(json, json.len() % 8);
     let place = json
         .iter()
         .map(|&byte| usize::from(byte))

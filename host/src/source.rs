@@ -33,8 +33,8 @@ pub struct Source {
     pub at: Option<Timestamp>,
     /// An input that is no recording is an error.
     pub needs_history: bool,
-    /// The texts by which a policy is likely to ask for a recording's changes.
-    pub foreseen_texts: Vec<String>,
+    /// A recording is replayed up to this time, which the user gave with `--at` or `--now`.
+    pub replay_until: Option<Timestamp>,
     pub limits: InputLimits,
     /// Name each skipped file on stderr.
     pub list_skipped: bool,
@@ -73,8 +73,7 @@ impl Source {
             complete: self.complete,
             namespace: self.namespace.as_deref(),
             allow_empty: self.allow_empty,
-            at: self.at,
-            foreseen_texts: &self.foreseen_texts,
+            at: self.replay_until,
             excludes: self.excludes.clone(),
             render: self.render,
             repository: self.repository.clone(),

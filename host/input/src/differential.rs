@@ -7,7 +7,7 @@ use podsane_objects::json::masker::Masker;
 use podsane_objects::json::packed::Packer;
 use podsane_objects::json::pattern::Pattern;
 use podsane_objects::json::project::{CompiledMask, IdentityField, Pass, Projection};
-use podsane_objects::json::{skim, token};
+use podsane_objects::json::token;
 use podsane_objects::mask::{KindPattern, Mask, Selected, Selection};
 use podsane_objects::text::buffer::{PeekBuffer, count_lines};
 use podsane_objects::text::file::{File, Reached};
@@ -111,28 +111,6 @@ pub fn mask(paths: &str, json: &[u8]) {
     }
 }
 
-/// Skimming ends a sound value where checking it does, and refuses it when it is cut short or too deep.
-pub fn skim(json: &[u8], depth: usize) {
-    let both = |json, depth| {
-        [skim::value, token::value].map(|value| value(json, 0, depth, &mut Vec::new()))
-    };
-    let [skimmed, checked] = both(json, usize::MAX);
-    assert!(
-        skimmed == checked || skimmed.is_ok() && checked.is_err(),
-        "{}",
-        json.escape_ascii()
-    );
-    if let Ok(end) = checked {
-        for [skimmed, checked] in [
-            both(json, depth),
-            both(&json[..end - 1], usize::MAX),
-            both(&json[..end / 2], depth),
-        ] {
-            assert_eq!(skimmed, checked, "{}", json.escape_ascii());
-        }
-    }
-}
-
 /// The JSON of a document on one line, and the line of each key and of each map in a list.
 type Reading = (String, Vec<(usize, Box<str>, u64)>);
 
@@ -192,13 +170,6 @@ pub fn read(stream: &mut dyn Read) -> Input {
 }
 
 pub(crate) fn read_files(files: impl IntoIterator<Item = (File, impl Read)>) -> Input {
-    read_foreseeing(files, &[])
-}
-
-fn read_foreseeing(
-    files: impl IntoIterator<Item = (File, impl Read)>,
-    foreseen_texts: &[String],
-) -> Input {
     let kinds = KindPattern::Resource {
         group: "*".into(),
         plural: "*".into(),
@@ -216,7 +187,6 @@ fn read_foreseeing(
     let options = ReadOptions {
         complete: true,
         namespace: Some("given"),
-        foreseen_texts,
         ..ReadOptions::new(&selection, &limits)
     };
     let (mut merger, mut masks) = (Merger::new(&options), Masks::new(&selection));
@@ -255,21 +225,12 @@ pub fn stream(bytes: &[u8], read_size: usize) {
     }
 }
 
-/// The last change that a recording tells of each object is that object in the snapshot, and changes that were
-/// foreseen are those that a replay of their own gives.
+/// The last change that a recording tells of each object is that object in the snapshot.
 pub fn recording(bytes: &[u8]) {
-    let texts = ["Running".into(), "0\"".into()];
-    let snapshot = read_foreseeing([(File::new("input", Reached::Piped), bytes)], &texts).snapshot;
+    let snapshot = read(&mut &*bytes).snapshot;
     let Some(history) = snapshot.history.clone() else {
         return;
     };
-    let told = |texts: &[String]| {
-        history
-            .changes(texts)
-            .map(|change| format!("{change:?}"))
-            .collect::<Vec<_>>()
-    };
-    assert_eq!(told(&texts), told(&[texts[1].clone(), texts[0].clone()]));
     let mut last = std::collections::BTreeMap::new();
     for change in history.changes(&[String::new()]) {
         let change = change.unwrap_or_else(|error| panic!("{error}"));

@@ -3,13 +3,12 @@
 use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
+use podsane_history::{LogSummary, Write};
 use podsane_objects::kind::GroupKind;
 use podsane_objects::object::{Location, Notice, Object};
 use podsane_objects::text::failure::Failure;
 use podsane_objects::text::file::File;
 use serde_json::Value;
-
-use crate::recording::{Log, Write};
 
 pub enum Item {
     /// An object that a cluster had.
@@ -17,7 +16,7 @@ pub enum Item {
     /// What a log or a watch saw happen to an object.
     Write(Write),
     /// Follows the writes of a log file.
-    Log(Box<Log>),
+    Log(Box<LogSummary>),
     Manifest(Box<Manifest>),
     /// The little that a row of kubectl's table tells of an object.
     TableRow(Object),

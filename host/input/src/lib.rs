@@ -16,11 +16,9 @@ mod item;
 mod masks;
 mod merge;
 mod options;
-mod parallel;
 mod progress;
 #[cfg(test)]
 mod properties;
-mod recording;
 mod repository;
 mod stream;
 mod syntax;

@@ -22,8 +22,6 @@ pub struct ReadOptions<'a> {
     pub allow_empty: bool,
     /// Of a recording, read the state at this time and not the last.
     pub at: Option<Timestamp>,
-    /// The texts by which a policy is likely to ask for a recording's changes. They only save a second replay.
-    pub foreseen_texts: &'a [String],
     pub excludes: Excludes,
     /// Run Kustomize and Helm. Nothing else starts a program.
     pub render: bool,
@@ -43,7 +41,6 @@ impl<'a> ReadOptions<'a> {
             namespace: None,
             allow_empty: false,
             at: None,
-            foreseen_texts: &[],
             excludes: Excludes::default(),
             render: false,
             repository: Repository::holding(&[]),

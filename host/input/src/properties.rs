@@ -220,13 +220,6 @@ proptest! {
     }
 
     #[test]
-    fn skimming_agrees_with_checking(tree in json_tree(), padding in 0..64usize, depth in 0..6usize, damage in damage()) {
-        // The padding moves quotes and backslashes across the edge of a block.
-        let text = format!("[{}{tree}]}}\"", " ".repeat(padding));
-        differential::skim(&damaged(text, damage), depth);
-    }
-
-    #[test]
     fn an_object_is_masked_and_stored_alike_after_any_other(
         tree in json_tree(),
         paths in prop::collection::vec(prop::collection::vec(select(KEYS), 1..4), 0..6),

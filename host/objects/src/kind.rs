@@ -80,6 +80,30 @@ const CLUSTER_SCOPED_KINDS: &[&str] = &[
     "VolumeAttributesClass",
 ];
 
+/// The `apiVersion` and `kind` of the kinds that bundles and audit events name only by their plural.
+pub const WELL_KNOWN: &[(&str, &str)] = &[
+    ("v1", "Endpoints"),
+    ("v1", "Event"),
+    ("v1", "Namespace"),
+    ("v1", "Node"),
+    ("v1", "Pod"),
+    ("v1", "ReplicationController"),
+    ("v1", "Service"),
+    ("apps/v1", "DaemonSet"),
+    ("apps/v1", "Deployment"),
+    ("apps/v1", "ReplicaSet"),
+    ("apps/v1", "StatefulSet"),
+    ("batch/v1", "CronJob"),
+    ("batch/v1", "Job"),
+    ("discovery.k8s.io/v1", "EndpointSlice"),
+];
+
+pub fn well_known_kinds() -> impl Iterator<Item = GroupKind> {
+    WELL_KNOWN
+        .iter()
+        .map(|(api_version, kind)| GroupKind::of(api_version, kind))
+}
+
 impl GroupKind {
     pub fn new(group: &str, kind: &str) -> Self {
         Self {

@@ -1,12 +1,11 @@
 //! `podsane ip` and `podsane why`, which put a question to the policies.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use anyhow::{Error, Result, anyhow, ensure};
 use k8s_openapi::jiff::Timestamp;
 use podsane_engine::contract::Question;
 use podsane_engine::policy::{Policies, Policy};
-use podsane_objects::history::{Changes, History};
 use podsane_objects::store::Snapshot;
 use podsane_objects::terminal::print_error;
 
@@ -83,12 +82,11 @@ pub fn ip(IpArgs { address, common }: &IpArgs) -> Result<Exit> {
         at: None,
     };
     let policies = common.policies.load()?.all_or_error()?;
-    let foreseen_texts = rehearse(&policies, question)?;
+    check_subject(&policies, question)?;
     // Who holds an address depends on the time, so here --now too asks about the past.
     let source = common.source.resolve()?;
     let source = Source {
         at: source.at.or(common.source.now),
-        foreseen_texts,
         ..source
     };
     answer(
@@ -102,31 +100,15 @@ pub fn ip(IpArgs { address, common }: &IpArgs) -> Result<Exit> {
     )
 }
 
-/// Asks with no objects. That refuses a mistyped address before a long read, and tells which changes will be asked for.
-fn rehearse(policies: &Policies, question: Question) -> Result<Vec<String>> {
-    let history = Arc::new(NoHistory::default());
-    let snapshot = Arc::new(Snapshot {
-        history: Some(history.clone()),
-        ..Snapshot::default()
-    });
+/// Asks with no objects, so that a mistyped address is refused before a long read.
+fn check_subject(policies: &Policies, question: Question) -> Result<()> {
+    let snapshot = Arc::new(Snapshot::default());
     for policy in &policies.loaded {
         policy
             .ask(&snapshot, question, &Default::default())
             .map_err(|error| refusal(policy, policies, &error))?;
     }
-    Ok(history.first_texts.get().cloned().unwrap_or_default())
-}
-
-#[derive(Debug, Default)]
-struct NoHistory {
-    first_texts: OnceLock<Vec<String>>,
-}
-
-impl History for NoHistory {
-    fn changes(&self, texts: &[String]) -> Changes {
-        self.first_texts.get_or_init(|| texts.to_vec());
-        Box::new(std::iter::empty())
-    }
+    Ok(())
 }
 
 pub fn why(mut args: WhyArgs) -> Result<Exit> {

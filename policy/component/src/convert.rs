@@ -301,23 +301,21 @@ impl From<rules::Period> for query::Period {
 
 impl From<cluster::Change> for rules::Change {
     fn from(change: cluster::Change) -> Self {
-        let cluster::Change {
-            kind,
-            object,
-            time,
-            approximate,
-            first,
-            removed,
-            ..
-        } = change;
-        Self {
-            kind: rules::Kind::of(&kind.group, &kind.kind),
-            object,
-            time,
-            approximate,
-            first,
-            removed,
+        let mut converted = Self {
+            kind: rules::Kind::of(&change.kind.group, &change.kind.kind),
+            object: change.object,
+            time: change.time,
+            approximate: change.approximate,
+            first: change.first,
+            removed: change.removed,
+            unseen: false,
+            user: None,
+            impersonator: None,
+        };
+        for (name, json) in &change.extensions {
+            converted.extend(name, json);
         }
+        converted
     }
 }
 

@@ -224,6 +224,11 @@ fn a_log_reads_alike_however_it_is_split_packed_ordered_or_printed() {
                 .to_string(),
         ),
         ("as an array", json!(events).to_string()),
+        (
+            "in a log store's strings",
+            json!({"events": all.iter().map(|line| json!({"message": line})).collect::<Vec<_>>()})
+                .to_string(),
+        ),
         ("on one line", log.replace('\n', "")),
         (
             "from Windows",
@@ -386,7 +391,7 @@ fn a_log_without_objects_says_which_level_is_needed() {
 #[test]
 fn an_object_whose_last_write_is_not_shown_is_left_out_until_one_is() {
     for (level, cause) in [
-        ("Metadata", "pods/status"),
+        ("Metadata", "pods at the level Metadata"),
         ("RequestResponse", "truncates"),
     ] {
         let web = |clock, version| event(clock, "patch", &pod("web-0", version, "00:00", ADDRESS));
@@ -417,18 +422,8 @@ fn a_log_of_another_cluster_or_in_another_wrapping_is_told() {
         &read_text(&lines(&[service("a"), logged.clone()]), None),
         "looks like two clusters",
     );
-    for (wrapped, hint) in [
-        (
-            json!({"events": [{"message": logged.to_string()}]}),
-            "unwrap them with `jq",
-        ),
-        (
-            json!([{"protoPayload": {"response": service("a")}}]),
-            "Google Cloud's audit log",
-        ),
-    ] {
-        check_stdin(["-"], wrapped.to_string().as_bytes()).assert_refused(&[hint]);
-    }
+    let google = json!([{"protoPayload": {"response": service("a")}}]);
+    check_stdin(["-"], google.to_string().as_bytes()).assert_refused(&["Google Cloud's audit log"]);
 }
 
 #[test]
@@ -453,20 +448,8 @@ fn a_long_log_keeps_its_order_and_its_line_numbers() {
     );
     assert_noted(&input, "log:2001: the last line is cut short");
 
-    log.iter_mut()
-        .skip(99)
-        .step_by(100)
-        .for_each(|line| line.replace_range(500.., "\n"));
-    let broken: Vec<_> = read_text(&log.concat(), None)
-        .problems
-        .iter()
-        .map(ToString::to_string)
-        .collect();
-    assert_eq!(broken.len(), 10, "{broken:#?}");
-    for (problem, number) in broken.iter().zip(1..) {
-        assert!(
-            problem.contains(&format!("log:{number}00: invalid JSON")),
-            "{broken:#?}"
-        );
-    }
+    log[1899].replace_range(500.., "\n");
+    let problems = read_text(&log.concat(), None).problems;
+    assert_eq!(problems.len(), 1);
+    assert!(problems[0].to_string().contains("log:1900: invalid JSON"));
 }

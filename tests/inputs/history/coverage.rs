@@ -23,6 +23,9 @@ fn check_and_why_judge_the_state_at_a_time() {
         set(["terminal-pod-in-endpoints", "endpoint-ip-reused"])
     );
     assert_eq!(check([argument(&log), "--settle=0s"]).findings(), set([]));
+    let [at, now] =
+        ["--at", "--now"].map(|flag| check([argument(&log), flag, "2026-12-25T18:14:37Z"]));
+    assert_eq!(now.findings(), at.findings());
 
     let why = |at| {
         Run::of(
@@ -71,13 +74,6 @@ fn in_a_log_only_a_removal_that_was_seen_proves_an_absence() {
     events.push(removal("00:05", &web));
     let run = judged(lines(&events));
     assert_eq!((run.exit, run.findings()), (1, stale));
-}
-
-fn status_write(clock: &str, pod: &Value) -> Value {
-    with(
-        event(clock, "patch", pod),
-        json!({"objectRef": {"subresource": "status"}}),
-    )
 }
 
 #[test]
@@ -218,9 +214,15 @@ fn only_an_address_that_no_write_gave_counts_as_a_missing_write() {
         status_write("00:03", &web(2)),
         json!({"level": "Metadata", "responseObject": null}),
     );
+    let label = json!({"metadata": {"labels": {"podIP": "none"}}});
     // Whether a write is missing, and whether there are findings.
     for (case, events, expected) in [
         ("published", vec![published.clone()], (true, false)),
+        (
+            "with a label named like the field",
+            vec![event("00:03", "patch", &with(pending("web-0", 2), label))],
+            (false, false),
+        ),
         (
             "labelled",
             vec![

@@ -3,6 +3,8 @@
 mod address_log;
 mod audit;
 mod coverage;
+mod damage;
+mod policies;
 mod timeline;
 
 use std::collections::BTreeMap;
@@ -171,6 +173,13 @@ fn event(clock: &str, verb: &str, object: &Value) -> Value {
 fn with(mut value: Value, patch: Value) -> Value {
     json_patch::merge(&mut value, &patch);
     value
+}
+
+fn status_write(clock: &str, pod: &Value) -> Value {
+    with(
+        event(clock, "patch", pod),
+        json!({"objectRef": {"subresource": "status"}}),
+    )
 }
 
 fn removal(clock: &str, pod: &Value) -> Value {

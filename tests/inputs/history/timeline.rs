@@ -89,6 +89,7 @@ fn an_ipv6_address_is_followed_in_any_spelling() {
         "FD00:0:0:0:0:0:0:1A",
         "fd00::001a",
         "fd00::1:1a",
+        "fd00::0.0.0.26",
     ]
     .into_iter()
     .zip(1..);
@@ -101,7 +102,12 @@ fn an_ipv6_address_is_followed_in_any_spelling() {
     );
     assert_eq!(
         history(&run),
-        ["00:01- holder p1", "00:01- holder p2!", "00:01- holder p3!"]
+        [
+            "00:01- holder p1",
+            "00:01- holder p2!",
+            "00:01- holder p3!",
+            "00:01- holder p5!"
+        ]
     );
 }
 
@@ -172,7 +178,7 @@ fn an_ipv4_address_is_followed_with_leading_zeros_and_on_another_network() {
         "10.244.01.10",
         "10.244.1.010",
         "10.244.1.0010",
-        "10.244.1.100",
+        "::FFFF:aF4:10a",
     ]
     .into_iter()
     .zip(1..);
@@ -187,6 +193,27 @@ fn an_ipv4_address_is_followed_with_leading_zeros_and_on_another_network() {
         .iter()
         .map(|pod| event("00:01", "patch", pod))
         .collect();
-    let expected = ["p1", "p2!", "p3!", "p4!", "p6"].map(|name| format!("00:01- holder {name}"));
+    let expected =
+        ["p1", "p2!", "p3!", "p4!", "p5!", "p6"].map(|name| format!("00:01- holder {name}"));
     assert_eq!(history(&ip(&lines(&log), &[])), expected);
+}
+
+#[test]
+fn a_stale_listing_names_only_the_first_of_many_holders() {
+    let mut log = vec![event("00:00", "update", &endpoints(1, "web-0", ADDRESS))];
+    for number in 1..50 {
+        let clock = format!("00:{number:02}");
+        let job = pod(&format!("job-{number}"), number + 1, &clock, ADDRESS);
+        log.push(event(&clock, "create", &job));
+        log.push(removal(&format!("00:{:02}", number + 1), &job));
+    }
+    let run = ip(&lines(&log), &[]);
+    let periods = history(&run);
+    let count = |role| periods.iter().filter(|it| it.contains(role)).count();
+    assert_eq!([count("holder"), count("publisher")], [49, 22]);
+    assert!(
+        periods.contains(&"00:21- publisher web!".to_owned()),
+        "{periods:#?}"
+    );
+    assert!(mentions(&run, "too many to name"));
 }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use crossbeam_channel::Receiver;
-use podsane_objects::history::Change;
+use podsane_objects::history::RecordedChange;
 use podsane_objects::object::Object;
 use podsane_objects::store::{KindScope, Snapshot, Unit};
 
@@ -71,7 +71,7 @@ impl Feed {
     }
 
     /// Each comes with the JSON that the policy may see.
-    pub fn next_changes(&mut self, texts: Vec<String>) -> Result<Vec<(Change, Vec<u8>)>> {
+    pub fn next_changes(&mut self, texts: Vec<String>) -> Result<Vec<(RecordedChange, Vec<u8>)>> {
         let snapshot = self.snapshot()?;
         let since = Instant::now();
         let changes = self.changes.next(&snapshot, texts, &self.grants);

@@ -1,15 +1,13 @@
 //! Recognises a text's format, and reads it. A new format is one file here and one line in `FORMATS`.
 
-mod address_log;
-mod audit;
 pub mod chart;
 mod crictl;
 mod empty;
 mod format;
-mod json_lines;
 mod kube_proxy;
 pub mod kubernetes;
 mod lease;
+pub mod log;
 mod table;
 pub mod template;
 mod unrelated;
@@ -27,8 +25,7 @@ const FORMATS: &[Format] = &[
     lease::FORMAT,
     crictl::EMPTY_LIST,
     chart::FORMAT,
-    audit::FORMAT,
-    address_log::FORMAT,
+    log::FORMAT,
     kube_proxy::iptables::FORMAT,
     kube_proxy::nftables::FORMAT,
     kube_proxy::ipvs::FORMAT,
@@ -36,6 +33,7 @@ const FORMATS: &[Format] = &[
     // These only say why a file is not read, so a new format goes above them.
     empty::FORMAT,
     unsupported::FORMAT,
+    log::SEARCHED,
     unrelated::FORMAT,
     template::FORMAT,
 ];

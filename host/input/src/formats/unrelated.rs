@@ -38,9 +38,7 @@ fn recognises(text: &Text) -> bool {
 }
 
 fn read(Text { file, .. }: Text, sink: &mut dyn Sink) {
-    let why = if is_log(file) {
-        Skip::Unrelated("a log")
-    } else if is_source_code(file) {
+    let why = if is_source_code(file) {
         Skip::Unrelated("source code")
     } else {
         Skip::Unread("does not start as Kubernetes objects do".into())
@@ -49,7 +47,7 @@ fn read(Text { file, .. }: Text, sink: &mut dyn Sink) {
 }
 
 /// A program may log whole objects, so here the content tells nothing.
-fn is_log(file: &File) -> bool {
+pub fn is_log(file: &File) -> bool {
     let folder = split_path(file.path_below_argument()).0;
     is_log_name(file.name())
         || folder

@@ -8,6 +8,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use podsane_history::{Recorder, ReplayOptions, Replayed};
 use podsane_objects::kind::GroupKind;
 use podsane_objects::object::{Notice, Object};
 use podsane_objects::store::{Coverage, KindScope, Snapshot};
@@ -15,9 +16,9 @@ use podsane_objects::store::{Coverage, KindScope, Snapshot};
 use self::account::Account;
 use self::cluster::ClusterObjects;
 use self::evidence::Evidence;
+use crate::formats::log::put_remarks;
 use crate::item::{Item, Sink};
 use crate::options::ReadOptions;
-use crate::recording::{Recorder, Replayed};
 use crate::units::{self, Sources};
 
 #[derive(Debug, Default)]
@@ -50,7 +51,7 @@ impl Sink for Merger<'_> {
         match item {
             Item::Object(object) => self.add_object(object),
             Item::Write(write) => self.recorder.add(&write),
-            Item::Log(log) => self.recorder.extent.logs.push(*log),
+            Item::Log(log) => self.recorder.add_log(*log),
             Item::Manifest(manifest) => self.sources.manifests.push(*manifest),
             Item::TableRow(object) => self.table_rows.push(object),
             Item::Kind(kind) => self.add_kind(&kind),
@@ -113,7 +114,7 @@ impl<'a> Merger<'a> {
     /// If the input is a recording, the dumps are its start, and its state takes their place.
     fn replay(&mut self) -> Option<Replayed> {
         let recorder = std::mem::take(&mut self.recorder);
-        recorder.extent.tell_of_unseen_writes(self);
+        put_remarks(recorder.remarks_on_levels(), self);
         if recorder.is_empty() {
             return None;
         }
@@ -121,12 +122,13 @@ impl<'a> Merger<'a> {
         self.account
             .notes
             .extend(dumps.identity.two_clusters.take());
-        let replayed = recorder.replay(
-            dumps.into_objects(),
-            &self.kinds.clone(),
-            self.options,
-            self,
-        );
+        let options = ReplayOptions {
+            selection: self.options.selection,
+            at: self.options.at,
+            complete: self.options.complete,
+            dumped_kinds: &self.kinds,
+        };
+        let replayed = recorder.replay(dumps.into_objects(), &options);
         let mut replayed = replayed
             .inspect_err(|error| {
                 self.account.add_problem(Notice::new(format!(
@@ -134,6 +136,7 @@ impl<'a> Merger<'a> {
                 )))
             })
             .ok()?;
+        put_remarks(std::mem::take(&mut replayed.remarks), self);
         replayed.kinds().for_each(|kind| self.add_kind(kind));
         replayed
             .objects

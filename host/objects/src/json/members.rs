@@ -1,6 +1,5 @@
 //! Steps through the members of a JSON map, so that a reader can stop early and parse only the values that it needs.
 
-use crate::json::skim;
 use crate::json::token::{self, Fault, Scan};
 
 pub struct Members<'j> {
@@ -50,12 +49,6 @@ impl<'j> Members<'j> {
     /// The value of the last key.
     pub fn value(&mut self) -> Scan<&'j [u8]> {
         let length = token::value(self.rest(), 0, usize::MAX, &mut self.closers)?;
-        Ok(self.take(length))
-    }
-
-    /// For a value that will not be read, so that its grammar does not matter.
-    pub fn skim(&mut self) -> Scan<&'j [u8]> {
-        let length = skim::value(self.rest(), 0, usize::MAX, &mut self.closers)?;
         Ok(self.take(length))
     }
 

@@ -6,7 +6,6 @@ pub mod members;
 pub mod packed;
 pub mod pattern;
 pub mod project;
-pub mod skim;
 pub mod token;
 
 pub fn write_string(json: &mut Vec<u8>, text: &str) {

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::keys::{Member, drop_repeated_keys, is_same, key_bit};
 use super::pattern::Scalar;
 use super::token::{self, Fault, Scan};
-use super::{skim, write_string};
+use super::write_string;
 use crate::mask::Mask;
 
 /// A field that tells which object this is, or that it is a list.
@@ -97,8 +97,6 @@ impl Projection {
 pub struct Pass<'t> {
     pub max_nesting: usize,
     pub stop_at_items: bool,
-    /// Passes over the maps and lists that it drops with [`skim`].
-    pub skims: bool,
     /// Receives the depth, the JSON pointer's last step and the offset of each kept field, in the order of the input.
     pub trace: Option<&'t mut Vec<(usize, Box<str>, usize)>>,
 }
@@ -108,7 +106,6 @@ impl Pass<'_> {
         Self {
             max_nesting,
             stop_at_items: false,
-            skims: false,
             trace: None,
         }
     }
@@ -330,9 +327,6 @@ impl CompiledMask {
                         })
                     };
                     at = match first {
-                        b'{' | b'[' if pass.skims => {
-                            skim::value(json, at, pass.max_nesting - depth, &mut closers)?
-                        }
                         b'{' | b'[' => token::value_noting(
                             json,
                             at,

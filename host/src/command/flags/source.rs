@@ -102,7 +102,7 @@ impl SourceArgs {
             allow_empty: self.allow_empty,
             at: self.at,
             needs_history: self.at.is_some(),
-            foreseen_texts: Vec::new(),
+            replay_until: self.at.or(self.now),
             limits: self.limits.resolve(),
             list_skipped: self.verbose,
             run: Run {

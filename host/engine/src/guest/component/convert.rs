@@ -1,6 +1,6 @@
 //! Converts between the generated records of the contract and the host's own types.
 
-use podsane_objects::history::Change;
+use podsane_objects::history::RecordedChange;
 use podsane_objects::kind::GroupKind;
 use podsane_objects::list::ListRequest;
 use podsane_objects::mask::{KindPattern, Mask, Selected};
@@ -198,8 +198,8 @@ impl From<KindScope> for cluster::KindScope {
     }
 }
 
-impl From<(Change, Vec<u8>)> for cluster::Change {
-    fn from((change, object): (Change, Vec<u8>)) -> Self {
+impl From<(RecordedChange, Vec<u8>)> for cluster::Change {
+    fn from((change, object): (RecordedChange, Vec<u8>)) -> Self {
         Self {
             kind: change.object.key.kind.as_ref().clone().into(),
             object,
@@ -207,7 +207,7 @@ impl From<(Change, Vec<u8>)> for cluster::Change {
             approximate: change.is_approximate,
             first: change.is_first,
             removed: change.is_removal,
-            extensions: Vec::new(),
+            extensions: crate::guest::changes::extensions(&change),
         }
     }
 }

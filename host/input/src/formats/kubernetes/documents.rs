@@ -4,6 +4,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use foldhash::HashSet;
+use podsane_history::{Action, AuditReader};
 use podsane_objects::json::project::{IdentityField, Pass, Projection};
 use podsane_objects::json::token;
 use podsane_objects::kind::GroupKind;
@@ -15,12 +16,9 @@ use podsane_objects::text::limits::InputLimits;
 
 use super::kinds::Type;
 use super::rancher;
-use crate::formats::audit;
 use crate::item::{Item, Sink};
 use crate::masks::{KindMask, Masks};
 use crate::options::ReadOptions;
-use crate::recording::Action;
-use crate::recording::Log;
 use crate::syntax::json;
 
 /// What an empty YAML document becomes.
@@ -94,7 +92,7 @@ pub struct Documents<'d, 'm> {
     pub held: Option<Item>,
     pub untyped: Vec<Untyped>,
     /// For audit events that do not come one on each line, or that follow a dump in one stream.
-    pub audit: Option<(audit::Parser, Log)>,
+    pub audit: Option<AuditReader<'d>>,
 }
 
 impl<'d, 'm> Documents<'d, 'm> {

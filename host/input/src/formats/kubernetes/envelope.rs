@@ -1,18 +1,16 @@
 //! The maps that are no object themselves: watch and audit events, reviews, statuses and the headers of lists.
 
+use podsane_history::{Action, AuditReader};
 use podsane_objects::json::project::{IdentityField, Projection};
 use podsane_objects::text::buffer::{PeekBuffer, count_lines};
 use podsane_objects::text::failure::Failure;
-use podsane_objects::text::sniff::contains;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::documents::{Context, Documents, Raw};
 use super::kinds::Type;
-use crate::formats::audit;
 use crate::formats::crictl;
 use crate::item::Item;
-use crate::recording::{Action, Log, Source};
 
 #[derive(Deserialize)]
 struct WatchEvent<'j> {
@@ -52,23 +50,16 @@ struct PageMetadata {
 impl Documents<'_, '_> {
     /// Whether a map without a name was an audit event.
     pub fn read_audit_event(&mut self, raw: &Raw) -> bool {
-        if !contains(raw.json, audit::MARK) || !audit::is_event(raw.json) {
+        if !AuditReader::accepts(raw.json) {
             return false;
         }
         self.is_relevant = true;
-        let (file, mut entries) = (self.file, Vec::new());
-        let (parser, log) = self.audit.get_or_insert_with(|| {
-            (
-                audit::Parser::new(file, self.options.selection, self.options.limits),
-                Log::new(file, Source::Audit),
-            )
+        let options = self.options;
+        let new_reader = || AuditReader::new(self.file, options.selection, options.limits);
+        let reader = self.audit.get_or_insert_with(new_reader);
+        reader.read(raw.json, raw.line, &mut |write| {
+            self.sink.put(Item::Write(write));
         });
-        if let Err(fault) = parser.parse(raw.json, raw.line, &mut entries) {
-            self.sink.fail(file, Failure::from(fault).at(raw.line));
-        }
-        entries
-            .into_iter()
-            .for_each(|entry| entry.record(log, self.sink));
         true
     }
 

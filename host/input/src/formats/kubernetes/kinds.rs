@@ -1,25 +1,7 @@
 //! The kind of objects that do not state theirs.
 
-use podsane_objects::kind::GroupKind;
+use podsane_objects::kind::{GroupKind, WELL_KNOWN};
 use podsane_objects::text::file::{File, split_name, split_path};
-
-/// The kinds that bundles store without a `kind` or an `apiVersion`.
-const WELL_KNOWN: &[(&str, &str)] = &[
-    ("v1", "Endpoints"),
-    ("v1", "Event"),
-    ("v1", "Namespace"),
-    ("v1", "Node"),
-    ("v1", "Pod"),
-    ("v1", "ReplicationController"),
-    ("v1", "Service"),
-    ("apps/v1", "DaemonSet"),
-    ("apps/v1", "Deployment"),
-    ("apps/v1", "ReplicaSet"),
-    ("apps/v1", "StatefulSet"),
-    ("batch/v1", "CronJob"),
-    ("batch/v1", "Job"),
-    ("discovery.k8s.io/v1", "EndpointSlice"),
-];
 
 #[derive(Clone)]
 pub struct Type {
@@ -82,10 +64,4 @@ pub fn usual_api_version(kind: &str) -> Option<&'static str> {
         .iter()
         .find(|(_, known)| *known == kind)
         .map(|(api_version, _)| *api_version)
-}
-
-pub fn well_known_kinds() -> impl Iterator<Item = GroupKind> {
-    WELL_KNOWN
-        .iter()
-        .map(|(api_version, kind)| GroupKind::of(api_version, kind))
 }

@@ -15,9 +15,9 @@ use podsane_objects::text::limits::InputLimits;
 use podsane_objects::text::sniff::resembles_objects;
 
 use self::documents::Documents;
-pub use self::kinds::well_known_kinds;
 use super::crictl::resembles_sandboxes;
 use super::format::Text;
+use super::log::put_summary;
 use crate::item::{Item, Sink, Skip};
 use crate::syntax::{json, separator, yaml};
 
@@ -42,8 +42,8 @@ pub fn read(text: Text, sink: &mut dyn Sink) {
     // A whole value that is no object outweighs a resemblance, as a log's JSON lines often quote objects.
     let is_broken =
         is_relevant || file.is_named() || (resembles_objects && !documents.has_whole_json);
-    if let Some((_, log)) = documents.audit {
-        sink.put(Item::Log(Box::new(log)));
+    if let Some(reader) = documents.audit {
+        put_summary(reader.finish(), sink);
     }
 
     if is_relevant {

@@ -4,6 +4,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use memchr::memmem;
+use podsane_history::{Write, WriteSource, own_time};
 use podsane_objects::json::masker::{Identity, set_namespace, set_type};
 use podsane_objects::json::project::{CompiledMask, IdentityField, Pass, Projection};
 use podsane_objects::kind::GroupKind;
@@ -18,7 +19,6 @@ use super::kinds::{Type, usual_api_version};
 use super::{rancher, unjudged};
 use crate::item::{Item, Manifest, Origin};
 use crate::masks::KindMask;
-use crate::recording::{Source, Write, lifecycle};
 
 const ORIGIN_ANNOTATION: &str = "config.kubernetes.io/origin";
 
@@ -192,12 +192,13 @@ impl Documents<'_, '_> {
         let is_generated = identity.name.is_none();
         let item = match context.watched {
             Some(action) => {
-                let time = lifecycle::own_time(&kind.name, raw.json);
+                let time = own_time(&kind.name, raw.json);
                 Item::Write(Write {
                     object,
                     action,
-                    source: Source::Watch,
+                    source: WriteSource::Watch,
                     time,
+                    author: None,
                 })
             }
             None if is_manifest || is_generated => {

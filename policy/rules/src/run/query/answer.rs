@@ -6,7 +6,7 @@ use rustc_hash::FxHashSet;
 use serde_json::{Value, json};
 
 use super::diagnosis::Diagnosis;
-use super::periods::Period;
+use super::period::Period;
 use crate::cluster::Cluster;
 use crate::cluster::context::Context;
 use crate::model::Meta;

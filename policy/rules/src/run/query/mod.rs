@@ -3,10 +3,13 @@
 mod address;
 mod answer;
 mod causes;
+mod change;
 mod diagnosis;
 mod inquiry;
+mod listings;
 mod nearest;
 mod node;
+mod period;
 mod periods;
 mod pod;
 mod ports;
@@ -23,15 +26,16 @@ use std::net::SocketAddr;
 use std::rc::Rc;
 
 pub use answer::{Answer, Fact, Section};
+pub use change::Change;
 pub use diagnosis::{Cause, Diagnosis, Health};
 use inquiry::Inquiry;
-pub use periods::Period;
+pub use period::Period;
 use subject::Subject;
-pub use timeline::Change;
 use timeline::Timeline;
 
 use crate::cluster::Cluster;
 use crate::cluster::context::Context;
+use crate::model::Decoder;
 use crate::value::address::Address;
 use crate::value::kind::KINDS;
 use crate::{Kind, Settings};
@@ -80,13 +84,15 @@ impl Question {
             return;
         };
         timeline.at = at;
-        let texts = timeline.texts();
-        while let changes = next_changes(&texts)
+        // An address has many spellings, so no text finds all its writes but the empty one.
+        while let changes = next_changes(&[String::new()])
             && !changes.is_empty()
         {
-            changes
-                .iter()
-                .for_each(|change| timeline.add(change, settings));
+            // A decoder keeps every text that it has read, so each batch gets a new one.
+            let decoder = &mut Decoder::new(settings);
+            for change in &changes {
+                timeline.add(change, decoder);
+            }
         }
     }
 

@@ -1,31 +1,16 @@
-//! Follows the writes of a recording, and keeps the spans in which each object had to do with one address.
+//! Follows the writes of a recording, and keeps when each object held or listed one address.
 
 use std::net::IpAddr;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::model::{
-    Decoder, EndpointSet, EndpointsJson, Fingerprint, HeldAddress, HeldAddressJson, Pod, PodJson,
-    SliceJson, Writer,
-};
+use super::change::{Change, Changed, Moment};
+use crate::model::{Decoder, EndpointSet, Fingerprint, HeldAddress, Pod, Writer};
 use crate::value::timestamp::Timestamp;
-use crate::{Kind, ObjectRef, Settings};
+use crate::{Kind, ObjectRef};
 
-/// An object's own time and that of the write which stores it differ by up to this, with nothing between them.
+/// A write may be stored this long after the time that its object shows.
 const WRITE_DELAY_SECONDS: i64 = 5;
-
-/// A write in a recording.
-#[derive(Clone, Debug)]
-pub struct Change {
-    /// None for a kind that the rules do not know.
-    pub kind: Option<Kind>,
-    pub object: Vec<u8>,
-    pub time: Timestamp,
-    pub approximate: bool,
-    /// The recording has no earlier state of the object.
-    pub first: bool,
-    pub removed: bool,
-}
 
 /// One pod, and not a later one of its name.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -40,6 +25,8 @@ pub(super) enum Hold {
     /// It has the address until its sandbox is gone.
     Terminating,
     HostNetwork,
+    /// It had the address, and was then written in a way that the log does not show.
+    Unknown,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -48,7 +35,7 @@ pub(super) struct Holding {
     pub hold: Hold,
     /// As in "on node-a".
     pub detail: String,
-    /// Empty for the usual one. Pods whose networks differ may have the same address.
+    /// This is empty for the usual network. Pods whose networks differ may have the same address.
     pub network: String,
     pub from_address_log: bool,
 }
@@ -68,30 +55,6 @@ pub(super) enum Part {
     Listing(Listing),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Moment {
-    pub time: Timestamp,
-    pub approximate: bool,
-}
-
-impl Moment {
-    pub(super) const BEFORE_RECORDING: Self = Self {
-        time: Timestamp::MIN,
-        approximate: false,
-    };
-    pub(super) const OPEN_END: Self = Self {
-        time: Timestamp::MAX,
-        approximate: false,
-    };
-
-    fn about(time: Timestamp) -> Self {
-        Self {
-            time,
-            approximate: true,
-        }
-    }
-}
-
 #[derive(Clone, Debug)]
 pub(super) struct Span<T> {
     pub part: T,
@@ -108,6 +71,8 @@ pub struct Timeline {
     spans: Vec<Span<Part>>,
     /// For each object, the positions of its spans that have not ended.
     open: FxHashMap<(ObjectRef, Option<Fingerprint>), Vec<usize>>,
+    /// The pods whose last write the log does not show.
+    unseen: FxHashSet<ObjectRef>,
 }
 
 impl Timeline {
@@ -118,63 +83,18 @@ impl Timeline {
             undecodable: 0,
             spans: Vec::new(),
             open: FxHashMap::default(),
+            unseen: FxHashSet::default(),
         }
     }
 
-    /// Texts of which the address holds one in JSON, with or without leading zeros, and few other addresses do.
-    pub(super) fn texts(&self) -> Vec<String> {
-        // An annotation holds its JSON in a string, where the quote is escaped.
-        let ends = |text: String| [format!("{text}\""), format!("{text}\\")];
-        match self.ip {
-            IpAddr::V4(ip) => {
-                let [.., third, last] = ip.octets();
-                let with_zeros = [
-                    format!("0{third}.{last}\""),
-                    format!(".0{last}\""),
-                    format!("00{last}\""),
-                ];
-                ends(format!(".{third}.{last}"))
-                    .into_iter()
-                    .chain(with_zeros)
-                    .collect()
-            }
-            IpAddr::V6(ip) => {
-                let last = format!("{:x}", ip.segments()[7]);
-                let spellings = |last: String| {
-                    ends(format!(":{last}"))
-                        .into_iter()
-                        .chain([format!("0{last}\"")])
-                };
-                spellings(last.to_ascii_uppercase())
-                    .chain(spellings(last))
-                    .chain(ends("::".into()))
-                    .collect()
-            }
+    pub(super) fn add(&mut self, change: &Change, decoder: &mut Decoder) {
+        match change.decode(decoder) {
+            Ok(Some(Changed::Pod(pod))) => self.add_pod(&pod, change),
+            Ok(Some(Changed::Endpoints(endpoints))) => self.add_endpoints(&endpoints, change),
+            Ok(Some(Changed::HeldAddress(held))) => self.add_logged(held, change),
+            Ok(None) => {}
+            Err(_) => self.undecodable += 1,
         }
-    }
-
-    pub(super) fn add(&mut self, change: &Change, settings: &Settings) {
-        // A new decoder each time, or it would keep a text of every pod that ever was.
-        let (json, decoder) = (
-            &*String::from_utf8_lossy(&change.object),
-            &mut Decoder::new(settings),
-        );
-        let read = match change.kind {
-            Some(kind @ Kind::Pod) => decoder
-                .read::<PodJson<'_>>(kind, json)
-                .map(|pod| pod.map(|pod| self.add_pod(&pod, change))),
-            Some(kind @ Kind::Endpoints) => decoder
-                .read::<EndpointsJson<'_>>(kind, json)
-                .map(|set| set.map(|set| self.add_set(&set, change))),
-            Some(kind @ Kind::EndpointSlice) => decoder
-                .read::<SliceJson<'_>>(kind, json)
-                .map(|set| set.map(|set| self.add_set(&set, change))),
-            Some(kind @ Kind::HeldAddress) => decoder
-                .read::<HeldAddressJson<'_>>(kind, json)
-                .map(|it| it.map(|it| self.add_logged(it, change))),
-            _ => return,
-        };
-        self.undecodable += usize::from(read.is_err());
     }
 
     pub(super) fn finish(self) -> Vec<Span<Part>> {
@@ -182,82 +102,83 @@ impl Timeline {
     }
 
     fn add_pod(&mut self, pod: &Pod, change: &Change) {
-        let (key, written) = ((pod.meta.reference(), None), change.moment());
+        let key = (pod.meta.reference(), None);
         let hold = match pod {
             _ if pod.is_terminal() || pod.has_lost_sandbox() => None,
             _ if pod.host_network => Some(Hold::HostNetwork),
+            _ if change.unseen => Some(Hold::Unknown),
             _ if pod.meta.is_terminating() => Some(Hold::Terminating),
             _ => Some(Hold::Holder),
         };
-        let parts = |hold| holdings(pod, self.ip, hold);
-        let current = hold.map(parts).unwrap_or_default();
         if change.first {
-            // What went before the first write is known only by the pod's own times.
-            let own = |time: Option<Timestamp>| {
-                time.filter(|&time| time < change.time - WRITE_DELAY_SECONDS)
-                    .map_or(written, Moment::about)
-            };
-            let began = own(if pod.has_lost_sandbox() {
-                pod.meta.created
-            } else {
-                pod.sandbox_changed
-            });
-            let ended = hold.is_none().then(|| {
-                let time = pod
-                    .finished()
-                    .or(pod.sandbox_changed)
-                    .filter(|&time| time < change.time);
-                time.map_or(written, Moment::about)
-            });
-            let deleted = pod
-                .meta
-                .deletion_requested()
-                .filter(|_| !pod.host_network)
-                .map(|time| own(Some(time)));
-            let deleted =
-                deleted.filter(|deleted| ended.is_none_or(|ended| deleted.time < ended.time));
-            let steps = [
-                (
-                    Some(began),
-                    parts(if pod.host_network {
-                        Hold::HostNetwork
-                    } else {
-                        Hold::Holder
-                    }),
-                ),
-                (deleted, parts(Hold::Terminating)),
-                (ended, Vec::new()),
-            ];
-            for (moment, parts) in steps {
-                moment
-                    .into_iter()
-                    .for_each(|moment| self.set(&key, parts.clone(), moment.max(began)));
-            }
+            self.add_past(pod, hold.is_none(), change);
         }
-        self.set(
-            &key,
-            if change.removed { Vec::new() } else { current },
-            written,
-        );
+        let parts = hold
+            .filter(|_| !change.removed)
+            .map(|hold| holdings(pod, self.ip, hold));
+        let mut moment = change.moment();
+        // What this write shows may have come about by the unseen one before it.
+        moment.approximate |= self.unseen.remove(&key.0);
+        if change.unseen && !change.removed {
+            self.unseen.insert(key.0.clone());
+        }
+        self.set(&key, parts.unwrap_or_default(), moment);
     }
 
-    fn add_set(&mut self, set: &EndpointSet, change: &Change) {
+    /// Only the pod's own times tell what happened before its first write in the recording.
+    fn add_past(&mut self, pod: &Pod, has_ended: bool, change: &Change) {
+        let key = (pod.meta.reference(), None);
+        let before = |time: Option<Timestamp>, limit: Timestamp| {
+            time.filter(|&time| time < limit)
+                .map_or(change.moment(), Moment::about)
+        };
+        let well_before = change.time - WRITE_DELAY_SECONDS;
+        let started = match pod.has_lost_sandbox() {
+            true => pod.meta.created,
+            false => pod.sandbox_changed,
+        };
+        let began = before(started, well_before);
+        let ended = has_ended.then(|| before(pod.finished().or(pod.sandbox_changed), change.time));
+        let requested = pod.meta.deletion_requested().filter(|_| !pod.host_network);
+        let deleted = requested.map(|time| before(Some(time), well_before));
+
+        let hold = match pod.host_network {
+            true => Hold::HostNetwork,
+            false => Hold::Holder,
+        };
+        self.set(&key, holdings(pod, self.ip, hold), began);
+        if let Some(deleted) = deleted
+            && ended.is_none_or(|ended| deleted.time < ended.time)
+        {
+            let parts = holdings(pod, self.ip, Hold::Terminating);
+            self.set(&key, parts, deleted.max(began));
+        }
+        if let Some(ended) = ended {
+            self.set(&key, Vec::new(), ended.max(began));
+        }
+    }
+
+    fn add_endpoints(&mut self, set: &EndpointSet, change: &Change) {
         let listed = set
             .all_endpoints()
             .filter(|endpoint| endpoint.address.ip() == Some(self.ip));
-        let parts = listed.filter(|_| !change.removed).map(|endpoint| {
-            Part::Listing(Listing {
-                publisher: set.publisher(),
-                target: endpoint.target_pod().map(|target| PodId {
-                    name: target.reference(),
-                    uid: target.uid,
-                }),
-                ready: endpoint.ready,
-                third_party: set.writer == Writer::ThirdParty,
-            })
-        });
-        let (parts, mut moment) = (parts.collect(), change.moment());
-        // A set that was there before may have listed the address for long.
+        let parts = listed
+            .filter(|_| !change.removed && !change.unseen)
+            .map(|endpoint| {
+                Part::Listing(Listing {
+                    publisher: set.publisher(),
+                    target: endpoint.target_pod().map(|target| PodId {
+                        name: target.reference(),
+                        uid: target.uid,
+                    }),
+                    ready: endpoint.ready,
+                    third_party: set.writer == Writer::ThirdParty,
+                })
+            });
+        let parts = parts.collect();
+        let mut moment = change.moment();
+        moment.approximate |= change.unseen;
+        // An object that is older than the recording may have listed the address for long.
         moment.approximate |=
             change.first && set.meta.created < Some(change.time - WRITE_DELAY_SECONDS);
         self.set(&(set.meta.reference(), None), parts, moment);
@@ -334,18 +255,9 @@ impl Timeline {
     }
 }
 
-impl Change {
-    fn moment(&self) -> Moment {
-        Moment {
-            time: self.time,
-            approximate: self.approximate,
-        }
-    }
-}
-
-/// One for each network on which the pod has the address.
+/// Returns one part for each network on which the pod has the address.
 fn holdings(pod: &Pod, ip: IpAddr, hold: Hold) -> Vec<Part> {
-    let place = pod.node.as_ref().map(|node| format!("on {node}"));
+    let place = || pod.node.as_ref().map(|node| format!("on {node}"));
     let holding = |detail: Vec<String>, network: &str| {
         Part::Holding(Holding {
             pod: PodId {
@@ -360,7 +272,7 @@ fn holdings(pod: &Pod, ip: IpAddr, hold: Hold) -> Vec<Part> {
     };
     let primary = pod.has(ip).then(|| {
         holding(
-            place.iter().cloned().collect(),
+            place().into_iter().collect(),
             pod.network().unwrap_or_default(),
         )
     });
@@ -371,9 +283,8 @@ fn holdings(pod: &Pod, ip: IpAddr, hold: Hold) -> Vec<Part> {
         .map(|secondary| {
             let network = secondary.network.to_string();
             holding(
-                place
-                    .iter()
-                    .cloned()
+                place()
+                    .into_iter()
                     .chain([format!("on the network {network}")])
                     .collect(),
                 &network,
