@@ -1,4 +1,4 @@
-"""A long audit log of a cluster that replaces one pod after another, and `podsane ip` on it against jq.
+"""`podsane ip` on long audit logs of a cluster that replaces one pod after another.
 
 The log is what the least audit policy gives: every line is a write with its objects, so none can be skipped unread.
 """
@@ -13,11 +13,12 @@ from pathlib import Path
 
 from cluster import NOW, Cluster
 from dice import Json
-from measure import Bench, Command, Part, median_cost
+from measure import Bench, Command, Part, median_cost, median_costs_in_turn
 from workloads import Pod, Workload
 
 PODS = 3_000
 LOG_BYTES = 2 * 10**9
+HOLDERS = 50_000
 BETWEEN_WRITES = timedelta(milliseconds=50)
 JQ_FILTER = """select(.responseObject
   | .status.podIP? == $ip or any(.subsets[]?.addresses[]?; .ip == $ip) or any(.endpoints[]?; .addresses[0] == $ip))"""
@@ -156,4 +157,49 @@ def against_jq(bench: Bench, size: int = LOG_BYTES) -> None:
     )
 
 
-PARTS: dict[str, Part] = {"history": against_jq}
+def handovers(churn: Churn, count: int) -> Iterator[str]:
+    """Small pods have one address in turn. Every tenth also stays in Endpoints that are never updated again."""
+
+    def endpoints(name: str, pod: Json) -> str:
+        target = {"kind": "Pod", **{key: pod["metadata"][key] for key in ("namespace", "name", "uid")}}
+        subsets = [{"addresses": [{"ip": churn.address, "targetRef": target}]}]
+        metadata = {"namespace": "shop", "name": name, "uid": name}
+        item = {"apiVersion": "v1", "kind": "Endpoints", "metadata": metadata, "subsets": subsets}
+        return churn.event("update", item, item)
+
+    for number in range(count):
+        # A history shows whole seconds, so each pod has to last for some.
+        churn.time += timedelta(seconds=2)
+        created = f"{churn.time:%FT%TZ}"
+        metadata = {"namespace": "shop", "name": f"web-{number}", "uid": churn.dice.uid(), "creationTimestamp": created}
+        status = {"phase": "Running", "podIP": churn.address}
+        pod: Json = {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": {}, "status": status}
+        yield churn.event("create", pod, pod)
+        yield endpoints("web", pod)
+        if number % 10 == 0:
+            yield endpoints(f"stale-{number}", pod)
+        churn.time += timedelta(seconds=2)
+        yield churn.event("delete", pod, {"kind": "DeleteOptions", "gracePeriodSeconds": 0})
+
+
+def question_about_holders(bench: Bench, count: int) -> Command:
+    churn = Churn()
+    path = bench.data / f"audit-holders-{count}.log"
+    with path.open("w") as out:
+        out.writelines(handovers(churn, count))
+    command: Command = [bench.podsane, "ip", churn.address, path]
+    answer = json.loads(subprocess.run([*command, "--format=json"], capture_output=True, check=True).stdout)
+    found = [period["name"] for period in answer["history"] if period["role"] == "holder"]
+    if found != [f"web-{number}" for number in range(count)]:
+        sys.exit(f"{path}: {count} pods had {churn.address} in turn, and podsane's {len(found)} holders differ")
+    return command
+
+
+def many_holders(bench: Bench, count: int = HOLDERS) -> None:
+    """`ip` on an address that 50,000 published pods had in turn, against 5,000"""
+    small, large = (question_about_holders(bench, size) for size in (count // 10, count))
+    tenth, whole = median_costs_in_turn(small, large, runs=3)
+    bench.near_linear(f"`ip` on an address that {count:,} pods had in turn", tenth, whole, most=12)
+
+
+PARTS: dict[str, Part] = {"history": against_jq, "holders": many_holders}

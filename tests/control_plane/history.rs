@@ -41,7 +41,7 @@ fn the_logs_tell_what_dumps_showed_at_the_time() {
     let policy = write(
         &folder,
         "audit-policy.yaml",
-        documented_yaml("docs/incident.md", "audit.k8s.io/v1"),
+        documented_yaml("docs/history.md", "audit.k8s.io/v1"),
     );
     let (audit_log, address_log) = (folder.join("audit.log"), folder.join("podsane.log"));
     let flags = [

@@ -163,7 +163,7 @@ fn endpoints_go_with_their_service_though_no_event_says_so() {
         ),
     ] {
         let log =
-            lines(&[event("00:01", "create", &endpoints(1, "web-0", ADDRESS))]) + &lines(&events);
+            lines(&[event("00:01", "update", &endpoints(1, "web-0", ADDRESS))]) + &lines(&events);
         assert_eq!(
             sound_objects(&read_text(&log, None)).contains_key("Endpoints web"),
             are_kept,

@@ -9,19 +9,16 @@ use super::*;
 
 const SERVER_LINE: &str = "I0302 02:13:00.000001       1 trace.go:1] \"Update\" {slow}";
 
-/// The creation of the pod `p{number}`, as a real API server logged it.
-fn creation(number: usize) -> String {
+/// For each of the pods `p0`, `p1` and so on, a write of its status as a real API server logged it.
+fn real_events(count: usize) -> Vec<String> {
     let log = recorded(REUSE);
-    let is_creation =
-        |line: &&str| line.contains(r#""verb":"create""#) && line.contains(r#""name":"web-0""#);
-    let line = log.lines().find(is_creation).unwrap();
-    line.replace("web-0", &format!("p{number}"))
+    let line = log.lines().find(|line| line.contains("/pods/web-0/status"));
+    let numbered = |number| line.unwrap().replace("web-0", &format!("p{number}"));
+    (0..count).map(numbered).collect()
 }
 
-fn creations(count: usize) -> Vec<String> {
-    let first = creation(0);
-    let numbered = |number| first.replace("\"p0\"", &format!("\"p{number}\""));
-    (0..count).map(numbered).collect()
+fn real_event(number: usize) -> String {
+    real_events(number + 1).remove(number)
 }
 
 /// What happens to one event on its way to the reader.
@@ -161,7 +158,7 @@ proptest! {
         // One whole event makes the file a log, whatever happens to the others.
         let mut fates = fates.concat();
         fates.insert(fates.len() / 4 * 2, Fate::Whole);
-        let events = creations(fates.len());
+        let events = real_events(fates.len());
         let expected = sound_objects(&read_text(&events.join("\n"), None));
         prop_assert_eq!(expected.len(), events.len());
 
@@ -197,7 +194,7 @@ proptest! {
 
 #[test]
 fn reading_goes_on_after_any_number_of_broken_lines() {
-    let mut log = creations(30);
+    let mut log = real_events(30);
     log[1..29].iter_mut().for_each(|line| line.truncate(500));
     let input = read_text(&log.join("\n"), None);
     assert_eq!(
@@ -217,7 +214,7 @@ fn reading_goes_on_after_any_number_of_broken_lines() {
 
 #[test]
 fn a_first_line_without_its_start_is_a_note_and_any_other_a_problem() {
-    let [first, second] = [0, 1].map(creation);
+    let [first, second] = [0, 1].map(real_event);
     let end = &first[200..];
     let input = read_text(&format!("{end}\n{second}\n"), None);
     assert_eq!(sound_objects(&input).len(), 1);
@@ -234,7 +231,7 @@ fn a_first_line_without_its_start_is_a_note_and_any_other_a_problem() {
 
 #[test]
 fn two_events_that_make_valid_json_together_are_a_problem() {
-    let [first, second] = [0, 1].map(creation);
+    let [first, second] = [0, 1].map(real_event);
     let before = |key: &str| &first[..first.find(key).unwrap()];
     let from = |key: &str| &second[second.find(key).unwrap()..];
     let at_metadata = before("\"requestObject\"").replace("RequestResponse", "Metadata");
@@ -247,7 +244,7 @@ fn two_events_that_make_valid_json_together_are_a_problem() {
         format!("{}{}", before("\"responseObject\""), from("\"verb\"")),
         format!("{at_metadata}{}", from("\"requestObject\"")),
     ] {
-        let input = read_text(&format!("{}\n{spliced}\n", creation(2)), None);
+        let input = read_text(&format!("{}\n{spliced}\n", real_event(2)), None);
         assert_eq!(objects(&input).keys().collect::<Vec<_>>(), ["Pod p2"]);
         let problem = input.problems[0].to_string();
         assert!(problem.ends_with("log:2: this line is made of parts of two audit events"));
@@ -256,7 +253,7 @@ fn two_events_that_make_valid_json_together_are_a_problem() {
 
 #[test]
 fn the_servers_own_lines_are_passed_over_and_other_lines_are_counted() {
-    let event = creation(0);
+    let event = real_event(0);
     let own = json!({"ts": 1.5, "msg": "Timeout", "auditID": "a"});
     let text = format!("{SERVER_LINE}\n{event}\n{own}\nTrace[1]: ---\"Done\" 5ms\n\n");
     let input = read_text(&text, None);
@@ -274,7 +271,10 @@ fn the_servers_own_lines_are_passed_over_and_other_lines_are_counted() {
 #[test]
 fn a_log_is_read_however_late_its_first_entry_comes() {
     let start = format!("[pod/api/api] {SERVER_LINE}\n").repeat(5000);
-    for (entries, expected) in [(creation(0), "Pod"), (recorded(ADDRESS_LOG), "HeldAddress")] {
+    for (entries, expected) in [
+        (real_event(0), "Pod"),
+        (recorded(ADDRESS_LOG), "HeldAddress"),
+    ] {
         for name in ["api.log", "logs/api", "current"] {
             let folder = folder_with(&[(name, &format!("{start}{entries}"))]);
             for path in [folder.path(), &folder.path().join(name)] {
@@ -297,7 +297,7 @@ fn another_programs_log_in_a_folder_fails_no_run() {
     assert_eq!(sound_objects(&input).len(), 1);
     assert_eq!(input.notes, []);
 
-    let input = read(&format!("dropped: {}\ndone\n", &creation(0)[..500]));
+    let input = read(&format!("dropped: {}\ndone\n", &real_event(0)[..500]));
     assert_eq!(sound_objects(&input).len(), 1);
     assert_noted(
         &input,
