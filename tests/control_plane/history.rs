@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
 use serde_json::{Value, json};
@@ -93,6 +94,8 @@ fn the_logs_tell_what_dumps_showed_at_the_time() {
         );
     }
 
+    assert_history_of_service(&audit_log, &recording.moments);
+
     let holders: Vec<_> = recording
         .moments
         .iter()
@@ -135,6 +138,48 @@ fn the_logs_tell_what_dumps_showed_at_the_time() {
         changes_of_hands += changes;
     }
     assert!(changes_of_hands >= 20, "only {changes_of_hands}");
+}
+
+/// The history of the Service `web` agrees with each dump, and has the edits that were made to it.
+fn assert_history_of_service(log: &Path, moments: &[Moment]) {
+    let history = |at: &str| {
+        let log = log.to_str().unwrap();
+        let run = podsane([
+            "why",
+            "svc/web",
+            "-n",
+            "shop",
+            log,
+            "--at",
+            at,
+            "--format=json",
+        ]);
+        assert_eq!(run.exit, 0, "{run:#?}");
+        items(&run.json()["history"])
+    };
+    let (last, earlier) = moments.split_last().unwrap();
+    for moment in earlier {
+        let dump: Value = serde_json::from_slice(&fs::read(&moment.dump).unwrap()).unwrap();
+        let mut slices = items(&dump["items"]);
+        slices.retain(|it| it["metadata"]["labels"]["kubernetes.io/service-name"] == "web");
+        let endpoints = slices.iter().flat_map(|slice| items(&slice["endpoints"]));
+        let ready = endpoints.filter(|it| it["conditions"]["ready"] == true);
+        let current = history(&moment.time).pop().unwrap();
+        assert_eq!(current["readyBackends"], ready.count(), "{}", moment.time);
+    }
+    let mut history = history(&last.time);
+    assert_eq!(history.pop().unwrap()["detail"], "DOWN: it does not exist");
+    let details: Vec<_> = history
+        .iter()
+        .map(|it| it["detail"].as_str().unwrap())
+        .collect();
+    let edit = "selector changed from app=web to app=web-v2 by admin";
+    let slip = details.iter().position(|it| *it == edit).unwrap();
+    assert!(
+        details[slip..].iter().any(|it| it.starts_with("DOWN for")),
+        "{details:#?}"
+    );
+    assert_eq!(details.last(), Some(&"deleted by admin"));
 }
 
 fn live_through_faults(lab: &mut Lab, recording: &mut Recording) {
@@ -236,6 +281,15 @@ fn live_through_faults(lab: &mut Lab, recording: &mut Recording) {
     churn_on(lab, true);
     lab.await_published("web", &[("10.244.200.4", true)]);
     recording.take_dump(lab, &[]);
+
+    // A release breaks the selector. A history shows only an outage that lasts for a second.
+    let selector = r#"{"spec": {"selector": {"app": "web-v2"}}}"#;
+    lab.kubectl(
+        &["patch", "service", "web", "-n", "shop", "-p", selector],
+        "",
+    );
+    lab.await_published("web", &[]);
+    std::thread::sleep(Duration::from_millis(1100));
 
     // The API server removes the Endpoints with the Service, and logs nothing of them.
     lab.request(

@@ -327,4 +327,13 @@ pub struct Period {
     pub until: Option<UnixTime>,
     pub approximate: bool,
     pub faulty: bool,
+    pub details: PeriodDetails,
+}
+
+/// One item of an answer's extension `periods`.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PeriodDetails {
+    pub ready_backends: Option<u64>,
+    pub user: Option<String>,
 }

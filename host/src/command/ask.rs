@@ -115,7 +115,7 @@ pub fn why(mut args: WhyArgs) -> Result<Exit> {
     let object = &kubectl::subject(&args.object, &mut args.common.source.paths)?;
     let common = &args.common;
     let source = common.source.resolve()?;
-    let at = source.at.map(Timestamp::as_second);
+    let at = source.replay_until.map(Timestamp::as_second);
     let question = Question {
         topic: "why",
         subject: object,

@@ -9,13 +9,12 @@ use podsane_engine::policy::Policy;
 use podsane_objects::object::{Location, Notice};
 use podsane_objects::store::Snapshot;
 use podsane_objects::terminal::{counted, shown};
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 
 use super::blocks::{Excerpt, blocks};
 use super::consolidate::consolidate;
-use super::model::{
-    Finding, ObjectName, RelatedObject, SCHEMA_VERSION, is_default, locate, notice, rfc3339,
-};
+use super::history::{Period, shortened};
+use super::model::{Finding, ObjectName, RelatedObject, SCHEMA_VERSION, locate, notice};
 use super::printer::{Layout, Printer, display_width};
 use super::text::{BOLD, print_blocks, severity_style};
 use super::verdict::Verdict;
@@ -25,8 +24,6 @@ use crate::source::Reading;
 const MOST_FACTS: usize = 4;
 /// The findings that are listed below a verdict.
 const MOST_FINDINGS: usize = 2;
-/// Of a longer history, the text shows the latest periods and the faulty ones.
-const MOST_PERIODS: usize = 40;
 /// Labels come from a guest, and one long label must not push all the others aside.
 const WIDEST_LABEL: usize = 24;
 const NO_HISTORY: &str = "the input has no history, so a pod that had the address then and was deleted since is not \
@@ -52,6 +49,9 @@ pub struct AnswerReport {
     pub(super) related: Vec<RelatedObject>,
     pub(super) sections: Vec<Section>,
     pub(super) history: Vec<Period>,
+    /// The time that the answer is for, where the history's open periods end.
+    #[serde(skip)]
+    pub(super) now: Option<UnixTime>,
     pub(super) findings: Vec<Finding>,
     pub(super) notes: Vec<Notice>,
     pub problems: Vec<Notice>,
@@ -74,43 +74,6 @@ pub(super) struct Fact {
     pub(super) faulty: bool,
 }
 
-#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
-pub(super) struct Period {
-    #[serde(flatten)]
-    pub(super) part: RelatedObject,
-    #[serde(serialize_with = "as_rfc3339")]
-    pub(super) from: Option<UnixTime>,
-    #[serde(serialize_with = "as_rfc3339")]
-    pub(super) until: Option<UnixTime>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub approximate: bool,
-    pub(super) faulty: bool,
-}
-
-fn as_rfc3339<S: Serializer>(time: &Option<UnixTime>, serializer: S) -> Result<S::Ok, S::Error> {
-    time.and_then(rfc3339).serialize(serializer)
-}
-
-impl Period {
-    pub(super) fn when(&self) -> String {
-        let time = match (self.from.and_then(rfc3339), self.until.and_then(rfc3339)) {
-            (Some(from), Some(until)) => format!("{from} to {until}"),
-            (Some(from), None) => format!("since {from}"),
-            (None, Some(until)) => format!("until {until}"),
-            (None, None) => "throughout".to_owned(),
-        };
-        if self.approximate {
-            time + " (approximate)"
-        } else {
-            time
-        }
-    }
-
-    pub(super) fn what(&self) -> String {
-        format!("{} {}", self.part.label, self.part)
-    }
-}
-
 impl AnswerReport {
     pub fn new(reading: &Reading, at: Option<Timestamp>) -> Self {
         let no_history = at
@@ -119,6 +82,7 @@ impl AnswerReport {
         Self {
             schema_version: SCHEMA_VERSION,
             inputs: reading.names.clone(),
+            now: reading.run.now,
             at: at.map(|at| at.to_string()),
             notes: reading
                 .input
@@ -149,19 +113,8 @@ impl AnswerReport {
             title,
             facts: facts.into_iter().map(fact).collect(),
         };
-        let period = |contract::Period {
-                          part,
-                          from,
-                          until,
-                          approximate,
-                          faulty,
-                      }| Period {
-            part: RelatedObject::new(snapshot, part),
-            from,
-            until,
-            approximate,
-            faulty,
-        };
+        let period = |period| Period::new(period, &answer.subject, snapshot);
+        let history: Vec<_> = answer.history.into_iter().map(period).collect();
         // Of several policies, the one with the worst verdict speaks.
         let state = answer.diagnosis.as_ref().map(|it| it.state);
         if self.subject.is_empty() || state > self.verdict.as_ref().map(|it| it.state) {
@@ -178,7 +131,7 @@ impl AnswerReport {
                 .map(|related| RelatedObject::new(snapshot, related)),
         );
         add_new(&mut self.sections, answer.sections.into_iter().map(section));
-        add_new(&mut self.history, answer.history.into_iter().map(period));
+        add_new(&mut self.history, history.into_iter());
         add_new(
             &mut self.notes,
             answer.notes.into_iter().map(|note| notice(snapshot, note)),
@@ -334,32 +287,19 @@ impl AnswerReport {
         if !self.history.is_empty() {
             print_title(printer, "History")?;
         }
-        let first_shown = if printer.layout.verbose {
-            0
-        } else {
-            self.history.len().saturating_sub(MOST_PERIODS)
+        let shown = match printer.layout.verbose {
+            true => self.history.iter().collect(),
+            false => shortened(&self.history),
         };
-        let (earlier, latest) = self.history.split_at(first_shown);
-        let faulty: Vec<_> = earlier
-            .iter()
-            .filter(|period| period.faulty)
-            .take(MOST_PERIODS)
-            .collect();
-        if let left_out @ 1.. = earlier.len() - faulty.len() {
-            print_item(
-                printer,
-                false,
-                &format!("{}, which -v lists", counted(left_out, "earlier period")),
-            )?;
+        if let left_out @ 1.. = self.history.len() - shown.len() {
+            let periods = counted(left_out, "earlier period");
+            print_item(printer, false, &format!("{periods}, which -v lists"))?;
         }
-        let mut periods = faulty.into_iter().chain(latest);
-        periods.try_for_each(|period| {
-            print_item(
-                printer,
-                period.faulty,
-                &format!("{}: {}", period.when(), period.what()),
-            )
-        })
+        for period in shown {
+            let line = format!("{}: {}", period.when(), period.what());
+            print_item(printer, period.faulty, &line)?;
+        }
+        Ok(())
     }
 }
 
@@ -454,6 +394,9 @@ mod tests {
             until,
             approximate: faulty,
             faulty,
+            ready_backends: None,
+            user: None,
+            is_of_subject: false,
         };
         let answer = AnswerReport {
             history: vec![period(None, Some(0), false), period(Some(0), None, true)],

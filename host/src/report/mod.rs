@@ -12,6 +12,7 @@ mod filter;
 mod fingerprint;
 mod github;
 mod gitlab;
+mod history;
 mod html;
 mod json;
 mod junit;

@@ -288,6 +288,7 @@ impl From<rules::Period> for query::Period {
             until,
             approximate,
             faulty,
+            ..
         } = period;
         Self {
             part: part.into(),

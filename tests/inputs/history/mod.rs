@@ -5,6 +5,7 @@ mod audit;
 mod coverage;
 mod damage;
 mod policies;
+mod service;
 mod timeline;
 
 use std::collections::BTreeMap;
@@ -180,6 +181,14 @@ fn status_write(clock: &str, pod: &Value) -> Value {
         event(clock, "patch", pod),
         json!({"objectRef": {"subresource": "status"}}),
     )
+}
+
+fn by(user: &str, event: Value) -> Value {
+    with(event, json!({"user": {"username": user}}))
+}
+
+fn at_level(level: &str, event: Value) -> Value {
+    with(event, json!({"level": level, "responseObject": null}))
 }
 
 fn removal(clock: &str, pod: &Value) -> Value {

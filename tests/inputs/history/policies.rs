@@ -4,14 +4,6 @@ use super::*;
 
 const CONTROLLER: &str = "system:serviceaccount:kube-system:endpoint-controller";
 
-fn by(user: &str, event: Value) -> Value {
-    with(event, json!({"user": {"username": user}}))
-}
-
-fn at_level(level: &str, event: Value) -> Value {
-    with(event, json!({"level": level, "responseObject": null}))
-}
-
 fn renamed(object: Value, namespace: &str, name: &str) -> Value {
     let metadata = json!({"namespace": namespace, "name": name, "uid": format!("uid-{name}")});
     with(object, json!({"metadata": metadata}))

@@ -33,6 +33,7 @@ pub fn write_answer(answer: &AnswerReport, out: &mut dyn Write) -> io::Result<()
         })?;
         writeln!(out, "</dl>")?;
     }
+    write_history(answer, out)?;
     for section in answer
         .sections
         .iter()
@@ -48,20 +49,6 @@ pub fn write_answer(answer: &AnswerReport, out: &mut dyn Write) -> io::Result<()
             .iter()
             .try_for_each(|fact| writeln!(out, "<li>{}</li>", marked(fact.faulty, &fact.text)))?;
         writeln!(out, "</ul>")?;
-    }
-    if !answer.history.is_empty() {
-        writeln!(out, "<h2>History</h2>")?;
-        timeline::draw(&answer.history, out)?;
-        writeln!(out, "<dl class=\"card periods\">")?;
-        for period in &answer.history {
-            writeln!(
-                out,
-                "<dt>{}</dt> <dd>{}</dd>",
-                text(period.when()),
-                marked(period.faulty, &period.what())
-            )?;
-        }
-        writeln!(out, "</dl>")?;
     }
     if !answer.findings.is_empty() {
         writeln!(out, "<h2>Findings</h2>")?;
@@ -107,6 +94,21 @@ fn write_verdict(verdict: &Verdict, subject: &str, out: &mut dyn Write) -> io::R
         }
     }
     writeln!(out, "</section>")
+}
+
+fn write_history(answer: &AnswerReport, out: &mut dyn Write) -> io::Result<()> {
+    if answer.history.is_empty() {
+        return Ok(());
+    }
+    writeln!(out, "<h2>History</h2>")?;
+    timeline::draw(&answer.history, answer.now, out)?;
+    writeln!(out, "<dl class=\"card periods\">")?;
+    for period in &answer.history {
+        let when = text(period.when());
+        let what = marked(period.faulty, &period.what());
+        writeln!(out, "<dt>{when}</dt> <dd>{what}</dd>")?;
+    }
+    writeln!(out, "</dl>")
 }
 
 fn marked(is_faulty: bool, line: &str) -> String {

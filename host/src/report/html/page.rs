@@ -17,7 +17,8 @@ pub const SCRIPT: &str = include_str!("filter.js");
 pub const MOST_OPEN: usize = 5;
 
 const SOUND_LINK: &str = r#"<svg viewBox="0 0 56 20" role="img" aria-label="leads to"><path d="M2 10h50m-7-6 7 6-7 6"/></svg>"#;
-const BROKEN_LINK: &str = r#"<svg viewBox="0 0 56 20" role="img" aria-label="broken link"><path d="M2 10h14m22 0h14m-7-6 7 6-7 6M21 4l12 12m0-12L21 16"/></svg>"#;
+/// It has an exclamation mark and no cross, since traffic may well arrive, as it does at a pod that reuses an address.
+const FAULTY_LINK: &str = r#"<svg viewBox="0 0 56 20" role="img" aria-label="faulty link"><path d="M2 10h17m14 0h19m-7-6 7 6-7 6M26 1v11m0 5v1"/></svg>"#;
 
 pub fn write_head(title: &str, out: &mut dyn Write) -> io::Result<()> {
     let title = text(title);
@@ -153,12 +154,12 @@ fn write_fault(
     writeln!(out, "</dl>\n</div>")
 }
 
-/// Draws the hops as boxes from left to right, with a crossed arrow before each that a request should not reach.
+/// Draws the hops as boxes from left to right, with a marked arrow before each faulty one.
 fn write_path(path: &[Hop], out: &mut dyn Write) -> io::Result<()> {
     write!(out, "<ol class=\"path\">")?;
     for (position, hop) in path.iter().enumerate() {
         let (class, link) = if hop.fault.is_some() {
-            (" class=\"broken\"", BROKEN_LINK)
+            (" class=\"broken\"", FAULTY_LINK)
         } else {
             ("", SOUND_LINK)
         };

@@ -215,13 +215,10 @@ impl Input {
     }
 
     pub fn ask(&self, topic: &str, subject: &str) -> Result<Answer, String> {
-        let (question, settings) = (
-            Question::parse(topic, subject, None)?.unwrap(),
-            settings(&self.settings),
-        );
+        let settings = settings(&self.settings);
         let ask = |mask| {
             self.inventory(&self.settings, &settings, mask).answer(
-                question.clone(),
+                Question::parse(topic, subject, None)?.unwrap(),
                 self.scope.clone(),
                 self.clock(),
                 &self.kubectl,

@@ -346,6 +346,11 @@ impl TryFrom<query::Answer> for Answer {
             title,
             facts: convert(facts),
         };
+        let mut history: Vec<Period> = convert(answer.history);
+        let details: Option<Vec<_>> = extension(&answer.extensions, "periods")?;
+        for (period, details) in history.iter_mut().zip(details.unwrap_or_default()) {
+            period.details = details;
+        }
         Ok(Self {
             diagnosis: extension(&answer.extensions, "verdict")?,
             unchecked: extension(&answer.extensions, "unchecked")?.unwrap_or_default(),
@@ -353,7 +358,7 @@ impl TryFrom<query::Answer> for Answer {
             summary: answer.summary,
             related: convert(answer.related),
             sections: answer.sections.into_iter().map(section).collect(),
-            history: convert(answer.history),
+            history,
             findings: convert(answer.findings),
             notes: convert(answer.notes),
             problems: convert(answer.problems),
@@ -387,6 +392,7 @@ impl From<query::Period> for Period {
             until,
             approximate,
             faulty,
+            details: contract::PeriodDetails::default(),
         }
     }
 }

@@ -126,9 +126,14 @@ impl Answer {
             "effect": diagnosis.effect,
             "remedy": steps.collect::<Value>(),
         });
-        [("verdict", verdict), ("unchecked", json!(self.unchecked))]
-            .map(|(name, value)| (name.into(), value.to_string().into_bytes()))
-            .into()
+        let periods = self.history.iter().map(Period::details).collect();
+        [
+            ("verdict", verdict),
+            ("unchecked", json!(self.unchecked)),
+            ("periods", periods),
+        ]
+        .map(|(name, value)| (name.into(), value.to_string().into_bytes()))
+        .into()
     }
 
     /// Adds a section, unless it has nothing to say.

@@ -1,10 +1,33 @@
 //! A write in a recording, and the time at which it happened.
 
-use crate::Kind;
 use crate::model::{
-    Decoder, EndpointSet, EndpointsJson, HeldAddress, HeldAddressJson, Pod, PodJson, SliceJson,
+    Decoder, EndpointSet, EndpointsJson, HeldAddress, HeldAddressJson, Meta, Pod, PodJson, Service,
+    ServiceJson, SliceJson,
 };
 use crate::value::timestamp::Timestamp;
+use crate::{Kind, Settings};
+
+/// A write may be stored this long after the time that its object shows.
+pub(super) const WRITE_DELAY_SECONDS: i64 = 5;
+
+/// Gives the next writes that hold one of the texts, until none are left.
+pub(super) type NextChanges<'a> = &'a mut dyn FnMut(&[String]) -> Vec<Change>;
+
+/// Calls `take` for each write of the recording that holds the text.
+pub(super) fn for_each_change(
+    text: &str,
+    next_changes: NextChanges<'_>,
+    settings: &Settings,
+    mut take: impl FnMut(&Change, &mut Decoder),
+) {
+    while let changes = next_changes(&[text.into()])
+        && !changes.is_empty()
+    {
+        // A decoder keeps every text that it has read, so each batch gets a new one.
+        let decoder = &mut Decoder::new(settings);
+        changes.iter().for_each(|change| take(change, decoder));
+    }
+}
 
 #[derive(Clone, Debug)]
 pub struct Change {
@@ -27,6 +50,7 @@ pub struct Change {
 /// The object of a change, if it is of a kind that a history is made of.
 pub(super) enum Changed {
     Pod(Pod),
+    Service(Service),
     Endpoints(EndpointSet),
     HeldAddress(HeldAddress),
 }
@@ -49,10 +73,23 @@ impl Change {
         }
     }
 
+    /// Whether this is an object as a dump or the start of a watch lists it, and no real write.
+    pub(super) fn is_initial_state(&self) -> bool {
+        self.first && self.approximate && !self.removed
+    }
+
+    /// Whether this is the logged write that created the object.
+    pub(super) fn creates(&self, meta: &Meta) -> bool {
+        self.first && !self.approximate && meta.created >= Some(self.time - WRITE_DELAY_SECONDS)
+    }
+
     pub(super) fn decode(&self, decoder: &mut Decoder) -> Result<Option<Changed>, String> {
         let json = &*String::from_utf8_lossy(&self.object);
         Ok(match self.kind {
             Some(kind @ Kind::Pod) => decoder.read::<PodJson<'_>>(kind, json)?.map(Changed::Pod),
+            Some(kind @ Kind::Service) => decoder
+                .read::<ServiceJson<'_>>(kind, json)?
+                .map(Changed::Service),
             Some(kind @ Kind::Endpoints) => decoder
                 .read::<EndpointsJson<'_>>(kind, json)?
                 .map(Changed::Endpoints),

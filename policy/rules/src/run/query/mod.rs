@@ -17,6 +17,7 @@ mod publication;
 mod quote;
 mod route;
 mod service;
+mod service_history;
 mod service_verdict;
 mod subject;
 mod timeline;
@@ -27,23 +28,24 @@ use std::rc::Rc;
 
 pub use answer::{Answer, Fact, Section};
 pub use change::Change;
+use change::for_each_change;
 pub use diagnosis::{Cause, Diagnosis, Health};
 use inquiry::Inquiry;
 pub use period::Period;
+use service_history::ServiceHistory;
 use subject::Subject;
 use timeline::Timeline;
 
 use crate::cluster::Cluster;
 use crate::cluster::context::Context;
-use crate::model::Decoder;
 use crate::value::address::Address;
 use crate::value::kind::KINDS;
 use crate::{Kind, Settings};
 
-#[derive(Clone, Debug)]
 pub enum Question {
     Address(Timeline),
-    Why(Subject),
+    /// The history is that of a Service, once `look_back` has read it.
+    Why(Subject, Option<ServiceHistory>),
 }
 
 impl Question {
@@ -67,7 +69,7 @@ impl Question {
                 let ip = ip.ok_or_else(|| format!("{subject:?} is not an IP address"))?;
                 Ok(Some(Self::Address(Timeline::new(ip))))
             }
-            "why" => Ok(Some(Self::Why(Subject::parse(subject, namespace)?))),
+            "why" => Ok(Some(Self::Why(Subject::parse(subject, namespace)?, None))),
             _ => Ok(None),
         }
     }
@@ -80,18 +82,16 @@ impl Question {
         settings: &Settings,
         next_changes: &mut dyn FnMut(&[String]) -> Vec<Change>,
     ) {
-        let Self::Address(timeline) = self else {
-            return;
-        };
-        timeline.at = at;
-        // An address has many spellings, so no text finds all its writes but the empty one.
-        while let changes = next_changes(&[String::new()])
-            && !changes.is_empty()
-        {
-            // A decoder keeps every text that it has read, so each batch gets a new one.
-            let decoder = &mut Decoder::new(settings);
-            for change in &changes {
-                timeline.add(change, decoder);
+        match self {
+            Self::Address(timeline) => {
+                timeline.at = at;
+                // An address has many spellings, so only the empty text finds all its writes.
+                for_each_change("", next_changes, settings, |change, decoder| {
+                    timeline.add(change, decoder);
+                });
+            }
+            Self::Why(subject, history) => {
+                *history = ServiceHistory::read(subject, at, next_changes, settings);
             }
         }
     }
@@ -99,7 +99,13 @@ impl Question {
     pub(crate) fn answer(self, cluster: &Cluster, context: &Context<'_>) -> Result<Answer, String> {
         match self {
             Self::Address(timeline) => Ok(address::answer(timeline, cluster, context)),
-            Self::Why(subject) => why(&subject, cluster, context),
+            Self::Why(subject, history) => {
+                let present = why(&subject, cluster, context);
+                match history {
+                    Some(history) => history.complete(present, cluster),
+                    None => present,
+                }
+            }
         }
     }
 }

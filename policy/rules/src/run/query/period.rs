@@ -1,5 +1,7 @@
 //! One line of a history.
 
+use serde_json::{Value, json};
+
 use super::change::Moment;
 use crate::RelatedObject;
 use crate::value::timestamp::Timestamp;
@@ -15,6 +17,10 @@ pub struct Period {
     pub approximate: bool,
     /// Traffic failed or went astray, or two pods had one address.
     pub faulty: bool,
+    /// In a Service's history, how many of its backends were ready.
+    pub ready_backends: Option<usize>,
+    /// For an edit, the user who made it.
+    pub user: Option<String>,
 }
 
 impl Period {
@@ -25,6 +31,13 @@ impl Period {
             until: (until != Moment::OPEN_END).then_some(until.time),
             approximate: from.approximate || until.approximate,
             faulty: false,
+            ready_backends: None,
+            user: None,
         }
+    }
+
+    /// The fields that the contract's `period` lacks, as a JSON map.
+    pub(super) fn details(&self) -> Value {
+        json!({"readyBackends": self.ready_backends, "user": self.user})
     }
 }

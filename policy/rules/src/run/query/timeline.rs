@@ -4,13 +4,10 @@ use std::net::IpAddr;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::change::{Change, Changed, Moment};
+use super::change::{Change, Changed, Moment, WRITE_DELAY_SECONDS};
 use crate::model::{Decoder, EndpointSet, Fingerprint, HeldAddress, Pod, Writer};
 use crate::value::timestamp::Timestamp;
 use crate::{Kind, ObjectRef};
-
-/// A write may be stored this long after the time that its object shows.
-const WRITE_DELAY_SECONDS: i64 = 5;
 
 /// One pod, and not a later one of its name.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -92,7 +89,7 @@ impl Timeline {
             Ok(Some(Changed::Pod(pod))) => self.add_pod(&pod, change),
             Ok(Some(Changed::Endpoints(endpoints))) => self.add_endpoints(&endpoints, change),
             Ok(Some(Changed::HeldAddress(held))) => self.add_logged(held, change),
-            Ok(None) => {}
+            Ok(_) => {}
             Err(_) => self.undecodable += 1,
         }
     }
