@@ -154,12 +154,14 @@ impl Stage {
 
     fn ingress(&self, name: &str) {
         let backend = json!({"service": {"name": name, "port": {"number": 80}}});
-        self.lab.create(&object(
+        let ingress = object(
             "networking.k8s.io/v1",
             "Ingress",
             name,
             json!({"defaultBackend": backend}),
-        ));
+        );
+        let path = "/apis/networking.k8s.io/v1/namespaces/shop/ingresses";
+        self.lab.request("admin", "POST", path, &ingress).unwrap();
     }
 
     /// From now on the API server refuses every new pod.

@@ -75,7 +75,7 @@ fn json_has_the_verdict_and_what_was_not_checked() {
     let verdict = &answer["verdict"];
     assert_eq!(
         [&verdict["state"], &verdict["since"]],
-        ["down", "2026-03-02T11:55:00Z"]
+        ["down", "2026-03-02T11:40:00Z"]
     );
     assert_eq!(verdict["summary"], answer["summary"]);
     assert!(
@@ -192,7 +192,7 @@ fn live_it_looks_past_the_objects_namespace_where_it_may() {
     api.state().scripted.push(("/api/v1/pods", refusal));
     let run = why();
     assert!(
-        run.exit == 0 && run.stdout.contains("in namespace billing of cluster"),
+        run.exit == 0 && run.stdout.contains("Only some namespaces were read"),
         "{run:#?}"
     );
 }

@@ -19,6 +19,8 @@ pub(crate) enum Prerequisite {
     Backends,
     /// Pods with a status.
     PodStatus,
+    /// Pods with a status, or a cluster's Endpoints or EndpointSlices.
+    PodStatusOrEndpoints,
     /// A real address on one of these kinds: pods or sets.
     Addresses(&'static [Kind]),
     /// Pods with addresses, or kubectl's table of them.
@@ -43,7 +45,10 @@ impl Prerequisite {
         match self {
             Self::AnyOf(kinds) | Self::Addresses(kinds) | Self::WherePresent(kinds) => kinds.into(),
             Self::Backends => [&[Kind::Pod], KINDS.workloads].concat(),
-            Self::PodStatus | Self::PodAddressesOrTable | Self::AllNamespaces => vec![Kind::Pod],
+            Self::PodStatus
+            | Self::PodStatusOrEndpoints
+            | Self::PodAddressesOrTable
+            | Self::AllNamespaces => vec![Kind::Pod],
             Self::InspectedSandboxes => vec![Kind::Sandbox],
         }
     }
@@ -61,6 +66,10 @@ impl Prerequisite {
                 return None;
             }
             Self::PodAddressesOrTable => return Self::POD_ADDRESSES.unmet(cluster),
+            Self::PodStatusOrEndpoints if cluster.sets.iter().any(|set| set.meta.from_cluster) => {
+                return None;
+            }
+            Self::PodStatusOrEndpoints => return Self::PodStatus.unmet(cluster),
             _ => {}
         }
         let kinds = &self.kinds();

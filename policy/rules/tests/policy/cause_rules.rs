@@ -227,6 +227,8 @@ cases! { service_without_ready_backend:
     fires_for_a_headless_service: input([service().with("/spec/clusterIP", "None"), failing_probe()]) => ["Warning Service shop/web"];
     fires_without_pods: input([service(), bystander(), over_quota()]) => ["Warning Service shop/web"];
     fires_when_all_have_finished: input([service(), web().evicted(), wanting(1)]) => ["Warning Service shop/web"];
+    fires_by_its_empty_endpoints_where_a_dump_has_no_pods:
+        input([service(), slice().with("/endpoints", ()), over_quota()]) => ["Warning Service shop/web"];
     waits_for_a_new_workload: input([service(), bystander(), wanting(1).fresh()]) => ["Info Service shop/web"];
     spares_a_workload_scaled_to_zero: input([service(), bystander(), wanting(0)]) => [];
     spares_a_workload_whose_pods_were_not_read: input([service(), stranger(), over_quota()]) => [];

@@ -30,7 +30,7 @@ pub(crate) const RULE: Rule = Rule {
     default_level: Some(Severity::Warning),
     lag: true,
     in_review: false,
-    prerequisites: &[Prerequisite::SERVICES, Prerequisite::PodStatus],
+    prerequisites: &[Prerequisite::SERVICES, Prerequisite::PodStatusOrEndpoints],
     also_reads: &[
         Kind::Node,
         Kind::Endpoints,
@@ -62,8 +62,8 @@ fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) 
             with_unready_pods(service, &replicas, context)
         } else if !meta.from_cluster {
             continue;
-        } else if cluster.scope.covers(Kind::Pod, &meta.namespace).is_none()
-            || cluster.scope.has_undecodable(Kind::Pod, &meta.namespace)
+        } else if !shows_pods(service, cluster)
+            && !(shows_no_endpoint(service, cluster) && replicas.wanting().next().is_some())
         {
             findings.unjudged(meta.source, Kind::Pod, &meta.namespace);
             continue;
@@ -92,6 +92,18 @@ fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) 
             findings.report(finding);
         }
     }
+}
+
+fn shows_pods(service: &Service, cluster: &Cluster) -> bool {
+    let namespace = &service.meta.namespace;
+    cluster.scope.covers(Kind::Pod, namespace).is_some()
+        && !cluster.scope.has_undecodable(Kind::Pod, namespace)
+}
+
+/// A dump of a namespace with no pods cannot show that it has none. Empty endpoints show it.
+fn shows_no_endpoint(service: &Service, cluster: &Cluster) -> bool {
+    let sets = cluster.sets_of(service);
+    !sets.is_empty() && sets.iter().all(|set| set.all_endpoints().next().is_none())
 }
 
 fn has_backend(service: &Service, cluster: &Cluster) -> bool {
@@ -180,14 +192,18 @@ fn without_pods(
         workload.meta,
         describe_wanted(workload)
     );
+    let sets = cluster.sets_of(service);
     let created = service.meta.created.max(workload.meta.created);
     let onset = match replicas.last_loss() {
         Some(since) => Onset::at(created.max(Some(since))),
-        None => Onset::after(created),
+        None => Onset::after(
+            sets.iter()
+                .map(|set| set.written_after)
+                .fold(created, Ord::max),
+        ),
     };
     // Without a condition that says so, the pods may only have been listed before the workload made them.
-    let sets = cluster.sets_of(service);
-    let is_racing = workload.failure.is_none()
+    let is_racing = workload.unavailable_since.is_none()
         && (context
             .view
             .may_follow_pods(&workload.meta, None, created, &context.clock)

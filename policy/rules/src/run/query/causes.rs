@@ -174,14 +174,16 @@ fn explain_ended(diagnosis: &mut Diagnosis, pods: &[&Pod], context: &Context<'_>
             .and_then(describe_exit)
             .map(|exit| format!(", {exit}"));
         let text = format!(
-            "{} finished ({}{}).",
+            "{} no longer running ({}{}).",
             pods_are(&finished),
             last.state(),
             exit.unwrap_or_default()
         );
         diagnosis.add_cause(Cause::new(text));
         let describe = context.kubectl.on("describe", &[last.meta.reference()]);
-        diagnosis.add_step(Step::command("read why the pod ended", describe));
+        if diagnosis.remedy.is_empty() {
+            diagnosis.add_step(Step::command("read why the pod ended", describe));
+        }
     }
     let terminating = pods
         .iter()

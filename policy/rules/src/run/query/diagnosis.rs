@@ -8,7 +8,7 @@ use super::quote::quote;
 use crate::model::Explanation;
 use crate::report::wording::counted;
 use crate::value::order;
-use crate::{Finding, Severity, Step};
+use crate::{Finding, RelatedObject, Severity, Step};
 
 /// The causes and the steps beyond these are left to the findings and the details.
 const MOST_CAUSES: usize = 4;
@@ -89,7 +89,8 @@ impl Cause {
 
     fn of_finding(finding: &Finding) -> Self {
         let mut text = capitalized(&finding.message);
-        for related in finding.related.iter().take(MOST_RELATED) {
+        let is_news = |it: &&RelatedObject| !finding.message.contains(&it.object.to_string());
+        for related in finding.related.iter().take(MOST_RELATED).filter(is_news) {
             let _ = write!(text, "; {} {}", related.label, related.object);
             if !related.detail.is_empty() {
                 let _ = write!(text, " ({})", related.detail);

@@ -3,6 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use super::answer::Answer;
+use super::diagnosis::capitalized;
 use crate::cluster::Cluster;
 use crate::cluster::context::Context;
 use crate::report::wording::listed;
@@ -54,27 +55,16 @@ impl<'a> Inquiry<'a> {
             .iter()
             .filter(|source| !source.kinds.iter().any(|&kind| scope.has(kind)));
         let mut absent = Vec::new();
-        let mut unseen = Vec::new();
         for Source { kinds, shows } in lacking {
-            match kinds
+            let unavailable = kinds
                 .iter()
-                .find_map(|&kind| unavailability(self.cluster, kind))
-            {
-                Some(reason) => answer
-                    .unchecked
-                    .push(format!("podsane cannot see {shows}, because {reason}.")),
-                None => {
-                    absent.extend(*kinds);
-                    unseen.push((*shows).to_owned());
-                }
-            }
-        }
-        if !absent.is_empty() {
-            let kinds = listed(&plurals(&absent), "or");
-            answer.unchecked.push(format!(
-                "The input has no {kinds}, so podsane cannot see {}.",
-                listed(&unseen, "or")
-            ));
+                .find_map(|&kind| unavailability(self.cluster, kind));
+            let reason = unavailable.unwrap_or_else(|| {
+                absent.extend(*kinds);
+                format!("The input has no {}", listed(&plurals(kinds), "or"))
+            });
+            let sentence = format!("{reason}, so podsane cannot see {shows}.");
+            answer.unchecked.push(capitalized(&sentence));
         }
         if scope.is_narrowed(Kind::Pod) {
             let sentence =

@@ -58,11 +58,25 @@ pub(super) fn answer(pod: &Pod, inquiry: &Inquiry<'_>) -> Answer {
     });
     let findings = inquiry.findings(|finding| concerns(finding, pod));
 
-    let mut answer = Answer::new(
-        &pod.meta,
-        diagnose(pod, &services, &findings, inquiry),
-        &findings,
+    // The address of a pod on the host's network is the node's, and all such pods there share it.
+    let own_ips = pod.ips().filter(|_| !pod.host_network);
+    let ips = own_ips.chain(
+        pod.secondary_addresses()
+            .iter()
+            .map(|secondary| secondary.ip),
     );
+    let address_facts: Vec<_> = ips.flat_map(|ip| address_facts(ip, pod, cluster)).collect();
+    let mut diagnosis = diagnose(pod, &services, &findings, inquiry);
+    // Where the other pod was not read, no finding tells of this.
+    if address_facts.iter().any(|fact| fact.faulty) {
+        diagnosis.worsen(
+            Health::Degraded,
+            "It is Ready, but its address is also used for another pod.",
+            None,
+        );
+    }
+
+    let mut answer = Answer::new(&pod.meta, diagnosis, &findings);
     let mut facts = vec![
         Fact::about(&pod.meta, describe_pod(pod, context))
             .faulty_if(pod.is_active() && !is_sound(pod, cluster)),
@@ -84,17 +98,10 @@ pub(super) fn answer(pod: &Pod, inquiry: &Inquiry<'_>) -> Answer {
         Fact::about(&service.meta, text).faulty_if(publication.faulty)
     });
     answer.add("services", "Its Services", service_facts);
-    // The address of a pod on the host's network is the node's, and all such pods there share it.
-    let own_ips = pod.ips().filter(|_| !pod.host_network);
-    let ips = own_ips.chain(
-        pod.secondary_addresses()
-            .iter()
-            .map(|secondary| secondary.ip),
-    );
     answer.add(
         "addresses",
         "Who else has or publishes its addresses",
-        ips.flat_map(|ip| address_facts(ip, pod, cluster)),
+        address_facts,
     );
     inquiry.note_unchecked(&mut answer, SOURCES);
     answer

@@ -24,7 +24,7 @@ use crate::value::order;
 const SOURCES: &[Source] = &[
     Source {
         kinds: &[Kind::Pod],
-        shows: "the pods",
+        shows: "why a pod fails",
     },
     Source {
         kinds: KINDS.sets,
@@ -40,11 +40,11 @@ const SOURCES: &[Source] = &[
     },
     Source {
         kinds: &[Kind::Event],
-        shows: "the Warnings",
+        shows: "what a probe or a mount says",
     },
     Source {
         kinds: &[Kind::ProxyService],
-        shows: "a node's stale rules",
+        shows: "a stale rule on a node",
     },
 ];
 

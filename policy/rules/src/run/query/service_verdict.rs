@@ -13,7 +13,7 @@ use super::publication::Publications;
 use super::subject::split_dns_name;
 use crate::cluster::Labelled;
 use crate::cluster::view::{Lookup, View};
-use crate::model::{Pod, Service};
+use crate::model::{Pod, PortRef, Service};
 use crate::report::remedy::Step;
 use crate::report::wording::{counted, listed};
 use crate::rules::causes::service_without_ready_backend;
@@ -384,32 +384,31 @@ impl<'a> ServicePath<'a> {
 
     fn check_ports(&self, diagnosis: &mut Diagnosis) {
         let broken = broken_ports(self.service, self.inquiry.cluster);
-        let Some(first) = broken.first() else {
+        if broken.is_empty() {
             return;
-        };
+        }
+        let ports: Vec<_> = broken.iter().map(|port| port.describe()).collect();
+        let summary = format!("Its pods have no port for {}.", listed(&ports, "or"));
         // A port that leads nowhere also keeps pods out of the endpoints, and is the better summary of that.
-        let has_ready_pod = self
-            .replicas
-            .pods
-            .iter()
-            .any(|pod| is_sound(pod, self.inquiry.cluster));
-        if broken.len() == self.service.ports.len() && has_ready_pod {
-            let summary = format!(
-                "Its port {} leads to no port of its pods.",
-                first.describe()
-            );
-            *diagnosis = Diagnosis {
-                effect: Some("Connections to it are refused.".into()),
-                ..Diagnosis::new(Health::Down, summary)
-            };
+        let mut pods = self.replicas.pods.iter();
+        if broken.len() == self.service.ports.len()
+            && pods.any(|pod| is_sound(pod, self.inquiry.cluster))
+        {
+            *diagnosis = Diagnosis::new(Health::Down, summary);
         } else {
-            let ports: Vec<_> = broken.iter().map(|port| port.describe()).collect();
-            let summary = format!(
-                "Connections to {} are refused, since its pods have no such port.",
-                listed(&ports, "and")
-            );
             diagnosis.worsen(Health::Degraded, summary, None);
         }
+        let has_only_names = broken
+            .iter()
+            .all(|port| matches!(port.target, PortRef::Name(_)));
+        let unless = if has_only_names {
+            ""
+        } else {
+            ", unless the program listens on a port that it does not declare"
+        };
+        diagnosis
+            .effect
+            .get_or_insert(format!("Connections there are refused{unless}."));
     }
 
     fn check_findings(&self, diagnosis: &mut Diagnosis, findings: &[&Finding]) {
