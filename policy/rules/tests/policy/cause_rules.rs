@@ -232,6 +232,11 @@ cases! { service_without_ready_backend:
     waits_for_a_new_workload: input([service(), bystander(), wanting(1).fresh()]) => ["Info Service shop/web"];
     spares_a_workload_scaled_to_zero: input([service(), bystander(), wanting(0)]) => [];
     spares_a_workload_whose_pods_were_not_read: input([service(), stranger(), over_quota()]) => [];
+    spares_the_idle_canary_of_a_rollout: input([
+        service().with("/spec/selector/track", "canary"), web(),
+        wanting(3).with("/apiVersion", "argoproj.io/v1alpha1").with("/kind", "Rollout")
+            .with("/spec/strategy/canary/canaryMetadata/labels/track", "canary"),
+    ]) => [];
     spares_a_last_pod_that_drains: input([service(), web().terminating(), wanting(1)]) => [];
     spares_backends_in_another_cluster:
         input([service(), failing_probe(), third_party(slice_of("10.71.0.4", Value::Null))]) => [];

@@ -32,7 +32,10 @@ impl<'a> Replicas<'a> {
             Backend::Workload(workload, _) => Some(&**workload),
             Backend::Pod(_) => None,
         });
-        let running = workloads.filter(|it| it.meta.from_cluster && !it.is_job());
+        // A Rollout gives some labels to only a part of its pods, so it does not tell how many should have them.
+        let selects_all = |workload: &Workload| workload.template.labels.satisfy(&service.selector);
+        let running =
+            workloads.filter(|it| it.meta.from_cluster && !it.is_job() && selects_all(it));
         let pods = cluster
             .selected_pods(service)
             .filter(|_| service.selects_pods());

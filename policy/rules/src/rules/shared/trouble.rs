@@ -145,8 +145,9 @@ fn classify(pod: &Pod, context: &Context<'_>) -> (Problem, String) {
     }
     let waiting = pod.waiting().map(|it| &*it.reason);
     let termination = pod.termination().filter(|it| match waiting {
-        Some(reason) => reason == "CrashLoopBackOff" || reason == "PodInitializing",
-        None => !it.is_running || is_recent(it, context),
+        Some("CrashLoopBackOff") => true,
+        None | Some("PodInitializing") => !it.is_running || is_recent(it, context),
+        Some(_) => false,
     });
     match (termination, waiting) {
         (Some(termination), _) if &*termination.reason == "OOMKilled" => {
