@@ -144,12 +144,12 @@ fn what_could_not_be_seen_never_reads_as_clean() {
     assert!(
         Run::of(command().arg("check"), unrelated)
             .stdout
-            .contains("Nothing was checked")
+            .starts_with("Nothing was checked")
     );
 }
 
 #[test]
-fn absence_is_an_error_only_when_the_input_is_vouched_for_and_settled() {
+fn absence_is_an_error_only_when_the_input_is_complete_and_settled() {
     let severity = |args: &[&str]| {
         let report = check(args.iter().chain([&STALE])).json();
         let is_it =
@@ -197,11 +197,9 @@ fn a_later_repeat_replaces_an_object_that_the_policy_has_already_been_shown() {
 }
 
 #[test]
-fn each_judges_every_argument_on_its_own() {
-    let (pods, sets) = (
-        dump_without(EVICTED, |item| item["kind"] != "Pod"),
-        dump_without(EVICTED, |item| item["kind"] == "Pod"),
-    );
+fn each_checks_every_argument_on_its_own() {
+    let pods = dump_without(EVICTED, |item| item["kind"] != "Pod");
+    let sets = dump_without(EVICTED, |item| item["kind"] == "Pod");
     let folder = tempfile::tempdir().unwrap();
     let paths = [("pods.json", pods), ("sets.json", sets)]
         .map(|(name, dump)| crate::harness::write(folder.path(), name, dump));
@@ -335,10 +333,8 @@ fn the_rule_reference_is_current() {
             text(&topic[0], "topic")
         );
         for rule in topic {
-            let (name, lag) = (
-                text(rule, "rule"),
-                if rule["lag"] == true { ", *lag*" } else { "" },
-            );
+            let name = text(rule, "rule");
+            let lag = if rule["lag"] == true { ", *lag*" } else { "" };
             page += &format!(
                 "| [`{name}`](#{name}) | {}{lag} | {} |\n",
                 text(rule, "defaultLevel"),

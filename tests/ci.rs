@@ -74,7 +74,7 @@ pub fn succeed(command: &mut Command) -> String {
 }
 
 #[test]
-fn helm_output_is_judged_and_located_in_its_templates() {
+fn helm_output_is_checked_and_located_in_its_templates() {
     let Some(helm) = program("helm") else { return };
     let lint = |values: &[&str]| {
         check_stdin(
@@ -102,7 +102,7 @@ fn helm_output_is_judged_and_located_in_its_templates() {
 }
 
 #[test]
-fn kustomize_output_is_judged_and_located_at_its_origin() {
+fn kustomize_output_is_checked_and_located_at_its_origin() {
     let Some(kustomize) = program("kustomize") else {
         return;
     };
@@ -137,8 +137,58 @@ fn a_finding_in_a_manifest_names_the_line_of_the_field() {
     assert_eq!(location["line"], 10);
 }
 
+fn report_on(folder: &Path, format: &str) -> Run {
+    let args = ["check", ".", "--format", format];
+    Run::of(command().current_dir(folder).args(args), b"")
+}
+
 #[test]
-fn a_manifest_is_judged_against_a_dump_and_replaces_its_namesake() {
+fn annotations_and_sarif_point_at_the_workload_too() {
+    let folder = manifests_with(&broken_service());
+    let annotations = report_on(folder.path(), "github").stdout;
+    let places: Vec<_> = annotations
+        .lines()
+        .filter_map(|line| line.strip_prefix("::error file=")?.split(",title").next())
+        .collect();
+    assert_eq!(places, ["service.yaml,line=10", "deployment.yaml,line=1"]);
+
+    let sarif = report_on(folder.path(), "sarif").json();
+    crate::formats::assert_github_accepts(&sarif);
+    let result = &sarif["runs"][0]["results"][0];
+    let related = &result["relatedLocations"][0];
+    let file = &related["physicalLocation"]["artifactLocation"]["uri"];
+    assert_eq!(file, "deployment.yaml");
+    let link = format!("]({})", related["id"]);
+    assert!(result["message"]["text"].to_string().contains(&link));
+}
+
+#[test]
+fn an_info_finding_is_no_annotation_and_no_gitlab_issue() {
+    let elsewhere = base("service.yaml").replace("app: web", "team: another");
+    let folder = manifests_with(&elsewhere);
+    let report = report_on(folder.path(), "json").json();
+    assert_eq!(report["summary"]["infos"], 1);
+    let annotations = report_on(folder.path(), "github").stdout;
+    assert!(!annotations.contains("::") && annotations.contains("1 info"));
+    assert_eq!(report_on(folder.path(), "gitlab").json(), json!([]));
+}
+
+#[test]
+fn githubs_limit_of_annotations_is_told_when_it_is_passed() {
+    let annotations = |services: usize| {
+        let named = |number| broken_service().replace("name: web", &format!("name: web-{number}"));
+        let services: Vec<_> = (0..services).map(named).collect();
+        let folder = manifests_with(&services.join("---\n"));
+        report_on(folder.path(), "github").stdout
+    };
+    assert!(!annotations(5).contains("::notice"));
+    assert!(
+        annotations(6).contains("::notice title=podsane::GitHub shows only 10 of the 12 error")
+    );
+}
+
+#[test]
+fn a_manifest_is_checked_against_a_dump_and_replaces_its_namesake() {
     let dump = fixture("reports/named-target-port-unresolved.yaml");
     assert_eq!(
         check([&dump]).findings(),
@@ -161,7 +211,8 @@ fn suppressed_findings_are_counted_and_unused_suppressions_reported() {
         "  name: web\n",
         "  name: web\n  annotations: {podsane/ignore: 'target-port-missing: a webhook adds it'}\n",
     );
-    let (folder, elsewhere) = (manifests_with(&annotated), tempdir().unwrap());
+    let folder = manifests_with(&annotated);
+    let elsewhere = tempdir().unwrap();
     let ignore = json!([{"rule": "invalid-ip", "name": "legacy-*", "reason": "being retired"}]);
     let flag = policies_flag(
         elsewhere.path(),
@@ -199,10 +250,8 @@ fn with_a_baseline_only_new_findings_fail() {
     );
     let written: Value =
         serde_json::from_slice(&fs::read(folder.join("baseline.json")).unwrap()).unwrap();
-    let (entry, finding) = (
-        &written["findings"][0],
-        &check_in(folder, &[]).json()["findings"][0],
-    );
+    let entry = &written["findings"][0];
+    let finding = &check_in(folder, &[]).json()["findings"][0];
     assert_eq!(
         [&written["podsaneBaseline"], &entry["key"], &entry["count"]],
         [&json!(2), &finding["key"], &json!(1)]
@@ -319,10 +368,8 @@ fn a_baseline_with_one_dead_pod_does_not_hide_the_next() {
 #[test]
 fn a_fault_that_was_unconfirmed_when_it_was_accepted_stays_accepted() {
     let folder = tempdir().unwrap();
-    let (dump, baseline) = (
-        fixture("control-plane/1.34.3-stale.json"),
-        folder.path().join("baseline"),
-    );
+    let dump = fixture("control-plane/1.34.3-stale.json");
+    let baseline = folder.path().join("baseline");
     let run = |args: &[&str]| {
         check(
             [
@@ -401,10 +448,8 @@ fn a_bad_baseline_is_refused_and_no_file_is_lost_to_one() {
 
 /// A program that will find this build of podsane on its PATH.
 fn with_podsane(program: impl AsRef<Path>, folder: &Path) -> Command {
-    let (binary, path) = (
-        OsString::from(command().get_program()),
-        std::env::var_os("PATH").unwrap(),
-    );
+    let binary = OsString::from(command().get_program());
+    let path = std::env::var_os("PATH").unwrap();
     let folders = Path::new(&binary)
         .parent()
         .map(Path::to_owned)
@@ -457,11 +502,9 @@ fn the_hook_runs_under_pre_commit() {
     let Some(pre_commit) = program("pre-commit") else {
         return;
     };
-    let (hooks, home, project) = (
-        tempdir().unwrap(),
-        tempdir().unwrap(),
-        manifests_with(&base("service.yaml")),
-    );
+    let hooks = tempdir().unwrap();
+    let home = tempdir().unwrap();
+    let project = manifests_with(&base("service.yaml"));
     fs::copy(
         repository().join(".pre-commit-hooks.yaml"),
         hooks.path().join(".pre-commit-hooks.yaml"),

@@ -75,7 +75,8 @@ fn output_writes_the_format_and_still_prints_the_text() {
 #[test]
 fn sarif_has_results_rules_and_what_could_not_be_checked() {
     let sarif = report("sarif").json();
-    let (run, result) = (&sarif["runs"][0], &sarif["runs"][0]["results"][0]);
+    let run = &sarif["runs"][0];
+    let result = &sarif["runs"][0]["results"][0];
     assert_eq!(
         [&sarif["version"], &result["ruleId"], &result["level"]],
         ["2.1.0", "endpoint-ip-reused", "error"]
@@ -112,10 +113,8 @@ pub fn assert_github_accepts(sarif: &Value) {
     };
     assert_text(sarif, "/$schema", usize::MAX);
     let run = &sarif["runs"][0];
-    let (rules, results) = (
-        run["tool"]["driver"]["rules"].as_array().unwrap(),
-        run["results"].as_array().unwrap(),
-    );
+    let rules = run["tool"]["driver"]["rules"].as_array().unwrap();
+    let results = run["results"].as_array().unwrap();
     assert!(!rules.is_empty() && !results.is_empty(), "{sarif:#}");
     for rule in rules {
         assert_text(rule, "/name", 255);
@@ -268,7 +267,8 @@ fn gitlab_fingerprints_are_unique_and_outlive_moved_lines() {
             .map(|issue| issue["fingerprint"].to_string())
             .collect()
     };
-    let (before, after) = (issues(example.clone()), issues(format!("\n\n{example}")));
+    let before = issues(example.clone());
+    let after = issues(format!("\n\n{example}"));
     assert_eq!(
         [
             &before[0]["location"]["lines"]["begin"],

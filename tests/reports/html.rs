@@ -10,7 +10,8 @@ use crate::harness::{Run, program, write};
 
 /// What `drive-filter.html` saw of the report.
 fn in_browser(report: &str) -> Option<Value> {
-    let (chromium, folder) = (program("chromium")?, tempdir().unwrap());
+    let chromium = program("chromium")?;
+    let folder = tempdir().unwrap();
     write(folder.path(), "report.html", report);
     let driver = write(
         folder.path(),

@@ -73,14 +73,10 @@ fn a_lag_finding_counts_only_if_both_reads_show_it() {
 #[test]
 fn files_beside_a_cluster_give_node_evidence_and_nothing_else() {
     let api = cluster();
-    let (run, alone) = (
-        live(&api, &["check", "--format=json", NODE_EVIDENCE]),
-        check([NODE_EVIDENCE]).json(),
-    );
-    let (objects, in_files) = (
-        &run.json()["summary"]["objects"],
-        &alone["summary"]["objects"],
-    );
+    let run = live(&api, &["check", "--format=json", NODE_EVIDENCE]);
+    let alone = check([NODE_EVIDENCE]).json();
+    let objects = &run.json()["summary"]["objects"];
+    let in_files = &alone["summary"]["objects"];
     assert!(
         objects["Sandbox"].as_u64() > Some(0) && objects["Sandbox"] == in_files["Sandbox"],
         "{run:#?}"

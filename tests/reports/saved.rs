@@ -101,17 +101,13 @@ fn manifests_keep_their_units_and_their_lines() {
 
 #[test]
 fn a_live_cluster_keeps_its_time_and_what_it_refused() {
-    let (gone, folder) = (
-        pod("gone-0", "10.244.1.20", PodState::Ready),
-        tempdir().unwrap(),
-    );
+    let gone = pod("gone-0", "10.244.1.20", PodState::Ready);
+    let folder = tempdir().unwrap();
     // No pod is left, which only a complete list can prove.
     let api = MockApi::start(&[node(), slice("lagging", &[(&gone, true)])]);
     api.state().forbidden.insert("nodes");
-    let (saved, kubeconfig) = (
-        folder.path().join("saved.json"),
-        api.kubeconfig(folder.path()),
-    );
+    let saved = folder.path().join("saved.json");
+    let kubeconfig = api.kubeconfig(folder.path());
     let source = check([
         "--live",
         "--settle=0s",
@@ -193,7 +189,7 @@ fn it_holds_no_environment_value_argument_or_secret_whatever_the_policies_read()
 }
 
 #[test]
-fn what_a_saved_file_cannot_vouch_for_is_said() {
+fn what_a_saved_file_lacks_is_said() {
     let folder = tempdir().unwrap();
     let [first, second] = ["first.json", "second.json"].map(|name| folder.path().join(name));
     assert_eq!(check([&save_flag(&first), EXAMPLE, "missing.json"]).exit, 2);

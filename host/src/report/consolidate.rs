@@ -1,9 +1,10 @@
 //! Puts findings in order, reports each manifest once, and links each symptom to its cause.
 
 use std::cmp::Reverse;
+use std::hash::Hash;
 use std::sync::Arc;
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 
 use super::model::Finding;
 
@@ -42,37 +43,63 @@ fn merge_units(findings: Vec<Finding>) -> Vec<Finding> {
 }
 
 /// For each finding, its position in the merged list.
+///
+/// Findings of different units are one fault if they have the same key in the same file, or else the same line and
+/// field. An overlay changes the key by renaming an object, and a chart's values move a field by adding to a list.
 fn merged_positions(findings: &[Finding]) -> Vec<usize> {
-    let mut repeats = HashMap::<_, usize>::new();
-    let mut positions = HashMap::new();
+    let mut by_key = Matcher::default();
+    let mut by_field = Matcher::default();
+    let mut taken = HashSet::new();
     let mut length = 0;
     let mut targets = Vec::with_capacity(findings.len());
     for finding in findings {
         let mut target = length;
         if let (Some(unit), Some(location)) = (finding.units.first(), &finding.location) {
+            let rule = (&finding.policy, &finding.rule, finding.reason.is_some());
             // Without a line, only the name tells two objects of one file apart.
-            let name = location
-                .line
-                .is_none()
-                .then_some((&finding.object.kind, &finding.object.name));
+            let object = (&finding.object.kind, &finding.object.name);
+            let name = location.line.is_none().then_some(object);
             let field = (location, name, &finding.pointer, &finding.address);
-            let identity = (
-                &finding.policy,
-                &finding.rule,
-                field,
-                finding.reason.is_some(),
-            );
-            // Two findings of one unit are two faults, as when a loop in a template makes two Services.
-            let repeat = repeats
-                .entry((identity, unit))
-                .and_modify(|count| *count += 1)
-                .or_default();
-            target = *positions.entry((identity, *repeat)).or_insert(length);
+            let same_key = by_key.position((rule, &finding.key, &location.path), unit);
+            let same_field = by_field.position((rule, field), unit);
+            let mut earlier = [*same_key, *same_field].into_iter().flatten();
+            let is_free = |position: &usize| !taken.contains(&(*position, unit));
+            target = earlier.find(is_free).unwrap_or(length);
+            same_key.get_or_insert(target);
+            same_field.get_or_insert(target);
+            taken.insert((target, unit));
         }
-        length += usize::from(target == length);
+        if target == length {
+            length += 1;
+        }
         targets.push(target);
     }
     targets
+}
+
+/// Matches findings across units. Two findings of one unit are two faults, as when a loop in a template makes two
+/// Services. So the second with an identity in one unit matches the second in another.
+struct Matcher<'a, I> {
+    repeats: HashMap<(I, &'a str), usize>,
+    positions: HashMap<(I, usize), Option<usize>>,
+}
+
+impl<I> Default for Matcher<'_, I> {
+    fn default() -> Self {
+        Self {
+            repeats: HashMap::new(),
+            positions: HashMap::new(),
+        }
+    }
+}
+
+impl<'a, I: Copy + Eq + Hash> Matcher<'a, I> {
+    /// The position of the finding that the unit's next one with this identity matches, to be set if there is none.
+    fn position(&mut self, identity: I, unit: &'a str) -> &mut Option<usize> {
+        let repeats = self.repeats.entry((identity, unit)).or_default();
+        *repeats += 1;
+        self.positions.entry((identity, *repeats)).or_default()
+    }
 }
 
 /// Points each `cause` at a key that the report has, even if the cause was merged into another finding.
@@ -139,6 +166,17 @@ mod tests {
             found("prod", "web", Some(9), Severity::Error),
         ];
         assert_eq!(keys(findings), ["prod/web dev/dev-web"]);
+    }
+
+    #[test]
+    fn one_key_in_one_file_is_one_finding_although_values_move_its_line() {
+        let at_line = |unit, line| Finding {
+            key: "web".into(),
+            ..found(unit, "web", Some(line), Severity::Error)
+        };
+        let merged = consolidate(vec![at_line("defaults", 4), at_line("metrics", 9)]);
+        let units: Vec<_> = merged.iter().map(|it| it.units.join(" ")).collect();
+        assert_eq!(units, ["defaults metrics"]);
     }
 
     #[test]

@@ -38,7 +38,7 @@ pub fn notes(report: &Report, verbose: bool) -> Vec<String> {
     items
 }
 
-/// A line or two, or with `verbose` every kind and every rule. The short form points to the long one with `pointer`.
+/// What was read and what was skipped: a line or two, or with `verbose` every kind and every rule. The short form points to the long one with `pointer`.
 pub fn coverage(report: &Report, verbose: bool, pointer: &str) -> Vec<Paragraph> {
     let mut paragraphs = vec![what_was_read(&report.summary, verbose).into()];
     // With no object at all, what each rule lacks would only bury the cause.
@@ -186,55 +186,47 @@ fn distinct<'a>(texts: impl Iterator<Item = &'a String>) -> Vec<String> {
     texts.filter(|text| seen.insert(*text)).cloned().collect()
 }
 
-/// The last line. It counts blocks, so that it matches what is above it.
-pub fn conclusion(report: &Report, blocks: &[Block]) -> String {
-    let summary = &report.summary;
-    let rules = |status| {
-        report
-            .rules
-            .iter()
-            .filter(|run| run.status == status)
-            .count()
-    };
-    let count = |severity| {
-        blocks
-            .iter()
-            .filter(|block| block.severity == severity)
-            .count()
-    };
-    let errors = count(Severity::Error);
-    let warnings = count(Severity::Warning);
-    let has_gaps = rules(Status::Partial) + rules(Status::Skipped) + report.problems.len() > 0;
+/// If no rule could run, says so, with what would help.
+pub fn nothing_checked(report: &Report) -> Option<String> {
+    let has_run = |run: &RuleRun| matches!(run.status, Status::Evaluated | Status::Partial);
+    if report.rules.iter().any(has_run) {
+        return None;
+    }
+    Some("Nothing was checked: no rule could run.".to_owned())
+}
 
-    let mut text = match (errors, warnings) {
-        (0, 0) if rules(Status::Evaluated) + rules(Status::Partial) == 0 => {
-            "Nothing was checked: no rule could run".to_owned()
-        }
+/// The result in a sentence or two. It counts blocks, so that it matches the report that it ends.
+pub fn conclusion(report: &Report, blocks: &[Block]) -> String {
+    let mut text = nothing_checked(report).unwrap_or_else(|| counts(report, blocks));
+    if !report.problems.is_empty() {
+        let problems = counted(report.problems.len(), "problem");
+        text += &format!(" The check is incomplete: it met {problems}.");
+    }
+    text
+}
+
+fn counts(report: &Report, blocks: &[Block]) -> String {
+    let count = |severity| blocks.iter().filter(|it| it.severity == severity).count();
+    let is_gap = |run: &RuleRun| matches!(run.status, Status::Partial | Status::Skipped);
+    let has_gaps = report.rules.iter().any(is_gap) || !report.problems.is_empty();
+    let found = match (count(Severity::Error), count(Severity::Warning)) {
         (0, 0) if has_gaps => "No errors or warnings in what could be checked".to_owned(),
         (0, 0) => "No errors or warnings".to_owned(),
-        _ => format!(
-            "Found {} and {}",
-            counted(errors, "error"),
-            counted(warnings, "warning")
-        ),
+        (errors, warnings) => {
+            let errors = counted(errors, "error");
+            let warnings = counted(warnings, "warning");
+            format!("Found {errors} and {warnings}")
+        }
     };
+
+    let summary = &report.summary;
+    let unconfirmed = blocks.iter().filter(|it| it.fault.lead().unconfirmed);
+    let is_folded = report.findings.len() > blocks.len();
+    let in_all = if is_folded { report.findings.len() } else { 0 };
     let asides = [
         (count(Severity::Info), "info"),
-        (
-            blocks
-                .iter()
-                .filter(|block| block.fault.lead().unconfirmed)
-                .count(),
-            "unconfirmed",
-        ),
-        (
-            if report.findings.len() > blocks.len() {
-                report.findings.len()
-            } else {
-                0
-            },
-            "findings in all",
-        ),
+        (unconfirmed.count(), "unconfirmed"),
+        (in_all, "findings in all"),
         (summary.suppressed, "suppressed"),
         (summary.baselined, "in the baseline"),
         (summary.filtered - report.causes.len(), "left out by --only"),
@@ -244,14 +236,9 @@ pub fn conclusion(report: &Report, blocks: &[Block]) -> String {
         .filter(|(count, _)| *count > 0)
         .map(|(count, what)| format!("{count} {what}"))
         .collect();
-    if !asides.is_empty() {
-        text += &format!(" ({})", asides.join(", "));
+    if asides.is_empty() {
+        format!("{found}.")
+    } else {
+        format!("{found} ({}).", asides.join(", "))
     }
-    if !report.problems.is_empty() {
-        text += &format!(
-            ". The check is incomplete: it met {}",
-            counted(report.problems.len(), "problem")
-        );
-    }
-    text + "."
 }

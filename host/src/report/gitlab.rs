@@ -11,25 +11,25 @@ use super::json::write_json;
 use super::model::Report;
 
 pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
-    let findings = report
-        .findings
-        .iter()
-        .zip(fingerprints(&report.findings))
-        .map(|(finding, fingerprint)| {
-            let severity = match finding.severity {
-                Severity::Error => "major",
-                Severity::Warning => "minor",
-                Severity::Info => "info",
-            };
-            let description = format!("{} ({})", finding.message, finding.object);
-            issue(
-                &finding.rule,
-                severity,
-                &description,
-                &fingerprint,
-                finding.location.as_ref(),
-            )
-        });
+    // The fingerprints are made for all findings, so that leaving one out changes no other.
+    let findings = report.findings.iter().zip(fingerprints(&report.findings));
+    let findings = findings.filter_map(|(finding, fingerprint)| {
+        let severity = match finding.severity {
+            Severity::Error => "major",
+            Severity::Warning => "minor",
+            // An info finding asks for no change.
+            Severity::Info => return None,
+        };
+        let description = format!("{} ({})", finding.message, finding.object);
+        let at = finding.location.as_ref();
+        Some(issue(
+            &finding.rule,
+            severity,
+            &description,
+            &fingerprint,
+            at,
+        ))
+    });
     let problems = report.problems.iter().map(|problem| {
         issue(
             "could-not-check",

@@ -1,6 +1,6 @@
 //! What a check found and what it could see. These structs are the JSON report.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Arc;
 
@@ -83,6 +83,9 @@ pub struct Finding {
     /// The key and the object that the same fault has in the other `units`.
     #[serde(skip)]
     pub aliases: Vec<(String, ObjectName)>,
+    /// Where the related objects that are manifests are. The change that caused the fault may be in one of them.
+    #[serde(skip)]
+    pub related_manifests: Vec<Location>,
     /// `--only` leaves it out.
     #[serde(skip)]
     pub is_filtered: bool,
@@ -191,13 +194,22 @@ impl Finding {
     pub(super) fn new(policy: &Arc<str>, snapshot: &Snapshot, found: contract::Finding) -> Self {
         let unit = source_object(snapshot, found.source)
             .and_then(|object| snapshot.units.get(object.unit? as usize));
+        let location = locate(snapshot, found.source, found.pointer.as_deref());
+        let related = found.related.iter();
+        let related_manifests: BTreeSet<_> = related
+            .filter_map(|related| source_object(snapshot, related.source))
+            .filter(|object| object.unit.is_some())
+            .filter_map(|manifest| manifest.locate(None))
+            .filter(|place| Some(place) != location.as_ref())
+            .collect();
         Self {
             help: found.help(),
+            related_manifests: related_manifests.into_iter().collect(),
             policy: policy.clone(),
             rule: found.rule,
             object: found.object.into(),
             address: found.address,
-            location: locate(snapshot, found.source, found.pointer.as_deref()),
+            location,
             key: found.key,
             severity: found.severity,
             message: found.message,

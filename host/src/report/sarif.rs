@@ -80,21 +80,33 @@ fn result(finding: &Finding, fingerprint: String) -> Value {
         Severity::Warning => "warning",
         Severity::Info => "note",
     };
-    let mut location = location(
-        &finding
-            .location
-            .clone()
-            .unwrap_or_else(|| path_in_cluster(&finding.object)),
-    );
-    location["logicalLocations"] =
+    let mut at_fault = match &finding.location {
+        Some(at) => location(at),
+        None => location(&path_in_cluster(&finding.object)),
+    };
+    at_fault["logicalLocations"] =
         json!([{"fullyQualifiedName": finding.object.to_string(), "kind": "resource"}]);
-    json!({
+
+    let mut text = without_links(&finding.paragraphs().join("\n"));
+    let mut related = Vec::new();
+    for (id, at) in (1..).zip(&finding.related_manifests) {
+        let mut place = location(at);
+        place["id"] = id.into();
+        related.push(place);
+        // GitHub shows a related location only where the message links to it.
+        text += &format!("\nSee [related manifest {id}]({id}).");
+    }
+    let mut result = json!({
         "ruleId": finding.rule_name(),
         "level": level,
-        "message": message(&finding.paragraphs().join("\n")),
-        "locations": [location],
+        "message": {"text": text},
+        "locations": [at_fault],
         "partialFingerprints": {"podsane/v1": fingerprint},
-    })
+    });
+    if !related.is_empty() {
+        result["relatedLocations"] = related.into();
+    }
+    result
 }
 
 fn invocation(report: &Report) -> Value {
@@ -118,7 +130,8 @@ fn invocation(report: &Report) -> Value {
 }
 
 fn notification(level: &str, notice: &Notice) -> Value {
-    let mut notification = json!({"level": level, "message": message(&notice.message)});
+    let mut notification =
+        json!({"level": level, "message": {"text": without_links(&notice.message)}});
     if let Some(at) = &notice.location {
         notification["locations"] = json!([location(at)]);
     }
@@ -160,6 +173,6 @@ fn location(at: &Location) -> Value {
 }
 
 /// Even in plain text, SARIF reads `[text](target)` as a link.
-fn message(text: &str) -> Value {
-    json!({"text": text.replace("](", "]\u{200b}(")})
+fn without_links(text: &str) -> String {
+    text.replace("](", "]\u{200b}(")
 }

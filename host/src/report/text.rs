@@ -7,7 +7,7 @@ use podsane_engine::contract::Severity;
 use podsane_objects::terminal::shown;
 
 use super::blocks::{Block, Fault, Listed, blocks, listed};
-use super::coverage::{SEE_VERBOSE, conclusion, coverage, notes};
+use super::coverage::{SEE_VERBOSE, conclusion, coverage, notes, nothing_checked};
 use super::model::{Finding, Report};
 use super::printer::{Layout, Printer};
 
@@ -34,6 +34,12 @@ pub fn write_footer(report: &Report, verbose: bool, out: &mut dyn Write) -> io::
 }
 
 fn print_footer(printer: &mut Printer, report: &Report, blocks: &[Block]) -> io::Result<()> {
+    // A run that checked nothing must not look like one that passed, so it says that first.
+    let conclusion = printer.paint(BOLD, conclusion(report, blocks));
+    let is_first = nothing_checked(report).is_some();
+    if is_first {
+        printer.wrapped(2, &conclusion)?;
+    }
     for note in notes(report, printer.layout.verbose) {
         printer.wrapped(2, &format!("note: {}", shown(note)))?;
     }
@@ -44,7 +50,10 @@ fn print_footer(printer: &mut Printer, report: &Report, blocks: &[Block]) -> io:
             .iter()
             .try_for_each(|command| printer.command(2, command))?;
     }
-    printer.wrapped(2, &printer.paint(BOLD, conclusion(report, blocks)))
+    if !is_first {
+        printer.wrapped(2, &conclusion)?;
+    }
+    Ok(())
 }
 
 /// Each block is followed by an empty line.
