@@ -44,7 +44,8 @@ fn the_logs_tell_what_dumps_showed_at_the_time() {
         "audit-policy.yaml",
         documented_yaml("docs/history.md", "audit.k8s.io/v1"),
     );
-    let (audit_log, address_log) = (folder.join("audit.log"), folder.join("podsane.log"));
+    let audit_log = folder.join("audit.log");
+    let address_log = folder.join("podsane.log");
     let flags = [
         format!("--audit-policy-file={}", policy.display()),
         format!("--audit-log-path={}", audit_log.display()),
@@ -66,10 +67,8 @@ fn the_logs_tell_what_dumps_showed_at_the_time() {
 
     let first = &recording.moments[0];
     for moment in &recording.moments {
-        let (dump, at) = (
-            moment.dump.to_str().unwrap(),
-            format!("--at={}", moment.time),
-        );
+        let dump = moment.dump.to_str().unwrap();
+        let at = format!("--at={}", moment.time);
         let expected = findings(&[dump, "--complete", &format!("--now={}", moment.time)]);
         let rules: BTreeSet<_> = expected
             .iter()
@@ -320,7 +319,8 @@ fn serve(lab: &Lab) -> Server {
 impl Recording {
     fn take_dump(&mut self, lab: &Lab, planted: &'static [&'static str]) {
         // A watch keeps its order, so the server has seen all else once it has seen this pod go.
-        let (marker, address) = (format!("marker-{}", self.moments.len()), "10.244.201.1");
+        let marker = format!("marker-{}", self.moments.len());
+        let address = "10.244.201.1";
         lab.run_pod(&marker, address);
         lab.delete_pod(&marker, 0);
         wait_until("the marker", || {
@@ -344,7 +344,9 @@ impl Recording {
             .stdout
         };
         let (time, dump) = wait_for("a quiet moment", || {
-            let (before, time, after) = (dump(), Timestamp::now(), dump());
+            let before = dump();
+            let time = Timestamp::now();
+            let after = dump();
             (before == after).then(|| (time.to_string(), after))
         });
         let dump = write(

@@ -196,8 +196,8 @@ fn joined(first: &[u8], second: &[u8]) -> Vec<u8> {
         .map_or(both, |_| without_repeats)
 }
 
-/// The newest time that the object shows, before which it cannot have been written. Labels, annotations and a custom
-/// resource's status may name the future, and do not count.
+/// The newest time that the object shows, before which it cannot have been written. Labels,
+/// annotations and a custom resource's status may name the future, and do not count.
 pub fn own_time(kind: &GroupKind, object: &[u8]) -> Timestamp {
     let newest_in = |json: &[u8]| {
         let is_time =

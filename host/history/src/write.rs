@@ -41,7 +41,8 @@ pub enum Action {
     Put,
     /// As `Put`, through the subresource `status`.
     PutStatus,
-    /// The JSON is only the object's metadata after the write, which is all that the garbage collector asks for.
+    /// The JSON is only the object's metadata after the write, which is all that the garbage
+    /// collector asks for.
     PutMetadata { is_gone: bool },
     /// The JSON is a map of fields that were set in the object's `spec`.
     SetSpec,
@@ -49,7 +50,8 @@ pub enum Action {
     Remove,
     /// The API server accepted a deletion, and does not tell what came of it. There is no JSON.
     Delete { grace_seconds: Option<i64> },
-    /// The object was written, and the log does not tell how. Without a name, it may be any in the namespace.
+    /// The object was written, and the log does not tell how. Without a name, it may be any in the
+    /// namespace.
     Unseen { is_delete: bool },
     /// All objects of the kind were put since then, and there are this many.
     Listed { since: Timestamp, count: u64 },

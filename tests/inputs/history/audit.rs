@@ -200,10 +200,8 @@ fn only_completed_and_successful_writes_count() {
 #[test]
 fn a_log_reads_alike_however_it_is_split_packed_ordered_or_printed() {
     let log = recorded(DELETIONS);
-    let (expected, all) = (
-        sound_objects(&read_text(&log, None)),
-        log.split_inclusive('\n').collect::<Vec<_>>(),
-    );
+    let expected = sound_objects(&read_text(&log, None));
+    let all = log.split_inclusive('\n').collect::<Vec<_>>();
     let events: Vec<Value> = all
         .iter()
         .map(|line| serde_json::from_str(line).unwrap())

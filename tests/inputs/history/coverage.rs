@@ -43,10 +43,8 @@ fn check_and_why_judge_the_state_at_a_time() {
 
 #[test]
 fn in_a_log_only_a_removal_that_was_seen_proves_an_absence() {
-    let (web, other) = (
-        pod("web-0", 5, "00:00", ADDRESS),
-        pod("ledger-0", 7, "00:09", ADDRESS),
-    );
+    let web = pod("web-0", 5, "00:00", ADDRESS);
+    let other = pod("ledger-0", 7, "00:09", ADDRESS);
     let mut events = vec![
         event("00:01", "update", &endpoints(2, "web-0", ADDRESS)),
         event("00:09", "patch", &other),
@@ -335,10 +333,8 @@ fn a_dump_shows_nothing_before_its_time_and_has_the_last_word_after_the_log() {
 
 #[test]
 fn a_time_that_the_input_cannot_show_is_said() {
-    let (log, dump) = (
-        fixture("history").join(REUSE),
-        fixture("control-plane/1.23.6-evicted-ip-reuse.json"),
-    );
+    let log = fixture("history").join(REUSE);
+    let dump = fixture("control-plane/1.23.6-evicted-ip-reuse.json");
     let at = |path: &Path, at| check([argument(path), "--at", at]);
     at(&dump, "2026-12-25T18:14:30Z")
         .assert_refused(&["--at needs a recording", "1.23.6-evicted-ip-reuse.json"]);
@@ -369,10 +365,8 @@ fn a_time_that_the_input_cannot_show_is_said() {
 #[test]
 fn a_saved_state_of_a_log_gives_the_same_findings() {
     let folder = tempdir().unwrap();
-    let (log, saved) = (
-        fixture("history").join(REUSE),
-        folder.path().join("saved.json"),
-    );
+    let log = fixture("history").join(REUSE);
+    let saved = folder.path().join("saved.json");
     let run = check([
         argument(&log),
         "--at=2026-12-25T18:14:37Z",

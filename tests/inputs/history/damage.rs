@@ -243,11 +243,24 @@ fn two_events_that_make_valid_json_together_are_a_problem() {
         ),
         format!("{}{}", before("\"responseObject\""), from("\"verb\"")),
         format!("{at_metadata}{}", from("\"requestObject\"")),
+        first.replace(r#""kind":"Pod""#, r#""kind":"Node""#),
     ] {
         let input = read_text(&format!("{}\n{spliced}\n", real_event(2)), None);
         assert_eq!(objects(&input).keys().collect::<Vec<_>>(), ["Pod p2"]);
         let problem = input.problems[0].to_string();
         assert!(problem.ends_with("log:2: this line is made of parts of two audit events"));
+    }
+}
+
+#[test]
+fn an_event_that_has_lost_its_middle_is_a_problem() {
+    let event = real_event(0);
+    let end = &event[event.find("\"requestReceivedTimestamp\"").unwrap()..];
+    for (first_lost, missing) in [("\"objectRef\"", "objectRef"), ("\"verb\"", "verb")] {
+        let start = &event[..event.find(first_lost).unwrap()];
+        let problems = read_text(&format!("{event}\n{start}{end}\n"), None).problems;
+        let expected = format!("log:2: this audit event has no `{missing}`");
+        assert!(problems[0].to_string().ends_with(&expected), "{problems:?}");
     }
 }
 

@@ -41,10 +41,8 @@ fn read_at(paths: &[&Path], at: Option<&str>) -> Input {
         live: false,
         optional: false,
     }]);
-    let (limits, paths) = (
-        InputLimits::default(),
-        paths.iter().map(Into::into).collect::<Vec<_>>(),
-    );
+    let limits = InputLimits::default();
+    let paths = paths.iter().map(Into::into).collect::<Vec<_>>();
     let at = at.map(|at| at.parse().unwrap());
     podsane_input::read(
         &paths,
@@ -137,7 +135,8 @@ fn time(clock: &str) -> String {
 }
 
 fn meta(name: &str, version: u64, created: &str) -> Value {
-    let (uid, version) = (format!("uid-{name}"), version.to_string());
+    let uid = format!("uid-{name}");
+    let version = version.to_string();
     json!({"namespace": "shop", "name": name, "uid": uid, "resourceVersion": version, "creationTimestamp": time(created)})
 }
 

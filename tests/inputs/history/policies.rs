@@ -111,4 +111,11 @@ fn after_an_unseen_write_a_pod_is_no_second_holder() {
         ]
     );
     assert_eq!(holders(&run), ["web-0"]);
+    assert_eq!(run.json()["related"].as_array().unwrap().len(), 1);
+
+    let run = Run::of(
+        command().args(arguments).args(["--at", &time("01:00")]),
+        b"",
+    );
+    assert_eq!(run.json()["related"][0]["role"], "possible-holder");
 }

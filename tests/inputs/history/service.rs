@@ -94,7 +94,7 @@ fn it_tells_the_outages_and_who_made_each_edit() {
             "01:00 selector changed from app=web to app=web-v2 by release-bot (impersonated by admin)",
             "01:00! DOWN for 1m30s: no ready backend",
             "02:30 selector changed from app=web-v2 to app=web by bob",
-            "02:30 ports changed from 80/TCP -> 8080 to 80/TCP -> http by bob",
+            "02:30 ports changed from 80/TCP -> 8080 to 80/TCP -> \"http\" by bob",
             "02:30 2 ready backends",
             "04:00 deleted by carol",
             "04:00! DOWN: it does not exist",
@@ -147,6 +147,12 @@ fn without_endpoints_it_goes_by_the_pods_and_says_that_it_is_not_sure() {
             "02:00 the recording does not show its backends",
         ]
     );
+    let verdict = &why(
+        &log,
+        &["--at", &time("01:19"), "--settle=0s", "--format=json"],
+    )
+    .json()["verdict"];
+    assert_ne!(verdict["state"], "degraded");
     // The log may just lack the pods.
     assert_eq!(told(&log[1..2], &[]).len(), 1);
 }
@@ -181,6 +187,26 @@ fn it_is_not_down_while_traffic_still_arrives() {
         assert_eq!(history.last().unwrap(), expected);
         assert!(!history.concat().contains('!'), "{history:#?}");
     }
+}
+
+#[test]
+fn a_service_that_is_scaled_to_zero_is_idle_in_its_history_too() {
+    let labels = json!({"app": "web"});
+    let template =
+        json!({"metadata": {"labels": labels}, "spec": {"containers": [{"name": "app"}]}});
+    let spec = json!({"replicas": 0, "selector": {"matchLabels": labels}, "template": template});
+    let deployment = json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": meta("web", 1, "00:00"), "spec": spec});
+    let log = [
+        deployment,
+        pod("db-0", 2, "00:00", ADDRESS),
+        service(3, "web"),
+        event("00:10", "update", &listing(4, 1)),
+        event("01:00", "update", &listing(5, 0)),
+    ];
+    assert_eq!(
+        told(&log, &[]).last().unwrap(),
+        "01:00 no ready backend, as its workloads are scaled to zero"
+    );
 }
 
 #[test]

@@ -4,10 +4,8 @@ use super::*;
 
 #[test]
 fn the_history_marks_a_second_holder_but_no_handover() {
-    let (first, second) = (
-        pod("web-0", 1, "00:00", ADDRESS),
-        pod("ledger-0", 2, "00:10", ADDRESS),
-    );
+    let first = pod("web-0", 1, "00:00", ADDRESS);
+    let second = pod("ledger-0", 2, "00:10", ADDRESS);
     for (removed, mark) in [("00:12", ""), ("01:00", "!")] {
         let log = [
             event("00:00", "create", &first),

@@ -1,12 +1,13 @@
 //! Recognises a log, and reads it.
 
-use podsane_objects::json::members::member;
+use podsane_objects::json::members::{member, parse};
 use podsane_objects::mask::Selection;
 use podsane_objects::text::buffer::PeekBuffer;
 use podsane_objects::text::failure::Failure;
 use podsane_objects::text::file::{File, is_log_name};
 use podsane_objects::text::limits::InputLimits;
 use podsane_objects::text::sniff::{contains, first_content, lines, resembles_objects};
+use serde::de::IgnoredAny;
 
 use super::address_log::{self, AddressParser};
 use super::audit::{AuditParser, AuditReader};
@@ -118,7 +119,9 @@ fn has_entry<P: EntryParser>(file: &File, head: &[u8], is_entry: fn(&[u8]) -> bo
         if is_entry(json_part(line)) {
             return true;
         }
-        if !contains(line, P::TIME_KEY) && resembles_objects(line) {
+        // A line of compact JSON that does not parse is more likely a damaged entry.
+        let is_damaged = || contains(line, "\":\"") && parse::<IgnoredAny>(line).is_none();
+        if !contains(line, P::TIME_KEY) && resembles_objects(line) && !is_damaged() {
             return false;
         }
     }

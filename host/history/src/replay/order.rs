@@ -1,4 +1,5 @@
-//! Puts the writes of logs, which have times, and those of dumps and watches, which have only versions, in one order.
+//! Puts the writes of logs, which have times, and those of dumps and watches, which have only
+//! versions, in one order.
 
 use std::io;
 

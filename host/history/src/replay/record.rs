@@ -1,4 +1,5 @@
-//! A write as the bytes of a spool. Only the process that wrote them reads them, so they are trusted.
+//! A write as the bytes of a spool. Only the process that wrote them reads them, so they are
+//! trusted.
 
 use std::hash::Hash;
 use std::sync::Arc;

@@ -18,8 +18,9 @@ use super::slot::{Presence, Slot, compare_versions, is_same_uid};
 use crate::lifecycle;
 use crate::write::{Action, Write, WriteSource};
 
-/// How long a removed object is remembered, so that an older write which was logged late does not bring it back. An API
-/// server ends a request after a minute, and the rest is for clocks that disagree.
+/// How long a removed object is remembered, so that an older write which was logged late does not
+/// bring it back. An API server ends a request after a minute, and the rest is for clocks that
+/// disagree.
 const LONGEST_DELAY: SignedDuration = SignedDuration::from_mins(5);
 const FEWEST_REMOVALS_TO_PRUNE: usize = 1024;
 
@@ -46,7 +47,8 @@ pub struct Contents {
     pub only_later: usize,
     /// How many listings had lost some of their lines.
     pub short_listings: usize,
-    /// These are counted to the recording's end, since a write may be found missing only when its pod is deleted.
+    /// These are counted to the recording's end, since a write may be found missing only when its
+    /// pod is deleted.
     pub missed: MissedWrites,
 }
 

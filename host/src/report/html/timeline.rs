@@ -17,7 +17,7 @@ const MARGIN: f64 = 6.0;
 /// A bar is at least this percentage wide, so that one second shows in a history of days.
 const NARROWEST_BAR: f64 = 0.6;
 /// A bar gets its label only if it has this percentage of the lane for each letter.
-const WIDTH_OF_LETTER: f64 = 1.1;
+const WIDTH_OF_LETTER: f64 = 1.6;
 /// A bar of ready backends is at least this percentage high, so that its number fits.
 const LOWEST_BAR: f64 = 30.0;
 /// Only the latest events get a lane and a label. The list below the drawing has all.

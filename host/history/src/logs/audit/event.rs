@@ -113,6 +113,8 @@ pub struct AuditEvent<'j, 'k> {
     pub time: Option<Timestamp>,
     /// The map has the key `msg`, as the API server's other lines do when it logs in JSON.
     pub is_server_message: bool,
+    /// The event is a completed, successful write of any kind.
+    is_write: bool,
     user: &'j [u8],
     impersonated_user: &'j [u8],
     user_agent: &'j [u8],
@@ -188,9 +190,8 @@ impl<'j, 'k> AuditEvent<'j, 'k> {
                 _ => {}
             }
         }
-        if !may_be_write || event.verb.is_empty() {
-            event.kind = None;
-        }
+        event.is_write = may_be_write && !event.verb.is_empty();
+        event.kind = event.kind.filter(|_| event.is_write);
         Ok((event, members.rest()))
     }
 
@@ -215,7 +216,8 @@ impl<'j, 'k> AuditEvent<'j, 'k> {
         let required = &self.key_counts[..REQUIRED_KEYS];
         match required.iter().position(|&count| count == 0) {
             Some(position) => Some(KEYS[position]),
-            None => self.verb.is_empty().then_some("verb"),
+            None if self.verb.is_empty() => Some("verb"),
+            None => (self.is_write && self.target.resource.is_empty()).then_some("objectRef"),
         }
     }
 

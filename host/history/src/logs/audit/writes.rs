@@ -4,6 +4,7 @@ use k8s_openapi::jiff::Timestamp;
 use podsane_objects::json::masker::{Identity, set_type};
 use podsane_objects::json::members::{member, parse};
 use podsane_objects::json::packed::Packed;
+use podsane_objects::kind::well_known_kinds;
 use podsane_objects::object::{Location, Object, ObjectKey};
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -200,6 +201,10 @@ impl Request<'_> {
             return Ok((object, action));
         }
         let status: Value = parse(response).unwrap_or_default();
+        let mut other_kinds = well_known_kinds().filter(|other| other.kind != self.kind.kind.kind);
+        if other_kinds.any(|other| status["kind"] == other.kind) {
+            return Err(spliced());
+        }
         if !self.is_delete() || status["kind"] != "Status" {
             return Ok(self.unseen());
         }

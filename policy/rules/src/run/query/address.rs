@@ -93,6 +93,12 @@ fn follow_history(
         periods().filter(|period| period.until.is_none() && !named.contains(&period.part.object));
     let unnamed: Vec<_> = unnamed.map(|period| period.part.clone()).collect();
     related.splice(..0, unnamed);
+    // Without a known holder, a pod whose last write is not shown is the best answer.
+    if related.iter().all(|part| part.role != "holder") {
+        let open = history.iter().filter(|period| period.until.is_none());
+        let possible = open.filter(|period| period.part.role == "possible-holder");
+        related.splice(..0, possible.map(|period| period.part.clone()));
+    }
 }
 
 /// A dump that was taken after `at` has pods that were not there yet.

@@ -122,7 +122,9 @@ impl ServiceHistory {
             None => absent(record, &service),
         };
         answer.history = periods(record, &service);
-        explain_outage(&mut answer, record);
+        // The host leaves the pods out if the log seems to lack many writes.
+        let has_all_writes = cluster.scope.unavailable(Kind::Pod).is_none();
+        explain_outage(&mut answer, record, has_all_writes);
         if self.undecodable > 0 {
             let writes = counted(self.undecodable, "write");
             let note = format!("the history lacks {writes} that cannot be read");
@@ -144,7 +146,7 @@ fn absent(record: &ServiceRecord, service: &ObjectRef) -> Answer {
         },
         None => Diagnosis::new(
             Health::Unknown,
-            "The recording does not show the Service itself, only its history. Add a dump to see more.",
+            "The recording does not show the Service itself, only its history.",
         ),
     };
     Answer {
@@ -156,23 +158,41 @@ fn absent(record: &ServiceRecord, service: &ObjectRef) -> Answer {
 }
 
 /// If the Service is still down, the history tells since when, and which edit came just before.
-fn explain_outage(answer: &mut Answer, record: &ServiceRecord) {
-    let outage = answer.history.iter().rfind(|period| period.until.is_none());
-    let began = outage.filter(|it| it.faulty).and_then(|it| it.from);
-    let (Some(began), Some(diagnosis)) = (began, &mut answer.diagnosis) else {
+fn explain_outage(answer: &mut Answer, record: &ServiceRecord, has_all_writes: bool) {
+    let current = answer.history.iter_mut().rfind(|it| it.until.is_none());
+    let Some(outage) = current.filter(|period| period.faulty && !record.is_deleted) else {
         return;
     };
-    if record.is_deleted || !matches!(diagnosis.state, Health::Down | Health::Unknown) {
+    let Some((began, diagnosis)) = outage.from.zip(answer.diagnosis.as_mut()) else {
         return;
-    }
-    if diagnosis.state == Health::Down {
-        diagnosis.since = Some(began);
-    }
-    let last_edit = record.edits.iter().rfind(|edit| {
+    };
+    let cause = record.edits.iter().rfind(|edit| {
         let is_just_before = (0..=MOST_DELAY_SECONDS).contains(&(began - edit.moment.time));
         is_just_before && edit.kind != EditKind::Created
     });
-    if let Some(edit) = last_edit {
+    // A log's objects are too few for the verdict to be sure, but the history can be. Without
+    // endpoints, it takes a rule's finding and an edit that cost every known backend.
+    let is_sure = match outage.approximate {
+        false => has_all_writes,
+        true => diagnosis.state == Health::Degraded && cause.is_some(),
+    };
+    match diagnosis.state {
+        Health::NoFaultFound => return,
+        Health::Idle => {
+            outage.faulty = false;
+            outage.part.role = "idle";
+            outage.part.label = "idle";
+            outage.part.detail = "no ready backend, as its workloads are scaled to zero".into();
+            return;
+        }
+        Health::Down if is_sure || diagnosis.since.is_none() => diagnosis.since = Some(began),
+        _ if is_sure => {
+            let summary = "It has no ready backend that the recording shows.";
+            diagnosis.worsen(Health::Down, summary, Some(began));
+        }
+        _ => {}
+    }
+    if let Some(edit) = cause {
         let text = format!("It lost its backends after this edit: {}.", edit.text);
         diagnosis.causes.insert(0, Cause::new(text));
     }

@@ -92,18 +92,12 @@ fn describe(
             format!("no ready backend yet{length}"),
         );
     }
-    let (label, reason) = match basis {
-        Basis::Endpoints => ("DOWN", "no ready backend"),
-        Basis::SomeSlices => (
-            "probably DOWN",
-            "no ready backend in the EndpointSlices that the log shows",
-        ),
-        Basis::Pods => (
-            "probably DOWN",
-            "its selector matches no ready pod that the recording shows",
-        ),
+    let reason = match basis {
+        Basis::Endpoints => return ("down", "DOWN", format!("DOWN{length}: no ready backend")),
+        Basis::SomeSlices => "no ready backend in the EndpointSlices that the log shows",
+        Basis::Pods => "its selector matches no ready pod that the recording shows",
     };
-    ("down", label, format!("{label}{length}: {reason}"))
+    ("down", "DOWN?", format!("probably DOWN{length}: {reason}"))
 }
 
 /// As in "45s", "1m30s" or "2h5m".
