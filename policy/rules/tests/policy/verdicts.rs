@@ -299,6 +299,7 @@ fn a_stale_address_is_the_cause() {
 #[test]
 fn what_the_input_lacks_is_unknown_and_is_named() {
     let state = |objects: Vec<Value>| verdict(input(objects), "svc/web").state;
+    assert_eq!(verdict(input([service(), slice()]), "svc/web").causes, []);
     assert_eq!(state(vec![service()]), Unknown);
     assert_eq!(state(vec![service(), slice()]), Unknown);
     assert_eq!(state(vec![service(), web()]), Unknown);

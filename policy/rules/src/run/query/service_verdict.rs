@@ -114,7 +114,9 @@ impl<'a> ServicePath<'a> {
             diagnosis.add_findings(&minor);
             diagnosis.add_findings(&told_by_pods);
         }
-        if diagnosis.causes.is_empty() && self.selects_nothing() {
+        // While a cluster's state is unknown, the pods that it selects may only be missing from the input.
+        let is_certain = diagnosis.state == Health::Down || !service.meta.from_cluster;
+        if is_certain && diagnosis.causes.is_empty() && self.selects_nothing() {
             self.explain_selector(&mut diagnosis);
         }
         diagnosis
