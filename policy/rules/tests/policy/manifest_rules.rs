@@ -314,6 +314,9 @@ cases! { target_port_undeclared:
     informs_of_a_number_alone: input([with_ports(json!([{"port": 9}, {"port": 8080}])), deployment()]) => ["Info Service shop/web"];
     informs_of_several_in_a_dump:
         input([service().with("/spec/ports", json!([{"port": 8}, {"port": 9}])), web()]) => ["Info Service shop/web"];
+    informs_when_the_declarations_are_out_of_date:
+        input([with_ports(json!([{"name": "http", "port": 8383}, {"name": "https", "port": 8081}])), deployment()])
+        => ["Info Service shop/web"];
     spares_headless_services: input([targeting(8081).with("/spec/clusterIP", "None"), deployment()]) => [];
     spares_a_workload_without_ports: input([targeting(8081), with_container("ports", Value::Null)]) => [];
     spares_a_probed_port: input([targeting(8081), with_container("readinessProbe", json!({"tcpSocket": {"port": 8081}}))]) => [];

@@ -201,15 +201,20 @@ fn other_port(
     if let Some(own) = unused().find(|own| own.number == number(service, port)) {
         return Some(format!("it declares that number for {}", own.protocol));
     }
-    if let Some(own) = unused().find(|own| !own.name.is_empty() && own.name == port.name) {
-        return Some(format!("it declares {own}"));
-    }
-    // A slip changes one number. Several undeclared ones rather show that the declarations are out of date.
+    let namesake =
+        |port: &ServicePort| unused().find(|own| !own.name.is_empty() && own.name == port.name);
+    // Another target that the workload knows nothing about shows that its declarations are out of date.
     let mut others = service
         .ports
         .iter()
         .filter(|other| other.target != port.target);
-    if is_side_port(&port.name) || others.any(|other| !other.is_declared_in(template)) {
+    if others.any(|other| !other.is_declared_in(template) && namesake(other).is_none()) {
+        return None;
+    }
+    if let Some(own) = namesake(port) {
+        return Some(format!("it declares {own}"));
+    }
+    if is_side_port(&port.name) {
         return None;
     }
     let is_probed = |own: &&Port| {
