@@ -452,6 +452,10 @@ impl<'a> ServicePath<'a> {
             finding: own.next().map(|finding| finding.key.clone()),
             ..Cause::new(text)
         });
+        if self.service.meta.from_cluster && !self.inquiry.cluster.scope.has(Kind::Deployment) {
+            let text = "The input has no Deployments, so its workload may only be scaled to zero.";
+            diagnosis.add_cause(Cause::new(text.into()));
+        }
         diagnosis.add_step(Step::advice(
             "correct the selector, or start the workload that it is meant for",
         ));
