@@ -1,5 +1,5 @@
-//! The mask agrees with serde_json, and with itself after another object. An input is JSON, and then perhaps a zero
-//! byte and the mask's paths. The other object is the same JSON with one byte changed.
+//! The mask agrees with serde_json, and an object is stored whole after another. An input is JSON, and then perhaps a
+//! zero byte and the mask's paths. The other object is the same JSON with one byte changed.
 
 #![no_main]
 
@@ -20,7 +20,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         .checked_rem(json.len());
     if let Some(place) = place {
         let other = [&json[..place], b"12", &json[place + 1..]].concat();
-        differential::neighbours(&paths, &other, json);
-        differential::neighbours(&paths, json, &other);
+        differential::packing(&other, json);
+        differential::packing(json, &other);
     }
 });

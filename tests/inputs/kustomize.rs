@@ -15,10 +15,8 @@ use crate::harness::{program, write};
 
 /// One object of each shape that the imitation treats apart. The references name the Service of `referred`.
 fn objects(name: &str, referred: &str, namespace: Option<&str>) -> Vec<Value> {
-    let (labels, service) = (
-        json!({"app": name}),
-        json!({"name": referred, "namespace": namespace.unwrap_or("default")}),
-    );
+    let labels = json!({"app": name});
+    let service = json!({"name": referred, "namespace": namespace.unwrap_or("default")});
     let template = json!({"metadata": {"labels": labels}, "spec": {"containers": [{"name": "a", "image": "a"}]}});
     let workload = json!({"spec": {"selector": {"matchLabels": labels}, "template": template}});
     let backend = json!({"service": {"name": referred, "port": {"number": 80}}});
@@ -224,10 +222,8 @@ fn the_imitation_agrees_with_kustomize() {
             String::from_utf8_lossy(&built.stderr)
         );
         let read = |path: &Path| read(path, &["*"]);
-        let (imitated, real) = (
-            read(&folder.path().join("in")),
-            by_name(&read(&write(folder.path(), "out.yaml", built.stdout))),
-        );
+        let imitated = read(&folder.path().join("in"));
+        let real = by_name(&read(&write(folder.path(), "out.yaml", built.stdout)));
         let [unit] = &imitated.snapshot.units[..] else {
             panic!("{:?}", imitated.snapshot.units)
         };

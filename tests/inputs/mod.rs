@@ -84,11 +84,9 @@ fn read(path: &Path, groups: &[&str]) -> Input {
             optional: false,
         }
     };
-    let (selection, limits, paths) = (
-        Selection(groups.iter().map(all_of).collect()),
-        InputLimits::default(),
-        [path.into()],
-    );
+    let selection = Selection(groups.iter().map(all_of).collect());
+    let limits = InputLimits::default();
+    let paths = [path.into()];
     let repository = Repository::holding(&paths);
     podsane_input::read(
         &paths,

@@ -58,13 +58,14 @@ impl Node {
     }
 
     fn collected(&self) -> BTreeSet<String> {
-        let (folder, mut files) = (self.path().join("node a"), BTreeSet::new());
+        let folder = self.path().join("node a");
+        let mut files = BTreeSet::new();
         let mut pending = vec![folder.clone()];
         while let Some(path) = pending.pop() {
             match fs::read_dir(&path) {
                 Ok(entries) => pending.extend(entries.map(|entry| entry.unwrap().path())),
                 Err(_) => {
-                    drop(files.insert(path.strip_prefix(&folder).unwrap().display().to_string()))
+                    files.insert(path.strip_prefix(&folder).unwrap().display().to_string());
                 }
             }
         }
@@ -105,10 +106,8 @@ fn it_collects_one_consistent_state_of_a_node_that_changes_meanwhile() {
         let pod = json!({"name": format!("web-{}", &id[..1]), "namespace": "shop", "uid": id});
         json!({"id": id, "metadata": pod, "state": "SANDBOX_READY", "createdAt": "2026-03-02T10:00:00Z"})
     };
-    let (list, inspected) = (
-        json!({"items": ([&steady, &ending, &starting].map(sandbox))}),
-        |id| json!({"status": sandbox(id)}),
-    );
+    let list = json!({"items": ([&steady, &ending, &starting].map(sandbox))});
+    let inspected = |id| json!({"status": sandbox(id)});
     let crictl = format!(
         r#"case "$*" in
           "pods -o json") rm root/{LEASES}/10.244.0.4; echo {starting} >root/{LEASES}/10.244.0.3; echo '{list}' ;;

@@ -56,8 +56,6 @@ fn a_file_as_windows_saves_it_reads_like_a_clean_one() {
         for saved in [
             utf16(&marked, u16::to_le_bytes),
             utf16(&marked, u16::to_be_bytes),
-            utf16(&text, u16::to_le_bytes),
-            text.replace('\n', "").into(),
             marked.into(),
         ] {
             let run = check_stdin(["-"], &saved);
@@ -65,6 +63,14 @@ fn a_file_as_windows_saves_it_reads_like_a_clean_one() {
             assert_eq!(location(&run)["line"], line);
         }
     }
+}
+
+#[test]
+fn text_that_would_need_a_guess_is_refused_with_its_cause() {
+    let text = format!("# A dump\n{}", text_of("kubectl/list.yaml"));
+    let unmarked: Vec<_> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    check_stdin(["-"], &unmarked).assert_refused(&["NUL bytes", "UTF-16"]);
+    check_stdin(["-"], text.replace('\n', "\r").as_bytes()).assert_refused(&["carriage return"]);
 }
 
 #[test]
@@ -89,7 +95,8 @@ fn the_highest_resource_version_wins_in_any_order() {
 #[test]
 fn a_later_event_wins_at_an_equal_resource_version() {
     let dump: Value = serde_json::from_str(&text_of("kubectl/list.json")).unwrap();
-    let (mut evicted, endpoints) = (dump["items"][0].clone(), &dump["items"][1]);
+    let mut evicted = dump["items"][0].clone();
+    let endpoints = &dump["items"][1];
     evicted["metadata"]["resourceVersion"] = "7".into();
     let mut running = evicted.clone();
     running["status"]["phase"] = "Running".into();

@@ -1,6 +1,8 @@
 //! kubectl's tables, as people paste them when they ask for help.
 
-use crate::harness::{check, fixture, set};
+use serde_json::json;
+
+use crate::harness::{check, check_stdin, fixture, set};
 
 #[test]
 fn a_pasted_thread_shows_the_duplicate_and_not_its_look_alikes() {
@@ -16,4 +18,33 @@ fn a_pasted_thread_shows_the_duplicate_and_not_its_look_alikes() {
 #[test]
 fn a_table_among_a_folders_prose_is_no_cluster() {
     check([fixture("tables")]).assert_refused(&["no Kubernetes object"]);
+}
+
+#[test]
+fn rows_that_the_first_release_saved_still_open_whole() {
+    let saved = check([fixture("stored/saved-1-table-rows.json")]);
+    let pasted = check([fixture("tables/thread.md")]);
+    assert_eq!(saved.findings(), pasted.findings(), "{saved:#?}");
+    assert_eq!(
+        saved.json()["summary"]["objects"],
+        json!({"Node": 2, "Pod": 7})
+    );
+    assert_eq!(saved.json()["rules"], pasted.json()["rules"]);
+    assert_eq!(saved.json()["notes"], json!([]));
+}
+
+#[test]
+fn no_annotation_makes_a_pod_a_row() {
+    let pod = |name: &str| {
+        json!({
+            "apiVersion": "v1", "kind": "Pod",
+            "metadata": {"namespace": "shop", "name": name, "uid": name, "annotations": {"podsane/table": "true"}},
+            "spec": {"nodeName": "node-a"}, "status": {"phase": "Running", "podIP": "10.244.1.10"},
+        })
+    };
+    let run = check_stdin(["-"], format!("{}{}", pod("a"), pod("b")).as_bytes());
+    assert_eq!(
+        run.findings(),
+        set(["duplicate-pod-ip Pod shop/a", "duplicate-pod-ip Pod shop/b"])
+    );
 }

@@ -106,10 +106,8 @@ fn a_base_is_in_each_kustomization_that_no_other_lists() {
 
 #[test]
 fn a_unit_says_what_it_lacks() {
-    let (web, template) = (
-        deployment("web", "http"),
-        deployment("db", "sql").replace("8080", "${PORT}"),
-    );
+    let web = deployment("web", "http");
+    let template = deployment("db", "sql").replace("8080", "${PORT}");
     for (fields, lacks) in [
         (
             "resources: [a.yaml]\npatches: []\nsecretGenerator: [{name: s}]",
@@ -186,7 +184,7 @@ fn kustomizations_that_list_each_other_or_ever_more_paths_hide_nothing() {
             .collect::<Vec<_>>(),
     );
     assert!(
-        run.findings() == set([WRONG_PORT]) && mentions(&run, "judged as they are written"),
+        run.findings() == set([WRONG_PORT]) && mentions(&run, "checked as they are written"),
         "{run:#?}"
     );
 }

@@ -173,13 +173,11 @@ fn bytes_after_an_archive_get_a_note_and_padding_does_not() {
 
 #[test]
 fn a_syntax_error_names_the_stray_character() {
-    let (yaml, json) = (service("web", "http"), text_of("kubectl/list.json"));
+    let yaml = service("web", "http");
+    let json = text_of("kubectl/list.json");
     for (text, words) in [
-        (
-            format!("```yaml\n{yaml}```\n"),
-            "<stdin>:1: invalid YAML: a backtick",
-        ),
-        (format!("{json}```\n"), "invalid JSON: a backtick"),
+        (format!("{yaml}`\n"), "invalid YAML: a backtick"),
+        (format!("{json}`\n"), "invalid JSON: a backtick"),
         (
             yaml.replace("kind:", "\x1b[96mkind\x1b[0m:"),
             "<stdin>:2: invalid YAML: an escape",

@@ -5,8 +5,7 @@ use std::io::{self, Read};
 
 use podsane_objects::json::masker::Masker;
 use podsane_objects::json::packed::Packer;
-use podsane_objects::json::pattern::Pattern;
-use podsane_objects::json::project::{CompiledMask, IdentityField, Pass, Projection};
+use podsane_objects::json::project::{CompiledMask, Pass};
 use podsane_objects::json::token;
 use podsane_objects::mask::{KindPattern, Mask, Selected, Selection};
 use podsane_objects::text::buffer::{PeekBuffer, count_lines};
@@ -53,38 +52,9 @@ fn mask_of(paths: &str) -> Mask {
     Mask::of(&paths.lines().map(path).collect::<Vec<Vec<_>>>())
 }
 
-/// An object is masked and stored the same way, whatever object came before it.
-pub fn neighbours(paths: &str, earlier: &[u8], json: &[u8]) {
-    let (mask, pass) = (CompiledMask::new(&mask_of(paths)), || Pass::whole(64));
-    let (mut pattern, mut packer) = (Pattern::default(), Packer::default());
-    let (mut followed, mut alone) = (Vec::new(), Vec::new());
-    let _ = pattern.project(&mask, earlier, &mut followed, pass());
-    let summary = |projection: Projection, masked: &[u8]| {
-        let lines = count_lines(&json[..projection.end]);
-        assert!(
-            projection
-                .line_breaks
-                .is_none_or(|counted| counted as u64 == lines)
-        );
-        let fields = [
-            IdentityField::Kind,
-            IdentityField::Metadata,
-            IdentityField::Name,
-            IdentityField::Uid,
-        ];
-        (
-            projection.end,
-            fields.map(|field| projection.offset(field)),
-            masked.escape_ascii().to_string(),
-        )
-    };
-    assert_eq!(
-        pattern
-            .project(&mask, json, &mut followed, pass())
-            .map(|projection| summary(projection, &followed)),
-        mask.project(json, &mut alone, pass())
-            .map(|projection| summary(projection, &alone)),
-    );
+/// An object comes back from the store as it was, whatever object came before it.
+pub fn packing(earlier: &[u8], json: &[u8]) {
+    let mut packer = Packer::default();
     packer.pack(earlier);
     assert_eq!(packer.pack(json).bytes(), json);
 }
@@ -115,7 +85,9 @@ pub fn mask(paths: &str, json: &[u8]) {
 type Reading = (String, Vec<(usize, Box<str>, u64)>);
 
 fn reading(document: &mut dyn Read) -> Option<Reading> {
-    let (mut json, mut compact, mut trace) = (Vec::new(), Vec::new(), Vec::new());
+    let mut json = Vec::new();
+    let mut compact = Vec::new();
+    let mut trace = Vec::new();
     document.read_to_end(&mut json).ok()?;
     json.push(b'\n');
     if token::next(&json, 0).is_ok() {
@@ -147,7 +119,8 @@ pub fn yaml(text: &[u8], read_size: usize) -> bool {
         max_alias_expansion: bytesize::ByteSize::kib(64),
         ..InputLimits::default()
     };
-    let (mut whole, mut trickle) = (text, Trickle(text, read_size.max(1)));
+    let mut whole = text;
+    let mut trickle = Trickle(text, read_size.max(1));
     let mut anchors = yaml::Anchors::default();
     let plain = reading(&mut yaml::Document::without_fast_path(
         &mut PeekBuffer::new(&mut whole),
@@ -189,7 +162,8 @@ pub(crate) fn read_files(files: impl IntoIterator<Item = (File, impl Read)>) -> 
         namespace: Some("given"),
         ..ReadOptions::new(&selection, &limits)
     };
-    let (mut merger, mut masks) = (Merger::new(&options), Masks::new(&selection));
+    let mut merger = Merger::new(&options);
+    let mut masks = Masks::new(&selection);
     for (file, mut bytes) in files {
         crate::stream::read(&file, &mut bytes, &options, &mut masks, &mut merger);
     }
@@ -198,10 +172,8 @@ pub(crate) fn read_files(files: impl IntoIterator<Item = (File, impl Read)>) -> 
 
 /// Any bytes give sound objects or a problem, and the same objects however they arrive.
 pub fn stream(bytes: &[u8], read_size: usize) {
-    let (at_once, trickled) = (
-        read(&mut &*bytes),
-        read(&mut Trickle(bytes, read_size.max(1))),
-    );
+    let at_once = read(&mut &*bytes);
+    let trickled = read(&mut Trickle(bytes, read_size.max(1)));
     assert_eq!(at_once.problems.is_empty(), trickled.problems.is_empty());
     let objects = || at_once.snapshot.objects.iter();
     assert!(

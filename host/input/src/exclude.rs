@@ -27,7 +27,7 @@ impl Excludes {
         self.0.is_none()
     }
 
-    /// Whether a pattern matches the relative path, or a folder in it.
+    /// Tells whether a pattern matches the relative path, or a folder in it.
     pub(crate) fn matches(&self, path: &Path, is_folder: bool) -> bool {
         let Some(rules) = self
             .0

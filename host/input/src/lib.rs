@@ -2,10 +2,11 @@
 //!
 //! ```text
 //! paths -> walk -> files -> unpack -> decode -> formats -> items -> merge -> snapshot
-//!                           '------- stream --------'                 '-> units, recording
+//!                           '------- stream --------'
 //! ```
 //!
-//! Each stage hands its bytes to the next, and everything else to a `Sink`, as `Item`s.
+//! Each stage hands its bytes to the next, and everything else to a `Sink`, as `Item`s. The crates `evidence`,
+//! `history` and `manifests` do the part of `formats` and `merge` that is particular to their input.
 
 mod decode;
 #[cfg(any(test, feature = "fuzzing"))]
@@ -13,21 +14,23 @@ pub mod differential;
 mod exclude;
 mod formats;
 mod item;
+mod manifests;
 mod masks;
 mod merge;
 mod options;
 mod progress;
 #[cfg(test)]
 mod properties;
-mod repository;
 mod stream;
 mod syntax;
-mod units;
+#[cfg(test)]
+mod tests;
 mod unpack;
 mod walk;
 
 use std::path::PathBuf;
 
+pub use podsane_manifests::Repository;
 pub use podsane_objects::text::limits::InputLimits;
 
 pub use self::exclude::Excludes;
@@ -36,11 +39,11 @@ pub use self::merge::Input;
 use self::merge::Merger;
 pub use self::options::{Preview, ReadOptions};
 use self::progress::Progress;
-pub use self::repository::Repository;
 
 /// Reads the paths, where `-` is stdin, as one input.
 pub fn read(paths: &[PathBuf], options: &ReadOptions) -> Input {
-    let (mut merger, mut masks) = (Merger::new(options), Masks::new(options.selection));
+    let mut merger = Merger::new(options);
+    let mut masks = Masks::new(options.selection);
     let progress = Progress::new(paths);
     for path in paths {
         walk::walk(path, options, &mut merger, &mut |file, bytes, sink| {

@@ -1,4 +1,4 @@
-//! The compiled mask of each kind, and the earlier objects that the next one is compared with.
+//! The compiled mask of each kind.
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -6,7 +6,6 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use podsane_objects::json::packed::{Packed, Packer};
-use podsane_objects::json::pattern::Pattern;
 use podsane_objects::json::project::{CompiledMask, Pass, Projection};
 use podsane_objects::json::token::Scan;
 use podsane_objects::kind::{GroupKind, split_api_version};
@@ -16,7 +15,6 @@ pub struct KindMask {
     pub name: Arc<GroupKind>,
     pub compiled: CompiledMask,
     pub is_wanted: bool,
-    pattern: RefCell<Pattern>,
     packer: RefCell<Packer>,
 }
 
@@ -26,11 +24,11 @@ impl KindMask {
     }
 }
 
-/// A cache. What is read does not depend on what it holds.
+/// This is a cache. What is read does not depend on what it holds.
 pub struct Masks<'a> {
     selection: &'a Selection,
     by_kind: HashMap<Arc<GroupKind>, Rc<KindMask>>,
-    /// Those of the last two objects.
+    /// These are the masks of the last two objects.
     latest: [Option<Rc<KindMask>>; 2],
     pub for_any_kind: Rc<CompiledMask>,
 }
@@ -46,7 +44,7 @@ impl<'a> Masks<'a> {
         }
     }
 
-    /// The mask to try first, so that most objects are read once. Kinds come in runs, or two take turns.
+    /// Gives the mask to try first, so that most objects are read once. Kinds come in runs, or two take turns.
     pub fn likely(&self) -> Option<Rc<KindMask>> {
         self.latest.iter().flatten().next().cloned()
     }
@@ -62,20 +60,18 @@ impl<'a> Masks<'a> {
             .entry(Arc::new(GroupKind::new(group, kind)))
             .or_insert_with_key(|name| {
                 let compiled = CompiledMask::new(&self.selection.mask_for(name));
-                let (pattern, packer) = Default::default();
                 Rc::new(KindMask {
                     name: name.clone(),
                     compiled,
                     is_wanted: self.selection.wants(name),
-                    pattern,
-                    packer,
+                    packer: RefCell::default(),
                 })
             });
         self.latest[1].insert(found.clone()).clone()
     }
 
-    /// The kinds that some policy asks for by name.
-    pub fn judged_kinds(&self) -> impl Iterator<Item = &'a GroupKind> + use<'a> {
+    /// Lists the kinds that some policy asks for by name.
+    pub fn checked_kinds(&self) -> impl Iterator<Item = &'a GroupKind> + use<'a> {
         self.selection
             .0
             .iter()
@@ -93,12 +89,8 @@ impl<'a> Masks<'a> {
         masked: &mut Vec<u8>,
         pass: Pass,
     ) -> Scan<Projection> {
-        let Some(kind) = kind else {
-            masked.clear();
-            return self.for_any_kind.project(json, masked, pass);
-        };
-        kind.pattern
-            .borrow_mut()
-            .project(&kind.compiled, json, masked, pass)
+        masked.clear();
+        let compiled = kind.map_or(&*self.for_any_kind, |kind| &kind.compiled);
+        compiled.project(json, masked, pass)
     }
 }

@@ -3,24 +3,24 @@
 use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
+use podsane_manifests::Repository;
 use podsane_objects::mask::Selection;
 use podsane_objects::object::Object;
 use podsane_objects::text::limits::InputLimits;
 
 use crate::exclude::Excludes;
-use crate::repository::Repository;
 
 pub type Preview<'a> = &'a (dyn Fn(&[Arc<Object>]) + Sync);
 
 pub struct ReadOptions<'a> {
     pub selection: &'a Selection,
     pub limits: &'a InputLimits,
-    /// The user vouches that the input holds every object of the kinds in it.
+    /// The user confirms that the input holds every object of the kinds in it.
     pub complete: bool,
     /// The namespace of manifests that name none.
     pub namespace: Option<&'a str>,
     pub allow_empty: bool,
-    /// Of a recording, read the state at this time and not the last.
+    /// If the input is a recording, read its state at this time and not the last.
     pub at: Option<Timestamp>,
     pub excludes: Excludes,
     /// Run Kustomize and Helm. Nothing else starts a program.

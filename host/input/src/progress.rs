@@ -46,15 +46,6 @@ impl Progress {
     }
 }
 
-/// A bar for slow steps. It draws only when stderr is a terminal, and clears itself.
-pub fn steps(activity: &str, count: usize) -> ProgressBar {
-    let style = ProgressStyle::with_template(&format!("{activity} {{wide_bar}} {{pos}}/{{len}}"));
-    let bar = ProgressBar::new(count as u64).with_finish(ProgressFinish::AndClear);
-    bar.set_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
-    bar.tick();
-    bar
-}
-
 pub struct Tracked<R> {
     reader: R,
     progress: Progress,

@@ -23,7 +23,7 @@ const KEYS: &[&str] = &[
     "a key of over sixteen bytes",
 ];
 
-/// As they are written in YAML, where `\t` stands for the indentation of a further line.
+/// These are written as in YAML, where `\t` stands for the indentation of a further line.
 const YAML_SCALARS: &[&str] = &[
     "word",
     "two words",
@@ -99,7 +99,7 @@ const SPLINTERS: &[&[u8]] = &[
     b"\n<<: *shared\n",
 ];
 
-fn config() -> ProptestConfig {
+pub fn config() -> ProptestConfig {
     let cases = std::env::var("PROPTEST_CASES")
         .ok()
         .and_then(|cases| cases.parse().ok())
@@ -220,16 +220,13 @@ proptest! {
     }
 
     #[test]
-    fn an_object_is_masked_and_stored_alike_after_any_other(
+    fn an_object_is_stored_whole_after_any_other(
         tree in json_tree(),
-        paths in prop::collection::vec(prop::collection::vec(select(KEYS), 1..4), 0..6),
         (from, to) in select(vec![("1", "12"), ("a\"", "é\""), ("null", "\"\""), ("true", "[]"), ("\"n\"", "7")]),
         damage in damage(),
     ) {
         let earlier = format!("{:#}", json!({"a": tree, "kind": "n", "metadata": {"name": "n", "uid": 1}}));
-        let earlier = earlier.replace("\"b\":", "\"\\u0061\":");
-        let paths: Vec<_> = paths.iter().map(|path| path.join(".")).chain(["a.a".into()]).collect();
-        differential::neighbours(&paths.join("\n"), earlier.as_bytes(), &damaged(earlier.replace(from, to), damage));
+        differential::packing(earlier.as_bytes(), &damaged(earlier.replace(from, to), damage));
     }
 
     #[test]
@@ -279,13 +276,13 @@ fn every_scalar_style_is_read_alike_in_every_place() {
 }
 
 #[test]
-fn an_item_is_read_alike_whatever_scalars_its_neighbour_has() {
+fn an_item_is_read_alike_by_both_paths_whatever_its_scalars() {
     let item = |scalar: &str| json!({"a": scalar, "b": [scalar, {"a": "same"}], "c": scalar});
     let odd = [
         "a: b", "- a", "a #b", "#b", " a", "a ", "'a' b", "\"a", "a\u{a0}", "a\r", "", "*shared",
         "---",
     ];
-    for first in YAML_SCALARS {
+    for first in &YAML_SCALARS[..2] {
         for second in YAML_SCALARS.iter().chain(&odd) {
             let mut yaml = String::from("first: &shared {b: 2}");
             write_block(

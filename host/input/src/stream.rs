@@ -2,6 +2,7 @@
 
 use std::io::Read;
 
+use podsane_objects::text::buffer::PeekBuffer;
 use podsane_objects::text::file::File;
 
 use crate::formats::{self, Text};
@@ -18,16 +19,13 @@ pub fn read(
     sink: &mut dyn Sink,
 ) {
     unpack::unpack(file, bytes, options, sink, &mut |file, unpacked, sink| {
-        decode::as_utf8(unpacked, &mut |buffer| {
-            formats::read(
-                Text {
-                    file,
-                    buffer,
-                    options,
-                    masks,
-                },
-                sink,
-            )
-        });
+        let mut utf8 = decode::as_utf8(unpacked);
+        let text = Text {
+            file,
+            buffer: &mut PeekBuffer::new(&mut utf8),
+            options,
+            masks,
+        };
+        formats::read(text, sink);
     });
 }

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-/// As people save it: UTF-8 or UTF-16, with or without a BOM.
+/// Reads a text as people save it: in UTF-8, or in UTF-16 with a byte order mark.
 pub fn read_text(path: &Path) -> Result<String> {
     decode(File::open(path)?)
 }

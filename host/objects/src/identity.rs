@@ -29,7 +29,7 @@ impl ClusterIdentity {
             && self.uids[position].get_or_insert_with(|| uid.clone()) != uid
         {
             let message = format!(
-                "the input looks like two clusters, as {key} has two uids; --each judges each argument on its own"
+                "the input looks like two clusters, as {key} has two uids; --each checks each argument on its own"
             );
             self.two_clusters.get_or_insert(Notice {
                 message,

@@ -54,6 +54,7 @@ const CLUSTER_SCOPED_KINDS: &[&str] = &[
     "ComponentStatus",
     "CustomResourceDefinition",
     "DeviceClass",
+    "EmptyProxy",
     "FlowSchema",
     "IPAddress",
     "IPLease",
@@ -64,10 +65,12 @@ const CLUSTER_SCOPED_KINDS: &[&str] = &[
     "Namespace",
     "Node",
     "NodeMetrics",
+    "NodeRow",
     "PersistentVolume",
     "PodSecurityPolicy",
     "PriorityClass",
     "PriorityLevelConfiguration",
+    "ProxyService",
     "ResourceSlice",
     "RuntimeClass",
     "Sandbox",
@@ -120,6 +123,13 @@ impl GroupKind {
     /// pointer dangles, is many times slower than that of any other.
     pub fn is(&self, group: &str, kind: &str) -> bool {
         self.kind == kind && self.group.bytes().eq(group.bytes())
+    }
+
+    /// For a row of kubectl's table, such as a `PodRow`, gives the name of the kind that it shows.
+    pub fn shown_by_row(&self) -> Option<&str> {
+        self.kind
+            .strip_suffix("Row")
+            .filter(|_| self.group == EVIDENCE_GROUP)
     }
 
     pub fn is_custom(&self) -> bool {
@@ -188,7 +198,7 @@ impl fmt::Display for GroupKind {
     }
 }
 
-/// The group and the version.
+/// Splits an `apiVersion` into its group and its version.
 pub fn split_api_version(api_version: &str) -> (&str, &str) {
     api_version.split_once('/').unwrap_or(("", api_version))
 }

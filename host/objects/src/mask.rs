@@ -24,7 +24,7 @@ pub enum Mask {
 }
 
 impl Mask {
-    /// The given paths, and the fields that identify an object.
+    /// Keeps the given paths, and the fields that identify an object.
     pub fn of<'a>(paths: impl IntoIterator<Item = &'a Vec<String>>) -> Self {
         let mut mask = Self::Fields(Arc::default());
         IDENTITY.iter().for_each(|path| mask.keep(path));
@@ -43,7 +43,7 @@ impl Mask {
         *node = Self::Whole;
     }
 
-    /// Whether anything at or below the path is kept.
+    /// Tells whether anything at or below the path is kept.
     pub fn keeps(&self, path: &[&str]) -> bool {
         match (self, path) {
             (Self::Whole, _) | (_, []) => true,
@@ -73,7 +73,7 @@ impl Mask {
 pub enum KindPattern {
     One(GroupKind),
     CustomResources,
-    /// As in a webhook's rules, where either part may be `*`.
+    /// Either part may be `*`, as in a webhook's rules.
     Resource {
         group: String,
         plural: String,
@@ -121,7 +121,7 @@ impl Selection {
         )
     }
 
-    /// For an object whose kind is not known yet.
+    /// Gives the mask for an object whose kind is not known yet.
     pub fn mask_for_any_kind(&self) -> Mask {
         merged(self.0.iter())
     }

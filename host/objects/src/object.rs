@@ -30,11 +30,11 @@ pub struct Object {
     pub resource_version: Option<u64>,
     /// Masked, on one line, and always with `apiVersion` and `kind`.
     pub json: Packed,
-    /// None for an object read from a live cluster.
+    /// It is None for an object read from a live cluster.
     pub location: Option<Location>,
     /// The line of each kept field, in the order of the file. For manifests only.
     pub field_lines: Box<[FieldLine]>,
-    /// For a manifest, its unit's position in the snapshot's `units`.
+    /// A manifest has its unit's position in the snapshot's `units` here.
     pub unit: Option<u32>,
 }
 
@@ -53,14 +53,16 @@ impl Object {
     pub fn locate(&self, pointer: Option<&str>) -> Option<Location> {
         let mut location = self.location.clone()?;
         let steps: Vec<&str> = pointer.unwrap_or_default().split('/').skip(1).collect();
-        let (mut matched, mut deepest) = (0, 0);
+        let mut matched = 0;
+        let mut deepest = 0;
         for field in &self.field_lines {
             matched = matched.min(field.depth);
             if matched == field.depth && steps.get(matched) == Some(&&*field.step) {
                 matched += 1;
                 // Of two equal keys the last counts.
                 if matched >= deepest {
-                    (deepest, location.line) = (matched, Some(field.line));
+                    deepest = matched;
+                    location.line = Some(field.line);
                 }
             }
         }
@@ -76,7 +78,7 @@ pub struct Location {
 }
 
 impl Location {
-    /// As CI systems name files, which is without a leading `./`.
+    /// Gives the path as CI systems name files, which is without a leading `./`.
     pub fn repository_path(&self) -> &str {
         self.path.trim_start_matches("./")
     }

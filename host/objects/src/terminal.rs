@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::fmt::Display;
 use std::io::Write;
 
-/// The text on one line, with every control character spelt out.
+/// Puts the text on one line, with every control character spelt out.
 pub fn escape_controls(text: &str) -> Cow<'_, str> {
     if !text.contains(is_active) {
         return text.into();

@@ -61,7 +61,10 @@ impl ReportBuilder {
             *counts.entry(&object.key.kind).or_default() += 1;
         }
         for (kind, count) in counts {
-            *self.summary.objects.entry(kind.to_string()).or_default() += count;
+            let name = kind
+                .shown_by_row()
+                .map_or_else(|| kind.to_string(), Into::into);
+            *self.summary.objects.entry(name).or_default() += count;
         }
         self.known_names.add(&self.filter, &input.snapshot);
         self.unavailable

@@ -97,7 +97,19 @@ impl SavedObject {
         }
     }
 
-    pub fn into_object(self, maskers: &mut Maskers) -> Result<Object> {
+    /// The first release saved a row of a table as a Pod or a Node with an annotation. A manifest may have that
+    /// annotation too, but it also has a unit.
+    fn migrate_table_row(&mut self) {
+        let is_row = self.unit.is_none()
+            && self.object["metadata"]["annotations"]["podsane/table"] == "true";
+        if let Some(kind @ ("Pod" | "Node")) = self.object["kind"].as_str().filter(|_| is_row) {
+            self.object["kind"] = format!("{kind}Row").into();
+            self.object["apiVersion"] = format!("{EVIDENCE_GROUP}/v1").into();
+        }
+    }
+
+    pub fn into_object(mut self, maskers: &mut Maskers) -> Result<Object> {
+        self.migrate_table_row();
         let text = |field: &str| {
             self.object[field]
                 .as_str()

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use podsane_engine::contract::UnixTime;
 use podsane_input::Input;
 use podsane_objects::kind::{EVIDENCE_GROUP, GroupKind};
@@ -13,7 +13,7 @@ use podsane_objects::terminal::counted;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::format::{CONTENT, Maskers, OBJECT, RUN, SavedObject, SavedRun, VERSION};
+use super::format::{CONTENT, Maskers, OBJECT, RUN, SavedKind, SavedObject, SavedRun, VERSION};
 
 /// If the input holds a saved file, unwraps it and returns its time.
 pub fn restore(
@@ -104,7 +104,7 @@ fn unwrap_objects(
         version == VERSION,
         "it was saved in format version {version}, and this podsane reads version {VERSION}"
     );
-    let run: SavedRun = content(run)?;
+    let mut run: SavedRun = content(run)?;
 
     let mut maskers = Maskers::new(selection);
     let first_unit = u32::try_from(snapshot.units.len())?;
@@ -118,16 +118,42 @@ fn unwrap_objects(
             object.key
         );
         object.unit = object.unit.map(|unit| first_unit + unit);
+        migrate_kind_of_rows(&object.key.kind, &mut run);
         snapshot.objects.push(Arc::new(object));
     }
     snapshot.units.extend_from_slice(&run.units);
     Ok(run)
 }
 
+/// The first release listed the rows of a table under the kind that they show. It never saved whole objects of that
+/// kind from a cluster beside them.
+fn migrate_kind_of_rows(kind: &GroupKind, run: &mut SavedRun) {
+    let is_listed = |saved: &SavedKind| kind.is(&saved.group, &saved.kind);
+    let Some(shown) = kind.shown_by_row() else {
+        return;
+    };
+    if !run.kinds.iter().any(is_listed) {
+        run.kinds
+            .retain(|saved| !(saved.group.is_empty() && saved.kind == shown));
+        run.kinds.push(SavedKind {
+            group: kind.group.clone(),
+            kind: kind.kind.clone(),
+            coverage: Coverage::Inferred,
+            fields: true.into(),
+        });
+    }
+}
+
 fn content<T: DeserializeOwned>(wrapper: &Object) -> Result<T> {
     let mut whole: Value = serde_json::from_slice(&wrapper.json.bytes())?;
-    serde_path_to_error::deserialize(whole[CONTENT].take())
-        .with_context(|| format!("a {} is damaged", wrapper.key.kind))
+    // serde's own message would quote the value.
+    serde_path_to_error::deserialize(whole[CONTENT].take()).map_err(|error| {
+        anyhow!(
+            "a {} is damaged: `{}` lacks a field or is of the wrong type",
+            wrapper.key.kind,
+            error.path()
+        )
+    })
 }
 
 fn restore_scope(run: &SavedRun, is_declared_complete: bool, scope: &mut Vec<KindScope>) {

@@ -156,7 +156,7 @@ impl Batches<'_, '_> {
                 }
             }
         }
-        self.buffer.advance_counted(length.unwrap_or(0), Some(0));
+        self.buffer.advance(length.unwrap_or(0));
         self.buffer.skip_line();
     }
 

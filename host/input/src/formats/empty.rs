@@ -2,10 +2,10 @@
 
 use podsane_objects::text::buffer::HEAD;
 
-use super::format::{Format, Text};
+use super::format::{Text, TextFormat};
 use crate::item::{Sink, Skip};
 
-pub const FORMAT: Format = Format { recognises, read };
+pub const FORMAT: TextFormat = TextFormat { recognises, read };
 
 fn recognises(text: &Text) -> bool {
     text.head().len() < HEAD && text.head().trim_ascii().is_empty()

@@ -7,8 +7,8 @@ use crate::item::Sink;
 use crate::masks::Masks;
 use crate::options::ReadOptions;
 
-pub struct Format {
-    /// Whether the file is of this format, by its name and `Text::head`.
+pub struct TextFormat {
+    /// Tells whether the file is of this format, by its name and `Text::head`.
     pub recognises: fn(&Text) -> bool,
     /// Ends with `Item::FileRead`, `Item::Skipped` or a problem, so that every file is accounted for.
     pub read: fn(Text, &mut dyn Sink),

@@ -5,12 +5,12 @@ use podsane_objects::text::buffer::HEAD;
 use podsane_objects::text::file::is_log_name;
 use podsane_objects::text::sniff::{first_content, resembles_objects};
 
-use super::format::{Format, Text};
+use super::format::{Text, TextFormat};
 use super::unrelated;
 use crate::item::{Item, Sink, Skip};
 
 /// A log that has an entry near its start.
-pub const FORMAT: Format = Format {
+pub const FORMAT: TextFormat = TextFormat {
     recognises: |text| LogFormat::recognise(text.file, text.head()).is_some(),
     read: |text, sink| {
         let format = LogFormat::recognise(text.file, text.head());
@@ -19,7 +19,7 @@ pub const FORMAT: Format = Format {
 };
 
 /// Any other log. It is searched to its end, since its first entry may come late.
-pub const SEARCHED: Format = Format {
+pub const SEARCHED: TextFormat = TextFormat {
     recognises: is_other_log,
     read: |text, sink| match LogFormat::search(text.buffer, text.options.limits) {
         Ok(format) => read(format, text, sink),

@@ -1,38 +1,31 @@
-//! Recognises a text's format, and reads it. A new format is one file here and one line in `FORMATS`.
+//! Recognises a text's format, and reads it. A new format of node evidence goes into `podsane_evidence`.
 
-pub mod chart;
-mod crictl;
+mod chart;
 mod empty;
+mod evidence;
 mod format;
-mod kube_proxy;
 pub mod kubernetes;
-mod lease;
 pub mod log;
-mod table;
-pub mod template;
+mod paste;
+mod template;
 mod unrelated;
 mod unsupported;
 
 use podsane_objects::text::buffer::HEAD;
 use podsane_objects::text::sniff;
 
-use self::format::Format;
 pub use self::format::Text;
+use self::format::TextFormat;
 use crate::item::Sink;
 
 /// The first that recognises a file reads it. What none recognises is read as Kubernetes objects.
-const FORMATS: &[Format] = &[
-    lease::FORMAT,
-    crictl::EMPTY_LIST,
+const FORMATS: &[TextFormat] = &[
+    evidence::FORMAT,
     chart::FORMAT,
     log::FORMAT,
-    kube_proxy::iptables::FORMAT,
-    kube_proxy::nftables::FORMAT,
-    kube_proxy::ipvs::FORMAT,
-    table::FORMAT,
-    // These only say why a file is not read, so a new format goes above them.
     empty::FORMAT,
     unsupported::FORMAT,
+    paste::FORMAT,
     log::SEARCHED,
     unrelated::FORMAT,
     template::FORMAT,

@@ -1,15 +1,14 @@
 //! Logs, source code and prose in a folder or an archive. What the user names is never one of these.
 
 use memchr::memmem;
+use podsane_evidence::crictl::resembles_sandboxes;
 use podsane_objects::text::file::{
     File, is_json_or_yaml_name, is_log_name, split_name, split_path,
 };
-use podsane_objects::text::sniff::{contains, first_content, resembles_objects};
+use podsane_objects::text::sniff::{contains, first_content, resembles_objects, starts_as_json};
 
-use super::crictl::resembles_sandboxes;
-use super::format::{Format, Text};
+use super::format::{Text, TextFormat};
 use crate::item::{Sink, Skip};
-use crate::syntax::json::starts_as_json;
 
 /// Languages that spell an object much as JSON or YAML does.
 const SOURCE_EXTENSIONS: &[&str] = &[
@@ -28,7 +27,7 @@ const SOURCE_EXTENSIONS: &[&str] = &[
     "ts",
 ];
 
-pub const FORMAT: Format = Format { recognises, read };
+pub const FORMAT: TextFormat = TextFormat { recognises, read };
 
 fn recognises(text: &Text) -> bool {
     let file = text.file;
@@ -70,7 +69,7 @@ fn starts_as_objects(head: &[u8]) -> bool {
     starts_with_field(first) && (resembles_objects(document) || contains(document, ": SANDBOX_"))
 }
 
-/// As `apiVersion:` does, and a log's time or level does not.
+/// Tells whether a line starts with a key such as `apiVersion:`. A log's time or level is none.
 fn starts_with_field(line: &[u8]) -> bool {
     let line = line.strip_prefix(b"- ").unwrap_or(line);
     let length = line

@@ -1,20 +1,17 @@
 //! Formats that people expect to work, and that get a hint instead.
 
-use podsane_objects::text::sniff::{contains, first_content, resembles_objects};
+use podsane_objects::text::sniff::{contains, resembles_objects, starts_as_json};
 
-use super::format::Format;
+use super::format::TextFormat;
 
-pub const FORMAT: Format = Format {
+pub const FORMAT: TextFormat = TextFormat {
     recognises: |text| reason(text.head()).is_some(),
     read: |text, sink| sink.refuse(text.file, reason(text.head()).unwrap_or_default()),
 };
 
-/// Why a text cannot hold objects, if its look alone tells.
+/// Says why a file cannot be read as text, if its first bytes tell.
 fn reason(head: &[u8]) -> Option<&'static str> {
-    let first = first_content(head);
-    let is_json = first.starts_with(b"{") || first.starts_with(b"[");
-    let is_heading =
-        |start: &[u8]| first.starts_with(start) && !first.iter().any(u8::is_ascii_lowercase);
+    let first_nul = memchr::memchr(0, &head[..head.len().min(512)]);
     if matches!(
         head,
         [b'B', b'Z', b'h', b'1'..=b'9', b'1', ..]
@@ -22,25 +19,37 @@ fn reason(head: &[u8]) -> Option<&'static str> {
             | [b'R', b'a', b'r', b'!', 0x1a, ..]
     ) {
         Some("an archive format that podsane does not read; extract it and pass the folder")
-    } else if head[..head.len().min(512)].contains(&0) && !resembles_objects(first_lines(head)) {
-        Some("binary data")
-    } else if is_heading(b"NAME ") || is_heading(b"NAMESPACE ") || is_heading(b"LAST SEEN ") {
-        Some("kubectl's table output; add `-o json` to the command")
-    } else if first.starts_with(b"Name:  ") && contains(head, "\nLabels:  ") {
-        Some("the output of `kubectl describe`; use `kubectl get -o json`")
-    } else if is_json && contains(head, r#"\"auditID\":"#) && !resembles_objects(head) {
+    } else if first_nul.is_some_and(|at| !resembles_objects(&head[..at])) {
         Some(
-            "audit events in a log store's strings; unwrap them with `jq -r '.. | strings | select(test(\"auditID\"))'`",
+            "it holds NUL bytes, as binary data or UTF-16 without a byte order mark does; save it as UTF-8",
         )
-    } else if is_json && contains(&head[..head.len().min(4096)], "\"protoPayload\"") {
-        Some(
-            "Google Cloud's audit log, which is not in Kubernetes' format; use `serve --log-addresses` or a watch",
-        )
+    } else if !head.contains(&b'\n') && head.trim_ascii().contains(&b'\r') && !starts_as_json(head)
+    {
+        Some("its lines end in a carriage return alone; convert them with `tr '\\r' '\\n'`")
     } else {
         None
     }
 }
 
-fn first_lines(head: &[u8]) -> &[u8] {
-    &head[..memchr::memchr(0, head).unwrap_or(head.len())]
+/// Names the log that a text seems to be. A dump may quote these words too, so this counts only if it had no object.
+pub fn unread_log(head: &[u8]) -> Option<&'static str> {
+    if contains(head, "\"protoPayload\"") {
+        Some(
+            "Google Cloud's audit log, which is not in Kubernetes' format; use `serve --log-addresses` or a watch",
+        )
+    } else if contains(head, "auditID\\\":") || contains(head, "auditID\"\":") {
+        Some(
+            "audit events in a log store's strings; export them as JSON, and unwrap them with \
+             `jq -r '.. | strings | select(test(\"auditID\"))'`",
+        )
+    } else if contains(head, "AKSAudit")
+        || (contains(head, "AuditId") && contains(head, "RequestUri"))
+    {
+        Some(
+            "Azure's AKSAudit table, which is not in Kubernetes' format; export the category kube-audit from \
+             AzureDiagnostics or a storage account, or use `serve --log-addresses`",
+        )
+    } else {
+        None
+    }
 }

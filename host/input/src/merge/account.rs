@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use podsane_manifests::template::HINT;
+use podsane_manifests::{Role, Unread};
 use podsane_objects::object::Notice;
 use podsane_objects::text::file::{File, STDIN, is_data_name};
 
-use crate::formats::template::HINT;
 use crate::item::Skip;
-use crate::units::{Role, Unread};
 
 #[derive(Default)]
 pub struct Account {
@@ -17,6 +17,8 @@ pub struct Account {
     pub notes: Vec<Notice>,
     pub gaps: Vec<Notice>,
     pub problems: Vec<Notice>,
+    /// Output that is not read. `place_unsupported` moves it to the notes or to the problems.
+    pub unsupported: Vec<Notice>,
 }
 
 impl Account {
@@ -33,7 +35,7 @@ impl Account {
         }
     }
 
-    /// The files that may hold more objects than were read from them.
+    /// Lists the files that may hold more objects than were read from them.
     pub fn unread(&self) -> Vec<(Arc<str>, Unread)> {
         let skipped = self.skipped.iter().filter_map(|(file, why)| match why {
             Skip::Template => Some((file.path.clone(), Unread::Template)),
@@ -76,23 +78,36 @@ impl Account {
         }
     }
 
+    /// Output that is not read is a note if anything else was read, and otherwise the reason why the run fails.
+    pub fn place_unsupported(&mut self, has_objects: bool) {
+        let place = if has_objects {
+            &mut self.notes
+        } else {
+            &mut self.problems
+        };
+        place.append(&mut self.unsupported);
+    }
+
     pub fn has_gaps(&self) -> bool {
         !self.gaps.is_empty()
             || !self.problems.is_empty()
             || self.skipped.iter().any(|(file, why)| is_gap(file, why))
     }
 
-    /// One note for each cause, however many files it has.
+    /// Gives one note for each cause, however many files it has.
     pub fn notes_on_skipped(&self) -> Vec<Notice> {
         let note = |is_cause: fn(&File, &Skip) -> bool, advice: &str| {
             let mut files = self
                 .skipped
                 .iter()
                 .filter(|(file, why)| is_cause(file, why));
-            let ((first, why), count) = (files.next()?, files.count());
+            let (first, why) = files.next()?;
+            let count = files.count();
             let message = match why {
-                Skip::Unread(reason) if count == 0 => format!("not read: {reason}"),
-                Skip::Unread(reason) => {
+                Skip::Unread(reason) | Skip::Unsupported(reason) if count == 0 => {
+                    format!("not read: {reason}")
+                }
+                Skip::Unread(reason) | Skip::Unsupported(reason) => {
                     format!("not read: {reason}; -v lists {count} more that were not read")
                 }
                 _ if count == 0 => format!("not read: {}; {advice}", reason(why)),
@@ -110,6 +125,7 @@ impl Account {
                 |file, why| matches!(why, Skip::Unread(_)) && is_gap(file, why),
                 "",
             ),
+            note(|_, why| matches!(why, Skip::Unsupported(_)), ""),
         ];
         notes.into_iter().flatten().collect()
     }
@@ -150,7 +166,7 @@ impl Account {
 
 fn is_gap(file: &File, why: &Skip) -> bool {
     match why {
-        Skip::Unrelated(_) => false,
+        Skip::Unrelated(_) | Skip::Unsupported(_) => false,
         Skip::Unread(_) | Skip::Template => is_data_name(file.name()),
         Skip::Ignored => true,
     }
@@ -159,7 +175,7 @@ fn is_gap(file: &File, why: &Skip) -> bool {
 fn reason(why: &Skip) -> &str {
     match why {
         Skip::Unrelated(reason) => reason,
-        Skip::Unread(reason) => reason,
+        Skip::Unread(reason) | Skip::Unsupported(reason) => reason,
         Skip::Template => "an unrendered template",
         Skip::Ignored => "left out by .gitignore",
     }

@@ -29,14 +29,13 @@ pub struct ClusterObjects<'a> {
 
 impl<'a> ClusterObjects<'a> {
     pub fn new(preview: Option<Preview<'a>>) -> Self {
-        let (slots, by_key, hasher, identity, unpreviewed) = Default::default();
         Self {
-            slots,
-            by_key,
-            hasher,
-            identity,
+            slots: Default::default(),
+            by_key: Default::default(),
+            hasher: Default::default(),
+            identity: Default::default(),
             preview,
-            unpreviewed,
+            unpreviewed: Default::default(),
         }
     }
 
@@ -98,7 +97,8 @@ impl<'a> ClusterObjects<'a> {
 
     fn repeat(&mut self, slot: usize, new: Slot) {
         let old = &mut self.slots[slot];
-        let (old_object, new_object) = (&old.object, &new.object);
+        let old_object = &old.object;
+        let new_object = &new.object;
         let is_newer = match (old_object.resource_version, new_object.resource_version) {
             (Some(before), Some(after)) => after > before,
             _ => new_object.json != old_object.json,

@@ -2,24 +2,25 @@
 
 mod account;
 mod cluster;
-mod evidence;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use podsane_evidence::Evidence;
+use podsane_evidence::paste::TableRow;
 use podsane_history::{Recorder, ReplayOptions, Replayed};
+use podsane_manifests::Sources;
 use podsane_objects::kind::GroupKind;
 use podsane_objects::object::{Notice, Object};
 use podsane_objects::store::{Coverage, KindScope, Snapshot};
 
 use self::account::Account;
 use self::cluster::ClusterObjects;
-use self::evidence::Evidence;
 use crate::formats::log::put_remarks;
 use crate::item::{Item, Sink};
+use crate::manifests;
 use crate::options::ReadOptions;
-use crate::units::{self, Sources};
 
 #[derive(Debug, Default)]
 pub struct Input {
@@ -39,7 +40,7 @@ pub struct Merger<'a> {
     options: &'a ReadOptions<'a>,
     cluster: ClusterObjects<'a>,
     recorder: Recorder,
-    table_rows: Vec<Object>,
+    table_rows: Vec<TableRow>,
     evidence: Evidence,
     sources: Sources,
     kinds: BTreeSet<Arc<GroupKind>>,
@@ -53,16 +54,17 @@ impl Sink for Merger<'_> {
             Item::Write(write) => self.recorder.add(&write),
             Item::Log(log) => self.recorder.add_log(*log),
             Item::Manifest(manifest) => self.sources.manifests.push(*manifest),
-            Item::TableRow(object) => self.table_rows.push(object),
+            Item::TableRow(row) => self.table_rows.push(*row),
             Item::Kind(kind) => self.add_kind(&kind),
             Item::Sandbox(sandbox) => self.evidence.add_sandbox(*sandbox),
-            Item::NodeRecord(record) => self.evidence.add_record(*record),
+            Item::NodeRecords(records) => self.evidence.add_records(records),
             Item::Kustomization(file, fields) => self.sources.kustomizations.push((file, fields)),
             Item::Chart { file, is_library } => self.sources.charts.push((file, is_library)),
             Item::FileRead(file) => self.account.read.push(file),
             Item::Skipped(file, why) => self.account.skipped.push((file, why)),
             Item::Note(note) => self.account.notes.push(note),
             Item::Gap(gap) => self.account.gaps.push(gap),
+            Item::Unsupported(notice) => self.account.unsupported.push(notice),
             Item::Problem(problem) => self.account.add_problem(problem),
         }
     }
@@ -70,16 +72,15 @@ impl Sink for Merger<'_> {
 
 impl<'a> Merger<'a> {
     pub fn new(options: &'a ReadOptions<'a>) -> Self {
-        let (recorder, table_rows, evidence, sources, kinds, account) = Default::default();
         Self {
             options,
             cluster: ClusterObjects::new(options.preview),
-            recorder,
-            table_rows,
-            evidence,
-            sources,
-            kinds,
-            account,
+            recorder: Default::default(),
+            table_rows: Default::default(),
+            evidence: Default::default(),
+            sources: Default::default(),
+            kinds: Default::default(),
+            account: Default::default(),
         }
     }
 
@@ -94,21 +95,22 @@ impl<'a> Merger<'a> {
         }
     }
 
-    /// Returns the kinds that only tables tell of. Beside a dump of its kind, a row would be a pod of another time.
-    fn add_table_rows(&mut self) -> BTreeSet<Arc<GroupKind>> {
-        let (dumped, rows): (Vec<_>, Vec<_>) = std::mem::take(&mut self.table_rows)
-            .into_iter()
-            .partition(|row| self.kinds.contains(&row.key.kind));
-        if let Some(Object { key, location, .. }) = dumped.into_iter().next() {
-            let message = format!(
-                "not read: a table of {}s, since the input also has whole ones",
-                key.kind
-            );
-            self.account.notes.push(Notice { message, location });
+    /// Beside a dump of its kind, a row would show an object of another time. So it is left out there.
+    fn add_table_rows(&mut self) {
+        let mut noted = BTreeSet::new();
+        for TableRow { object, shows } in std::mem::take(&mut self.table_rows) {
+            if !self.kinds.contains(&shows) {
+                self.add_object(object);
+            } else if noted.insert(shows.clone()) {
+                self.account.notes.push(Notice {
+                    message: format!(
+                        "not read: a table of {}, since the input also has whole ones",
+                        shows.plural()
+                    ),
+                    location: object.location,
+                });
+            }
         }
-        let kinds = rows.iter().map(|row| row.key.kind.clone()).collect();
-        rows.into_iter().for_each(|row| self.add_object(row));
-        kinds
     }
 
     /// If the input is a recording, the dumps are its start, and its state takes their place.
@@ -147,15 +149,15 @@ impl<'a> Merger<'a> {
 
     pub fn finish(mut self, arguments: &[PathBuf]) -> Input {
         let replayed = self.replay();
-        let from_tables = self.add_table_rows();
+        self.add_table_rows();
         for object in std::mem::take(&mut self.evidence).into_objects() {
             self.add_object(object);
         }
         self.cluster.flush_preview();
-        let grouped = units::group(
+        let grouped = podsane_manifests::group(
             std::mem::take(&mut self.sources),
             self.account.unread(),
-            self.options,
+            &manifests::options(self.options),
         );
         self.account.revise(|path| grouped.roles.of(path));
         for manifest in &grouped.objects {
@@ -168,10 +170,11 @@ impl<'a> Merger<'a> {
             options,
             mut cluster,
             kinds,
-            account,
+            mut account,
             ..
         } = self;
         let has_objects = !cluster.is_empty() || !grouped.objects.is_empty() || replayed.is_some();
+        account.place_unsupported(has_objects);
         let is_complete = options.complete && !account.has_gaps() && grouped.problems.is_empty();
         let from_root = |mut notice: Notice| {
             if let Some(location) = &mut notice.location {
@@ -189,8 +192,8 @@ impl<'a> Merger<'a> {
         if !has_objects && problems.is_empty() && !options.allow_empty {
             problems.push(account.nothing_found(arguments));
         }
-        let (on_skipped, files_skipped) =
-            (account.notes_on_skipped(), account.skipped_with_reasons());
+        let on_skipped = account.notes_on_skipped();
+        let files_skipped = account.skipped_with_reasons();
         let notes = account
             .notes
             .into_iter()
@@ -211,7 +214,7 @@ impl<'a> Merger<'a> {
                 .and_then(|replayed| replayed.coverage(kind, is_complete))
             {
                 Some(logged) => logged,
-                None if is_complete && !from_tables.contains(kind) => Coverage::Complete,
+                None if is_complete => Coverage::Complete,
                 None => Coverage::Inferred,
             },
         };

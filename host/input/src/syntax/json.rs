@@ -92,25 +92,9 @@ pub fn next_entry(
     }
 }
 
-/// Whether the first value is sound as far as the text goes.
+/// Tells whether the first value is sound as far as the text goes.
 pub fn is_json_so_far(text: &[u8]) -> bool {
     token::value(text, 0, usize::MAX, &mut Vec::new())
         .err()
         .is_none_or(|stop| stop.fault == Fault::Unfinished)
-}
-
-/// KYAML starts with a brace too, but does not quote its keys.
-pub fn starts_as_json(text: &[u8]) -> bool {
-    let mut at = 0;
-    for _ in 0..2 {
-        match token::next(text, at) {
-            Ok((bracket, b'[')) => at = bracket + 1,
-            Ok((brace, b'{')) => {
-                return matches!(token::next(text, brace + 1), Ok((_, b'"' | b'}')) | Err(_));
-            }
-            Ok((_, first)) => return at > 0 && matches!(first, b'"' | b']'),
-            Err(_) => return at > 0,
-        }
-    }
-    true
 }

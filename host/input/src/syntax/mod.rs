@@ -2,5 +2,5 @@
 
 pub mod json;
 pub mod separator;
-mod stray;
+pub mod stray;
 pub mod yaml;

@@ -7,6 +7,7 @@ use podsane_objects::text::buffer::{HEAD, PeekBuffer, exactly};
 use podsane_objects::text::console::{LOGS_END, LOGS_START, is_console_message};
 use podsane_objects::text::failure::Failure;
 use podsane_objects::text::limits::InputLimits;
+use serde_json::Value;
 
 use super::{json, yaml};
 use crate::decode::UTF8_BOM;
@@ -74,15 +75,13 @@ fn template_path(rest: &[u8]) -> Option<Arc<str>> {
         .then(|| path.into())
 }
 
-/// The YAML documents at the start of a file as JSON, up to the first fault.
+/// Gives the YAML documents at the start of a file as JSON, up to the first fault.
 pub fn head_as_json(head: &[u8], limits: &InputLimits) -> (Vec<u8>, Option<Failure>) {
     // The end of a head is not the end of its file, so no fault is seen there.
     let mut rest = exactly(head, (head.len() + usize::from(head.len() == HEAD)) as u64);
-    let (mut buffer, mut anchors, mut json) = (
-        PeekBuffer::new(&mut rest),
-        yaml::Anchors::default(),
-        Vec::new(),
-    );
+    let mut buffer = PeekBuffer::new(&mut rest);
+    let mut anchors = yaml::Anchors::default();
+    let mut json = Vec::new();
     while skip(&mut buffer).is_ok() && !buffer.peek(1).is_empty() {
         if let Err(error) =
             yaml::Document::new(&mut buffer, limits, &mut anchors).read_to_end(&mut json)
@@ -96,4 +95,9 @@ pub fn head_as_json(head: &[u8], limits: &InputLimits) -> (Vec<u8>, Option<Failu
         json.push(b'\n');
     }
     (json, None)
+}
+
+/// Gives the first document of a small YAML file, or null if it is broken.
+pub fn first_document(yaml: &[u8], limits: &InputLimits) -> Value {
+    serde_json::from_slice(&head_as_json(yaml, limits).0).unwrap_or_default()
 }

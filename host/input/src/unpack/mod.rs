@@ -179,11 +179,9 @@ impl Unpacker<'_> {
         let expansion = self.expansion;
         for entry in tar::Archive::new(buffer).entries()? {
             let entry = entry?;
-            let (name, size, kind) = (
-                entry.path_bytes().into_owned(),
-                entry.size(),
-                entry.header().entry_type(),
-            );
+            let name = entry.path_bytes().into_owned();
+            let size = entry.size();
+            let kind = entry.header().entry_type();
             if kind.is_file() || kind.is_contiguous() {
                 self.member(file, &name, &mut exactly(entry, size), depth);
             } else if kind.is_gnu_sparse() {

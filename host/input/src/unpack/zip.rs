@@ -62,8 +62,10 @@ impl Header {
             0xffff_ffff => zip64_size(&extra).unwrap_or(0),
             size => size,
         };
-        let (is_encrypted, has_descriptor) = (fixed[6] & 1 != 0, fixed[6] & 8 != 0);
-        let (method, checksum) = (number(&fixed[8..10]), number(&fixed[14..18]));
+        let is_encrypted = fixed[6] & 1 != 0;
+        let has_descriptor = fixed[6] & 8 != 0;
+        let method = number(&fixed[8..10]);
+        let checksum = number(&fixed[14..18]);
         Ok(Self {
             name,
             method,

@@ -8,13 +8,13 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+use podsane_manifests::real;
 use podsane_objects::text::file::{File, Reached, STDIN, is_data_name};
 
 use self::gitignore::Ignores;
 use crate::exclude::EXCLUDED;
 use crate::item::{Sink, Skip};
 use crate::options::ReadOptions;
-use crate::repository::real;
 
 type Next<'n> = &'n mut dyn FnMut(&File, &mut dyn Read, &mut dyn Sink);
 
@@ -30,7 +30,8 @@ pub fn walk(argument: &Path, options: &ReadOptions, sink: &mut dyn Sink, next: N
             sink,
         );
     }
-    let (real, is_folder) = (real(argument), argument.is_dir());
+    let real = real(argument);
+    let is_folder = argument.is_dir();
     let reached = if is_folder || argument.is_file() {
         Reached::Named
     } else {
@@ -135,7 +136,8 @@ impl Walk<'_> {
         entries.sort_unstable_by(|left, right| left.0.cmp(&right.0));
         let mut inner_folders = Vec::new();
         for (name, own_type) in entries.into_iter().filter(|(name, _)| name != ".git") {
-            let (shown, real) = (folder.shown.join(&name), folder.real.join(&name));
+            let shown = folder.shown.join(&name);
+            let real = folder.real.join(&name);
             let file = self.found(&shown);
             let target = if own_type.is_symlink() {
                 real.metadata().map(|to| to.file_type())
@@ -189,7 +191,7 @@ impl Walk<'_> {
     }
 }
 
-/// Whether the path is a data file or a folder with one, by names alone.
+/// Tells whether the path is a data file or a folder with one, by names alone.
 fn holds_data(path: &Path) -> bool {
     let mut entries = ignore::WalkBuilder::new(path)
         .standard_filters(false)

@@ -3,7 +3,7 @@
 /// A key in the output, by its start and end.
 pub type Member = (usize, usize);
 
-/// One bit, which two different names seldom share.
+/// Maps a name to one bit, which two different names seldom share.
 #[inline(always)]
 pub fn key_bit(name: &[u8]) -> u64 {
     let byte = |byte: Option<&u8>| byte.map_or(0, |&byte| usize::from(byte));
@@ -26,8 +26,8 @@ pub fn is_same(left: &[u8], right: &[u8]) -> bool {
         }
 }
 
-/// Rewrites the open map at the end of `out`, if it holds a key twice. Tells whether it did.
-pub fn drop_repeated_keys(out: &mut Vec<u8>, members: &[Member]) -> bool {
+/// Rewrites the open map at the end of `out`, if it holds a key twice.
+pub fn drop_repeated_keys(out: &mut Vec<u8>, members: &[Member]) {
     let key = |&(start, end): &Member| &out[start..end];
     let differs_from_earlier = |index: usize| {
         members[..index]
@@ -35,14 +35,14 @@ pub fn drop_repeated_keys(out: &mut Vec<u8>, members: &[Member]) -> bool {
             .all(|other| !is_same(key(other), key(&members[index])))
     };
     if members.len() <= 16 && (1..members.len()).all(differs_from_earlier) {
-        return false;
+        return;
     }
     let last: foldhash::HashMap<&[u8], usize> = members
         .iter()
         .map(|member| (key(member), member.0))
         .collect();
     if last.len() == members.len() {
-        return false;
+        return;
     }
     let ends = members
         .iter()
@@ -60,7 +60,6 @@ pub fn drop_repeated_keys(out: &mut Vec<u8>, members: &[Member]) -> bool {
     drop(last);
     out.truncate(members[0].0);
     out.extend(kept);
-    true
 }
 
 #[cfg(test)]

@@ -20,7 +20,7 @@ impl<'j> Members<'j> {
         }
     }
 
-    /// The next key, as it is written. None at the end of the map.
+    /// Reads the next key, as it is written. Returns None at the end of the map.
     pub fn next_key(&mut self) -> Scan<Option<&'j [u8]>> {
         if self.is_at_value {
             self.value()?;
@@ -39,23 +39,25 @@ impl<'j> Members<'j> {
             }
             b'"' => {
                 let end = token::string(self.json, start)?.0;
-                (self.at, self.is_at_value) = (token::colon(self.json, end)?.0, true);
+                self.at = token::colon(self.json, end)?.0;
+                self.is_at_value = true;
                 Ok(Some(&self.json[start + 1..end - 1]))
             }
             _ => Err(Fault::Key.at(start)),
         }
     }
 
-    /// The value of the last key.
+    /// Reads the value of the last key.
     pub fn value(&mut self) -> Scan<&'j [u8]> {
         let length = token::value(self.rest(), 0, usize::MAX, &mut self.closers)?;
         Ok(self.take(length))
     }
 
-    /// For a value that the caller has scanned in `rest`.
+    /// Moves past a value that the caller has scanned in `rest`.
     pub fn take(&mut self, length: usize) -> &'j [u8] {
         let value = &self.rest()[..length];
-        (self.at, self.is_at_value) = (self.at + length, false);
+        self.at += length;
+        self.is_at_value = false;
         value
     }
 

@@ -16,9 +16,10 @@ pub struct Packed {
 }
 
 impl Packed {
-    /// That of the JSON, without making it.
+    /// Gives the length of the JSON, without unpacking it.
     pub fn len(&self) -> usize {
-        let (mut length, mut edits) = (self.base.len(), &*self.edits);
+        let mut length = self.base.len();
+        let mut edits = &*self.edits;
         while let [_, dropped, inserted, rest @ ..] = edits {
             length = length + usize::from(*inserted) - usize::from(*dropped);
             edits = &rest[usize::from(*inserted)..];
@@ -40,12 +41,15 @@ impl Packed {
     }
 
     pub fn append_to(&self, json: &mut Vec<u8>) {
-        let (mut base, mut edits) = (&*self.base, &*self.edits);
+        let mut base = &*self.base;
+        let mut edits = &*self.edits;
         while let [kept, dropped, inserted, rest @ ..] = edits {
-            let (kept, inserted) = (usize::from(*kept), usize::from(*inserted));
+            let kept = usize::from(*kept);
+            let inserted = usize::from(*inserted);
             json.extend_from_slice(&base[..kept]);
             json.extend_from_slice(&rest[..inserted]);
-            (base, edits) = (&base[kept + usize::from(*dropped)..], &rest[inserted..]);
+            base = &base[kept + usize::from(*dropped)..];
+            edits = &rest[inserted..];
         }
         json.extend_from_slice(base);
     }
@@ -91,13 +95,15 @@ impl Packer {
         }
     }
 
-    /// After each difference, both texts go on from their next quote. None if the edits would save less than a third.
+    /// After each difference, both texts go on from their next quote. Returns None if the edits would save less than a third.
     fn find_edits(&mut self, mut json: &[u8]) -> Option<()> {
-        let (mut base, most) = (&*self.base, json.len() / 3 * 2);
+        let mut base = &*self.base;
+        let most = json.len() / 3 * 2;
         self.edits.clear();
         loop {
             let mut kept = common_prefix(base, json);
-            (base, json) = (&base[kept..], &json[kept..]);
+            base = &base[kept..];
+            json = &json[kept..];
             let (mut dropped, mut inserted) = match (base, json) {
                 ([], []) => return Some(()),
                 ([], _) | (_, []) => (base.len(), json.len()),

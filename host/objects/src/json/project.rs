@@ -3,7 +3,6 @@
 use std::borrow::Cow;
 
 use super::keys::{Member, drop_repeated_keys, is_same, key_bit};
-use super::pattern::Scalar;
 use super::token::{self, Fault, Scan};
 use super::write_string;
 use crate::mask::Mask;
@@ -43,10 +42,6 @@ pub struct Projection {
     pub end: usize,
     /// The pass stopped at an `items` list, which may be too large to hold.
     pub is_list: bool,
-    /// How many there are up to `end`, if the pass has counted them.
-    pub line_breaks: Option<usize>,
-    /// A key came twice, so the output is not in the order of the input.
-    pub(super) is_rewritten: bool,
     identity_fields: [Option<usize>; IN_ROOT.len() + IN_METADATA.len()],
     repeated: [bool; IN_ROOT.len() + IN_METADATA.len()],
 }
@@ -56,30 +51,13 @@ impl Projection {
         self.identity_fields[identity_field as usize]
     }
 
-    /// None unless the field is a string with something in it.
+    /// Returns None unless the field is a string with something in it.
     pub fn text<'j>(&self, json: &'j [u8], identity_field: IdentityField) -> Option<Cow<'j, str>> {
         token::text(json, self.offset(identity_field)?).filter(|text| !text.is_empty())
     }
 
     pub fn is_repeated(&self, identity_field: IdentityField) -> bool {
         self.repeated[identity_field as usize]
-    }
-
-    /// Whether a pass stops at `items` depends on the pass.
-    pub(super) fn has_items(&self) -> bool {
-        self.offset(IdentityField::Items).is_some()
-    }
-
-    /// Moves the fields that lie past `offset`.
-    pub(super) fn shift(&mut self, offset: usize, by: isize) {
-        for later in self
-            .identity_fields
-            .iter_mut()
-            .flatten()
-            .filter(|at| **at > offset)
-        {
-            *later = later.wrapping_add_signed(by);
-        }
     }
 
     fn mark(&mut self, identity_field: IdentityField, offset: usize) {
@@ -123,7 +101,7 @@ pub struct CompiledMask {
 #[derive(Debug)]
 struct Field {
     name: Box<[u8]>,
-    /// None for an identity field that the mask does not keep.
+    /// It is None for an identity field that the mask does not keep.
     compiled: Option<CompiledMask>,
     identity_field: Option<IdentityField>,
 }
@@ -200,29 +178,22 @@ impl CompiledMask {
     }
 
     /// Appends what is kept of the first value, on one line. Of two equal keys the last wins.
-    pub fn project(&self, json: &[u8], out: &mut Vec<u8>, pass: Pass) -> Scan<Projection> {
-        self.project_noting(json, out, pass, &mut |_| {})
-    }
-
+    ///
     /// It keeps its own stack, so that no depth of input can overflow the thread's.
-    pub(super) fn project_noting(
-        &self,
-        json: &[u8],
-        out: &mut Vec<u8>,
-        mut pass: Pass,
-        note: &mut impl FnMut(Scalar),
-    ) -> Scan<Projection> {
+    pub fn project(&self, json: &[u8], out: &mut Vec<u8>, mut pass: Pass) -> Scan<Projection> {
         let mut projection = Projection::default();
         let mut frames: Vec<Frame> = Vec::with_capacity(16);
         let mut members: Vec<Member> = Vec::with_capacity(32);
         let mut closers = Vec::with_capacity(32);
-        let (mut compiled, (mut at, mut first)) = (self, token::next(json, 0)?);
+        let mut compiled = self;
+        let (mut at, mut first) = token::next(json, 0)?;
         loop {
             if matches!(first, b'{' | b'[') {
                 if frames.len() >= pass.max_nesting {
                     return Err(Fault::TooDeep.at(at));
                 }
-                let (closer, first_member) = (token::closer(first), members.len());
+                let closer = token::closer(first);
+                let first_member = members.len();
                 frames.push(Frame {
                     compiled,
                     closer,
@@ -235,11 +206,6 @@ impl CompiledMask {
                 at += 1;
             } else {
                 let end = token::scalar(json, at, first)?;
-                note(Scalar {
-                    start: at,
-                    end,
-                    kept_at: Some(out.len()),
-                });
                 append(out, &json[at..], end - at);
                 at = end;
             }
@@ -254,8 +220,9 @@ impl CompiledMask {
                 };
                 (at, first) = token::next(json, at)?;
                 if first == frame.closer {
-                    projection.is_rewritten |= frame.may_repeat_key
-                        && drop_repeated_keys(out, &members[frame.first_member..]);
+                    if frame.may_repeat_key {
+                        drop_repeated_keys(out, &members[frame.first_member..]);
+                    }
                     members.truncate(frame.first_member);
                     out.push(first);
                     frames.pop();
@@ -319,22 +286,11 @@ impl CompiledMask {
                     |field| field.compiled.as_ref(),
                 );
                 let Some(kept) = kept else {
-                    let mut note = |start, end| {
-                        note(Scalar {
-                            start,
-                            end,
-                            kept_at: None,
-                        })
-                    };
                     at = match first {
-                        b'{' | b'[' => token::value_noting(
-                            json,
-                            at,
-                            pass.max_nesting - depth,
-                            &mut closers,
-                            note,
-                        )?,
-                        _ => token::scalar(json, at, first).inspect(|&end| note(at, end))?,
+                        b'{' | b'[' => {
+                            token::value(json, at, pass.max_nesting - depth, &mut closers)?
+                        }
+                        _ => token::scalar(json, at, first)?,
                     };
                     continue;
                 };

@@ -124,7 +124,8 @@ pub fn next(json: &[u8], mut at: usize) -> Scan<(usize, u8)> {
 /// Also tells whether the string holds an escape.
 #[inline(always)]
 pub fn string(json: &[u8], quote: usize) -> Scan<(usize, bool)> {
-    let (mut at, mut escaped) = (quote + 1, false);
+    let mut at = quote + 1;
+    let mut escaped = false;
     loop {
         while let Some(chunk) = lanes(json, at) {
             let control = chunk.min(u8x16::splat(0x1f)).simd_eq(chunk);
@@ -137,7 +138,10 @@ pub fn string(json: &[u8], quote: usize) -> Scan<(usize, bool)> {
         }
         match byte(json, at)? {
             b'"' => return Ok((at + 1, escaped)),
-            b'\\' => (at, escaped) = (escape(json, at)?, true),
+            b'\\' => {
+                at = escape(json, at)?;
+                escaped = true;
+            }
             0..0x20 => return Err(Fault::Control.at(at)),
             _ => at += 1,
         }
@@ -233,17 +237,6 @@ pub const fn closer(opener: u8) -> u8 {
 
 /// Steps over one value that may hold `depth` levels. `closers` is scratch space.
 pub fn value(json: &[u8], at: usize, depth: usize, closers: &mut Vec<u8>) -> Scan {
-    value_noting(json, at, depth, closers, |_, _| {})
-}
-
-/// Also tells `note` the start and the end of each scalar that is not a key.
-pub(super) fn value_noting(
-    json: &[u8],
-    at: usize,
-    depth: usize,
-    closers: &mut Vec<u8>,
-    mut note: impl FnMut(usize, usize),
-) -> Scan {
     closers.clear();
     let (mut at, mut first) = next(json, at)?;
     loop {
@@ -263,9 +256,7 @@ pub(super) fn value_noting(
             }
             at = inside.0 + 1;
         } else {
-            let start = at;
             at = scalar(json, at, first)?;
-            note(start, at);
         }
         (at, first) = loop {
             let Some(&closer) = closers.last() else {

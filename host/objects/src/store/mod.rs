@@ -11,7 +11,7 @@ use crate::history::History;
 use crate::kind::GroupKind;
 use crate::object::{Object, ObjectKey};
 
-/// All that one scan judges. An object's position is its id in the guest.
+/// All that one scan checks. An object's position is its id in the guest.
 #[derive(Debug, Default)]
 pub struct Snapshot {
     pub objects: Vec<Arc<Object>>,
@@ -22,7 +22,7 @@ pub struct Snapshot {
     pub history: Option<Arc<dyn History>>,
 }
 
-/// How much of a kind the host can vouch for.
+/// How much of a kind the host knows to be there.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Coverage {

@@ -4,22 +4,25 @@ use std::io::{self, BufRead, Read};
 
 use super::failure::Failure;
 
-/// How much of a file its format is recognised by.
+/// A file's format is recognised by this many bytes at its start.
 pub const HEAD: usize = 128 << 10;
 
-/// Small, as most files in a bundle are.
+/// The buffer starts small, as most files in a bundle are.
 const FIRST_CAPACITY: usize = 8 << 10;
-/// Fits the second-level cache, so that bytes are scanned while they are warm.
+/// This fits the second-level cache, so that bytes are scanned while they are still in it.
 const USUAL_CAPACITY: usize = 256 << 10;
 
 pub struct PeekBuffer<'a> {
     reader: &'a mut dyn Read,
+    /// Only `buffer[start..end]` holds bytes that have been read and not used yet.
     buffer: Vec<u8>,
     start: usize,
     end: usize,
+    /// The reader has ended or failed, and is not asked again.
     ended: bool,
-    /// Held back until the bytes before it are used, so that a cut file still gives what it has.
+    /// It is held back until the bytes before it are used, so that a cut file still gives what it has.
     failure: Option<Failure>,
+    /// The byte at `start` is on this line of the file, counted from 1.
     line: u64,
 }
 
@@ -44,7 +47,7 @@ impl<'a> PeekBuffer<'a> {
         &self.buffer[self.start..self.end]
     }
 
-    /// All that is buffered, which is at least `length` bytes unless the stream ends first.
+    /// Gives all that is buffered, which is at least `length` bytes unless the stream ends first.
     #[inline]
     pub fn peek(&mut self, length: usize) -> &[u8] {
         while self.end - self.start < length && !self.ended {
@@ -53,7 +56,7 @@ impl<'a> PeekBuffer<'a> {
         self.buffered()
     }
 
-    /// Doubles what is buffered, so that starting a scan over stays linear. False at the end of the stream.
+    /// Doubles what is buffered, so that starting a scan over stays linear. Returns false at the end of the stream.
     pub fn extend(&mut self) -> bool {
         let length = self.buffered().len();
         self.peek(length * 2 + 1).len() > length
@@ -63,29 +66,42 @@ impl<'a> PeekBuffer<'a> {
         if self.end == self.buffer.len() {
             self.make_room();
         }
-        match self.reader.read(&mut self.buffer[self.end..]) {
-            Ok(0) => self.ended = true,
-            Ok(length) => self.end += length,
-            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-            Err(error) => (self.ended, self.failure) = (true, Some(error.into())),
+        let result = self.reader.read(&mut self.buffer[self.end..]);
+        self.end += self.length_of(result);
+    }
+
+    /// Gives the number of bytes that a read gave, and remembers if it was the last.
+    fn length_of(&mut self, result: io::Result<usize>) -> usize {
+        match result {
+            Ok(length) => {
+                self.ended = length == 0;
+                length
+            }
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => 0,
+            Err(error) => {
+                self.ended = true;
+                self.failure = Some(error.into());
+                0
+            }
         }
     }
 
     fn make_room(&mut self) {
         self.buffer.copy_within(self.start..self.end, 0);
-        (self.start, self.end) = (0, self.end - self.start);
+        self.end -= self.start;
+        self.start = 0;
         if self.buffer.len() < USUAL_CAPACITY || self.end > self.buffer.len() / 2 {
             self.buffer
                 .resize((self.buffer.len() * 2).max(FIRST_CAPACITY), 0);
         }
     }
 
-    /// Whether the stream, as far as it has been read, is sound.
+    /// Fails if the stream has failed, as far as it has been read.
     pub fn check(&self) -> Result<(), Failure> {
         self.failure.clone().map_or(Ok(()), Err)
     }
 
-    /// For a stream that ended too soon: the fault beneath it if there is one, or else the message.
+    /// Explains a stream that ended too soon, by the fault beneath it if there is one, or else by the message.
     pub fn cut_short(&self, message: &str) -> Failure {
         self.failure
             .clone()
@@ -101,17 +117,11 @@ impl<'a> PeekBuffer<'a> {
     }
 
     pub fn advance(&mut self, length: usize) {
-        self.advance_counted(length, None);
-    }
-
-    /// For a caller that may know how many line breaks it passes.
-    pub fn advance_counted(&mut self, length: usize, line_breaks: Option<usize>) {
-        self.line =
-            line_breaks.map_or_else(|| self.line_at(length), |count| self.line + count as u64);
+        self.line = self.line_at(length);
         self.start += length;
     }
 
-    /// Moves to the start of the next `needle`. False if the stream ends first.
+    /// Moves to the start of the next `needle`. Returns false if the stream ends first.
     pub fn skip_to(&mut self, needle: &[u8]) -> bool {
         loop {
             let bytes = self.peek(needle.len());
@@ -144,7 +154,7 @@ pub fn count_lines(bytes: &[u8]) -> u64 {
     memchr::memchr_iter(b'\n', bytes).count() as u64
 }
 
-/// For the layers beneath text, where lines mean nothing.
+/// This serves the layers beneath text, and counts no lines.
 impl BufRead for PeekBuffer<'_> {
     fn fill_buf(&mut self) -> io::Result<&[u8]> {
         if self.peek(1).is_empty() {
@@ -160,6 +170,14 @@ impl BufRead for PeekBuffer<'_> {
 
 impl Read for PeekBuffer<'_> {
     fn read(&mut self, target: &mut [u8]) -> io::Result<usize> {
+        // A large read goes past the empty buffer, which saves a copy of every dump.
+        if self.buffered().is_empty() && !self.ended && target.len() >= FIRST_CAPACITY {
+            let result = self.reader.read(target);
+            match self.length_of(result) {
+                0 => {}
+                length => return Ok(length),
+            }
+        }
         let length = self.fill_buf()?.read(target)?;
         self.consume(length);
         Ok(length)
@@ -191,7 +209,7 @@ impl<R: Read, F: FnMut(usize) -> Result<(), Failure>> Read for Observed<R, F> {
     }
 }
 
-/// The next `size` bytes. A stream that ends sooner is a failure, and not a shorter file.
+/// Reads the next `size` bytes. A stream that ends sooner is a failure, and not a shorter file.
 pub fn exactly(reader: impl Read, size: u64) -> impl Read {
     let mut left = size;
     Observed(reader.take(size), move |length| {

@@ -2,10 +2,10 @@
 
 use memchr::memmem;
 
-/// How `kubectl cluster-info dump` brackets a container's output.
+/// `kubectl cluster-info dump` puts a container's output between these two lines.
 pub const LOGS_START: &[u8] = b"==== START logs for ";
 pub const LOGS_END: &[u8] = b"==== END logs for ";
-/// How it ends. No longer than `LOGS_START`, which is as far as the YAML reader looks ahead.
+/// Its last line starts so. This is no longer than `LOGS_START`, which is as far as the YAML reader looks ahead.
 pub const DUMP_END: &[u8] = b"Cluster info dumped ";
 
 const STARTS: &[&[u8]] = &[
@@ -15,6 +15,7 @@ const STARTS: &[&[u8]] = &[
     b"level=INFO ",
     b"Pulled: ",
     b"Digest: ",
+    b"Defaulted container ",
     DUMP_END,
 ];
 
@@ -25,7 +26,7 @@ pub fn is_console_message(line: &[u8]) -> bool {
         || is_prompt(line)
 }
 
-/// As in Helm's `coalesce.go:286: warning:`.
+/// Recognises a line such as Helm's `coalesce.go:286: warning:`.
 fn is_go_log(line: &[u8]) -> bool {
     let file = line
         .iter()
@@ -36,7 +37,7 @@ fn is_go_log(line: &[u8]) -> bool {
         .is_some_and(|rest| rest.first().is_some_and(u8::is_ascii_digit))
 }
 
-/// As in `E0302 12:00:00.000001`.
+/// Recognises a line such as `E0302 12:00:00.000001`.
 fn is_klog(line: &[u8]) -> bool {
     matches!(
         line,
@@ -44,8 +45,8 @@ fn is_klog(line: &[u8]) -> bool {
     ) && line[1..5].iter().all(u8::is_ascii_digit)
 }
 
-/// As in `$ kubectl get pods`, with or without a user and a folder before it.
-fn is_prompt(line: &[u8]) -> bool {
+/// Tells whether a line is a command such as `$ kubectl get pods`, with or without a user and a folder before it.
+pub fn is_prompt(line: &[u8]) -> bool {
     let start = &line[..line.len().min(160)];
     let Some(end) = start.iter().position(|byte| b"$#%>\n\"'{".contains(byte)) else {
         return false;
@@ -66,6 +67,9 @@ fn is_prompt(line: &[u8]) -> bool {
         "ip6tables-",
         "nft ",
         "ipvsadm ",
+        "cilium ",
+        "cilium-dbg ",
+        "kubectl.exe ",
     ];
     memmem::find(&start[..end], b": ").is_none()
         && programs

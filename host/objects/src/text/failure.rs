@@ -2,6 +2,8 @@
 
 use std::{fmt, io};
 
+use serde_json::error::Category;
+
 /// The message never quotes the input, which may hold secrets.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Failure {
@@ -19,6 +21,25 @@ impl Failure {
 
     pub fn archive_cut_short() -> Self {
         Self::new("cut short: the archive ends too soon")
+    }
+
+    /// Describes a fault in the JSON that `command` prints, since serde's own message may quote the input.
+    /// `lines_before` is the number of the file's lines before the JSON.
+    pub fn from_json(error: serde_json::Error, lines_before: u64, command: &str) -> Self {
+        let line = lines_before + error.line() as u64;
+        match error.classify() {
+            Category::Io => io::Error::from(error).into(),
+            Category::Eof => {
+                Self::new("cut short: the JSON ends in the middle of a value").at(line)
+            }
+            Category::Syntax | Category::Data => {
+                Self::new(format!("not the JSON that `{command}` prints")).at(line)
+            }
+        }
+    }
+
+    pub fn is_cut_short(&self) -> bool {
+        self.message.starts_with("cut short")
     }
 
     /// Keeps a line that is known already, as that is the more exact.

@@ -17,7 +17,7 @@ const ARCHIVE_EXTENSIONS: &[&str] = &[
 /// A file on disk, a member of an archive, or a pipe.
 #[derive(Clone, Debug)]
 pub struct File {
-    /// As the user would name it. A member follows its archive, as in `bundle.zip!/pods.json`.
+    /// This is the path as the user would name it. A member follows its archive, as in `bundle.zip!/pods.json`.
     pub path: Arc<str>,
     pub reached: Reached,
     /// How much of the path is the command line's argument.
@@ -81,13 +81,13 @@ impl File {
     }
 }
 
-/// The folder, which is empty for the working one, and the name.
+/// Splits a path into its folder, which is empty for the working one, and its name.
 pub fn split_path(path: &str) -> (&str, &str) {
     path.rsplit_once(['/', std::path::MAIN_SEPARATOR])
         .unwrap_or(("", path))
 }
 
-/// The name up to its extension, and the extension, with those of compression set aside.
+/// Splits a name into its stem and its extension. An extension such as `.gz` is taken off first.
 pub fn split_name(name: &str) -> (&str, String) {
     let name = match name.rsplit_once('.') {
         Some((inner, "gz" | "xz" | "zst")) => inner,
@@ -110,7 +110,7 @@ pub fn is_json_or_yaml_name(name: &str) -> bool {
     ) || name == "Kustomization"
 }
 
-/// Whether the name promises JSON, YAML, an archive or compressed data.
+/// Tells whether the name promises JSON, YAML, an archive or compressed data.
 pub fn is_data_name(name: &str) -> bool {
     let is_archive = |extension: &str| {
         ARCHIVE_EXTENSIONS
@@ -124,7 +124,7 @@ pub fn is_data_name(name: &str) -> bool {
             && !is_log_name(name))
 }
 
-/// As `app.log` and its rotated `app.log.1.gz` are.
+/// Tells whether a name is that of a log, such as `app.log` or the rotated `app.log.1.gz`.
 pub fn is_log_name(name: &str) -> bool {
     name.split('.').skip(1).any(|part| part == "log") || name == "logs.txt"
 }

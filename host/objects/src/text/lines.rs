@@ -3,8 +3,8 @@
 use super::buffer::PeekBuffer;
 use super::failure::Failure;
 
-/// Several times the longest line of any format that is read this way.
-const MAX_LINE: usize = 4096;
+/// This is several times the longest line of any format that is read this way.
+const MAX_LINE: usize = 8 << 10;
 
 /// Hands over each line's number and its text, trimmed. Of a longer line than `MAX_LINE`, only the start is seen.
 pub fn for_each_line(
@@ -13,13 +13,18 @@ pub fn for_each_line(
 ) -> Result<(), Failure> {
     loop {
         let number = buffer.line();
-        let bytes = buffer.peek(MAX_LINE);
-        if bytes.is_empty() {
+        let Some(line) = peek_line(buffer) else {
             return buffer.check();
-        }
-        let start = &bytes[..bytes.len().min(MAX_LINE)];
-        let line = &start[..memchr::memchr(b'\n', start).unwrap_or(start.len())];
+        };
         read(number, String::from_utf8_lossy(line).trim()).map_err(|failure| failure.at(number))?;
         buffer.skip_line();
     }
+}
+
+/// Gives the next line without its line feed, and does not move. Returns None at the end of the text.
+pub fn peek_line<'b>(buffer: &'b mut PeekBuffer) -> Option<&'b [u8]> {
+    let bytes = buffer.peek(MAX_LINE);
+    let start = &bytes[..bytes.len().min(MAX_LINE)];
+    let end = memchr::memchr(b'\n', start).unwrap_or(start.len());
+    (!start.is_empty()).then(|| &start[..end])
 }

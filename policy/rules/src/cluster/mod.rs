@@ -12,6 +12,7 @@ pub(crate) mod scope;
 mod selection;
 mod selector_index;
 mod service_groups;
+pub(crate) mod tables;
 mod unit_index;
 pub(crate) mod view;
 mod write_order;
@@ -52,9 +53,8 @@ pub(crate) struct Cluster {
     /// Events are ordered by their object, and sandboxes by pod and then from the oldest to the newest.
     objects: Objects,
     pub scope: Scope,
-    /// Rows of kubectl's tables. They are not among the pods and nodes, since most rules need more of those.
+    /// The pods of `pod_table`. They are not among `pods`, since most rules need more than a table shows.
     pub pod_rows: Vec<Rc<Pod>>,
-    pub node_rows: Vec<Rc<Node>>,
     pods_by_name: FxHashMap<Rc<str>, FxHashMap<Rc<str>, Rc<Pod>>>,
     nodes_by_name: FxHashMap<Rc<str>, Rc<Node>>,
     /// Ordered by unit.
@@ -83,27 +83,18 @@ impl Deref for Cluster {
 impl Cluster {
     /// `newest` is the newest time that the objects show.
     pub(crate) fn new(mut objects: Objects, mut scope: Scope, newest: Option<Timestamp>) -> Self {
-        let pod_rows: Vec<_> = objects
-            .pods
-            .extract_if(.., |pod| pod.is_table_row())
+        let pod_rows = objects
+            .pod_table
+            .iter()
+            .map(|row| row.pod.clone())
             .collect();
-        let node_rows: Vec<_> = objects
-            .nodes
-            .extract_if(.., |node| node.table_row)
-            .collect();
-        if objects.pods.is_empty() && !pod_rows.is_empty() {
-            scope.note_only_rows(Kind::Pod);
-        }
-        if objects.nodes.is_empty() && !node_rows.is_empty() {
-            scope.note_only_rows(Kind::Node);
-        }
+        scope.note_kinds_with_only_rows();
         sort(&mut objects);
         let groups = ServiceGroups::new(&mut objects.services, &mut objects.sets, &scope);
         let write_order = WriteOrder::new(&objects, newest);
         let mut cluster = Self {
             scope,
             pod_rows,
-            node_rows,
             groups,
             write_order,
             ..Self::default()

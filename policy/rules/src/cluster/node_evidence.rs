@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Cluster;
 use crate::cluster::view::View;
-use crate::model::{IpLease, Pod, ProxyService, Sandbox};
+use crate::model::{EmptyProxy, IpLease, Pod, ProxyService, Sandbox};
 use crate::value::order;
 
 #[derive(Default)]
@@ -18,7 +18,9 @@ pub(crate) struct NodeEvidence {
     pub sandboxes: Vec<Rc<Sandbox>>,
     /// Ordered by network.
     pub leases: Vec<Rc<IpLease>>,
+    /// Ordered by address and port.
     pub proxy_services: Vec<Rc<ProxyService>>,
+    pub empty_proxies: Vec<Rc<EmptyProxy>>,
     sandbox_ids: FxHashSet<Box<str>>,
     /// The node's live pods that have a leased address.
     users: FxHashMap<IpAddr, Rc<Pod>>,
@@ -73,11 +75,36 @@ impl NodeEvidence {
     fn folder_name(&self) -> &str {
         self.folder
             .rsplit(['/', '!'])
-            .find(|name| !name.is_empty())
+            // Each agent's folder in a Cilium sysdump has its files in `cmd`.
+            .find(|name| !matches!(*name, "" | "cmd"))
             .unwrap_or_default()
     }
 
-    /// By the sandboxes' pods, else by the folder's name, else by who has the addresses, else by range.
+    /// Finds the node that the folder or the file is named after, or the folder above it. `cilium sysdump` names each
+    /// folder after an agent's pod, as in `cilium-bugtool-cilium-x7k2p-20260302-120000`.
+    fn node_in_path(&self, cluster: &Cluster) -> Option<Rc<str>> {
+        let steps = || {
+            self.folder
+                .rsplit(['/', '!'])
+                .filter(|step| !step.is_empty())
+        };
+        let named = |name: &str| Some(cluster.node(name).found()?.meta.name.clone());
+        let without_extension = |step: &str| named(step.rsplit_once('.')?.0);
+        let of_agent = |step: &str| {
+            let name = step
+                .strip_prefix("cilium-bugtool-")?
+                .rsplitn(3, '-')
+                .nth(2)?;
+            let is_agent = |pod: &&Rc<Pod>| pod.host_network && *pod.meta.name == *name;
+            cluster.pods.iter().find(is_agent)?.node.clone()
+        };
+        let by_name = steps()
+            .take(2)
+            .find_map(|step| named(step).or_else(|| without_extension(step)));
+        by_name.or_else(|| steps().find_map(of_agent))
+    }
+
+    /// Finds the node by the sandboxes' pods, else by the folder's name, else by who has the addresses, else by range.
     fn infer_node(
         &self,
         users: &FxHashMap<IpAddr, Vec<&Rc<Pod>>>,
@@ -90,12 +117,7 @@ impl NodeEvidence {
             .filter_map(|it| cluster.pod_of(it)?.node.clone())
             .collect();
         if votes.is_empty() {
-            votes.extend(
-                cluster
-                    .node(self.folder_name())
-                    .found()
-                    .map(|node| node.meta.name.clone()),
-            );
+            votes.extend(self.node_in_path(cluster));
         }
         if votes.is_empty() {
             votes.extend(
@@ -148,6 +170,10 @@ impl Cluster {
                 .or_default()
                 .proxy_services
                 .push(service.clone());
+        }
+        for proxy in &self.empty_proxies {
+            let evidence = folders.entry(&proxy.folder).or_default();
+            evidence.empty_proxies.push(proxy.clone());
         }
         let mut users: FxHashMap<_, Vec<_>> = self
             .leases

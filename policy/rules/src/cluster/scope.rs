@@ -119,15 +119,26 @@ impl Scope {
         }
     }
 
-    /// The input shows `kind` only in kubectl's table, so rules that need the objects are skipped.
-    pub(crate) fn note_only_rows(&mut self, kind: Kind) {
-        let coverage = Some(Coverage::Unavailable(
-            "a table shows too few of their fields".into(),
-        ));
-        self.kinds[kind as usize] = Seen {
-            coverage,
-            ..Seen::default()
-        };
+    /// Where the input shows a kind only in kubectl's table, the rules that need the objects are skipped.
+    pub(crate) fn note_kinds_with_only_rows(&mut self) {
+        for &row in Kind::ALL {
+            if let Some(kind) = row.shown_by_row()
+                && self.has_objects(row)
+                && !self.has_objects(kind)
+            {
+                let reason = "a table shows too few of their fields".into();
+                self.kinds[kind as usize].coverage = Some(Coverage::Unavailable(reason));
+            }
+        }
+    }
+
+    /// Tells whether the input has rows of kubectl's table of `kind`.
+    pub(crate) fn has_rows(&self, kind: Kind) -> bool {
+        let shows_kind = |row: &&Kind| row.shown_by_row() == Some(kind);
+        Kind::ALL
+            .iter()
+            .filter(shows_kind)
+            .any(|&row| self.has_objects(row))
     }
 
     /// Whether anything in the input comes from a cluster or a node, and not from manifests.

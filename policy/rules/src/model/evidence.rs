@@ -1,4 +1,4 @@
-//! Node evidence, which the host makes from files: the runtime's sandboxes, host-local's leases and kube-proxy's rules.
+//! Node evidence, which the host makes from files: the runtime's sandboxes and host-local's leases.
 
 use std::net::IpAddr;
 use std::rc::Rc;
@@ -30,25 +30,6 @@ json_objects! {
         "network" => network: Text<'a>,
         "address" => address: Text<'a>,
         "sandboxId" => sandbox_id: Text<'a>,
-    }
-
-    pub(crate) struct ProxyServiceJson {
-        "source" => folder: Text<'a>,
-        "mode" => mode: Text<'a>,
-        "service" => service: Text<'a>,
-        "protocol" => protocol: Text<'a>,
-        "backends" => backends: List<ProxyBackendJson<'a>>,
-        ..frontend: SocketJson<'a>,
-    }
-
-    pub(crate) struct ProxyBackendJson {
-        "weight" => weight: Option<i64>,
-        ..socket: SocketJson<'a>,
-    }
-
-    pub(crate) struct SocketJson {
-        "address" => address: Text<'a>,
-        "port" => port: Option<i64>,
     }
 }
 
@@ -200,77 +181,4 @@ impl IpLease {
 /// As `crictl pods` prints it.
 fn short_id(id: &str) -> &str {
     &id[..id.floor_char_boundary(13)]
-}
-
-/// What kube-proxy does on one node with one address and port of a Service.
-pub(crate) struct ProxyService {
-    pub source: Option<u32>,
-    pub folder: Rc<str>,
-    /// "iptables", "nftables" or "ipvs".
-    pub mode: Rc<str>,
-    /// The Service that the rules name. IPVS names none.
-    pub service: Option<ObjectRef>,
-    pub ip: IpAddr,
-    pub port: Option<i64>,
-    pub protocol: Rc<str>,
-    /// Sorted, and without those that IPVS only drains.
-    pub backends: Vec<(IpAddr, Option<i64>)>,
-}
-
-impl Object for ProxyService {}
-
-impl<'a> Decode<'a> for ProxyServiceJson<'a> {
-    type Model = ProxyService;
-
-    fn decode(&self, _: Kind, decoder: &mut Decoder) -> Option<ProxyService> {
-        let active = self
-            .backends
-            .iter()
-            .filter(|backend| backend.weight != Some(0))
-            .map(|backend| &backend.socket);
-        let mut backends: Vec<_> = active
-            .filter_map(|it| Some((Address::parse(&it.address).ip()?, it.port)))
-            .collect();
-        crate::value::order::sort(&mut backends);
-        Some(ProxyService {
-            source: decoder.source,
-            folder: decoder.share(&self.folder),
-            mode: decoder.share(&self.mode),
-            service: (self.service.split_once('/')).map(|(namespace, name)| {
-                ObjectRef::new(Kind::Service, decoder.share(namespace), name.into())
-            }),
-            ip: Address::parse(&self.frontend.address).ip()?,
-            port: self.frontend.port,
-            protocol: decoder.protocol(&self.protocol),
-            backends,
-        })
-    }
-}
-
-impl ProxyService {
-    /// As in "10.96.0.5:80/TCP".
-    pub(crate) fn frontend(&self) -> String {
-        format!("{}/{}", socket(self.ip, self.port), self.protocol)
-    }
-
-    pub(crate) fn related(&self, label: &'static str, detail: String) -> RelatedObject {
-        let object = ObjectRef {
-            kind: Kind::ProxyService,
-            namespace: None,
-            name: self.frontend().into(),
-        };
-        RelatedObject {
-            source: self.source,
-            ..RelatedObject::named(object, "proxy", label, detail)
-        }
-    }
-}
-
-/// As in "10.244.1.5:8080" or "[fd00::5]:8080".
-pub(crate) fn socket(ip: IpAddr, port: Option<i64>) -> String {
-    match port {
-        Some(port) if ip.is_ipv6() => format!("[{ip}]:{port}"),
-        Some(port) => format!("{ip}:{port}"),
-        None => ip.to_string(),
-    }
 }

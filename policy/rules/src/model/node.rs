@@ -36,7 +36,6 @@ json_objects! {
         "projectcalico.org/IPv6VXLANTunnelAddr" => vxlan_v6: Scalar<'a>,
         "projectcalico.org/IPv4WireguardInterfaceAddr" => wireguard: Scalar<'a>,
         "projectcalico.org/IPv6WireguardInterfaceAddr" => wireguard_v6: Scalar<'a>,
-        "podsane/table" => table_row: Scalar<'a>,
     }
 
     pub(crate) struct NodeSpecJson {
@@ -110,8 +109,6 @@ pub(crate) struct Node {
     pub fargate: bool,
     pub control_plane: bool,
     pub runs_cri_o: bool,
-    /// It is a row of kubectl's table, which shows few fields.
-    pub table_row: bool,
 }
 
 impl Object for Node {
@@ -214,10 +211,9 @@ impl<'a> Decode<'a> for NodeJson<'a> {
             ]
             .iter()
             .any(|label| label.present().is_some_and(|value| value != "false")),
-            table_row: annotations.table_row.present().is_some(),
             meta,
         };
-        if !node.addresses.is_empty() && !node.table_row {
+        if !node.addresses.is_empty() {
             decoder.cluster_namespace = Some(node.meta.namespace.clone());
         }
         Some(node)

@@ -33,7 +33,6 @@ json_objects! {
         "cni.projectcalico.org/podIPs" => calico_addresses: Scalar<'a>,
         "cni.projectcalico.org/podIP" => calico_address: Scalar<'a>,
         "k8s.v1.cni.cncf.io/network-status" => networks: Scalar<'a>,
-        "podsane/table" => table_row: Scalar<'a>,
         ..others: SidecarPairs<'a>,
     }
 
@@ -149,7 +148,7 @@ impl<'a> Decode<'a> for PodJson<'a> {
             meta,
         };
         let extras = self.extras(&pod, decoder);
-        if pod.phase != Phase::Unreported && !extras.table_row {
+        if pod.phase != Phase::Unreported {
             decoder.cluster_namespace = Some(pod.meta.namespace.clone());
         }
         pod.extras = (!extras.is_empty()).then(|| Box::new(extras));
@@ -251,7 +250,6 @@ impl<'a> PodJson<'a> {
             .filter(|&ip| !pod.has(ip))
             .collect(),
             secondary: secondary_addresses(&annotations.networks, decoder),
-            table_row: annotations.table_row.present().is_some(),
             termination: last_termination(&status.containers, &status.init_containers, decoder),
             ..PodExtras::default()
         };

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use super::decoder::{Decode, Decoder};
 use super::labels::Labels;
 use super::meta::{Meta, Object, WrittenMetaJson};
+use super::proxy_service::CiliumAnnotationsJson;
 use super::template::{PodTemplate, PortRef};
 use crate::Kind;
 use crate::report::wording::is_placeholder;
@@ -20,6 +21,7 @@ json_objects! {
 
     pub(crate) struct ServiceAnnotationsJson {
         "service.alpha.kubernetes.io/tolerate-unready-endpoints" => tolerate_unready: Scalar<'a>,
+        ..cilium: CiliumAnnotationsJson<'a>,
     }
 
     pub(crate) struct ServiceSpecJson {
@@ -117,6 +119,8 @@ pub(crate) struct Service {
     pub tolerates_unready: bool,
     /// A node sends its cluster IP's traffic only to its own pods.
     pub node_local: bool,
+    /// An annotation tells Cilium to add backends of other clusters, or to serve it only in some places.
+    pub has_cilium_override: bool,
     pub ports: Vec<ServicePort>,
 }
 
@@ -175,6 +179,7 @@ impl<'a> Decode<'a> for ServiceJson<'a> {
                 .tolerate_unready
                 .present()
                 .is_some(),
+            has_cilium_override: metadata.annotations.own.cilium.changes_service_map(),
             node_local: &*spec.internal_traffic == "Local",
         })
     }

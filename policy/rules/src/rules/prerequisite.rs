@@ -156,7 +156,7 @@ pub(crate) fn plurals(kinds: &[Kind]) -> Vec<String> {
         let name = match kind {
             _ if KINDS.workloads.contains(&kind) => "workloads".into(),
             Kind::ValidatingWebhook | Kind::MutatingWebhook => "webhooks".into(),
-            Kind::ProxyService => "kube-proxy rules".into(),
+            Kind::ProxyService | Kind::EmptyProxy => "proxy rules".into(),
             _ if kind.name().ends_with("Route") => "routes".into(),
             _ => kind.plural(),
         };
@@ -168,7 +168,7 @@ pub(crate) fn plurals(kinds: &[Kind]) -> Vec<String> {
 }
 
 pub(crate) fn is_node_evidence(kind: Kind) -> bool {
-    kind.group() == OWN_GROUP
+    kind.group() == OWN_GROUP && kind.shown_by_row().is_none()
 }
 
 /// The shell command that collects `kinds`, from one namespace or from all. Where an API server has some of them,

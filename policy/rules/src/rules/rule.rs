@@ -2,6 +2,7 @@
 
 use crate::cluster::Cluster;
 use crate::cluster::context::Context;
+use crate::cluster::tables::Tables;
 use crate::model::{EndpointSet, Pod, Service};
 use crate::report::collector::Findings;
 use crate::rules::prerequisite::Prerequisite;
@@ -41,6 +42,9 @@ pub(crate) enum Check {
     Service(fn(&Service, &Context<'_>, &mut Findings<'_>)),
     /// Needs the whole input, and so never runs in a review.
     Cluster(fn(&Cluster, &Context<'_>, &mut Findings<'_>)),
+    /// Checks the rows of kubectl's tables. It runs whenever the input has rows of one of these kinds, even if the
+    /// rule's prerequisites are not met.
+    Rows(&'static [Kind], fn(&Tables<'_>, &mut Findings<'_>)),
     /// Runs last, with the findings of the other checks, and marks those that its own explain.
     Cause(fn(&Cluster, &Context<'_>, &mut [Box<Finding>], &mut Findings<'_>)),
 }

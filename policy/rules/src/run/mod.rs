@@ -4,6 +4,7 @@ pub(crate) mod admission;
 pub(crate) mod describe;
 pub(crate) mod free_text;
 pub(crate) mod inventory;
+mod network_plugin;
 pub(crate) mod parse_settings;
 pub(crate) mod query;
 pub(crate) mod scan;

@@ -6,6 +6,7 @@ use rustc_hash::FxHashSet;
 
 use crate::cluster::Cluster;
 use crate::cluster::context::Context;
+use crate::cluster::tables::Tables;
 use crate::cluster::view::View;
 use crate::report::collector::Findings;
 use crate::report::finding::consolidate;
@@ -57,6 +58,7 @@ pub(crate) fn run(cluster: &Cluster, context: &Context<'_>) -> Outcome {
         statuses.finish(rule, &causes.gaps);
     }
     findings.append(&mut drain(&mut running, cluster));
+    findings.append(&mut check_rows(cluster, context, &mut statuses));
 
     let (rules, missing) = statuses.into_lists();
     let mut notes = notes(cluster);
@@ -93,6 +95,31 @@ fn check_objects(running: &mut [(&Rule, Findings<'_>)], cluster: &Cluster, conte
             rule.check(checked, context, findings);
         }
     }
+}
+
+/// Runs the checks of kubectl's tables. A rule that was skipped for lack of whole objects has then run in part.
+fn check_rows(
+    cluster: &Cluster,
+    context: &Context<'_>,
+    statuses: &mut Statuses<'_>,
+) -> Vec<Box<Finding>> {
+    let tables = Tables::new(cluster);
+    let mut running = Vec::new();
+    for rule in RULES {
+        for check in rule.checks {
+            if let Check::Rows(kinds, check) = check
+                && kinds.iter().any(|&kind| cluster.scope.has_objects(kind))
+                && let Some(level) = rule.level(context.settings)
+            {
+                let mut findings =
+                    Findings::new(rule.name, level, &context.clock, &cluster.scope.units);
+                check(&tables, &mut findings);
+                statuses.note_partial_run(rule);
+                running.push((rule, findings));
+            }
+        }
+    }
+    drain(&mut running, cluster)
 }
 
 /// Takes what the rules have found so far, in their order.

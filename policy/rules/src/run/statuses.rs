@@ -9,6 +9,7 @@ use crate::rules::prerequisite::{
     Prerequisite, collect_command, is_node_evidence, plurals, unavailability,
 };
 use crate::rules::rule::Rule;
+use crate::run::network_plugin::NetworkPlugin;
 use crate::{Kind, Settings, Severity};
 
 pub(crate) struct Statuses<'a> {
@@ -16,6 +17,7 @@ pub(crate) struct Statuses<'a> {
     kubectl: &'a Kubectl,
     rules: Vec<RuleStatus>,
     lacking: Vec<Kind>,
+    plugin: Option<NetworkPlugin>,
 }
 
 impl<'a> Statuses<'a> {
@@ -25,6 +27,7 @@ impl<'a> Statuses<'a> {
             kubectl,
             rules: Vec::new(),
             lacking: Vec::new(),
+            plugin: NetworkPlugin::of(cluster),
         }
     }
 
@@ -103,6 +106,15 @@ impl<'a> Statuses<'a> {
         self.lower(rule, Status::Partial, &reasons, &kinds, namespace);
     }
 
+    /// Marks a skipped rule as partial, since it has checked what a table shows.
+    pub(crate) fn note_partial_run(&mut self, rule: &Rule) {
+        let is_skipped =
+            |own: &&mut RuleStatus| own.rule == rule.name && own.status == Status::Skipped;
+        if let Some(own) = self.rules.iter_mut().find(is_skipped) {
+            own.status = Status::Partial;
+        }
+    }
+
     /// Does nothing if there is no reason to.
     fn lower(
         &mut self,
@@ -117,7 +129,10 @@ impl<'a> Statuses<'a> {
             .iter_mut()
             .rfind(|own| own.rule == rule.name && !reasons.is_empty())
         {
-            let remedy = Some(collect_command(kinds, namespace, self.kubectl));
+            let remedy = match self.plugin {
+                Some(plugin) => plugin.collect_command(kinds, namespace, self.kubectl),
+                None => Some(collect_command(kinds, namespace, self.kubectl)),
+            };
             *own = RuleStatus {
                 rule: rule.name,
                 status,
@@ -141,7 +156,8 @@ impl<'a> Statuses<'a> {
         }
         let is_rare = |kind: &Kind| kind.resource().optional && scope.unavailable(*kind).is_none();
         let lacking = self.lacking.iter().copied().filter(|kind| !is_rare(kind));
-        let (on_node, served): (Vec<_>, Vec<_>) = lacking.partition(|&kind| is_node_evidence(kind));
+        let (mut on_node, served): (Vec<_>, Vec<_>) =
+            lacking.partition(|&kind| is_node_evidence(kind));
         let mut missing = Vec::new();
         if !served.is_empty() {
             // One dump of all kinds is closer to one instant than two dumps are.
@@ -158,6 +174,10 @@ impl<'a> Statuses<'a> {
                 what: what_is_missing(self.cluster, &served),
                 command: Some(command),
             });
+        }
+        if let Some(plugin) = self.plugin {
+            missing.extend(plugin.missing_service_maps(&on_node));
+            on_node.retain(|&kind| plugin.is_collected_by_script(kind));
         }
         if !on_node.is_empty() {
             let command = Some(collect_command(&on_node, None, self.kubectl));
@@ -182,14 +202,9 @@ impl<'a> Statuses<'a> {
 /// As in "Nodes and a full dump of Pods". A kind is in the second part when the input has some of its namespaces or
 /// fields, as in kubectl's table, and not enough.
 fn what_is_missing(cluster: &Cluster, kinds: &[Kind]) -> String {
-    let has_rows = |kind| match kind {
-        Kind::Pod => !cluster.pod_rows.is_empty(),
-        Kind::Node => !cluster.node_rows.is_empty(),
-        _ => false,
-    };
     let (partial, absent): (Vec<_>, Vec<_>) = kinds
         .iter()
-        .partition(|&&kind| cluster.scope.has(kind) || has_rows(kind));
+        .partition(|&&kind| cluster.scope.has(kind) || cluster.scope.has_rows(kind));
     let mut parts = plurals(&absent);
     if !partial.is_empty() {
         parts.push(format!(

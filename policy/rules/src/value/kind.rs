@@ -50,9 +50,17 @@ macro_rules! kind_table {
             ipam_blocks: IpamBlock { IpamBlock(IpamBlockJson) = cluster_scoped("crd.projectcalico.org", "IPAMBlock").optional(); }
             attachments: Attachment { Attachment(AttachmentJson) = namespaced("k8s.cni.cncf.io", "NetworkAttachmentDefinition").optional(); }
             proxy_services: ProxyService { ProxyService(ProxyServiceJson) = cluster_scoped(OWN_GROUP, "ProxyService").files_only(); }
+            empty_proxies: EmptyProxy { EmptyProxy(EmptyProxyJson) = cluster_scoped(OWN_GROUP, "EmptyProxy").files_only(); }
             sandboxes: Sandbox { Sandbox(SandboxJson) = namespaced(OWN_GROUP, "Sandbox").files_only(); }
             leases: IpLease { IpLease(LeaseJson) = cluster_scoped(OWN_GROUP, "IPLease").files_only(); }
             held_addresses: HeldAddress { HeldAddress(HeldAddressJson) = namespaced(OWN_GROUP, "HeldAddress").files_only(); }
+            pod_table: PodRow { PodRow(PodRowJson) = namespaced(OWN_GROUP, "PodRow").files_only(); }
+            node_rows: Node { NodeRow(NodeRowJson) = cluster_scoped(OWN_GROUP, "NodeRow").files_only(); }
+            service_rows: ServiceRow { ServiceRow(ServiceRowJson) = namespaced(OWN_GROUP, "ServiceRow").files_only(); }
+            endpoints_rows: EndpointsRow {
+                EndpointsRow(EndpointsRowJson) = namespaced(OWN_GROUP, "EndpointsRow").files_only();
+                EndpointSliceRow(EndpointsRowJson) = namespaced(OWN_GROUP, "EndpointSliceRow").files_only();
+            }
         }
     };
 }
@@ -172,6 +180,18 @@ impl Kind {
             name if self == Self::Endpoints => name.into(),
             name if name.ends_with(['s', 'x']) => format!("{name}es"),
             name => format!("{name}s"),
+        }
+    }
+
+    /// For a row of one of kubectl's tables, gives the kind of the object that the row shows.
+    pub(crate) fn shown_by_row(self) -> Option<Self> {
+        match self {
+            Self::PodRow => Some(Self::Pod),
+            Self::NodeRow => Some(Self::Node),
+            Self::ServiceRow => Some(Self::Service),
+            Self::EndpointsRow => Some(Self::Endpoints),
+            Self::EndpointSliceRow => Some(Self::EndpointSlice),
+            _ => None,
         }
     }
 

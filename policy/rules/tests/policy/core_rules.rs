@@ -153,18 +153,21 @@ fn attachment(plugin: &str) -> Value {
 }
 
 fn row(name: &str, status: &str, node: &str) -> Value {
-    let pod = object("v1", "Pod", name)
+    let pod = object("podsane/v1", "PodRow", name)
         .manifest()
-        .annotate("podsane/table", "true")
         .with("/spec/nodeName", node);
     pod.with("/status", json!({"reason": status, "podIP": IP}))
 }
 
 fn node_row(ip: &str) -> Value {
-    node().manifest().annotate("podsane/table", "true").with(
-        "/status/addresses",
-        json!([{"type": "InternalIP", "address": ip}]),
-    )
+    node()
+        .manifest()
+        .with("/apiVersion", "podsane/v1")
+        .with("/kind", "NodeRow")
+        .with(
+            "/status/addresses",
+            json!([{"type": "InternalIP", "address": ip}]),
+        )
 }
 
 #[test]

@@ -343,7 +343,7 @@ pub fn told(finding: &Finding) -> String {
 /// A module of tests for one rule: each case is an input and its findings, as "Severity Kind namespace/name". A
 /// snapshot pins what the findings say.
 macro_rules! cases {
-    ($rule:ident: $($name:ident: $input:expr => [$($expected:literal),*];)*) => {
+    ($rule:ident $(in $place:ident)?: $($name:ident: $input:expr => [$($expected:literal),*];)*) => {
         mod $rule {
             use super::*;
 
@@ -369,7 +369,7 @@ macro_rules! cases {
                 }
                 assert!(!all.is_empty(), "no case fires");
                 insta::with_settings!({prepend_module_to_snapshot => false, omit_expression => true}, {
-                    insta::assert_snapshot!(rule, all.join("\n"));
+                    insta::assert_snapshot!(rule $(+ "-in-" + stringify!($place))?, all.join("\n"));
                 });
             }
         }

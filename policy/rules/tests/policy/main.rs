@@ -15,6 +15,7 @@ mod path_rules;
 mod questions;
 mod settings;
 mod suppression;
+mod tables;
 mod time;
 mod units;
 mod verdicts;

@@ -175,6 +175,77 @@ fn ipvs(address: &str) -> Value {
         .with("/service", ())
 }
 
+fn cilium(backends: &[&str]) -> Value {
+    rules(backends).with("/mode", "cilium")
+}
+
+fn without_port(name: &str, backends: &[&str]) -> Value {
+    rules(backends).with("/port", ()).with("/portName", name)
+}
+
+fn empty_proxy(family: &str) -> Value {
+    json!({
+        "apiVersion": "podsane/v1", "kind": "EmptyProxy", "metadata": {"name": family}, "source": "node-a",
+        "mode": "iptables", "family": family,
+    })
+}
+
+fn hinted_slice() -> Value {
+    let endpoint = |ip, zone| json!({"addresses": [ip], "hints": {"forZones": [{"name": zone}]}});
+    slice().with(
+        "/endpoints",
+        json!([endpoint(IP, "a"), endpoint(OTHER_IP, "b")]),
+    )
+}
+
+fn api_server() -> [Value; 2] {
+    let slice = slice().label("kubernetes.io/service-name", "kubernetes");
+    [service().named("kubernetes"), slice]
+        .map(|object| object.with("/metadata/namespace", "default"))
+}
+
+fn agent(plugin: &str) -> Value {
+    pod("cilium-x7k2p", &["192.0.2.11"])
+        .label("k8s-app", plugin)
+        .with("/spec/hostNetwork", true)
+}
+
+#[test]
+fn a_sysdumps_folder_tells_the_node_by_its_agent() {
+    let folder = "dump.zip!/cilium-bugtool-cilium-x7k2p-20260302-120000/cmd";
+    let map = cilium(&[IP, OTHER_IP]).with("/source", folder);
+    let findings = input([service(), slice(), agent("cilium"), map])
+        .scan()
+        .findings;
+    let stale = findings
+        .iter()
+        .find(|it| it.rule == "proxy-backend-stale")
+        .unwrap();
+    assert!(
+        stale.message.starts_with("Cilium on node node-a sends"),
+        "{}",
+        stale.message
+    );
+    assert!(stale.remedy[0].text.contains("the Cilium agent"));
+}
+
+#[test]
+fn the_advice_on_what_to_collect_fits_the_network_plugin() {
+    let advice = |plugin: &str, rule: &str| {
+        let outcome = input([service(), slice(), node(), agent(plugin)]).scan();
+        let status = outcome
+            .rules
+            .into_iter()
+            .find(|it| it.rule == rule)
+            .unwrap();
+        status.remedy.unwrap_or_default()
+    };
+    assert!(advice("cilium", "proxy-backend-stale").starts_with("cilium sysdump"));
+    assert!(advice("aws-node", "proxy-backend-stale").contains("node-script"));
+    assert_eq!(advice("aws-node", "missing-ipam-lease"), "");
+    assert!(advice("flannel", "missing-ipam-lease").contains("node-script"));
+}
+
 fn second_service() -> Value {
     service().named("db").with("/spec/clusterIP", "10.96.200.1")
 }
@@ -192,6 +263,15 @@ cases! { proxy_backend_stale:
         input([service(), unready_slice().with("/endpoints/0/conditions/terminating", true), rules(&[IP])]) => [];
     spares_drained_backends: input([service(), slice(), rules(&[IP, OTHER_IP]).with("/backends/1/weight", 0)]) => [];
     fires_for_an_unready_endpoint: input([service(), unready_slice(), rules(&[IP])]) => ["Error Service shop/web"];
+    fires_for_a_rule_without_a_port: input([service(), slice(), without_port("http", &[IP, OTHER_IP])]) => ["Error Service shop/web"];
+    spares_a_balancer_of_the_api_servers:
+        input(api_server().into_iter().chain([second_service(), ipvs("10.96.7.7")])).complete() => [];
+    fires_for_cilium: input([service(), slice(), cilium(&[IP, OTHER_IP])]) => ["Error Service shop/web"];
+    spares_what_cilium_gives_no_traffic: input([service(), slice(), cilium(&[IP, OTHER_IP]).with("/backends/1/state", "maintenance")]) => [];
+    spares_what_cilium_redirects: input([service(), slice(), cilium(&["127.0.0.1"]).with("/redirected", true)]) => [];
+    spares_a_global_service: input([service().annotate("service.cilium.io/global", "true"), slice(), cilium(&[IP, OTHER_IP])]) => [];
+    fires_for_a_global_service_in_kube_proxy:
+        input([service().annotate("service.cilium.io/global", "true"), slice(), rules(&[IP, OTHER_IP])]) => ["Error Service shop/web"];
 }
 
 cases! { proxy_backend_missing:
@@ -201,7 +281,25 @@ cases! { proxy_backend_missing:
     spares_what_is_there: input([service(), slice(), rules(&[IP])]) => [];
     spares_unready_backends: input([service(), unready_slice(), rules_of("10.96.0.1", &[])]) => [];
     spares_local_traffic: input([service().with("/spec/internalTrafficPolicy", "Local"), slice(), rules(&[])]) => [];
-    spares_topology_hints: input([service(), slice().with("/endpoints/0/hints/forZones", json!([{"name": "a"}])), rules(&[])]) => [];
+    spares_what_hints_keep_from_a_node: input([service(), hinted_slice(), rules(&[OTHER_IP])]) => [];
+    fires_if_hints_would_leave_no_backend: input([service(), hinted_slice(), rules(&[])]) => ["Error Service shop/web", "Error Service shop/web"];
+    expects_only_an_endpoints_first_address:
+        input([service(), slice().with("/endpoints/0/addresses", json!([IP, OTHER_IP])), rules(&[IP])]) => [];
+    fires_for_chains_that_were_never_filled: input([service(), slice(), empty_proxy("IPv4")]) => ["Error Service shop/web"];
+    spares_empty_chains_of_an_unused_family: input([service(), slice(), empty_proxy("IPv6")]) => [];
+    spares_empty_chains_beside_another_proxy: input([service(), slice(), empty_proxy("IPv4"), cilium(&[IP])]) => [];
+    spares_ipvs_that_serves_no_service: input([service(), slice(), ipvs("10.103.97.2")]) => [];
+    matches_a_rule_without_a_port_by_its_name: input([service(), slice(), without_port("http", &[IP])]) => [];
+    fires_for_a_rule_without_a_port_of_another_name:
+        input([service(), slice(), without_port("metrics", &[IP])]) => ["Error Service shop/web"];
+    fires_for_cilium_beside_a_sound_kube_proxy: input([service(), slice(), rules(&[IP]), cilium(&[])]) => ["Error Service shop/web"];
+    spares_an_old_cilium_without_protocols: input([service(), slice(), cilium(&[IP]).with("/protocol", ())]) => [];
+    spares_a_backend_that_cilium_has_quarantined:
+        input([service(), slice(), cilium(&[IP]).with("/backends/0/state", "quarantined")]) => [];
+    spares_what_cilium_redirects: input([service(), slice(), cilium(&[]).with("/redirected", true)]) => [];
+    spares_what_cilium_keeps_to_some_nodes: input([service().annotate("service.cilium.io/node", "edge"), slice(), cilium(&[])]) => [];
+    spares_the_placeholder_of_ciliums_ingress:
+        input([service(), slice().with("/endpoints/0/addresses", json!(["192.192.192.192"])), cilium(&[])]) => [];
     spares_headless_services: input([service().with("/spec/clusterIP", "None"), slice(), rules_of("10.96.0.1", &[])]) => [];
     spares_other_proxies: input([service().label("service.kubernetes.io/service-proxy-name", "x"), slice(), rules(&[])]) => [];
     spares_a_family_that_was_not_collected: input([service(), slice(), rules_of("fd00:96::1", &[])]) => [];

@@ -81,7 +81,7 @@ fn follows_an_address_through_the_plugin_and_the_proxy() {
     let block = json!({"spec": {"cidr": "10.244.1.10/32", "allocations": [0], "attributes": [{"secondary": {"namespace": "shop", "pod": "web-0"}}]}});
     let rules = json!({
         "apiVersion": "podsane/v1", "kind": "ProxyService", "source": "node-a", "mode": "ipvs", "address": "10.96.0.5", "port": 80,
-        "backends": [{"address": IP, "port": 8080}],
+        "protocol": "TCP", "backends": [{"address": IP, "port": 8080}],
     });
     let answer = trace(
         [

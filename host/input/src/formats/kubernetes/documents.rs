@@ -21,9 +21,9 @@ use crate::masks::{KindMask, Masks};
 use crate::options::ReadOptions;
 use crate::syntax::json;
 
-/// What an empty YAML document becomes.
+/// An empty YAML document becomes this.
 const NULL: &[u8] = b"null";
-/// Lists in lists and envelopes in envelopes. Real input has two or three, and each takes stack.
+/// Lists and envelopes may be nested this deep. Real input has two or three levels, and each takes stack.
 const MAX_WRAPPERS: usize = 16;
 
 /// What the values around a value say about it.
@@ -35,6 +35,8 @@ pub struct Context<'c> {
     pub namespace: Option<&'c str>,
     /// What a watch event says happened to it.
     pub watched: Option<Action>,
+    /// The map is what is left of a list without its items.
+    pub is_list_header: bool,
 }
 
 impl Context<'_> {
@@ -55,7 +57,7 @@ impl Context<'_> {
 pub struct Raw<'j> {
     pub json: &'j [u8],
     pub line: u64,
-    /// Given when `json` no longer has the file's line breaks.
+    /// These are given when `json` no longer has the file's line breaks.
     pub field_lines: Option<Box<[FieldLine]>>,
 }
 
@@ -64,6 +66,22 @@ pub struct Untyped {
     pub json: Box<[u8]>,
     pub line: u64,
     pub field_lines: Box<[FieldLine]>,
+}
+
+/// A map that is no object.
+pub struct Leftover {
+    pub line: u64,
+    pub lacks: Lack,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Lack {
+    /// It is named as an object is, but nothing tells its kind.
+    Kind,
+    /// It has an `apiVersion`, a `kind` or `metadata`, but no name.
+    Name,
+    /// It has no sign of an object, or it is the configuration of some tool.
+    Everything,
 }
 
 /// The parser of one file. `list`, `envelope` and `object` each add the methods for one shape of value.
@@ -80,9 +98,11 @@ pub struct Documents<'d, 'm> {
     /// A tool's configuration, which has an `apiVersion` and is no object.
     pub has_configuration: bool,
     pub is_yaml: bool,
+    /// The current document is a list, so a fault in one item also loses those after it.
+    pub is_in_list: bool,
     pub is_from_rancher: bool,
-    /// The first map that is named as an object is, but whose kind nothing tells.
-    pub kindless_line: Option<u64>,
+    /// The maps that turned out to be no object. They matter only if the file is about Kubernetes.
+    pub leftovers: Vec<Leftover>,
     /// The kinds that have been checked for a misspelling.
     pub spelling_checked: HashSet<Arc<GroupKind>>,
     pub masked: Vec<u8>,
@@ -91,7 +111,7 @@ pub struct Documents<'d, 'm> {
     /// The latest object. YAML that is cut short still parses, so the last item waits for the list's end.
     pub held: Option<Item>,
     pub untyped: Vec<Untyped>,
-    /// For audit events that do not come one on each line, or that follow a dump in one stream.
+    /// This reads the audit events that do not come one on each line, or that follow a dump in one stream.
     pub audit: Option<AuditReader<'d>>,
 }
 
@@ -112,8 +132,9 @@ impl<'d, 'm> Documents<'d, 'm> {
             has_whole_json: false,
             has_configuration: false,
             is_yaml: false,
+            is_in_list: false,
             is_from_rancher: rancher::is_bundle_path(&file.path),
-            kindless_line: None,
+            leftovers: Vec::new(),
             spelling_checked: HashSet::default(),
             masked: Vec::new(),
             masked_as: None,
@@ -141,6 +162,7 @@ impl<'d, 'm> Documents<'d, 'm> {
     /// The buffer gives the JSON of one YAML document.
     pub fn read_yaml(&mut self, buffer: &mut PeekBuffer) -> Result<(), Failure> {
         self.is_yaml = true;
+        self.is_in_list = false;
         while let Some(first) = json::skip_space(buffer) {
             match first {
                 b'{' | b'[' => self.read_document(buffer)?,
@@ -170,6 +192,12 @@ impl<'d, 'm> Documents<'d, 'm> {
         }
     }
 
+    pub fn leave_over(&mut self, line: u64, lacks: Lack, context: Context) {
+        if !context.is_list_header {
+            self.leftovers.push(Leftover { line, lacks });
+        }
+    }
+
     pub fn problem(&mut self, line: u64, message: impl Into<String>) {
         self.is_relevant = true;
         self.sink
@@ -177,18 +205,16 @@ impl<'d, 'm> Documents<'d, 'm> {
     }
 
     pub fn read_value(&mut self, buffer: &mut PeekBuffer, context: Context) -> Result<(), Failure> {
-        let (line, limits) = (buffer.line(), self.limits());
-        let (length, line_breaks) = match buffer.peek(1).first() {
+        let line = buffer.line();
+        let limits = self.limits();
+        let length = match buffer.peek(1).first() {
             Some(b'[') => return self.read_array(buffer, context.inside(line)?),
             Some(b'{') => {
                 let projection = json::scan(buffer, limits, |bytes| self.project(bytes, true))?;
                 if projection.is_list {
                     return self.read_list(buffer, context.inside(line)?);
                 }
-                if context.wrappers == 0
-                    && projection.is_repeated(IdentityField::Kind)
-                    && projection.is_repeated(IdentityField::Metadata)
-                {
+                if projection.is_repeated(IdentityField::Metadata) {
                     let message = "objects are joined here without `---`, so kubectl and podsane see only the last";
                     self.sink
                         .put(Item::Note(self.file.notice(Some(line), message)));
@@ -202,14 +228,14 @@ impl<'d, 'm> Documents<'d, 'm> {
                     &projection,
                     context,
                 )?;
-                (projection.end, projection.line_breaks)
+                projection.end
             }
             _ => json::scan(buffer, limits, |bytes| {
                 let end = token::value(bytes, 0, 0, &mut Vec::new())?;
-                token::check_encoding(&bytes[..end]).map(|()| (end, None))
+                token::check_encoding(&bytes[..end]).map(|()| end)
             })?,
         };
-        buffer.advance_counted(length, line_breaks);
+        buffer.advance(length);
         Ok(())
     }
 

@@ -1,5 +1,6 @@
 //! The maps that are no object themselves: watch and audit events, reviews, statuses and the headers of lists.
 
+use podsane_evidence::crictl;
 use podsane_history::{Action, AuditReader};
 use podsane_objects::json::project::{IdentityField, Projection};
 use podsane_objects::text::buffer::{PeekBuffer, count_lines};
@@ -7,9 +8,8 @@ use podsane_objects::text::failure::Failure;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::documents::{Context, Documents, Raw};
+use super::documents::{Context, Documents, Lack, Raw};
 use super::kinds::Type;
-use crate::formats::crictl;
 use crate::item::Item;
 
 #[derive(Deserialize)]
@@ -48,7 +48,7 @@ struct PageMetadata {
 }
 
 impl Documents<'_, '_> {
-    /// Whether a map without a name was an audit event.
+    /// Tells whether a map without a name was an audit event.
     pub fn read_audit_event(&mut self, raw: &Raw) -> bool {
         if !AuditReader::accepts(raw.json) {
             return false;
@@ -63,7 +63,7 @@ impl Documents<'_, '_> {
         true
     }
 
-    /// Whether a map without a `kind` was a watch event or a sandbox.
+    /// Tells whether a map without a `kind` was a watch event or a sandbox.
     pub fn read_kindless(&mut self, raw: &Raw, context: Context) -> Result<bool, Failure> {
         if context.item_type.is_some() {
             return Ok(false);
@@ -155,9 +155,16 @@ impl Documents<'_, '_> {
                         ),
                     );
                 } else {
-                    self.has_configuration |= !kind.is_wanted
-                        && kind.name.is_custom()
-                        && projection.offset(IdentityField::Metadata).is_none();
+                    let has_metadata = projection.offset(IdentityField::Metadata).is_some();
+                    let is_configuration =
+                        !kind.is_wanted && kind.name.is_custom() && !has_metadata;
+                    self.has_configuration |= is_configuration;
+                    let lacks = if is_configuration {
+                        Lack::Everything
+                    } else {
+                        Lack::Name
+                    };
+                    self.leave_over(raw.line, lacks, context);
                     self.note_wrapped_objects(raw, &kind.name);
                 }
             }

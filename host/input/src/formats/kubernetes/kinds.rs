@@ -10,7 +10,7 @@ pub struct Type {
 }
 
 impl Type {
-    /// None for a plain `List`, whose items may be anything.
+    /// Gives the type of a list's items. Returns None for a plain `List`, whose items may be anything.
     pub fn of_items(api_version: Option<&str>, list_kind: &str) -> Option<Self> {
         let kind = list_kind
             .strip_suffix("List")
@@ -21,7 +21,7 @@ impl Type {
         })
     }
 
-    /// As in Sonobuoy's `Pods.json` and `core_v1_pods.json`, and troubleshoot's `pods/default.json`.
+    /// Reads the kind from a path such as Sonobuoy's `Pods.json` and `core_v1_pods.json`, and troubleshoot's `pods/default.json`.
     pub fn from_path(file: &File) -> Option<Self> {
         let stem = split_name(file.name()).0;
         let named = |plural: &str| {

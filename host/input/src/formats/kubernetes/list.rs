@@ -4,7 +4,7 @@ use podsane_objects::json::token::{self, Fault};
 use podsane_objects::text::buffer::PeekBuffer;
 use podsane_objects::text::failure::Failure;
 
-use super::documents::{Context, Documents, Raw};
+use super::documents::{Context, Documents, Lack, Raw};
 use super::kinds::Type;
 use crate::item::Item;
 use crate::syntax::json;
@@ -16,7 +16,7 @@ struct ListHeader {
     kind: Option<String>,
     has_items: bool,
     ends_with_items: bool,
-    /// Each member, with a comma before it.
+    /// This is the JSON of its members, each with a comma before it.
     members: Vec<u8>,
 }
 
@@ -37,7 +37,7 @@ impl ListHeader {
 }
 
 impl Documents<'_, '_> {
-    /// A bare array.
+    /// Reads a bare array.
     pub fn read_array(&mut self, buffer: &mut PeekBuffer, context: Context) -> Result<(), Failure> {
         let first_untyped = self.untyped.len();
         self.read_items(buffer, context)?;
@@ -45,6 +45,7 @@ impl Documents<'_, '_> {
     }
 
     fn read_items(&mut self, buffer: &mut PeekBuffer, context: Context) -> Result<(), Failure> {
+        self.is_in_list = true;
         buffer.advance(1);
         let mut is_first = true;
         while json::next_entry(buffer, b']', std::mem::take(&mut is_first))?.is_some() {
@@ -54,10 +55,13 @@ impl Documents<'_, '_> {
         Ok(())
     }
 
-    /// A map that has `items`.
+    /// Reads a map that has `items`.
     pub fn read_list(&mut self, buffer: &mut PeekBuffer, context: Context) -> Result<(), Failure> {
-        let (line, limits, first_untyped) = (buffer.line(), self.limits(), self.untyped.len());
-        let (mut header, mut is_first) = (ListHeader::default(), true);
+        let line = buffer.line();
+        let limits = self.limits();
+        let first_untyped = self.untyped.len();
+        let mut header = ListHeader::default();
+        let mut is_first = true;
         buffer.advance(1);
         while json::next_entry(buffer, b'}', std::mem::take(&mut is_first))?.is_some() {
             let (key, start, first) = json::scan(buffer, limits, |bytes| {
@@ -152,7 +156,10 @@ impl Documents<'_, '_> {
                 line,
                 field_lines: Some(Box::default()),
             },
-            context,
+            Context {
+                is_list_header: true,
+                ..context
+            },
         )
     }
 
@@ -169,12 +176,17 @@ impl Documents<'_, '_> {
         let items = self.untyped.split_off(first);
         let Some(item_type) = stated.or_else(|| Type::from_path(self.file)) else {
             if self.is_relevant || self.file.is_named() {
-                self.problem(
-                    items[0].line,
+                let mut message = String::from(
                     "an item has no `kind`, and neither its list nor the file's name tells it",
                 );
+                if let [_, others @ ..] = &items[..]
+                    && !others.is_empty()
+                {
+                    message += &format!("; the list has {} more like it", others.len());
+                }
+                self.problem(items[0].line, message);
             } else {
-                self.kindless_line.get_or_insert(items[0].line);
+                self.leave_over(items[0].line, Lack::Kind, context);
             }
             return Ok(());
         };
@@ -194,7 +206,7 @@ impl Documents<'_, '_> {
         })
     }
 
-    /// For a map that has been read once, and so is sound.
+    /// Reads a map that has been scanned once, and so is sound.
     fn read_again(&mut self, raw: Raw, context: Context) -> Result<(), Failure> {
         match self.project(raw.json, false) {
             Ok(projection) => self.read_map(raw, &projection, context),

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use memchr::memmem;
 use podsane_history::{Write, WriteSource, own_time};
+use podsane_manifests::{Manifest, Origin};
 use podsane_objects::json::masker::{Identity, set_namespace, set_type};
 use podsane_objects::json::project::{CompiledMask, IdentityField, Pass, Projection};
 use podsane_objects::kind::GroupKind;
@@ -14,11 +15,12 @@ use podsane_objects::text::failure::Failure;
 use podsane_objects::text::file::{KUSTOMIZATION_NAMES, is_json_or_yaml_name};
 use serde_json::Value;
 
-use super::documents::{Context, Documents, Raw, Untyped};
+use super::documents::{Context, Documents, Lack, Raw, Untyped};
 use super::kinds::{Type, usual_api_version};
-use super::{rancher, unjudged};
-use crate::item::{Item, Manifest, Origin};
+use super::{rancher, unchecked};
+use crate::item::Item;
 use crate::masks::KindMask;
+use crate::syntax::stray;
 
 const ORIGIN_ANNOTATION: &str = "config.kubernetes.io/origin";
 
@@ -34,7 +36,8 @@ impl Raw<'_> {
                     ..Pass::whole(usize::MAX)
                 },
             );
-            let (mut counted, mut line) = (0, self.line);
+            let mut counted = 0;
+            let mut line = self.line;
             let to_line = |(depth, step, offset)| {
                 line += count_lines(&self.json[std::mem::replace(&mut counted, offset)..offset]);
                 FieldLine { depth, step, line }
@@ -99,7 +102,13 @@ impl Documents<'_, '_> {
             {
                 self.problem(raw.line, "an object has no `kind`");
             } else if has_name {
-                self.kindless_line.get_or_insert(raw.line);
+                self.leave_over(raw.line, Lack::Kind, context);
+            } else if identity.api_version.is_some()
+                || projection.offset(IdentityField::Metadata).is_some()
+            {
+                self.leave_over(raw.line, Lack::Name, context);
+            } else {
+                self.leave_over(raw.line, Lack::Everything, context);
             }
             return Ok(());
         };
@@ -115,12 +124,27 @@ impl Documents<'_, '_> {
             .or(usual_version)
         else {
             if has_name {
-                let message = format!("a {kind} has no `apiVersion`, and was not judged");
+                let message = format!("a {kind} has no `apiVersion`, and was not checked");
                 self.sink
                     .put(Item::Gap(self.file.notice(Some(raw.line), message)));
+            } else {
+                self.leave_over(raw.line, Lack::Name, context);
             }
             return Ok(());
         };
+        // No API server accepts such a kind, and it would look like one that no policy asks for.
+        if let Some(character) = kind
+            .chars()
+            .chain(api_version.chars())
+            .find(|c| !c.is_ascii())
+        {
+            let cause = stray::describe(character).unwrap_or("a character that is not ASCII");
+            self.problem(
+                raw.line,
+                format!("an object's `kind` or `apiVersion` holds {cause}"),
+            );
+            return Ok(());
+        }
         if !has_name {
             return self.read_nameless(
                 &raw,
@@ -223,7 +247,7 @@ impl Documents<'_, '_> {
 
     fn note_misspelt_kind(&mut self, raw: &Raw, api_version: &str, kind: &Arc<GroupKind>) {
         if self.spelling_checked.insert(kind.clone())
-            && let Some(meant) = unjudged::nearly(kind, self.masks.judged_kinds())
+            && let Some(meant) = unchecked::nearly(kind, self.masks.checked_kinds())
         {
             let group = if meant.group.is_empty() {
                 "the core group"
@@ -231,7 +255,7 @@ impl Documents<'_, '_> {
                 &meant.group
             };
             let message = format!(
-                "`{}` of `{api_version}` was not judged; did you mean `{}` of {group}?",
+                "`{}` of `{api_version}` was not checked; did you mean `{}` of {group}?",
                 kind.kind, meant.kind
             );
             self.sink
@@ -240,25 +264,26 @@ impl Documents<'_, '_> {
     }
 
     pub fn note_wrapped_objects(&mut self, raw: &Raw, kind: &GroupKind) {
-        let is_judged = |inner: &GroupKind| self.masks.judged_kinds().any(|judged| judged == inner);
-        if let Some(inner) = unjudged::wrapped(raw.json, &is_judged) {
+        let is_checked =
+            |inner: &GroupKind| self.masks.checked_kinds().any(|checked| checked == inner);
+        if let Some(inner) = unchecked::wrapped(raw.json, &is_checked) {
             let message = format!(
-                "this {kind} wraps a {inner}, which was not judged; pipe what it expands to into podsane"
+                "this {kind} wraps a {inner}, which was not checked; pipe what it expands to into podsane"
             );
             self.sink
                 .put(Item::Gap(self.file.notice(Some(raw.line), message)));
         }
     }
 
-    /// The namespace for the object's key. One that the reader supplies is also written into the object.
+    /// Finds the namespace for the object's key. One that the reader supplies is also written into the object.
     fn resolve_namespace(
         &mut self,
         identity: &Identity,
         kind: &GroupKind,
         context: Context,
     ) -> Box<str> {
-        let (is_namespaced, is_manifest) =
-            (kind.is_known_namespaced(), !identity.is_from_cluster());
+        let is_namespaced = kind.is_known_namespaced();
+        let is_manifest = !identity.is_from_cluster();
         if !is_namespaced && !kind.is_custom() {
             return Box::default();
         }
@@ -283,7 +308,7 @@ impl Documents<'_, '_> {
     }
 }
 
-/// What `kustomize build` says under `buildMetadata: [originAnnotations]`.
+/// Reads what `kustomize build` says under `buildMetadata: [originAnnotations]`.
 fn kustomize_origin(object: &[u8]) -> Option<Origin> {
     memmem::find(object, ORIGIN_ANNOTATION.as_bytes())?;
     let object: Value = serde_json::from_slice(object).ok()?;

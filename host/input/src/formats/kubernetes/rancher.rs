@@ -18,7 +18,7 @@ pub fn is_bundle_path(path: &str) -> bool {
     path.contains("yamls/namespaced/") || path.contains("yamls/cluster/")
 }
 
-/// For a file that was taken out of its bundle. The JSON is the YAML reader's, which has no spaces.
+/// Recognises an object from such a bundle in a file that was taken out of it. The JSON is the YAML reader's, which has no spaces.
 pub fn is_bundle_object(json: &[u8]) -> bool {
     NEVER_TEXT
         .iter()
@@ -36,7 +36,7 @@ pub fn without_null_strings(json: &[u8]) -> Option<Vec<u8>> {
     serde_json::to_vec(&object).ok()
 }
 
-/// The parser has bounded the depth.
+/// The recursion is safe, since the parser has limited the depth.
 fn drop_null_strings(value: &mut Value, parent: &str) {
     match value {
         // A label may truly be "null", and an empty one matters by its key.

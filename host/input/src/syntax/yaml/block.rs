@@ -4,7 +4,6 @@
 //! general parser then reads the same text, and has the last word.
 
 use std::borrow::Cow;
-use std::ops::Range;
 
 use podsane_objects::json::token::{equal, lanes};
 use podsane_objects::json::write_string;
@@ -12,19 +11,13 @@ use podsane_objects::text::buffer::count_lines;
 
 use super::scalar;
 
-/// Bounds the recursion.
+/// This bounds the recursion.
 const MAX_DEPTH: usize = 64;
 /// YAML allows no key of over 1,024 characters without a `?`.
 const MAX_KEY: usize = 1000;
 
-/// A value that fills the rest of one line, and no more.
-pub struct Scalar {
-    pub yaml: Range<usize>,
-    pub json: Range<usize>,
-}
-
 /// Appends the JSON of a map, with each key and list element on the line that it has in `text`.
-pub fn transcode(text: &str, json: &mut Vec<u8>, scalars: &mut Vec<Scalar>) -> Option<()> {
+pub fn transcode(text: &str, json: &mut Vec<u8>) -> Option<()> {
     if !text.ends_with('\n') || !is_ordinary(text) {
         return None;
     }
@@ -33,9 +26,8 @@ pub fn transcode(text: &str, json: &mut Vec<u8>, scalars: &mut Vec<Scalar>) -> O
         bytes: text.as_bytes(),
         at: 0,
         column: None,
-        owed_lines: 0,
+        pending_breaks: 0,
         json,
-        scalars,
     };
     block.find_content();
     if block.column != Some(0) {
@@ -46,30 +38,8 @@ pub fn transcode(text: &str, json: &mut Vec<u8>, scalars: &mut Vec<Scalar>) -> O
     block.column.is_none().then_some(())
 }
 
-/// Appends the JSON of a [`Scalar`], given with its line break.
-pub fn transcode_scalar(text: &str, json: &mut Vec<u8>) -> Option<()> {
-    if text.starts_with(' ') || !is_ordinary(text) {
-        return None;
-    }
-    let scalars = &mut Vec::new();
-    let mut block = Block {
-        text,
-        bytes: text.as_bytes(),
-        at: 0,
-        column: None,
-        owed_lines: 0,
-        json,
-        scalars,
-    };
-    let token = block
-        .token()
-        .filter(|token| !token.is_key && block.at + 1 == text.len())?;
-    block.write_value(&token);
-    Some(())
-}
-
-/// Without tabs, control characters, and the characters that some parsers take for line breaks or marks. Only the
-/// general parser refuses a no-break space that stands for indentation.
+/// An ordinary text has no tab or control character, and none that some parsers take for a line break or a mark.
+/// It has no no-break space either, since only the general parser refuses one that stands for a space.
 fn is_ordinary(text: &str) -> bool {
     let is_plain_ascii = text.bytes().fold(true, |plain, byte| {
         plain & (matches!(byte, b' '..=b'~') | (byte == b'\n'))
@@ -91,11 +61,11 @@ struct Block<'a> {
     text: &'a str,
     bytes: &'a [u8],
     at: usize,
-    /// Of the first content on the current line. None at the end of the text.
+    /// The current line has its first content in this column. It is None at the end of the text.
     column: Option<usize>,
-    owed_lines: u64,
+    /// This many line breaks have been passed, and not yet written to the JSON.
+    pending_breaks: u64,
     json: &'a mut Vec<u8>,
-    scalars: &'a mut Vec<Scalar>,
 }
 
 /// A scalar that has been stepped over, with its colon if it is a key.
@@ -137,7 +107,7 @@ impl<'a> Block<'a> {
             match self.bytes.get(self.at) {
                 Some(b'\n' | b'#') => {
                     self.at = self.line_end(self.at) + 1;
-                    self.owed_lines += 1;
+                    self.pending_breaks += 1;
                 }
                 found => return self.column = found.map(|_| column),
             }
@@ -156,14 +126,14 @@ impl<'a> Block<'a> {
             }
         }
         self.at += 1;
-        self.owed_lines += 1;
+        self.pending_breaks += 1;
         self.find_content();
         Some(())
     }
 
     #[inline(always)]
-    fn pay_lines(&mut self) {
-        for _ in 0..std::mem::take(&mut self.owed_lines) {
+    fn write_breaks(&mut self) {
+        for _ in 0..std::mem::take(&mut self.pending_breaks) {
             self.json.push(b'\n');
         }
     }
@@ -179,7 +149,7 @@ impl<'a> Block<'a> {
     }
 
     fn map(&mut self, column: usize, first: Token, depth: usize) -> Option<()> {
-        self.pay_lines();
+        self.write_breaks();
         self.json.push(b'{');
         let mut key = first;
         loop {
@@ -190,7 +160,7 @@ impl<'a> Block<'a> {
                 return (self.column < Some(column)).then_some(());
             }
             self.json.push(b',');
-            self.pay_lines();
+            self.write_breaks();
             key = self.token()?;
         }
     }
@@ -219,7 +189,7 @@ impl<'a> Block<'a> {
     fn list(&mut self, column: usize, depth: usize) -> Option<()> {
         self.json.push(b'[');
         loop {
-            self.pay_lines();
+            self.write_breaks();
             let offset = 1 + self.spaces(self.at + 1);
             self.at += offset;
             self.inline_value(column, Some(column + offset), depth + 1)?;
@@ -231,7 +201,7 @@ impl<'a> Block<'a> {
         }
     }
 
-    /// A value that starts on the line of its key or dash. After a dash, a map may start at `map_column`.
+    /// Reads a value that starts on the line of its key or dash. After a dash, a map may start at `map_column`.
     #[inline(always)]
     fn inline_value(
         &mut self,
@@ -249,13 +219,11 @@ impl<'a> Block<'a> {
             _ => {}
         }
         self.column = Some(parent);
-        let (start, owed_lines) = (self.at, self.owed_lines);
         let mut token = self.token()?;
         if token.is_key {
             return self.map(map_column?, token, depth);
         }
         let mut end = self.at;
-        let fills_line = (self.bytes[end] == b'\n' && self.owed_lines == owed_lines).then_some(end);
         self.finish_line()?;
         while token.is_plain && self.column > Some(parent) {
             // Only a bare line break folds into a space.
@@ -268,14 +236,7 @@ impl<'a> Block<'a> {
             end = self.at;
             self.finish_line()?;
         }
-        let json_start = self.json.len();
         self.write_value(&token);
-        if fills_line == Some(end) {
-            self.scalars.push(Scalar {
-                yaml: start..end,
-                json: json_start..self.json.len(),
-            });
-        }
         Some(())
     }
 
@@ -336,10 +297,12 @@ impl<'a> Block<'a> {
         (!token.is_key || self.at - start <= MAX_KEY).then_some(token)
     }
 
-    /// One line of an unquoted scalar.
+    /// Reads one line of an unquoted scalar.
     #[inline(always)]
     fn plain(&mut self) -> Option<Token<'a>> {
-        let (start, mut at, mut needs_escapes) = (self.at, self.at, false);
+        let start = self.at;
+        let mut at = self.at;
+        let mut needs_escapes = false;
         let is_key = loop {
             while let Some(chunk) = lanes(self.bytes, at) {
                 let ends = equal(chunk, b'\n') | equal(chunk, b':') | equal(chunk, b'#');
@@ -370,8 +333,10 @@ impl<'a> Block<'a> {
     }
 
     fn quoted(&mut self) -> Option<Token<'a>> {
-        let (start, quote) = (self.at, self.bytes[self.at]);
-        let (mut at, mut is_verbatim) = (start + 1, true);
+        let start = self.at;
+        let quote = self.bytes[self.at];
+        let mut at = start + 1;
+        let mut is_verbatim = true;
         loop {
             at += memchr::memchr3(quote, b'\\', b'\n', &self.bytes[at..])?;
             match (self.bytes[at], *self.bytes.get(at + 1)?) {
@@ -398,7 +363,7 @@ impl<'a> Block<'a> {
             if is_key && breaks > 0 {
                 return None;
             }
-            self.owed_lines += breaks;
+            self.pending_breaks += breaks;
             let folded = fold(&self.text[start..=at]);
             text = match quote {
                 b'"' => serde_json::from_str(&folded).ok()?,
@@ -421,13 +386,15 @@ impl<'a> Block<'a> {
             return None;
         }
         self.at += 1;
-        let (start, indent) = (self.at, self.spaces(self.at));
+        let start = self.at;
+        let indent = self.spaces(self.at);
         if indent <= parent {
             return None;
         }
         let mut text = String::new();
         while self.at < self.bytes.len() {
-            let (spaces, end) = (self.spaces(self.at), self.line_end(self.at));
+            let spaces = self.spaces(self.at);
+            let end = self.line_end(self.at);
             match (spaces, self.at + spaces == end) {
                 (0, true) => text.push('\n'),
                 (_, true) => return None,
@@ -439,7 +406,7 @@ impl<'a> Block<'a> {
         }
         text.truncate(text.trim_end_matches('\n').len() + usize::from(!strips));
         write_string(self.json, &text);
-        self.owed_lines += 1 + count_lines(&self.bytes[start..self.at]);
+        self.pending_breaks += 1 + count_lines(&self.bytes[start..self.at]);
         self.find_content();
         Some(())
     }

@@ -7,7 +7,7 @@ use podsane_objects::text::failure::Failure;
 /// A document that goes this far without a cut is streamed instead.
 const MAX_CHUNK: usize = 4 << 20;
 
-/// Whether a line that starts with these bytes belongs to no document.
+/// Tells whether a line that starts with these bytes belongs to no document.
 #[inline]
 pub fn ends_document(line: &[u8]) -> bool {
     match line {
@@ -51,7 +51,8 @@ impl Chunker {
     pub fn next(&mut self, buffer: &mut PeekBuffer) -> Option<Chunk> {
         let mut start = 0;
         loop {
-            let (bytes, from) = (buffer.buffered(), start);
+            let bytes = buffer.buffered();
+            let from = start;
             for end in memchr::memchr_iter(b'\n', &bytes[from..]).map(|offset| from + offset + 1) {
                 let line = &bytes[start..end];
                 if start > 0 && ends_document(line) {
@@ -87,9 +88,9 @@ impl Chunker {
         }
     }
 
-    /// Whether the text starts with another item of the list that it is in.
+    /// Tells whether the text starts with another item of the list that it is in.
     #[inline]
-    pub fn is_at_item(self, text: &[u8]) -> bool {
+    fn is_at_item(self, text: &[u8]) -> bool {
         matches!(self, Self::InItems { indent } if has_dash_at(text, indent))
     }
 

@@ -66,7 +66,7 @@ struct Frame {
 struct Node {
     place: Place,
     start: usize,
-    /// Zero for none.
+    /// This is the parser's id of its anchor, or zero if it has none.
     anchor: usize,
 }
 
@@ -78,30 +78,33 @@ impl Node {
 
 /// Writes each key and list element on the line that it has in the YAML. A merge writes its members in
 /// place, which is right because the last of two equal keys wins.
-pub struct Writer<'a> {
+pub struct JsonWriter<'a> {
     limits: &'a InputLimits,
     /// The file's line that comes before the parser's first.
     line_before: u64,
     line: u64,
     frames: Vec<Frame>,
+    /// This many open nodes are anchored or merged, so their JSON is still needed.
     held_nodes: usize,
+    /// The JSON before this offset is final. What follows may be a merge that is only half written.
+    final_length: usize,
     /// The anchors of this text, by the parser's ids. They are kept apart until it is known to be sound.
     names: Vec<(usize, Box<str>)>,
     values: HashMap<usize, Rc<[u8]>>,
     spent: u64,
 }
 
-impl<'a> Writer<'a> {
+impl<'a> JsonWriter<'a> {
     pub fn new(limits: &'a InputLimits, first_line: u64, earlier: &Anchors) -> Self {
-        let (frames, names, values) = Default::default();
         Self {
             limits,
             line_before: first_line - 1,
             line: 1,
-            frames,
+            frames: Default::default(),
             held_nodes: 0,
-            names,
-            values,
+            final_length: 0,
+            names: Default::default(),
+            values: Default::default(),
             spent: earlier.spent,
         }
     }
@@ -115,7 +118,7 @@ impl<'a> Writer<'a> {
         anchors.spent = self.spent;
     }
 
-    /// Whether the JSON so far must stay where it is, for an anchor or a merge that is still open.
+    /// Tells whether the JSON so far must stay where it is, for an anchor or a merge that is still open.
     pub fn holds_json(&self) -> bool {
         self.held_nodes > 0
     }
@@ -126,10 +129,18 @@ impl<'a> Writer<'a> {
         earlier: &Anchors,
         json: &mut Vec<u8>,
     ) -> Result<(), Failure> {
-        let (event, span) = parsed.map_err(|error| self.explain(&error))?;
-        let line = span.start.line() as u64;
-        self.write_event(event, line, earlier, json)
-            .map_err(|failure| failure.at(self.line_before + line))
+        if !self.holds_json() {
+            self.final_length = json.len();
+        }
+        let written = parsed
+            .map_err(|error| self.explain(&error))
+            .and_then(|(event, span)| {
+                let line = span.start.line() as u64;
+                self.write_event(event, line, earlier, json)
+                    .map_err(|failure| failure.at(self.line_before + line))
+            });
+        // The reader of the JSON would fail on a half-written part, and blame its syntax.
+        written.inspect_err(|_| json.truncate(self.final_length))
     }
 
     fn explain(&self, error: &ScanError) -> Failure {
@@ -164,7 +175,9 @@ impl<'a> Writer<'a> {
                 let node = self.begin(anchor, line, json);
                 // To YAML it is a letter. So a key would silently be another one, or a whole map would be text.
                 let stands_for_space = match node.place {
-                    Place::Key => text.starts_with(NO_BREAK_SPACE),
+                    Place::Key => {
+                        text.starts_with(NO_BREAK_SPACE) || text.ends_with(NO_BREAK_SPACE)
+                    }
                     Place::Root => text.contains(NO_BREAK_SPACE),
                     _ => false,
                 };
@@ -336,7 +349,7 @@ fn finish_key(start: usize, json: &mut Vec<u8>) -> Result<(), Failure> {
     Ok(())
 }
 
-/// Whether the scalar may be something other than a string.
+/// Tells whether the scalar may be something other than a string.
 fn is_resolved(style: ScalarStyle, tag: Option<&Tag>) -> bool {
     match tag {
         Some(tag) => tag.core_suffix().is_some_and(|suffix| suffix != "str"),

@@ -1,13 +1,12 @@
 //! Turns one YAML document into a stream of JSON with the same line numbers.
 //!
-//! A list is cut into chunks between its items. Each chunk follows the one before, or goes to the fast path, or else
+//! A list is cut into chunks between its items. Each chunk goes to the fast path, or else
 //! to the general parser. If that refuses it too, the cut may have been wrong, so the general parser streams the rest of
 //! the document, and its verdict stands.
 
 mod block;
 mod chunk;
 mod events;
-mod pattern;
 mod scalar;
 
 use std::cell::{Cell, RefCell};
@@ -23,23 +22,22 @@ use podsane_objects::text::limits::InputLimits;
 use self::chunk::{Chunk, Chunker};
 pub use self::chunk::{ends_document, skip_document};
 pub use self::events::Anchors;
-use self::events::Writer;
-use self::pattern::Pattern;
+use self::events::JsonWriter;
 use super::stray;
 
-/// Put before a chunk that starts at a later item, to make it a document.
+/// This is put before a chunk that starts at a later item, to make it a document.
 const RESUME_YAML: &str = "items:\n";
 const RESUME_JSON: &[u8] = b"{\"items\":[\n";
-/// Ends the JSON of a chunk that stops before a later item.
+/// This ends the JSON of a chunk that stops before a later item.
 const SUSPEND_JSON: &[u8] = b"]}";
-/// How much the general parser streams at a time.
+/// The general parser streams this many bytes at a time.
 const BATCH: usize = 16 << 10;
-/// More lines than the parser reads ahead of a fault, as a rule.
+/// This is more lines than the parser usually reads ahead of a fault.
 const MOST_STRAYS: usize = 64;
 
 type Events<'a> = Box<dyn Iterator<Item = Result<(Event<'static>, Span), ScanError>> + 'a>;
 
-enum State<'a, 'r> {
+enum Stage<'a, 'r> {
     Chunks(&'a mut PeekBuffer<'r>),
     Streaming(Box<Stream<'a>>),
     Ended(Result<(), Failure>),
@@ -47,7 +45,7 @@ enum State<'a, 'r> {
 
 struct Stream<'a> {
     events: Events<'a>,
-    writer: Writer<'a>,
+    writer: JsonWriter<'a>,
     source_state: Rc<SourceState>,
 }
 
@@ -90,12 +88,10 @@ impl SourceState {
 
 /// Reads from the buffer up to the line that ends the document.
 pub struct Document<'a, 'r> {
-    state: State<'a, 'r>,
+    stage: Stage<'a, 'r>,
     limits: &'a InputLimits,
     anchors: &'a mut Anchors,
     chunker: Chunker,
-    pattern: Pattern,
-    scalars: Vec<block::Scalar>,
     is_resumed: bool,
     text: String,
     json: Vec<u8>,
@@ -109,23 +105,20 @@ impl<'a, 'r> Document<'a, 'r> {
         anchors: &'a mut Anchors,
     ) -> Self {
         anchors.end_document();
-        let (chunker, pattern, scalars, text, json) = Default::default();
-        let state = State::Chunks(buffer);
+        let stage = Stage::Chunks(buffer);
         Self {
-            state,
+            stage,
             limits,
             anchors,
-            chunker,
-            pattern,
-            scalars,
+            chunker: Chunker::default(),
             is_resumed: false,
-            text,
-            json,
+            text: String::new(),
+            json: Vec::new(),
             delivered: 0,
         }
     }
 
-    /// The same document by the general parser alone, to compare the fast path with.
+    /// Reads the same document by the general parser alone, to compare the fast path with.
     #[cfg(any(test, feature = "fuzzing"))]
     pub fn without_fast_path(
         buffer: &'a mut PeekBuffer<'r>,
@@ -133,9 +126,9 @@ impl<'a, 'r> Document<'a, 'r> {
         anchors: &'a mut Anchors,
     ) -> Self {
         let mut document = Self::new(buffer, limits, anchors);
-        if let State::Chunks(buffer) = std::mem::replace(&mut document.state, State::Ended(Ok(())))
+        if let Stage::Chunks(buffer) = std::mem::replace(&mut document.stage, Stage::Ended(Ok(())))
         {
-            document.state = document.start_stream(buffer);
+            document.stage = document.start_stream(buffer);
         }
         document
     }
@@ -143,42 +136,29 @@ impl<'a, 'r> Document<'a, 'r> {
     fn produce(&mut self) {
         self.json.clear();
         self.delivered = 0;
-        self.state = match std::mem::replace(&mut self.state, State::Ended(Ok(()))) {
-            State::Chunks(buffer) => match self.follow_pattern(buffer) {
-                Some(()) => State::Chunks(buffer),
-                None => self.read_chunk(buffer),
-            },
-            State::Streaming(mut stream) => match self.pump(&mut stream) {
-                Ok(true) => State::Streaming(stream),
+        self.stage = match std::mem::replace(&mut self.stage, Stage::Ended(Ok(()))) {
+            Stage::Chunks(buffer) => self.read_chunk(buffer),
+            Stage::Streaming(mut stream) => match self.pump(&mut stream) {
+                Ok(true) => Stage::Streaming(stream),
                 ended => {
                     stream.writer.commit(self.anchors);
-                    State::Ended(ended.map(drop))
+                    Stage::Ended(ended.map(drop))
                 }
             },
-            ended @ State::Ended(_) => ended,
+            ended @ Stage::Ended(_) => ended,
         };
     }
 
-    fn follow_pattern(&mut self, buffer: &mut PeekBuffer) -> Option<()> {
-        let yaml = buffer.peek(self.pattern.reach());
-        let length = self
-            .pattern
-            .follow(yaml, &mut self.json)
-            .filter(|&end| self.chunker.is_at_item(&yaml[end..]))?;
-        buffer.advance_counted(length, Some(self.pattern.line_breaks));
-        Some(())
-    }
-
-    fn read_chunk(&mut self, buffer: &'a mut PeekBuffer<'r>) -> State<'a, 'r> {
+    fn read_chunk(&mut self, buffer: &'a mut PeekBuffer<'r>) -> Stage<'a, 'r> {
         self.json.clear();
         match self.chunker.next(buffer) {
             Some(chunk) if self.transcode(buffer, chunk).is_some() => {
                 buffer.advance(chunk.length);
                 self.is_resumed = true;
                 if chunk.is_last {
-                    State::Ended(Ok(()))
+                    Stage::Ended(Ok(()))
                 } else {
-                    State::Chunks(buffer)
+                    Stage::Chunks(buffer)
                 }
             }
             _ => self.start_stream(buffer),
@@ -189,8 +169,8 @@ impl<'a, 'r> Document<'a, 'r> {
         if self.is_resumed { RESUME_YAML } else { "" }
     }
 
-    fn writer(&self, buffer: &PeekBuffer) -> Writer<'a> {
-        Writer::new(
+    fn writer(&self, buffer: &PeekBuffer) -> JsonWriter<'a> {
+        JsonWriter::new(
             self.limits,
             buffer.line() - u64::from(self.is_resumed),
             self.anchors,
@@ -203,15 +183,16 @@ impl<'a, 'r> Document<'a, 'r> {
         self.text.push_str(self.prefix());
         match memchr::memchr(b'\r', yaml.as_bytes()) {
             // A lone `\r` is a line break to YAML, and the chunks were not cut or counted by it.
-            Some(_) => self
-                .text
-                .push_str(&Some(yaml.replace("\r\n", "\n")).filter(|text| !text.contains('\r'))?),
+            Some(_) => {
+                self.text.push_str(&yaml.replace("\r\n", "\n"));
+                if self.text.contains('\r') {
+                    return None;
+                }
+            }
             None => self.text.push_str(yaml),
         }
         let mut writer = self.writer(buffer);
-        self.scalars.clear();
-        let is_fast = block::transcode(&self.text, &mut self.json, &mut self.scalars).is_some();
-        if !is_fast {
+        if block::transcode(&self.text, &mut self.json).is_none() {
             self.json.clear();
             for parsed in
                 Parser::new_from_str_with_options(&self.text, events::parser_options(self.limits))
@@ -226,16 +207,8 @@ impl<'a, 'r> Document<'a, 'r> {
                 count_lines(self.text.as_bytes()).saturating_sub(count_lines(&self.json));
             self.json.extend((0..missing_lines).map(|_| b'\n'));
         }
-        let is_inner_item = self.is_resumed && !chunk.is_last;
         self.join()?;
         writer.commit(self.anchors);
-        if is_fast && is_inner_item {
-            self.pattern.set(
-                (&self.text, RESUME_YAML.len()),
-                (&self.json, self.delivered),
-                &self.scalars,
-            );
-        }
         Some(())
     }
 
@@ -252,10 +225,12 @@ impl<'a, 'r> Document<'a, 'r> {
         Some(())
     }
 
-    fn start_stream(&mut self, buffer: &'a mut PeekBuffer<'r>) -> State<'a, 'r> {
+    fn start_stream(&mut self, buffer: &'a mut PeekBuffer<'r>) -> Stage<'a, 'r> {
         self.json.clear();
-        let (writer, source_state) = (self.writer(buffer), Rc::new(SourceState::default()));
-        let (limits, shared) = (self.limits, source_state.clone());
+        let writer = self.writer(buffer);
+        let source_state = Rc::new(SourceState::default());
+        let limits = self.limits;
+        let shared = source_state.clone();
         let mut characters = chunk::Characters::new(buffer);
         let mut is_in_margin = true;
         let source = std::iter::from_fn(move || {
@@ -282,14 +257,14 @@ impl<'a, 'r> Document<'a, 'r> {
             source,
             events::parser_options(limits),
         ));
-        State::Streaming(Box::new(Stream {
+        Stage::Streaming(Box::new(Stream {
             events,
             writer,
             source_state,
         }))
     }
 
-    /// False at the end of the document.
+    /// Writes the next batch of JSON. Returns false at the end of the document.
     fn pump(&mut self, stream: &mut Stream) -> Result<bool, Failure> {
         let mut write_batch = || {
             while self.json.len() < BATCH || stream.writer.holds_json() {
@@ -326,7 +301,7 @@ impl<'a, 'r> Document<'a, 'r> {
 impl Read for Document<'_, '_> {
     fn read(&mut self, target: &mut [u8]) -> io::Result<usize> {
         while self.delivered == self.json.len() {
-            if let State::Ended(result) = &self.state {
+            if let Stage::Ended(result) = &self.stage {
                 return Ok(result.clone().map(|()| 0)?);
             }
             self.produce();

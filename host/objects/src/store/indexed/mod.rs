@@ -127,14 +127,13 @@ mod tests {
             namespace: namespace.into(),
             name: name.into(),
         };
-        let (json, field_lines) = Default::default();
         Arc::new(Object {
             key,
             uid: None,
             resource_version: None,
-            json,
+            json: Default::default(),
             location: None,
-            field_lines,
+            field_lines: Default::default(),
             unit: None,
         })
     }

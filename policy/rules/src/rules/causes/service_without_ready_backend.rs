@@ -12,6 +12,7 @@ use crate::rules::prerequisite::Prerequisite;
 use crate::rules::rule::{CAUSES, Check, Rule};
 use crate::rules::shared::cluster_dns::is_cluster_dns;
 use crate::rules::shared::replicas::{Replicas, describe_wanted, effect_of_no_backend};
+use crate::rules::shared::shown_service;
 use crate::rules::shared::trouble::{Trouble, is_starting};
 use crate::{Finding, Kind, Severity};
 
@@ -43,7 +44,13 @@ pub(crate) const RULE: Rule = Rule {
         Kind::MutatingWebhook,
         Kind::ApiService,
     ],
-    checks: &[Check::Cluster(check)],
+    checks: &[
+        Check::Cluster(check),
+        Check::Rows(
+            &[Kind::ServiceRow, Kind::EndpointsRow, Kind::EndpointSliceRow],
+            shown_service::report_no_ready_backend,
+        ),
+    ],
 };
 
 /// A message names this many different troubles. The related pods show the others.

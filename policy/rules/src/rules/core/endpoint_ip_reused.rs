@@ -1,10 +1,13 @@
 use crate::cluster::context::Context;
+use crate::cluster::tables::Tables;
 use crate::model::EndpointSet;
 use crate::report::collector::Findings;
 use crate::report::finding::Hop;
 use crate::rules::prerequisite::Prerequisite;
 use crate::rules::rule::{CORE, Check, Rule};
 use crate::rules::shared::endpoint::{self, TargetState};
+use crate::rules::shared::listed_address::{self, Staleness};
+use crate::value::kind::KINDS;
 use crate::{Kind, Severity};
 
 pub(crate) const RULE: Rule = Rule {
@@ -30,7 +33,10 @@ pub(crate) const RULE: Rule = Rule {
         Prerequisite::AllNamespaces,
     ],
     also_reads: &[Kind::Service, Kind::Node],
-    checks: &[Check::EndpointSet(check)],
+    checks: &[
+        Check::EndpointSet(check),
+        Check::Rows(KINDS.endpoints_rows, check_rows),
+    ],
 };
 
 fn check(set: &EndpointSet, context: &Context<'_>, findings: &mut Findings<'_>) {
@@ -79,4 +85,8 @@ fn check(set: &EndpointSet, context: &Context<'_>, findings: &mut Findings<'_>) 
         }
         findings.report(finding);
     }
+}
+
+fn check_rows(tables: &Tables<'_>, findings: &mut Findings<'_>) {
+    listed_address::report(Staleness::Reused, tables, findings);
 }

@@ -1,9 +1,12 @@
 use crate::cluster::context::Context;
+use crate::cluster::tables::Tables;
 use crate::model::{EndpointSet, Writer};
 use crate::report::collector::Findings;
 use crate::rules::prerequisite::Prerequisite;
 use crate::rules::rule::{CORE, Check, Rule};
 use crate::rules::shared::endpoint::{self, TargetState};
+use crate::rules::shared::listed_address::{self, Staleness};
+use crate::value::kind::KINDS;
 use crate::{Finding, Kind, Severity};
 
 pub(crate) const RULE: Rule = Rule {
@@ -26,7 +29,10 @@ pub(crate) const RULE: Rule = Rule {
         Prerequisite::AnyOf(&[Kind::Pod, Kind::Node]),
     ],
     also_reads: &[Kind::Service],
-    checks: &[Check::EndpointSet(check)],
+    checks: &[
+        Check::EndpointSet(check),
+        Check::Rows(KINDS.endpoints_rows, check_rows),
+    ],
 };
 
 fn check(set: &EndpointSet, context: &Context<'_>, findings: &mut Findings<'_>) {
@@ -61,4 +67,8 @@ fn check(set: &EndpointSet, context: &Context<'_>, findings: &mut Findings<'_>) 
             findings.report(finding.pointer(endpoint.pointer() + "/targetRef"));
         }
     }
+}
+
+fn check_rows(tables: &Tables<'_>, findings: &mut Findings<'_>) {
+    listed_address::report(Staleness::Gone, tables, findings);
 }

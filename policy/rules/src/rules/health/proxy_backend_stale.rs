@@ -19,18 +19,15 @@ pub(crate) const RULE: Rule = Rule {
     name: "proxy-backend-stale",
     topic: HEALTH,
     summary: "A node sends a Service's traffic to an address that is not its backend",
-    finds: "kube-proxy's rules on a node, in any of its three modes, that send to an address which the Service's \
-        slices do not list as ready, or that serve a Service which is gone. The finding names who holds the address \
-        now. IPVS names no Service, so there an address counts as a gone Service's if it lies among the cluster IPs \
-        of a complete input, or in the `serviceCIDRs` setting. The rules carry no time, so save them just before the \
-        dump.",
-    example: "kube-proxy hung on `node-a`, a pod of `web` was replaced, and the node still sends to the old \
-        address.",
-    hurts: "Every API object is right, and yet a share of the requests from that node fails or reaches the address's \
-        next holder.",
-    remedy: "Read kube-proxy's log on that node, and restart it.",
-    exempt: "Terminating endpoints, which the slices still list, and IPVS backends of weight 0, which are being \
-        drained.",
+    finds: "kube-proxy's rules or Cilium's service map on a node that send to an address which the Service's \
+        EndpointSlices do not list as ready, or that serve a Service which is gone. The finding names who holds the \
+        address now. The rules carry no time, so save them just before the dump.",
+    example: "kube-proxy hung on `node-a`, a pod of `web` was replaced, and the node still sends to the old address.",
+    hurts: "Every API object is right, but some requests from that node fail or reach the address's next holder.",
+    remedy: "Read the log of kube-proxy or of the Cilium agent on that node, and restart it.",
+    exempt: "Terminating endpoints, and backends that the node gives no new connections. Services that Cilium \
+        redirects or shares with other clusters. An IPVS address outside the cluster IPs and the `serviceCIDRs` \
+        setting, or one that balances the API servers.",
     default_level: Some(Severity::Error),
     lag: true,
     in_review: false,
@@ -46,8 +43,13 @@ pub(crate) const RULE: Rule = Rule {
 fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) {
     let range = service_range(cluster);
     for evidence in cluster.node_evidence() {
-        for rules in &evidence.proxy_services {
+        for rules in evidence
+            .proxy_services
+            .iter()
+            .filter(|rules| !rules.is_redirected)
+        {
             match cluster.service_at(rules.ip) {
+                Some(service) if !proxy::follows_slices(rules.program(), &service) => {}
                 Some(service) => {
                     check_backends(rules, &service, evidence, cluster, context, findings)
                 }
@@ -93,7 +95,8 @@ fn check_backends(
     for &(ip, _) in rules.backends.iter().filter(|(ip, _)| !listed.contains(ip)) {
         let holders = context.rivals(ip, None);
         let message = format!(
-            "kube-proxy on {} sends {} to {ip}, which its slices do not list as ready",
+            "{} on {} sends {} to {ip}, which its slices do not list as ready",
+            rules.program(),
             evidence.place(),
             service.meta
         );
@@ -116,13 +119,13 @@ fn check_backends(
             .path(
                 [
                     Hop::to(&service.meta.reference()),
-                    Hop::named("kube-proxy", &evidence.name()),
+                    proxy::hop(rules.program(), evidence),
                     Hop::named("Endpoint", &ip).broken("is stale"),
                 ]
                 .into_iter()
                 .chain(last),
             );
-        findings.report(proxy::on_node(finding, evidence));
+        findings.report(proxy::on_node(finding, rules.program(), evidence));
     }
 }
 
@@ -153,6 +156,7 @@ fn check_service(
         {
             return;
         }
+        None if balances_api_servers(rules, cluster) => return,
         None if cluster.scope.is_complete(Kind::Service) => (
             ObjectRef::new(Kind::ProxyService, "".into(), rules.ip.to_string().into()),
             Proof::Complete,
@@ -164,17 +168,35 @@ fn check_service(
         .as_ref()
         .map_or(format!("the cluster IP {}", rules.ip), ObjectRef::to_string);
     let message = format!(
-        "kube-proxy on {} still serves {what}, which is gone",
+        "{} on {} still serves {what}, which is gone",
+        rules.program(),
         evidence.place()
     );
     let finding = Finding::about(object, rules.source, message).at_most(proof.max_severity());
     findings.report(proxy::on_node(
         finding.impact(false, "only clients that kept the address go there"),
+        rules.program(),
         evidence,
     ));
 }
 
-/// For each family, the smallest range that holds all cluster IPs, and so lies within the Service range. One that is
+/// Installers such as sealos balance the API servers in IPVS, on an address that may lie among the cluster IPs.
+fn balances_api_servers(rules: &ProxyService, cluster: &Cluster) -> bool {
+    let Lookup::Found(kubernetes) = cluster.service("default", "kubernetes", None) else {
+        return false;
+    };
+    let is_api_server = |ip| {
+        let mut endpoints = cluster
+            .sets_of(&kubernetes)
+            .iter()
+            .flat_map(|set| set.all_endpoints());
+        endpoints.any(|endpoint| endpoint.address.ip() == Some(ip))
+    };
+    // One that is down has left the Service's endpoints, and may still be in the balancer.
+    rules.backends.iter().any(|&(ip, _)| is_api_server(ip))
+}
+
+/// Finds, for each family, the smallest range that holds all cluster IPs, and so lies within the Service range. One that is
 /// wider than a Service range is by default shows that the cluster has several, and tells nothing.
 fn service_range(cluster: &Cluster) -> Vec<IpNet> {
     let services = cluster
@@ -187,7 +209,8 @@ fn service_range(cluster: &Cluster) -> Vec<IpNet> {
         .collect();
     let of_family = |family| {
         let own = || ips.iter().copied().filter(|&ip| Family::of(ip) == family);
-        let (lowest, highest) = (own().min()?, own().max()?);
+        let lowest = own().min()?;
+        let highest = own().max()?;
         let range = std::iter::successors(Some(IpNet::from(lowest)), IpNet::supernet)
             .find(|it| it.contains(&highest))?;
         (range.max_prefix_len() - range.prefix_len() <= 20).then_some(range)

@@ -9,6 +9,7 @@ use crate::rules::prerequisite::Prerequisite;
 use crate::rules::rule::{Check, MANIFESTS, Rule};
 use crate::rules::shared::near_miss::NearMiss;
 use crate::rules::shared::replicas::effect_of_no_backend;
+use crate::rules::shared::shown_service;
 use crate::value::kind::KINDS;
 use crate::{Finding, Kind, Severity};
 
@@ -31,7 +32,10 @@ pub(crate) const RULE: Rule = Rule {
     in_review: false,
     prerequisites: &[Prerequisite::SERVICES, Prerequisite::Backends],
     also_reads: KINDS.sets,
-    checks: &[Check::Cluster(check)],
+    checks: &[
+        Check::Cluster(check),
+        Check::Rows(&[Kind::ServiceRow], shown_service::report_near_misses),
+    ],
 };
 
 /// Labels that pods have and their templates do not.

@@ -6,12 +6,14 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::answer::Answer;
 use super::periods::periods;
+use super::table_address;
 use super::timeline::Timeline;
 use crate::cluster::Cluster;
 use crate::cluster::context::Context;
 use crate::cluster::view::View;
 use crate::model::Pod;
 use crate::report::wording::counted;
+use crate::run::network_plugin::NetworkPlugin;
 use crate::value::kind::KINDS;
 use crate::value::order;
 use crate::value::timestamp::Timestamp;
@@ -64,13 +66,21 @@ pub(super) fn answer(timeline: Timeline, cluster: &Cluster, context: &Context<'_
     } else {
         &[Kind::Pod]
     };
+    // A plugin that gives out addresses itself keeps no lease files.
+    let evidence: &[Kind] = match NetworkPlugin::of(cluster) {
+        Some(_) => &[Kind::Sandbox],
+        None => &[Kind::Sandbox, Kind::IpLease],
+    };
     let questions: [(&[Kind], &str); 5] = [
         (holders, "holders"),
         (&[Kind::Node], "node addresses and ranges"),
         (&[Kind::Service], "cluster IPs"),
         (KINDS.sets, "publishers"),
-        (&[Kind::Sandbox, Kind::IpLease], "node evidence"),
+        (evidence, "node evidence"),
     ];
+    answer
+        .notes
+        .extend(table_address::note_on_shortened_lists(cluster));
     answer.note_blind_spots(&questions, cluster, context);
     answer
 }
@@ -160,6 +170,7 @@ pub(super) fn related(ip: IpAddr, cluster: &Cluster) -> Vec<RelatedObject> {
         .filter(|service| service.addresses().any(|own| own.ip() == Some(ip)));
     all.extend(services.map(|service| service.meta.related("service", "cluster IP of", "")));
     all.extend(publishers(ip, cluster));
+    all.extend(table_address::related(ip, cluster));
     all.extend(in_plugins(ip, cluster));
     all.extend(on_nodes(ip, cluster));
     fn rank(related: &RelatedObject) -> impl Ord {

@@ -20,6 +20,8 @@ mod service;
 mod service_history;
 mod service_verdict;
 mod subject;
+mod table;
+mod table_address;
 mod timeline;
 mod workload;
 
@@ -123,6 +125,9 @@ fn why(subject: &Subject, cluster: &Cluster, context: &Context<'_>) -> Result<An
         answer
     }
     let inquiry = || Inquiry::new(cluster, context);
+    if table::is_only_source(subject.kind, cluster) {
+        return table::answer(subject, &inquiry());
+    }
     Ok(match subject.kind {
         Kind::Service => answer_first(&subject.find(&cluster.services, cluster, context)?, |it| {
             service::answer(it, &inquiry())

@@ -157,7 +157,7 @@ pub(super) fn answer(node: &Node, inquiry: &Inquiry<'_>) -> Answer {
         let counts = [
             counted(it.sandboxes.len(), "sandbox"),
             counted(it.leases.len(), "lease"),
-            counted(it.proxy_services.len(), "kube-proxy rule"),
+            counted(it.proxy_services.len(), "proxy rule"),
         ];
         Fact::new(format!("{} has {}", it.folder, listed(&counts, "and")))
     });

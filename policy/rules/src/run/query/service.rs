@@ -16,6 +16,7 @@ use crate::cluster::context::{Context, Management};
 use crate::cluster::view::{Lookup, View};
 use crate::cluster::{Backend, Cluster, Labelled};
 use crate::model::{Fingerprint, Meta, Pod, Service, socket};
+use crate::rules::shared::proxy;
 use crate::rules::shared::replicas::describe_wanted;
 use crate::value::kind::KINDS;
 use crate::value::order;
@@ -43,7 +44,7 @@ const SOURCES: &[Source] = &[
         shows: "what a probe or a mount says",
     },
     Source {
-        kinds: &[Kind::ProxyService],
+        kinds: &[Kind::ProxyService, Kind::EmptyProxy],
         shows: "a stale rule on a node",
     },
 ];
@@ -92,7 +93,7 @@ pub(super) fn answer(service: &Service, inquiry: &Inquiry<'_>) -> Answer {
         "Endpoints of no selected pod",
         other_endpoints(service, pods, cluster, context),
     );
-    answer.add("proxy", "kube-proxy's rules", proxy_rules(service, cluster));
+    answer.add("proxy", "The nodes' rules", proxy_rules(service, cluster));
     note_unchecked(&mut answer, &service.meta, inquiry);
     answer
 }
@@ -287,7 +288,7 @@ fn proxy_rules(service: &Service, cluster: &Cluster) -> Vec<Fact> {
     for evidence in cluster
         .node_evidence()
         .iter()
-        .filter(|evidence| !evidence.proxy_services.is_empty())
+        .filter(|it| !it.proxy_services.is_empty() || !it.empty_proxies.is_empty())
     {
         let own: Vec<_> = evidence
             .proxy_services
@@ -314,14 +315,15 @@ fn proxy_rules(service: &Service, cluster: &Cluster) -> Vec<Fact> {
                 evidence.place(),
                 rules.frontend()
             ));
+            let follows_slices =
+                !rules.is_redirected && proxy::follows_slices(rules.program(), service);
+            let has_stranger = rules
+                .backends
+                .iter()
+                .any(|(ip, _)| !listed_ips.contains(ip));
             facts.push(Fact {
                 source: rules.source,
-                ..fact.faulty_if(
-                    rules
-                        .backends
-                        .iter()
-                        .any(|(ip, _)| !listed_ips.contains(ip)),
-                )
+                ..fact.faulty_if(follows_slices && has_stranger)
             });
         }
     }

@@ -160,7 +160,7 @@ impl Subject {
     }
 }
 
-fn choices(mut names: Vec<String>) -> String {
+pub(super) fn choices(mut names: Vec<String>) -> String {
     if names.len() > MOST_CHOICES {
         let more = names.split_off(MOST_CHOICES).len();
         names.push(format!("{more} more"));

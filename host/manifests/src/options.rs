@@ -1,0 +1,41 @@
+//! What the caller tells this crate, and what it does for it.
+
+use std::io::Read;
+
+use podsane_objects::mask::Selection;
+use podsane_objects::object::{Notice, Object};
+use podsane_objects::text::file::File;
+use serde_json::Value;
+
+use crate::manifest::Manifest;
+use crate::repository::Repository;
+
+pub struct UnitOptions<'a> {
+    /// The fields to keep of each kind.
+    pub selection: &'a Selection,
+    /// The namespace of manifests that name none.
+    pub namespace: Option<&'a str>,
+    /// Kustomize and Helm are run only if this is set.
+    pub render: bool,
+    /// The paths of manifests and the names of units are relative to this.
+    pub repository: &'a Repository,
+    pub parser: &'a dyn Parser,
+}
+
+/// Reads the output of a renderer, and the source files that it names, as any other input is read.
+pub trait Parser: Sync {
+    fn objects(&self, file: &File, bytes: &mut dyn Read) -> Parsed;
+
+    /// Gives the first document of a small YAML file, or null if it is broken.
+    fn document(&self, yaml: &[u8]) -> Value;
+}
+
+#[derive(Default)]
+pub struct Parsed {
+    pub manifests: Vec<Manifest>,
+    /// These have a `uid` or a `resourceVersion`, so they were copied from a cluster.
+    pub copied: Vec<Object>,
+    /// Each of these says that objects were not read, although nothing is broken.
+    pub gaps: Vec<Notice>,
+    pub problems: Vec<Notice>,
+}
