@@ -31,7 +31,7 @@ fn definition(object: &Value) -> Value {
     })
 }
 
-fn install(lab: &Lab, object: &Value) {
+pub(super) fn install(lab: &Lab, object: &Value) {
     let definition = definition(object);
     // A second object of a kind finds its definition there.
     drop(lab.request(

@@ -4,6 +4,7 @@ mod churn;
 mod cni;
 mod history;
 mod moving;
+mod network_policy;
 mod outages;
 mod remedies;
 mod service_validation;

@@ -81,14 +81,11 @@ fn group_version(object: &Value) -> (&str, &str) {
 }
 
 pub fn plural(object: &Value) -> String {
-    format!(
-        "{}s",
-        object["kind"]
-            .as_str()
-            .unwrap()
-            .to_lowercase()
-            .trim_end_matches('s')
-    )
+    let kind = object["kind"].as_str().unwrap().to_lowercase();
+    match kind.strip_suffix("cy") {
+        Some(stem) => format!("{stem}cies"),
+        None => format!("{}s", kind.trim_end_matches('s')),
+    }
 }
 
 /// Where the object is created.

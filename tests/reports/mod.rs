@@ -5,6 +5,7 @@ mod kubectl;
 mod live;
 mod markdown;
 mod overwrite;
+mod reach;
 mod saved;
 mod selection;
 mod text;

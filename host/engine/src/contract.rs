@@ -9,6 +9,7 @@ use podsane_objects::object::ObjectKey;
 use serde::{Deserialize, Serialize};
 
 use crate::diagnosis::Diagnosis;
+use crate::reach::Reach;
 
 /// A position in the snapshot that the guest was given. It comes from the guest, so it may name nothing.
 pub type ObjectId = u32;
@@ -282,6 +283,10 @@ pub struct Question<'a> {
     pub namespace: Option<&'a str>,
     /// The time that the user asks about.
     pub at: Option<UnixTime>,
+    /// The value of `--from`, which crosses the contract as the run's extension `from`.
+    pub from: Option<&'a str>,
+    /// The value of `--port`, as the extension `port`.
+    pub port: Option<&'a str>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -291,6 +296,8 @@ pub struct Answer {
     pub summary: String,
     /// The extension `verdict`.
     pub diagnosis: Option<Diagnosis>,
+    /// The extension `reach`.
+    pub reach: Option<Reach>,
     /// The extension `unchecked`: what the verdict does not cover, as sentences.
     pub unchecked: Vec<String>,
     pub related: Vec<RelatedObject>,

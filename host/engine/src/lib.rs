@@ -8,4 +8,5 @@ mod extension;
 pub mod free_text;
 pub mod guest;
 pub mod policy;
+pub mod reach;
 pub mod sandbox;

@@ -41,6 +41,14 @@ pub struct WhyArgs {
     #[arg(value_name = "KIND/NAME")]
     object: String,
 
+    /// Check whether this client can reach the object, as in `pod/cart-0` or `billing/deployment/ledger`
+    #[arg(long, value_name = "[NAMESPACE/]KIND/NAME")]
+    from: Option<String>,
+
+    /// With --from, the port of the object to check, as in `80` or `53/UDP`. The default is every port that it declares
+    #[arg(long, value_name = "PORT[/PROTOCOL]", requires = "from")]
+    port: Option<String>,
+
     #[command(flatten)]
     common: AskArgs,
 }
@@ -80,6 +88,8 @@ pub fn ip(IpArgs { address, common }: &IpArgs) -> Result<Exit> {
         subject: address,
         namespace: None,
         at: None,
+        from: None,
+        port: None,
     };
     let policies = common.policies.load()?.all_or_error()?;
     check_subject(&policies, question)?;
@@ -121,6 +131,8 @@ pub fn why(mut args: WhyArgs) -> Result<Exit> {
         subject: object,
         namespace: source.namespace.as_deref(),
         at,
+        from: args.from.as_deref(),
+        port: args.port.as_deref(),
     };
     answer(
         common,
@@ -169,6 +181,10 @@ fn answer(
         is_answered,
         "none of the configured policies answers `podsane {}`",
         question.topic
+    );
+    ensure!(
+        question.from.is_none() || report.reach.is_some(),
+        "none of the configured policies answers --from"
     );
 
     let report = report.finish(question.topic == ADDRESS_TOPIC);

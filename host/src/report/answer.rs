@@ -6,6 +6,7 @@ use std::io::{self, Write};
 use k8s_openapi::jiff::Timestamp;
 use podsane_engine::contract::{self, Answer, Severity, UnixTime};
 use podsane_engine::policy::Policy;
+use podsane_engine::reach::Reach;
 use podsane_objects::object::{Location, Notice};
 use podsane_objects::store::Snapshot;
 use podsane_objects::terminal::{counted, shown};
@@ -16,6 +17,7 @@ use super::consolidate::consolidate;
 use super::history::{Period, shortened};
 use super::model::{Finding, ObjectName, RelatedObject, SCHEMA_VERSION, locate, notice};
 use super::printer::{Layout, Printer, display_width};
+use super::reach;
 use super::text::{BOLD, print_blocks, severity_style};
 use super::verdict::Verdict;
 use crate::source::Reading;
@@ -43,6 +45,8 @@ pub struct AnswerReport {
     pub(super) summary: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) verdict: Option<Verdict>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reach: Option<Reach>,
     /// What the verdict does not cover.
     pub(super) unchecked: Vec<String>,
     pub(super) inputs: Vec<String>,
@@ -122,6 +126,7 @@ impl AnswerReport {
             self.summary = answer.summary;
             self.verdict = answer.diagnosis.map(Verdict::from);
         }
+        self.reach = self.reach.take().or(answer.reach);
         add_new(&mut self.unchecked, answer.unchecked.into_iter());
         add_new(
             &mut self.related,
@@ -196,6 +201,9 @@ impl AnswerReport {
 
     pub fn write_text(&self, layout: Layout, out: &mut dyn Write) -> io::Result<()> {
         let printer = &mut Printer::new(layout, out);
+        if let Some(way) = &self.reach {
+            reach::print(way, &self.subject, printer)?;
+        }
         match &self.verdict {
             Some(verdict) => verdict.print(&self.subject, printer)?,
             None => {
@@ -209,10 +217,12 @@ impl AnswerReport {
         if !(self.sections.is_empty() && self.history.is_empty()) {
             printer.line("")?;
         }
+        // The way from a client has already told what matters of the details.
+        let shows_details = self.reach.is_none() || printer.layout.verbose;
         for section in self
             .sections
             .iter()
-            .filter(|section| !section.facts.is_empty())
+            .filter(|section| shows_details && !section.facts.is_empty())
         {
             print_section(printer, section)?;
         }

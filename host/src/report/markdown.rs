@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::io::{self, Write};
 
 use podsane_engine::contract::Severity;
+use podsane_engine::reach::Reach;
 use podsane_objects::object::Notice;
 use podsane_objects::terminal::shown;
 
@@ -11,6 +12,7 @@ use super::answer::AnswerReport;
 use super::blocks::{Block, Fault, Listed, blocks, listed};
 use super::coverage::{SEE_VERBOSE, conclusion, coverage, notes};
 use super::model::Report;
+use super::reach;
 use super::verdict::Verdict;
 
 pub fn write(report: &Report, verbose: bool, out: &mut dyn Write) -> io::Result<()> {
@@ -43,6 +45,9 @@ pub fn write_answer(answer: &AnswerReport, verbose: bool, out: &mut dyn Write) -
             line
         }
     };
+    if let Some(way) = &answer.reach {
+        write_reach(way, &answer.subject, out)?;
+    }
     if let Some(verdict) = &answer.verdict {
         write_verdict(verdict, &answer.subject, out)?;
         writeln!(out, "\n{}", text(answer.provenance()))?;
@@ -93,6 +98,25 @@ pub fn write_answer(answer: &AnswerReport, verbose: bool, out: &mut dyn Write) -
         .notes
         .iter()
         .try_for_each(|note| writeln!(out, "\nNote: {}", text(note)))
+}
+
+fn write_reach(way: &Reach, subject: &str, out: &mut dyn Write) -> io::Result<()> {
+    writeln!(out, "# {}", text(reach::headline(way, subject)))?;
+    writeln!(out, "\n**{}**\n", text(&way.summary))?;
+    for step in &way.steps {
+        let result = reach::result_name(step.result);
+        writeln!(
+            out,
+            "- **{}, {result}:** {}",
+            text(&step.title),
+            text(&step.text)
+        )?;
+    }
+    if let Some(yaml) = &way.suggestion {
+        writeln!(out, "\n{}", reach::SUGGESTION_TITLE)?;
+        write_code("yaml", &yaml.lines().collect::<Vec<_>>(), out)?;
+    }
+    writeln!(out)
 }
 
 /// It leaves out the quotes, which can hold a secret.
@@ -217,20 +241,27 @@ fn write_remedy(fault: &Fault, verbose: bool, out: &mut dyn Write) -> io::Result
 
 /// The fence is longer than any run of backticks in the command, so the command cannot close it.
 fn write_command(command: &str, out: &mut dyn Write) -> io::Result<()> {
-    let longest_run = command
-        .split(|character| character != '`')
-        .map(str::len)
-        .max()
-        .unwrap_or(0);
+    write_code("sh", &[command], out)
+}
+
+/// The fence is longer than any run of backticks in the code, which therefore cannot end it.
+fn write_code(language: &str, lines: &[&str], out: &mut dyn Write) -> io::Result<()> {
+    let runs = lines
+        .iter()
+        .flat_map(|line| line.split(|character| character != '`'));
+    let longest_run = runs.map(str::len).max().unwrap_or(0);
     let fence = "`".repeat((longest_run + 1).max(3));
-    let command = shown(command);
-    // GitHub obeys a line of a log that starts with `::`.
-    let guard = if command.trim_start().starts_with("::") {
-        "\\"
-    } else {
-        ""
-    };
-    writeln!(out, "\n{fence}sh\n{guard}{command}\n{fence}")
+    writeln!(out, "\n{fence}{language}")?;
+    for line in lines.iter().map(shown) {
+        // GitHub obeys a line of a log that starts with `::`.
+        let guard = if line.trim_start().starts_with("::") {
+            "\\"
+        } else {
+            ""
+        };
+        writeln!(out, "{guard}{line}")?;
+    }
+    writeln!(out, "{fence}")
 }
 
 /// The text on one line, with nothing that makes markup, a link or a mention.

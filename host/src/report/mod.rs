@@ -19,6 +19,7 @@ mod junit;
 mod markdown;
 mod model;
 mod printer;
+mod reach;
 mod rule_text;
 mod sarif;
 mod text;

@@ -108,6 +108,7 @@ impl query::Guest for Podsane {
         let Some(mut question) = Question::parse(&topic, &subject, namespace)? else {
             return Ok(None);
         };
+        question.read_extensions(&run.extensions)?;
         let settings = Settings::parse(&settings)?;
         question.look_back(at, &settings, &mut |texts| {
             all(cluster::next_changes(texts))

@@ -32,7 +32,10 @@ pub use report::status::{MissingInput, RuleStatus, Status};
 pub use run::admission::{Lookups, Reply, Review, Verdict, admit, index};
 pub use run::describe::{Description, Need, RuleDescription, describe, fields};
 pub use run::inventory::{Batch, Inventory};
-pub use run::query::{Answer, Cause, Change, Diagnosis, Fact, Health, Period, Question, Section};
+pub use run::query::{
+    Answer, Cause, Change, Diagnosis, Fact, Health, Period, Question, Reach, ReachStep,
+    Reachability, Section,
+};
 pub use run::scan::Outcome;
 pub use settings::Settings;
 pub use settings::suppression::Suppression;

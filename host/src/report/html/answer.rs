@@ -2,15 +2,21 @@
 
 use std::io::{self, Write};
 
+use podsane_engine::reach::Reach;
+
 use super::page::{MOST_OPEN, text, write_block, write_command, write_head};
 use super::timeline;
 use crate::report::answer::AnswerReport;
 use crate::report::blocks::blocks;
+use crate::report::reach;
 use crate::report::verdict::Verdict;
 
 pub fn write_answer(answer: &AnswerReport, out: &mut dyn Write) -> io::Result<()> {
     write_head(&format!("podsane: {}", answer.subject), out)?;
     writeln!(out, "<header>\n<p class=\"brand\">podsane</p>")?;
+    if let Some(way) = &answer.reach {
+        write_reach(way, &answer.subject, out)?;
+    }
     if let Some(verdict) = &answer.verdict {
         write_verdict(verdict, &answer.subject, out)?;
         writeln!(out, "<p>{}</p>", text(answer.provenance()))?;
@@ -73,6 +79,38 @@ pub fn write_answer(answer: &AnswerReport, out: &mut dyn Write) -> io::Result<()
         "<p>podsane {}</p>\n</footer>\n</body>\n</html>",
         env!("CARGO_PKG_VERSION")
     )
+}
+
+fn write_reach(way: &Reach, subject: &str, out: &mut dyn Write) -> io::Result<()> {
+    let tone = |result| reach::severity(result).map_or("sound", |severity| severity.name());
+    writeln!(
+        out,
+        "<section class=\"card verdict {}\">",
+        tone(reach::overall(way))
+    )?;
+    writeln!(out, "<h1>{}</h1>", text(reach::headline(way, subject)))?;
+    writeln!(
+        out,
+        "<p><b>{}</b></p>\n<dl class=\"way\">",
+        text(&way.summary)
+    )?;
+    for step in &way.steps {
+        writeln!(
+            out,
+            "<dt>{} <b class=\"{}\">{}</b></dt> <dd>{}</dd>",
+            text(&step.title),
+            tone(step.result),
+            reach::result_name(step.result),
+            text(&step.text)
+        )?;
+    }
+    writeln!(out, "</dl>")?;
+    if let Some(yaml) = &way.suggestion {
+        let lines: Vec<_> = yaml.lines().map(text).collect();
+        writeln!(out, "<p><b>{}</b></p>", reach::SUGGESTION_TITLE)?;
+        writeln!(out, "<pre>{}</pre>", lines.join("\n"))?;
+    }
+    writeln!(out, "</section>")
 }
 
 /// It leaves out the quotes, which can hold a secret.

@@ -41,6 +41,13 @@ impl Backend {
         }
     }
 
+    pub(crate) fn pod(&self) -> Option<&Rc<Pod>> {
+        match self {
+            Self::Pod(pod) => Some(pod),
+            Self::Workload(..) => None,
+        }
+    }
+
     pub(crate) fn lifetime(&self) -> Lifetime {
         match self {
             Self::Pod(pod) => Lifetime::of(pod),

@@ -4,6 +4,7 @@ mod backend;
 pub(crate) mod context;
 mod holder_index;
 mod label_index;
+pub(crate) mod network_policy;
 mod node_evidence;
 mod objects;
 mod owners;
@@ -26,6 +27,7 @@ use std::rc::Rc;
 pub(crate) use backend::{Backend, Lifetime};
 use holder_index::HolderIndex;
 pub(crate) use label_index::{LabelTable, Labelled};
+use network_policy::PolicyIndex;
 pub(crate) use node_evidence::NodeEvidence;
 pub(crate) use objects::Objects;
 use rustc_hash::FxHashMap;
@@ -51,6 +53,7 @@ use crate::{Kind, ObjectRef};
 #[derive(Default)]
 pub(crate) struct Cluster {
     /// Events are ordered by their object, and sandboxes by pod and then from the oldest to the newest.
+    /// The Namespaces that inject a sidecar come first.
     objects: Objects,
     pub scope: Scope,
     /// The pods of `pod_table`. They are not among `pods`, since most rules need more than a table shows.
@@ -69,6 +72,7 @@ pub(crate) struct Cluster {
     replicas: OnceCell<FxHashMap<Rc<str>, PodGroups>>,
     selectors: OnceCell<SelectorIndex>,
     node_evidence: OnceCell<Vec<NodeEvidence>>,
+    policy_index: OnceCell<PolicyIndex>,
     waiting: OnceCell<FxHashMap<Rc<str>, Vec<Rc<Pod>>>>,
 }
 
@@ -228,6 +232,7 @@ fn sort(
         events,
         sandboxes,
         workloads,
+        namespaces,
         ..
     }: &mut Objects,
 ) {
@@ -243,6 +248,7 @@ fn sort(
     }
     order::sort_by(events, |a, b| rank(a).cmp(&rank(b)));
     events.dedup_by(|a, b| a.meta.sort_key() == b.meta.sort_key());
+    order::sort_by(namespaces, |a, b| b.injects_sidecar.cmp(&a.injects_sidecar));
     order::sort_by(sandboxes, |a, b| a.sort_key().cmp(&b.sort_key()));
     order::sort_by(workloads, |a, b| a.meta.unit.cmp(&b.meta.unit));
 }

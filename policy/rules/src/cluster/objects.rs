@@ -13,6 +13,7 @@ fn adder<'a, J: Decode<'a> + 'a>(kind: Kind, list: &'a mut Vec<Rc<J::Model>>) ->
     let mut latest = J::default();
     Box::new(move |json, decoder| {
         read_over(&mut latest, json)?;
+        latest.validate()?;
         list.extend(latest.decode(kind, decoder).map(Rc::new));
         Ok(())
     })

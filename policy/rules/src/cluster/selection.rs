@@ -40,6 +40,18 @@ impl Cluster {
         groups
     }
 
+    /// The long-running part of [`Self::selected_backends`], with a cluster's pods in place of its workloads.
+    pub(crate) fn lasting_backends<'a>(&'a self, service: &'a Service) -> Vec<Vec<&'a Backend>> {
+        let mut groups = self.selected_backends(service);
+        for group in &mut groups {
+            group.retain(|backend| backend.lifetime() == Lifetime::LongRunning);
+            if group.iter().any(|backend| backend.pod().is_some()) {
+                group.retain(|backend| backend.pod().is_some() || !backend.meta().from_cluster);
+            }
+        }
+        groups
+    }
+
     /// Whether [`Self::selected_backends`] has any, without collecting them.
     pub(crate) fn selects_any_backend(&self, service: &Service) -> bool {
         let mut own = self.backends().own(Placement::of(&service.meta));
@@ -105,8 +117,8 @@ impl Cluster {
             }
         };
         let is_admitted = meta.from_cluster && meta.kind == Kind::Pod;
-        backend.template().requests_sidecar
-            || !is_admitted && self.namespaces.iter().any(is_injected)
+        let mut injecting = self.namespaces.iter().take_while(|it| it.injects_sidecar);
+        backend.template().requests_sidecar || !is_admitted && injecting.any(is_injected)
     }
 
     fn collect_replicas(&self) -> FxHashMap<Rc<str>, PodGroups> {

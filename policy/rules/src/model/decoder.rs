@@ -14,6 +14,11 @@ use crate::{Kind, Settings};
 pub(crate) trait Decode<'a>: Shape<'a> {
     type Model;
 
+    /// Refuses an object that is well typed and still has no meaning. The error names the field at fault.
+    fn validate(&self) -> Result<(), String> {
+        Ok(())
+    }
+
     /// None for an object that no rule has a use for.
     fn decode(&self, kind: Kind, decoder: &mut Decoder) -> Option<Self::Model>;
 }
@@ -51,7 +56,9 @@ impl Decoder {
         kind: Kind,
         json: &'a str,
     ) -> Result<Option<J::Model>, String> {
-        Ok(from_json::<J>(json)?.decode(kind, self))
+        let object = from_json::<J>(json)?;
+        object.validate()?;
+        Ok(object.decode(kind, self))
     }
 
     pub(crate) fn share(&mut self, text: &str) -> Rc<str> {

@@ -38,7 +38,6 @@ json_objects! {
 
     pub(crate) struct PlacedSpecJson {
         "nodeName" => node_name: Text<'a>,
-        "hostNetwork" => host_network: Option<bool>,
         "readinessGates" => gates: List<GateJson<'a>>,
         ..shared: PodSpecJson<'a>,
     }
@@ -121,7 +120,7 @@ impl<'a> Decode<'a> for PodJson<'a> {
         let mut pod = Pod {
             template: self.template(decoder),
             node: spec.node_name.present().map(|name| decoder.share(name)),
-            host_network: spec.host_network == Some(true),
+            host_network: spec.shared.is_on_host_network(),
             phase: match &*status.phase {
                 "Pending" => Phase::Pending,
                 "Running" => Phase::Running,
@@ -177,7 +176,9 @@ impl<'a> PodJson<'a> {
                 if texts()
                     .map(ptr::from_ref)
                     .eq(earlier.iter().copied().map(ptr::from_ref))
-                    && template.long_running == spec.is_long_running() =>
+                    && template.long_running == spec.is_long_running()
+                    && template.host_network == spec.is_on_host_network()
+                    && template.resolver == spec.resolver() =>
             {
                 template.clone()
             }

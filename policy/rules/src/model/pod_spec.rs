@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::rc::Rc;
 
 use super::decoder::Decoder;
-use super::template::{BrokenProbe, PodTemplate, Port};
+use super::template::{BrokenProbe, PodTemplate, Port, Resolver};
 use crate::report::wording::is_placeholder;
 use crate::value::json::{IntOrString, List, Pairs, Path, Read, Reader, Shape, Text, json_objects};
 
@@ -56,6 +56,8 @@ pub(super) fn requests_sidecar(labels: &Pairs<'_>, annotations: &SidecarPairs<'_
 json_objects! {
     pub(crate) struct PodSpecJson {
         "restartPolicy" => restart_policy: Text<'a>,
+        "hostNetwork" => host_network: Option<bool>,
+        "dnsPolicy" => dns_policy: Text<'a>,
         "containers" => containers: List<ContainerJson<'a>>,
         "initContainers" => init_containers: List<ContainerJson<'a>>,
     }
@@ -145,6 +147,20 @@ impl<'a> PodSpecJson<'a> {
         !matches!(&*self.restart_policy, "Never" | "OnFailure")
     }
 
+    pub(super) fn is_on_host_network(&self) -> bool {
+        self.host_network == Some(true)
+    }
+
+    pub(super) fn resolver(&self) -> Resolver {
+        match &*self.dns_policy {
+            "ClusterFirstWithHostNet" => Resolver::Cluster,
+            "None" => Resolver::Custom,
+            "Default" => Resolver::Node,
+            _ if self.is_on_host_network() => Resolver::Node,
+            _ => Resolver::Cluster,
+        }
+    }
+
     pub(super) fn template(
         &self,
         labels: &Pairs<'_>,
@@ -202,6 +218,8 @@ impl<'a> PodSpecJson<'a> {
                 .all(|container| !container.ports.is_empty()),
             requests_sidecar: requests_sidecar(labels, annotations),
             long_running: self.is_long_running(),
+            host_network: self.is_on_host_network(),
+            resolver: self.resolver(),
         };
         decoder.share_template(template)
     }

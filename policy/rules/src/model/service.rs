@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use super::decoder::{Decode, Decoder};
+use super::external::{External, ExternalSpecJson, LoadBalancer, ServiceStatusJson};
 use super::labels::Labels;
 use super::meta::{Meta, Object, WrittenMetaJson};
 use super::proxy_service::CiliumAnnotationsJson;
@@ -17,6 +18,7 @@ json_objects! {
     pub(crate) struct ServiceJson {
         "metadata" => metadata: WrittenMetaJson<'a, Pairs<'a>, ServiceAnnotationsJson<'a>>,
         "spec" => spec: ServiceSpecJson<'a>,
+        "status" => status: ServiceStatusJson<'a>,
     }
 
     pub(crate) struct ServiceAnnotationsJson {
@@ -35,6 +37,7 @@ json_objects! {
         "publishNotReadyAddresses" => publish_not_ready: Option<bool>,
         "internalTrafficPolicy" => internal_traffic: Text<'a>,
         "ports" => ports: List<ServicePortJson<'a>>,
+        ..external: ExternalSpecJson<'a>,
     }
 
     pub(crate) struct ServicePortJson {
@@ -42,6 +45,7 @@ json_objects! {
         "port" => port: IntOrString<'a>,
         "protocol" => protocol: Text<'a>,
         "targetPort" => target: IntOrString<'a>,
+        "nodePort" => node_port: IntOrString<'a>,
     }
 }
 
@@ -51,6 +55,7 @@ pub(crate) struct ServicePort {
     pub protocol: Rc<str>,
     /// `targetPort`, or else `port`. A quoted number is a name, as it is to the API server.
     pub target: PortRef,
+    pub node_port: Option<i64>,
 }
 
 impl ServicePort {
@@ -122,6 +127,7 @@ pub(crate) struct Service {
     /// An annotation tells Cilium to add backends of other clusters, or to serve it only in some places.
     pub has_cilium_override: bool,
     pub ports: Vec<ServicePort>,
+    pub external: External,
 }
 
 impl Object for Service {
@@ -138,6 +144,7 @@ impl<'a> Decode<'a> for ServiceJson<'a> {
         let ports = spec.ports.iter().map(|port| ServicePort {
             name: decoder.share(&port.name),
             number: port.port.number(),
+            node_port: port.node_port.number().filter(|&number| number != 0),
             protocol: decoder.protocol(&port.protocol),
             target: match (&port.target, &port.port) {
                 (IntOrString::String(name), _) if !name.is_empty() => {
@@ -147,6 +154,8 @@ impl<'a> Decode<'a> for ServiceJson<'a> {
                 (_, own) => PortRef::Number(own.number().unwrap_or(0)),
             },
         });
+        let has_load_balancer = &*spec.exposure == "LoadBalancer";
+        let status = has_load_balancer.then_some(&self.status);
         Some(Service {
             ports: ports.collect(),
             meta: metadata.meta(kind, decoder),
@@ -181,6 +190,7 @@ impl<'a> Decode<'a> for ServiceJson<'a> {
                 .is_some(),
             has_cilium_override: metadata.annotations.own.cilium.changes_service_map(),
             node_local: &*spec.internal_traffic == "Local",
+            external: External::new(&spec.external, status, decoder),
         })
     }
 }
@@ -196,6 +206,14 @@ impl Service {
 
     pub(crate) fn is_headless(&self) -> bool {
         self.ip.all().iter().any(|text| &**text == "None")
+    }
+
+    /// Its load balancer, if clients outside the cluster wait for that to get an address.
+    pub(crate) fn pending_load_balancer(&self) -> Option<&LoadBalancer> {
+        let is_awaited =
+            self.meta.from_cluster && !self.meta.is_terminating() && self.external.ips.is_empty();
+        let load_balancer = self.external.load_balancer.as_ref();
+        load_balancer.filter(|it| is_awaited && it.is_pending())
     }
 
     /// Whether the built-in controllers write its endpoints.

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use super::labels::Labels;
 
 /// A port, by its number or by the name that a container or a Service gives it.
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum PortRef {
     Number(i64),
     Name(Rc<str>),
@@ -57,6 +57,15 @@ pub(crate) struct BrokenProbe {
     pub pointer: String,
 }
 
+/// Whom a pod asks for names, as `dnsPolicy` and `hostNetwork` decide.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Resolver {
+    Cluster,
+    Node,
+    /// The name servers of its `dnsConfig`.
+    Custom,
+}
+
 #[derive(PartialEq, Eq, Hash)]
 pub(crate) struct PodTemplate {
     pub labels: Labels,
@@ -75,6 +84,8 @@ pub(crate) struct PodTemplate {
     pub requests_sidecar: bool,
     /// Its containers are restarted even when they succeed.
     pub long_running: bool,
+    pub host_network: bool,
+    pub resolver: Resolver,
 }
 
 impl PodTemplate {

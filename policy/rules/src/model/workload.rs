@@ -1,14 +1,14 @@
-//! Things that make pods, and the Namespaces that add sidecars to them.
+//! Things that make pods.
 
 use std::rc::Rc;
 
 use super::decoder::{Decode, Decoder};
 use super::explanation::{ExplainedConditionJson, Explanation};
-use super::meta::{AnnotationsJson, Meta, MetaJson, Object, PlainMetaJson};
-use super::pod_spec::{PodSpecJson, SidecarPairs, requests_sidecar};
+use super::meta::{AnnotationsJson, Meta, Object, PlainMetaJson};
+use super::pod_spec::{PodSpecJson, SidecarPairs};
 use super::template::PodTemplate;
 use crate::Kind;
-use crate::value::json::{List, Pairs, Raw, Unread, json_objects};
+use crate::value::json::{List, Pairs, Raw, Text, Unread, json_objects};
 use crate::value::timestamp::Timestamp;
 
 json_objects! {
@@ -27,6 +27,7 @@ json_objects! {
     pub(crate) struct WorkloadSpecJson {
         "replicas" => replicas: Raw<'a>,
         "template" => template: TemplateJson<'a>,
+        "serviceName" => service_name: Text<'a>,
     }
 
     pub(crate) struct TemplateJson {
@@ -52,10 +53,6 @@ json_objects! {
         "metadata" => metadata: TemplateMetaJson<'a, Unread, Unread>,
         "spec" => spec: WorkloadSpecJson<'a>,
     }
-
-    pub(crate) struct NamespaceJson {
-        "metadata" => metadata: MetaJson<'a, SidecarPairs<'a>, SidecarPairs<'a>>,
-    }
 }
 
 pub(crate) struct Workload {
@@ -72,6 +69,8 @@ pub(crate) struct Workload {
     pub failure: Option<Explanation>,
     /// Since when its conditions say that it has too few pods.
     pub unavailable_since: Option<Timestamp>,
+    /// A StatefulSet's `serviceName`, under which its pods get their DNS names.
+    pub service_name: Option<Rc<str>>,
 }
 
 impl Object for Workload {
@@ -107,6 +106,7 @@ impl Workload {
             wanted: None,
             failure: None,
             unavailable_since: None,
+            service_name: None,
         }
     }
 
@@ -156,6 +156,7 @@ impl<'a> Decode<'a> for WorkloadJson<'a> {
         let meta = self.metadata.meta(kind, decoder);
         let mut workload = Workload::new(meta, None, &self.spec.template, decoder);
         workload.read_progress(&self.spec, &self.status, decoder);
+        workload.service_name = self.spec.service_name.present().map(Rc::from);
         Some(workload)
     }
 }
@@ -171,27 +172,5 @@ impl<'a> Decode<'a> for CronJobJson<'a> {
             &spec.template,
             decoder,
         ))
-    }
-}
-
-/// A Namespace whose pods all get a sidecar. No rule needs any other.
-pub(crate) struct Namespace {
-    pub meta: Meta,
-}
-
-impl Object for Namespace {
-    fn meta(&self) -> Option<&Meta> {
-        Some(&self.meta)
-    }
-}
-
-impl<'a> Decode<'a> for NamespaceJson<'a> {
-    type Model = Namespace;
-
-    fn decode(&self, kind: Kind, decoder: &mut Decoder) -> Option<Namespace> {
-        let injects = requests_sidecar(&self.metadata.labels.0, &self.metadata.annotations.own);
-        injects.then(|| Namespace {
-            meta: self.metadata.meta(kind, decoder),
-        })
     }
 }

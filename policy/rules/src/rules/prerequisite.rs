@@ -155,6 +155,7 @@ pub(crate) fn plurals(kinds: &[Kind]) -> Vec<String> {
     for &kind in Kind::ALL.iter().filter(|kind| kinds.contains(kind)) {
         let name = match kind {
             _ if KINDS.workloads.contains(&kind) => "workloads".into(),
+            _ if KINDS.plugin_policies.contains(&kind) => "network plugins' policies".into(),
             Kind::ValidatingWebhook | Kind::MutatingWebhook => "webhooks".into(),
             Kind::ProxyService | Kind::EmptyProxy => "proxy rules".into(),
             _ if kind.name().ends_with("Route") => "routes".into(),

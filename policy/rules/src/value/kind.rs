@@ -12,7 +12,7 @@ macro_rules! kind_table {
         $expand! {
             pods: Pod { Pod(PodJson) = namespaced("", "Pod"); }
             nodes: Node { Node(NodeJson) = cluster_scoped("", "Node"); }
-            namespaces: Namespace { Namespace(NamespaceJson) = cluster_scoped("", "Namespace").files_only(); }
+            namespaces: Namespace { Namespace(NamespaceJson) = cluster_scoped("", "Namespace"); }
             services: Service { Service(ServiceJson) = namespaced("", "Service"); }
             sets: EndpointSet {
                 Endpoints(EndpointsJson) = namespaced("", "Endpoints");
@@ -43,6 +43,18 @@ macro_rules! kind_table {
                 ValidatingWebhook(WebhooksJson) = cluster_scoped("admissionregistration.k8s.io", "ValidatingWebhookConfiguration");
                 MutatingWebhook(WebhooksJson) = cluster_scoped("admissionregistration.k8s.io", "MutatingWebhookConfiguration");
                 ApiService(ApiServiceJson) = cluster_scoped("apiregistration.k8s.io", "APIService");
+            }
+            network_policies: NetworkPolicy { NetworkPolicy(NetworkPolicyJson) = namespaced("networking.k8s.io", "NetworkPolicy").also_in("extensions"); }
+            plugin_policies: PluginPolicy {
+                ClusterNetworkPolicy(PluginPolicyJson) = cluster_scoped("policy.networking.k8s.io", "ClusterNetworkPolicy").optional();
+                AdminNetworkPolicy(PluginPolicyJson) = cluster_scoped("policy.networking.k8s.io", "AdminNetworkPolicy").optional();
+                BaselineAdminNetworkPolicy(PluginPolicyJson) = cluster_scoped("policy.networking.k8s.io", "BaselineAdminNetworkPolicy").optional();
+                CiliumPolicy(PluginPolicyJson) = namespaced("cilium.io", "CiliumNetworkPolicy").optional();
+                CiliumClusterPolicy(PluginPolicyJson) = cluster_scoped("cilium.io", "CiliumClusterwideNetworkPolicy").optional();
+                CalicoPolicy(PluginPolicyJson) = namespaced("crd.projectcalico.org", "NetworkPolicy").also_in("projectcalico.org").optional();
+                CalicoClusterPolicy(PluginPolicyJson) = cluster_scoped("crd.projectcalico.org", "GlobalNetworkPolicy").also_in("projectcalico.org").optional();
+                AntreaPolicy(PluginPolicyJson) = namespaced("crd.antrea.io", "NetworkPolicy").optional();
+                AntreaClusterPolicy(PluginPolicyJson) = cluster_scoped("crd.antrea.io", "ClusterNetworkPolicy").optional();
             }
             monitors: Monitor { ServiceMonitor(MonitorJson) = namespaced("monitoring.coreos.com", "ServiceMonitor").optional(); }
             cilium_endpoints: CiliumEndpoint { CiliumEndpoint(CiliumEndpointJson) = namespaced("cilium.io", "CiliumEndpoint").optional(); }
@@ -179,6 +191,7 @@ impl Kind {
         match self.name() {
             name if self == Self::Endpoints => name.into(),
             name if name.ends_with(['s', 'x']) => format!("{name}es"),
+            name if let Some(stem) = name.strip_suffix("cy") => format!("{stem}cies"),
             name => format!("{name}s"),
         }
     }

@@ -215,17 +215,40 @@ impl Input {
     }
 
     pub fn ask(&self, topic: &str, subject: &str) -> Result<Answer, String> {
+        self.ask_with(topic, subject, &[])
+    }
+
+    pub fn ask_from(
+        &self,
+        subject: &str,
+        client: &str,
+        port: Option<&str>,
+    ) -> Result<Answer, String> {
+        let extensions = [("from", json!(client)), ("port", json!(port))];
+        let extensions = extensions.map(|(name, json)| (name.into(), json.to_string().into()));
+        self.ask_with("why", subject, &extensions)
+    }
+
+    fn ask_with(
+        &self,
+        topic: &str,
+        subject: &str,
+        extensions: &[(String, Vec<u8>)],
+    ) -> Result<Answer, String> {
         let settings = settings(&self.settings);
         let ask = |mask| {
+            let mut question = Question::parse(topic, subject, None)?.unwrap();
+            question.read_extensions(extensions)?;
             self.inventory(&self.settings, &settings, mask).answer(
-                Question::parse(topic, subject, None)?.unwrap(),
+                question,
                 self.scope.clone(),
                 self.clock(),
                 &self.kubectl,
             )
         };
-        assert_eq!(ask(true), ask(false), "masking or order changed the answer");
-        ask(false)
+        let answer = ask(false);
+        assert_eq!(ask(true), answer, "masking or order changed the answer");
+        answer
     }
 
     pub fn scan(&self) -> Outcome {

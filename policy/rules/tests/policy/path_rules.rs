@@ -146,7 +146,9 @@ fn of_families(families: Value) -> Value {
 cases! { service_family_unserved:
     fires: input([web(), of_families(json!(["IPv6"]))]) => ["Warning Service shop/web"];
     spares_one_pod_of_the_family: input([web(), pod("web-1", &[IP6]), of_families(json!(["IPv6"]))]) => [];
-    spares_the_second_family: input([web(), of_families(json!(["IPv4", "IPv6"]))]) => [];
+    fires_for_the_second_family: input([web(), of_families(json!(["IPv4", "IPv6"]))]) => ["Warning Service shop/web"];
+    spares_a_second_family_that_one_pod_has:
+        input([web(), pod("web-1", &[OTHER_IP, IP6]), of_families(json!(["IPv4", "IPv6"]))]) => [];
     spares_unready_pods: input([web().unready(), of_families(json!(["IPv6"]))]) => [];
 }
 

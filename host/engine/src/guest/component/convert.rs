@@ -353,6 +353,7 @@ impl TryFrom<query::Answer> for Answer {
         }
         Ok(Self {
             diagnosis: extension(&answer.extensions, "verdict")?,
+            reach: extension(&answer.extensions, "reach")?,
             unchecked: extension(&answer.extensions, "unchecked")?.unwrap_or_default(),
             subject: answer.subject,
             summary: answer.summary,

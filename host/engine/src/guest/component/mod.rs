@@ -10,7 +10,7 @@ use podsane_objects::list::ListRequest;
 use podsane_objects::mask::{Selected, Selection};
 use wasmtime::component::Component;
 
-use self::bindings::{admission, judge, query};
+use self::bindings::{admission, judge, query, types};
 use self::call::{Imports, Linked};
 use self::convert::{convert, list_requests};
 use crate::contract::{Answer, Batch, Outcome, Question, Review, Run, Verdict};
@@ -112,20 +112,21 @@ impl PolicyComponent {
             subject,
             namespace,
             at,
+            from,
+            port,
         } = question;
+        let mut run = types::Run::from(run.clone());
+        for (name, value) in [("from", from), ("port", port)] {
+            let json = value.map(serde_json::to_vec).transpose()?;
+            run.extensions.extend(json.map(|json| (name.into(), json)));
+        }
         let answer = self.linked.call(
             self.linked.setup.scan,
             Imports::Scan(feed),
             |store, instance, settings| {
-                query.load(&mut *store, instance)?.call_ask(
-                    store,
-                    settings,
-                    topic,
-                    subject,
-                    namespace,
-                    at,
-                    &run.clone().into(),
-                )
+                query
+                    .load(&mut *store, instance)?
+                    .call_ask(store, settings, topic, subject, namespace, at, &run)
             },
         )?;
         answer.map_err(Error::msg)

@@ -2,6 +2,7 @@
 
 pub(crate) mod apiserver_endpoint_stale;
 pub(crate) mod cni_ip_mismatch;
+pub(crate) mod duplicate_load_balancer_address;
 pub(crate) mod endpoint_not_selected;
 pub(crate) mod endpoint_on_lost_node;
 pub(crate) mod endpoint_port_mismatch;
@@ -10,6 +11,7 @@ pub(crate) mod ghost_pod_ip;
 pub(crate) mod host_network_ip_mismatch;
 pub(crate) mod leaked_ipam_lease;
 pub(crate) mod leaked_sandbox;
+pub(crate) mod load_balancer_pending;
 pub(crate) mod mirror_out_of_date;
 pub(crate) mod missing_ipam_lease;
 pub(crate) mod orphaned_endpointslice;

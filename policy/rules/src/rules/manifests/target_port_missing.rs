@@ -8,7 +8,7 @@ use crate::report::wording::{is_placeholder, listed};
 use crate::rules::prerequisite::Prerequisite;
 use crate::rules::rule::{Check, MANIFESTS, Rule};
 use crate::value::order;
-use crate::{Finding, Severity};
+use crate::{Finding, Kind, Severity};
 
 pub(crate) const RULE: Rule = Rule {
     name: "target-port-missing",
@@ -25,7 +25,7 @@ pub(crate) const RULE: Rule = Rule {
     lag: false,
     in_review: false,
     prerequisites: &[Prerequisite::SERVICES, Prerequisite::Backends],
-    also_reads: &[],
+    also_reads: &[Kind::Namespace],
     checks: &[Check::Cluster(check)],
 };
 

@@ -7,7 +7,7 @@ use crate::report::wording::listed;
 use crate::rules::prerequisite::Prerequisite;
 use crate::rules::rule::{Check, MANIFESTS, Rule};
 use crate::rules::shared::selected_workloads::long_running;
-use crate::{Finding, Severity};
+use crate::{Finding, Kind, Severity};
 
 pub(crate) const RULE: Rule = Rule {
     name: "target-port-undeclared",
@@ -27,7 +27,7 @@ pub(crate) const RULE: Rule = Rule {
     lag: false,
     in_review: false,
     prerequisites: &[Prerequisite::SERVICES, Prerequisite::Backends],
-    also_reads: &[],
+    also_reads: &[Kind::Namespace],
     checks: &[Check::Cluster(check)],
 };
 

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::diagnosis::Diagnosis;
 use super::period::Period;
+use super::reach::Reach;
 use crate::cluster::Cluster;
 use crate::cluster::context::Context;
 use crate::model::Meta;
@@ -22,6 +23,8 @@ pub struct Answer {
     pub summary: String,
     /// The verdict, its causes and the remedy. Only `why` gives one.
     pub diagnosis: Option<Diagnosis>,
+    /// Whether the client of `--from` can reach the subject.
+    pub reach: Option<Reach>,
     pub related: Vec<RelatedObject>,
     pub sections: Vec<Section>,
     /// From the earliest to the latest.
@@ -132,8 +135,10 @@ impl Answer {
             ("unchecked", json!(self.unchecked)),
             ("periods", periods),
         ]
+        .into_iter()
+        .chain(self.reach.as_ref().map(|reach| ("reach", reach.to_json())))
         .map(|(name, value)| (name.into(), value.to_string().into_bytes()))
-        .into()
+        .collect()
     }
 
     /// Adds a section, unless it has nothing to say.

@@ -15,6 +15,7 @@ mod pod;
 mod ports;
 mod publication;
 mod quote;
+mod reach;
 mod route;
 mod service;
 mod service_history;
@@ -25,8 +26,8 @@ mod table_address;
 mod timeline;
 mod workload;
 
+use std::cell::OnceCell;
 use std::net::SocketAddr;
-use std::rc::Rc;
 
 pub use answer::{Answer, Fact, Section};
 pub use change::Change;
@@ -34,6 +35,8 @@ use change::for_each_change;
 pub use diagnosis::{Cause, Diagnosis, Health};
 use inquiry::Inquiry;
 pub use period::Period;
+use reach::{Client, Server};
+pub use reach::{Reach, ReachStep, Reachability};
 use service_history::ServiceHistory;
 use subject::Subject;
 use timeline::Timeline;
@@ -46,8 +49,8 @@ use crate::{Kind, Settings};
 
 pub enum Question {
     Address(Timeline),
-    /// The history is that of a Service, once `look_back` has read it.
-    Why(Subject, Option<ServiceHistory>),
+    /// The history is that of a Service, once `look_back` has read it. The client is that of `--from`.
+    Why(Subject, Option<ServiceHistory>, Option<Client>),
 }
 
 impl Question {
@@ -71,9 +74,26 @@ impl Question {
                 let ip = ip.ok_or_else(|| format!("{subject:?} is not an IP address"))?;
                 Ok(Some(Self::Address(Timeline::new(ip))))
             }
-            "why" => Ok(Some(Self::Why(Subject::parse(subject, namespace)?, None))),
+            "why" => Ok(Some(Self::Why(
+                Subject::parse(subject, namespace)?,
+                None,
+                None,
+            ))),
             _ => Ok(None),
         }
+    }
+
+    /// Takes in `--from` and `--port`, which are JSON strings among the extensions of a run. The error says what is
+    /// wrong with one.
+    pub fn read_extensions(&mut self, extensions: &[(String, Vec<u8>)]) -> Result<(), String> {
+        let text = |name: &str| {
+            let (_, json) = extensions.iter().find(|(own, _)| own == name)?;
+            serde_json::from_slice::<String>(json).ok()
+        };
+        if let (Self::Why(_, _, client), Some(from)) = (self, text("from")) {
+            *client = Some(Client::parse(&from, text("port").as_deref())?);
+        }
+        Ok(())
     }
 
     /// Takes in the time that is asked about, and the writes of a recording. `next_changes` gives the next writes of
@@ -92,7 +112,7 @@ impl Question {
                     timeline.add(change, decoder);
                 });
             }
-            Self::Why(subject, history) => {
+            Self::Why(subject, history, _) => {
                 *history = ServiceHistory::read(subject, at, next_changes, settings);
             }
         }
@@ -101,50 +121,78 @@ impl Question {
     pub(crate) fn answer(self, cluster: &Cluster, context: &Context<'_>) -> Result<Answer, String> {
         match self {
             Self::Address(timeline) => Ok(address::answer(timeline, cluster, context)),
-            Self::Why(subject, history) => {
-                let present = why(&subject, cluster, context);
+            Self::Why(subject, history, client) => {
+                let present = why(&subject, client.as_ref(), cluster, context);
                 match history {
-                    Some(history) => history.complete(present, cluster),
-                    None => present,
+                    // A client's way cannot be told from the history alone.
+                    Some(history) if present.is_ok() || client.is_none() => {
+                        history.complete(present, cluster)
+                    }
+                    _ => present,
                 }
             }
         }
     }
 }
 
-fn why(subject: &Subject, cluster: &Cluster, context: &Context<'_>) -> Result<Answer, String> {
-    /// Answers for the first of the objects that have the subject's name.
-    fn answer_first<T>(found: &[&Rc<T>], answer: impl FnOnce(&T) -> Answer) -> Answer {
-        let mut answer = answer(found[0]);
-        if let count @ 2.. = found.len() {
-            let note = format!(
-                "{count} manifests have this name, and this is the first; pass one folder for another"
-            );
-            answer.notes.push(note.into());
-        }
-        answer
-    }
-    let inquiry = || Inquiry::new(cluster, context);
+fn why(
+    subject: &Subject,
+    client: Option<&Client>,
+    cluster: &Cluster,
+    context: &Context<'_>,
+) -> Result<Answer, String> {
+    let inquiry = OnceCell::new();
+    let inquiry = || inquiry.get_or_init(|| Inquiry::new(cluster, context));
     if table::is_only_source(subject.kind, cluster) {
-        return table::answer(subject, &inquiry());
+        return match client {
+            Some(_) => Err("a table shows too little for --from; pass --live, or the output of `kubectl get -o json`".into()),
+            None => table::answer(subject, inquiry()),
+        };
     }
-    Ok(match subject.kind {
-        Kind::Service => answer_first(&subject.find(&cluster.services, cluster, context)?, |it| {
-            service::answer(it, &inquiry())
-        }),
-        Kind::Pod => answer_first(&subject.find(&cluster.pods, cluster, context)?, |it| {
-            pod::answer(it, &inquiry())
-        }),
-        Kind::Node => answer_first(&subject.find(&cluster.nodes, cluster, context)?, |it| {
-            node::answer(it, &inquiry())
-        }),
-        kind if KINDS.workloads.contains(&kind) => {
-            answer_first(&subject.find(&cluster.workloads, cluster, context)?, |it| {
-                workload::answer(it, &inquiry())
-            })
+    let (mut answer, server, namesakes) = match subject.kind {
+        Kind::Service => {
+            let found = subject.find(&cluster.services, cluster, context)?;
+            (
+                service::answer(found[0], inquiry()),
+                Some(Server::Service(found[0])),
+                found.len(),
+            )
         }
-        _ => answer_first(&subject.find(&cluster.referrers, cluster, context)?, |it| {
-            route::answer(it, &inquiry())
-        }),
-    })
+        Kind::Pod => {
+            let found = subject.find(&cluster.pods, cluster, context)?;
+            (
+                pod::answer(found[0], inquiry()),
+                Some(Server::Pod(found[0])),
+                found.len(),
+            )
+        }
+        Kind::Node => {
+            let found = subject.find(&cluster.nodes, cluster, context)?;
+            (node::answer(found[0], inquiry()), None, found.len())
+        }
+        kind if KINDS.workloads.contains(&kind) => {
+            let found = subject.find(&cluster.workloads, cluster, context)?;
+            (
+                workload::answer(found[0], inquiry()),
+                Some(Server::Workload(found[0])),
+                found.len(),
+            )
+        }
+        _ => {
+            let found = subject.find(&cluster.referrers, cluster, context)?;
+            (route::answer(found[0], inquiry()), None, found.len())
+        }
+    };
+    if namesakes > 1 {
+        let note = format!(
+            "{namesakes} manifests have this name, and this is the first; pass one folder for another"
+        );
+        answer.notes.push(note.into());
+    }
+    if let Some(client) = client {
+        let server = server
+            .ok_or("--from works for a Service, a pod or a workload; ask about one of those")?;
+        reach::add_way(&mut answer, client, server, inquiry())?;
+    }
+    Ok(answer)
 }

@@ -1,6 +1,7 @@
 //! Why a pod does or does not get traffic: its addresses, who else has or publishes them, and its Services.
 
 use std::net::IpAddr;
+use std::rc::Rc;
 
 use rustc_hash::FxHashSet;
 
@@ -10,6 +11,7 @@ use super::causes::{explain_restarts, explain_unready, is_flapping, is_sound};
 use super::diagnosis::{Diagnosis, Health, is_fault, loses_requests};
 use super::inquiry::{Inquiry, Source};
 use super::publication::{Publication, Publications, describe_pod};
+use super::reach;
 use crate::cluster::Cluster;
 use crate::cluster::view::View;
 use crate::model::{Endpoint, Phase, Pod, Service};
@@ -40,7 +42,7 @@ const SOURCES: &[Source] = &[
     },
 ];
 
-pub(super) fn answer(pod: &Pod, inquiry: &Inquiry<'_>) -> Answer {
+pub(super) fn answer(pod: &Rc<Pod>, inquiry: &Inquiry<'_>) -> Answer {
     let Inquiry {
         cluster, context, ..
     } = inquiry;
@@ -98,6 +100,7 @@ pub(super) fn answer(pod: &Pod, inquiry: &Inquiry<'_>) -> Answer {
         Fact::about(&service.meta, text).faulty_if(publication.faulty)
     });
     answer.add("services", "Its Services", service_facts);
+    reach::add_pod_facts(&mut answer, pod, inquiry);
     answer.add(
         "addresses",
         "Who else has or publishes its addresses",

@@ -10,6 +10,7 @@ use super::inquiry::{Inquiry, Source};
 use super::nearest::nearest_backends;
 use super::ports::port_facts;
 use super::publication::describe_pod;
+use super::reach;
 use super::service_verdict::ServicePath;
 use crate::Kind;
 use crate::cluster::context::{Context, Management};
@@ -70,6 +71,7 @@ pub(super) fn answer(service: &Service, inquiry: &Inquiry<'_>) -> Answer {
         return answer;
     }
     answer.add("ports", "Ports", port_facts(service, cluster));
+    reach::add_service_facts(&mut answer, &path, inquiry);
     answer.add(
         "workloads",
         "Selected workloads",

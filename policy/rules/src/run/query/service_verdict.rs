@@ -10,6 +10,7 @@ use super::inquiry::Inquiry;
 use super::nearest::nearest_backends;
 use super::ports::broken_ports;
 use super::publication::Publications;
+use super::reach;
 use super::subject::split_dns_name;
 use crate::cluster::Labelled;
 use crate::cluster::view::{Lookup, View};
@@ -110,6 +111,7 @@ impl<'a> ServicePath<'a> {
         {
             cause.finding = Some(finding.key.clone());
         }
+        reach::check_service(&mut diagnosis, service, self.inquiry);
         if diagnosis.state.is_failing() && diagnosis.causes.is_empty() {
             diagnosis.add_findings(&minor);
             diagnosis.add_findings(&told_by_pods);

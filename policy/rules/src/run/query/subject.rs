@@ -169,7 +169,7 @@ pub(super) fn choices(mut names: Vec<String>) -> String {
 }
 
 /// Takes a kind as kubectl does: short, singular or plural, and with or without its group.
-fn kind_named(word: &str) -> Result<Kind, String> {
+pub(super) fn kind_named(word: &str) -> Result<Kind, String> {
     let lower = word.to_ascii_lowercase();
     let (name, group) = lower.split_once('.').unwrap_or((&lower, ""));
     let is_it = |kind: &Kind| {
