@@ -225,8 +225,8 @@ fn a_service_that_was_never_written_has_the_history_of_its_endpoints() {
             "00:30! DOWN: no ready backend",
         ]
     );
-    let verdict = &why(&log, &["--format=json"]).json()["verdict"];
-    assert_eq!(verdict["state"], "unknown");
+    let state = |log| why(log, &["--format=json"]).json()["verdict"]["state"].clone();
+    assert_eq!([state(&log[..2]), state(&log)], ["unknown", "down"]);
     why(&log, &["-n", "billing"]).assert_refused(&["Service"]);
 }
 
