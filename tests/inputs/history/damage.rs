@@ -213,6 +213,24 @@ fn reading_goes_on_after_any_number_of_broken_lines() {
 }
 
 #[test]
+fn reading_goes_on_in_a_log_that_follows_a_dump() {
+    let dump = pod("web-0", 1, "00:00", ADDRESS);
+    let mut log = real_events(3);
+    log[1].truncate(500);
+    let input = read_text(&format!("{dump}\n{}\n", log.join("\n")), None);
+    assert_eq!(
+        objects(&input).keys().collect::<Vec<_>>(),
+        ["Pod p0", "Pod p2", "Pod web-0"]
+    );
+    assert_eq!(input.problems.len(), 1);
+    assert!(
+        input.problems[0]
+            .to_string()
+            .contains("log:3: invalid JSON")
+    );
+}
+
+#[test]
 fn a_first_line_without_its_start_is_a_note_and_any_other_a_problem() {
     let [first, second] = [0, 1].map(real_event);
     let end = &first[200..];

@@ -49,6 +49,11 @@ impl LogFormat {
         is_console_line(first) || address_log::is_line_of_serve(first)
     }
 
+    /// Whether one of the text's lines is an audit event.
+    pub fn has_audit_line(text: &[u8]) -> bool {
+        lines(text).any(|line| AuditReader::accepts(json_part(line)))
+    }
+
     /// Skips to the first line that looks like a part of an entry. None if the file has none.
     pub fn search(buffer: &mut PeekBuffer, limits: &InputLimits) -> Result<Option<Self>, Failure> {
         while !buffer.peek(1).is_empty() {

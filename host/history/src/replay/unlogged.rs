@@ -12,7 +12,7 @@ use podsane_objects::object::ObjectKey;
 use super::store::{Area, area};
 use crate::lifecycle::lists_pods;
 use crate::logs::LogSummary;
-use crate::write::{Write, WriteSource};
+use crate::write::{Action, Write, WriteSource};
 
 /// Fewer writes of one kind may well have caused no write of the others.
 const MIN_WRITES: usize = 10;
@@ -81,30 +81,33 @@ impl Unlogged {
 #[derive(Default)]
 pub struct UnloggedObjects {
     /// The Endpoints and EndpointSlices that are still trusted, by namespace.
-    endpoints: HashMap<Box<str>, Vec<ObjectKey>>,
+    endpoints: HashMap<Box<str>, BTreeSet<ObjectKey>>,
     /// The pods that are still trusted, by namespace.
-    pods: HashMap<Box<str>, Vec<ObjectKey>>,
+    pods: HashMap<Box<str>, BTreeSet<ObjectKey>>,
     /// Where objects have lost that trust.
     pub outdated_areas: BTreeSet<Area>,
 }
 
 impl UnloggedObjects {
     /// Returns the objects whose state is unknown after this write.
-    pub fn outdated_by(&mut self, write: &Write, unlogged: &Unlogged) -> Vec<ObjectKey> {
+    pub fn outdated_by(&mut self, write: &Write, unlogged: &Unlogged) -> BTreeSet<ObjectKey> {
         let key = &write.object.key;
         let (own, others) = if lists_pods(&key.kind) {
             (&mut self.endpoints, &mut self.pods)
         } else if key.kind.is("", "Pod") || key.kind.is("", "Service") {
             (&mut self.pods, &mut self.endpoints)
         } else {
-            return Vec::new();
+            return BTreeSet::new();
         };
-        if unlogged.includes(key) && !write.action.may_remove() {
+        if unlogged.includes(key) {
             let trusted = own.entry(key.namespace.clone()).or_default();
-            trusted.push(key.clone());
+            match write.action {
+                Action::Remove => trusted.remove(key),
+                _ => trusted.insert(key.clone()),
+            };
         }
         if write.source != WriteSource::Audit {
-            return Vec::new();
+            return BTreeSet::new();
         }
         let outdated = others.remove(&key.namespace).unwrap_or_default();
         self.outdated_areas.extend(outdated.iter().map(area));

@@ -1,13 +1,14 @@
 //! Audit logs and address logs, which `podsane_history` reads.
 
 use podsane_history::{LogFormat, LogSummary, Remarks};
-use podsane_objects::text::buffer::HEAD;
-use podsane_objects::text::file::is_log_name;
+use podsane_objects::text::buffer::{HEAD, PeekBuffer};
+use podsane_objects::text::file::{File, is_log_name};
 use podsane_objects::text::sniff::{first_content, resembles_objects};
 
 use super::format::{Text, TextFormat};
 use super::unrelated;
 use crate::item::{Item, Sink, Skip};
+use crate::options::ReadOptions;
 
 /// A log that has an entry near its start.
 pub const FORMAT: TextFormat = TextFormat {
@@ -70,6 +71,23 @@ fn skip_with_note(text: &Text, reason: &str, sink: &mut dyn Sink) {
     let note = text.file.notice(None, format!("not read: {reason}"));
     sink.put(Item::Note(note));
     sink.skip(text.file, Skip::Unrelated("a damaged log"));
+}
+
+/// Reads the rest of a stream as an audit log, if events come in it, each on a line of its own.
+/// Tells whether it did. The reader of objects stops at a broken line, and that of logs goes on.
+pub fn read_rest(
+    file: &File,
+    buffer: &mut PeekBuffer,
+    options: &ReadOptions,
+    sink: &mut dyn Sink,
+) -> bool {
+    if !LogFormat::has_audit_line(buffer.peek(HEAD)) {
+        return false;
+    }
+    let put = &mut |write| sink.put(Item::Write(write));
+    let summary = LogFormat::Audit.read(file, buffer, options.selection, options.limits, put);
+    put_summary(summary, sink);
+    true
 }
 
 pub fn put_summary(mut summary: LogSummary, sink: &mut dyn Sink) {

@@ -17,7 +17,7 @@ use podsane_objects::text::sniff::{resembles_objects, starts_as_json};
 
 use self::documents::{Documents, Lack, Leftover};
 use super::format::Text;
-use super::log::put_summary;
+use super::log::{self, put_summary};
 use super::unsupported::unread_log;
 use crate::item::{Item, Sink, Skip};
 use crate::syntax::{json, separator, yaml};
@@ -189,6 +189,14 @@ fn read_documents(
             read_yaml(documents, buffer, limits, &mut anchors)
         };
         let Err(mut failure) = result else { continue };
+        if follows_json
+            && documents.is_relevant
+            && log::read_rest(documents.file, buffer, documents.options, documents.sink)
+        {
+            // The reader of logs has named a broken event, but it cannot tell a broken object.
+            failures.extend(documents.audit.is_none().then_some(failure));
+            return failures;
+        }
         // Nothing marks where the next JSON value starts.
         let stops =
             follows_json || anchors.exceed(limits) || !(outlasts_failures || documents.is_relevant);
