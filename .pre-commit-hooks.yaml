@@ -2,16 +2,15 @@
   name: podsane
   description: Checks that Services, workloads and endpoints agree. Needs podsane on PATH.
   language: system
-  entry: podsane check
-  args: [.]
-  # A change to one file can break a Service in another, so the whole tree is judged.
+  # Without a path among the `args`, this checks the current folder.
+  entry: podsane check --manifests-only
+  # A change to one file can break a Service in another, so the whole tree is checked.
   pass_filenames: false
   files: \.(ya?ml|json)$
 - id: podsane-render
   name: podsane, rendered
   description: The same for what Kustomize and Helm make of the tree. Needs podsane, and kustomize or helm, on PATH.
   language: system
-  entry: podsane check --render
-  args: [.]
+  entry: podsane check --manifests-only --render
   pass_filenames: false
   files: (\.(ya?ml|json|tpl)|Kustomization)$

@@ -6,13 +6,22 @@ inputs:
     description: Files or folders to check, one on each line.
     default: "."
   render:
-    description: Judge what the real kustomize (or kubectl) and helm make of each kustomization and chart (true or false).
+    description: Run kustomize (or kubectl) on each kustomization and helm on each chart, and check their output (true or false).
     default: "false"
+  helm-args:
+    description: With render, arguments for helm, one on each line.
+    default: ""
+  kustomize-args:
+    description: With render, arguments for kustomize, one on each line.
+    default: ""
+  manifests-only:
+    description: Leave out dumps, logs and node evidence, such as test fixtures (true or false).
+    default: "true"
   exclude:
     description: Paths to leave out, in the syntax of .gitignore, one on each line.
     default: ""
   fail-on:
-    description: The least severity that fails the step (error, warning or never).
+    description: The step fails on a finding of this severity or a higher one (error, warning or never).
     default: error
   baseline:
     description: A file from `podsane check --write-baseline`, whose findings do not fail.
@@ -59,6 +68,9 @@ runs:
       env:
         INPUT_PATHS: ${{ inputs.paths }}
         INPUT_RENDER: ${{ inputs.render }}
+        INPUT_HELM_ARGS: ${{ inputs.helm-args }}
+        INPUT_KUSTOMIZE_ARGS: ${{ inputs.kustomize-args }}
+        INPUT_MANIFESTS_ONLY: ${{ inputs.manifests-only }}
         INPUT_EXCLUDE: ${{ inputs.exclude }}
         INPUT_FAIL_ON: ${{ inputs.fail-on }}
         INPUT_BASELINE: ${{ inputs.baseline }}

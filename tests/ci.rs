@@ -463,8 +463,8 @@ fn with_podsane(program: impl AsRef<Path>, folder: &Path) -> Command {
     command
 }
 
-/// Only rendering shows that its Service has a wrong port.
-fn write_broken_chart(folder: &Path) {
+/// Its Service targets the port of the value `port`. The default is right.
+fn write_chart(folder: &Path) {
     write(
         folder,
         "chart/Chart.yaml",
@@ -478,7 +478,7 @@ fn write_broken_chart(folder: &Path) {
     write(
         folder,
         "chart/templates/service.yaml",
-        broken_service().replace("htp", r#"{{ "htp" }}"#),
+        broken_service().replace("htp", r#"{{ .Values.port | default "http" }}"#),
     );
 }
 
@@ -510,7 +510,7 @@ fn the_hook_runs_under_pre_commit() {
         hooks.path().join(".pre-commit-hooks.yaml"),
     )
     .unwrap();
-    let listed = json!([{"id": "podsane"}, {"id": "podsane-render", "args": ["--exclude=/deployment.yaml", "."]}]);
+    let listed = json!([{"id": "podsane"}, {"id": "podsane-render", "args": ["--exclude=/deployment.yaml", "--helm-arg=--set=port=htp"]}]);
     let config = json!({"repos": [{"repo": hooks.path(), "rev": commit_all(hooks.path()), "hooks": listed}]});
     write(
         project.path(),
@@ -554,7 +554,7 @@ fn the_hook_runs_under_pre_commit() {
     );
 
     if program("helm").is_some() {
-        write_broken_chart(project.path());
+        write_chart(project.path());
         let run = hook("podsane-render");
         assert!(
             run.exit == 1 && run.stdout.contains("chart/templates/service.yaml"),
@@ -627,10 +627,17 @@ fn the_action_annotates_writes_sarif_and_fails() {
     run_action(json!({"render": "yes"})).assert_refused(&["true or false"]);
 
     if program("helm").is_some() {
-        write_broken_chart(folder.path());
-        assert_eq!(
-            run_action(json!({"paths": "chart", "render": "true"})).exit,
-            1
-        );
+        write_chart(folder.path());
+        let mut inputs = json!({"paths": "chart", "render": "true"});
+        assert_eq!(run_action(inputs.clone()).exit, 0);
+        inputs["helm-args"] = "--set\nport=htp\n".into();
+        assert_eq!(run_action(inputs).exit, 1);
     }
+
+    let dump = fs::read(fixture("control-plane/1.23.6-evicted-ip-reuse.json")).unwrap();
+    write(folder.path(), "-my $(app)/testdata/dump.json", dump);
+    let mut inputs = json!({"paths": "-my $(app)"});
+    assert_eq!(run_action(inputs.clone()).exit, 0);
+    inputs["manifests-only"] = "false".into();
+    assert_eq!(run_action(inputs).exit, 1);
 }

@@ -5,18 +5,30 @@ set -euo pipefail
 PATH=$PATH:$RUNNER_TEMP/podsane/bin
 
 arguments=(${INPUT_BASELINE:+"--baseline=$INPUT_BASELINE"} ${INPUT_POLICIES:+"--policies=$INPUT_POLICIES"})
-case $INPUT_RENDER in
-  true) arguments+=(--render) ;;
-  false) ;;
-  *) echo "podsane: error: the input 'render' must be true or false" >&2 && exit 2 ;;
-esac
-while IFS= read -r pattern; do
-  if [[ -n $pattern ]]; then arguments+=("--exclude=$pattern"); fi
-done <<<"$INPUT_EXCLUDE"
+
+# add_switch NAME VALUE: adds --NAME if the input of that name is true.
+add_switch() {
+  case $2 in
+    true) arguments+=("--$1") ;;
+    false) ;;
+    *) echo "podsane: error: the input '$1' must be true or false" >&2 && exit 2 ;;
+  esac
+}
+
+# add_lines PREFIX LINES: adds one argument for each line that is not empty.
+add_lines() {
+  while IFS= read -r line; do
+    if [[ -n $line ]]; then arguments+=("$1$line"); fi
+  done <<<"$2"
+}
+
+add_switch render "$INPUT_RENDER"
+add_switch manifests-only "$INPUT_MANIFESTS_ONLY"
+add_lines --helm-arg= "$INPUT_HELM_ARGS"
+add_lines --kustomize-arg= "$INPUT_KUSTOMIZE_ARGS"
+add_lines --exclude= "$INPUT_EXCLUDE"
 arguments+=(--)
-while IFS= read -r path; do
-  if [[ -n $path ]]; then arguments+=("$path"); fi
-done <<<"$INPUT_PATHS"
+add_lines "" "$INPUT_PATHS"
 
 status=0
 podsane check --format=github "--fail-on=$INPUT_FAIL_ON" "${arguments[@]}" || status=$?

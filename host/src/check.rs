@@ -61,6 +61,9 @@ pub fn run(options: &CheckOptions, policies: &Policies) -> Result<Report> {
         }
     }
     let mut report = builder.finish();
+    if options.sources.iter().any(|source| source.manifests_only) {
+        report.remove_commands_that_collect();
+    }
     require(&options.required, &mut report);
 
     // A file that cannot be written is one of the report's problems, so that the result of a long read is not lost.

@@ -6,7 +6,9 @@ use anyhow::{Result, ensure};
 use k8s_openapi::jiff::Timestamp;
 use podsane_cluster::ClusterOptions;
 use podsane_engine::contract::Run;
-use podsane_input::{Excludes, Input, InputLimits, Preview, ReadOptions, Repository};
+use podsane_input::{
+    Excludes, Input, InputLimits, Preview, ReadOptions, RenderOptions, Repository,
+};
 use podsane_objects::mask::Selection;
 use podsane_objects::terminal::print_error;
 
@@ -17,8 +19,10 @@ pub struct Source {
     /// `-` is stdin. Beside a cluster, they hold node evidence.
     pub paths: Vec<PathBuf>,
     pub excludes: Excludes,
-    /// Run Kustomize and Helm.
-    pub render: bool,
+    /// Leave out dumps, logs and node evidence.
+    pub manifests_only: bool,
+    /// Kustomize and Helm are run only if this is set.
+    pub render: Option<RenderOptions>,
     /// That of all the user's arguments, so that after a `split` a path still names one file.
     pub repository: Repository,
     pub cluster: Option<ClusterOptions>,
@@ -75,7 +79,8 @@ impl Source {
             allow_empty: self.allow_empty,
             at: self.replay_until,
             excludes: self.excludes.clone(),
-            render: self.render,
+            manifests_only: self.manifests_only,
+            render: self.render.as_ref(),
             repository: self.repository.clone(),
             preview,
         };

@@ -56,7 +56,11 @@ fn objects(name: &str, referred: &str, namespace: Option<&str>) -> Vec<Value> {
         (
             "networking.k8s.io/v1",
             "NetworkPolicy",
-            json!({"spec": {"podSelector": {}}}),
+            json!({"spec": {
+                "podSelector": {},
+                "ingress": [{"from": [{"podSelector": {"matchLabels": labels}}, {"podSelector": {}}]}],
+                "egress": [{"to": [{"podSelector": {"matchLabels": labels}}]}],
+            }}),
         ),
         (
             "networking.k8s.io/v1",

@@ -3,6 +3,7 @@
 mod archives;
 mod failures;
 mod folders;
+mod gitops;
 mod history;
 mod kustomize;
 mod limits;

@@ -197,3 +197,118 @@ fn a_variable_that_is_filled_in_later_is_no_fault() {
         "{run:#?}"
     );
 }
+
+#[test]
+fn a_fault_is_reported_once_with_the_values_that_show_it() {
+    let Some(_) = program("helm") else { return };
+    let root = charted(&[
+        ("charts/folder/values.yaml", "port: http\n"),
+        ("charts/folder/ci/a,b-values.yaml", "port: htp\n"),
+        ("charts/folder/ci/also-values.yaml", "port: htp\n"),
+        ("charts/folder/ci/right-values.yaml", "other: 1\n"),
+        ("charts/folder/ci/lint.yaml", "port: unused\n"),
+    ]);
+    let report = check_in(root.path(), &["--render", "."], b"").json();
+    let units = [
+        "charts/folder (ci/a,b-values.yaml)",
+        "charts/folder (ci/also-values.yaml)",
+    ];
+    assert_eq!(report["summary"]["errors"], 1, "{report:#}");
+    assert_eq!(report["findings"][0]["units"], json!(units));
+
+    // The user's arguments win over the chart's files.
+    let args = ["--render", "--helm-arg", "--set=port=http", "."];
+    assert_eq!(check_in(root.path(), &args, b"").exit, 0);
+    check_in(root.path(), &args[1..], b"").assert_refused(&["--render"]);
+}
+
+#[test]
+fn a_chart_with_a_required_value_is_fine_if_its_own_values_render() {
+    let Some(_) = program("helm") else { return };
+    let required = "# {{ required \"name the mode\" .Values.mode }}\n";
+    let mut files = vec![
+        ("charts/folder/values.yaml", "port: http\n"),
+        ("charts/folder/templates/mode.yaml", required),
+    ];
+    let render = |files: &[(&str, &str)]| check_in(charted(files).path(), &["--render", "."], b"");
+    let run = render(&files);
+    run.assert_refused(&["name the mode", "--helm-arg"]);
+    assert_eq!(run.json()["summary"]["unchecked"]["charts"], 1);
+
+    files.push(("charts/folder/ci/one-values.yaml", "mode: one\n"));
+    let run = render(&files);
+    assert!(
+        run.exit == 0 && mentions(&run, "only with those in ci/"),
+        "{run:#?}"
+    );
+    assert_eq!(run.json()["summary"]["objects"]["Service"], 1);
+    assert!(run.json()["summary"]["unchecked"].is_null());
+
+    files.push(("charts/folder/ci/two-values.yaml", "port: http\n"));
+    render(&files).assert_refused(&["cannot be rendered with ci/two-values.yaml"]);
+}
+
+#[test]
+fn a_missing_dependency_is_one_problem_for_all_values() {
+    let Some(_) = program("helm") else { return };
+    let chart = format!(
+        "{CHART}dependencies: [{{name: db, version: 1.0.0, repository: 'file://../db'}}]\n"
+    );
+    let root = charted(&[
+        ("charts/folder/Chart.yaml", &chart),
+        ("charts/folder/ci/one-values.yaml", "port: http\n"),
+        ("charts/db/Chart.yaml", &CHART.replace("shop", "db")),
+    ]);
+    let run = check_in(root.path(), &["--render", "."], b"");
+    run.assert_refused(&["--helm-arg=--dependency-update"]);
+    assert_eq!(run.json()["problems"].as_array().unwrap().len(), 1);
+}
+
+#[test]
+fn an_object_that_is_rendered_only_where_its_api_is_served_is_checked() {
+    let Some(_) = program("helm") else { return };
+    for api in [
+        "monitoring.coreos.com/v1",
+        "monitoring.coreos.com/v1/ServiceMonitor",
+    ] {
+        let monitor = format!(
+            "{{{{ if .Capabilities.APIVersions.Has \"{api}\" }}}}\n\
+             apiVersion: monitoring.coreos.com/v1\nkind: ServiceMonitor\nmetadata: {{name: web}}\n\
+             spec: {{selector: {{}}, endpoints: [{{port: metrics}}]}}\n{{{{ end }}}}\n"
+        );
+        let root = charted(&[("charts/folder/templates/monitor.yaml", &monitor)]);
+        let report = check_in(root.path(), &["--render", "."], b"").json();
+        let kinds = report["summary"]["objects"].to_string();
+        assert!(kinds.contains("ServiceMonitor"), "{api}: {kinds}");
+    }
+}
+
+#[test]
+fn a_failure_of_kustomize_names_the_flag_that_fixes_it() {
+    let Some(_) = program("helm").and(program("kustomize")) else {
+        return;
+    };
+    let outside = "resources: [../base/service.yaml, ../base/deployment.yaml]\n";
+    // The chart is checked with the kustomization's values, and not with its own, in which the port is wrong.
+    let with_chart = "helmGlobals: {chartHome: charts}\n\
+        helmCharts: [{name: folder, releaseName: shop, valuesInline: {port: http}}]\n";
+    for (root, flag) in [
+        (
+            kustomized(&[("app/prod/kustomization.yaml", outside)]),
+            "--kustomize-arg=--load-restrictor=LoadRestrictionsNone",
+        ),
+        (
+            charted(&[("kustomization.yaml", with_chart)]),
+            "--kustomize-arg=--enable-helm",
+        ),
+    ] {
+        check_in(root.path(), &["--render", "."], b"").assert_refused(&[flag]);
+        let run = check_in(root.path(), &["--render", flag, "."], b"");
+        assert_eq!(
+            (run.exit, &run.json()["notes"]),
+            (0, &json!([])),
+            "{run:#?}"
+        );
+        assert!(run.json()["summary"]["objects"]["Service"].as_u64() > Some(0));
+    }
+}

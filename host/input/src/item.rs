@@ -55,6 +55,8 @@ pub enum Skip {
     Template,
     /// `.gitignore` hides it, and it is a data file or a folder with one.
     Ignored,
+    /// `--manifests-only` leaves it out.
+    ClusterState,
 }
 
 pub trait Sink {

@@ -3,6 +3,7 @@
 use std::io::Read;
 
 use podsane_manifests::{Parsed, Parser, UnitOptions};
+use podsane_objects::mask::Selection;
 use podsane_objects::text::buffer::PeekBuffer;
 use podsane_objects::text::file::File;
 use serde_json::Value;
@@ -25,14 +26,14 @@ pub fn options<'a>(options: &'a ReadOptions<'a>) -> UnitOptions<'a> {
 }
 
 impl Parser for ReadOptions<'_> {
-    fn objects(&self, file: &File, bytes: &mut dyn Read) -> Parsed {
+    fn objects(&self, file: &File, bytes: &mut dyn Read, selection: &Selection) -> Parsed {
         let mut items = Vec::new();
         let mut utf8 = decode::as_utf8(bytes);
         let text = Text {
             file,
             buffer: &mut PeekBuffer::new(&mut utf8),
             options: self,
-            masks: &mut Masks::new(self.selection),
+            masks: &mut Masks::new(selection),
         };
         kubernetes::read(text, &mut items);
         let mut parsed = Parsed::default();

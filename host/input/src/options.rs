@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
-use podsane_manifests::Repository;
+use podsane_manifests::{RenderOptions, Repository};
 use podsane_objects::mask::Selection;
 use podsane_objects::object::Object;
 use podsane_objects::text::limits::InputLimits;
@@ -23,8 +23,10 @@ pub struct ReadOptions<'a> {
     /// If the input is a recording, read its state at this time and not the last.
     pub at: Option<Timestamp>,
     pub excludes: Excludes,
+    /// Leave out dumps, logs and node evidence.
+    pub manifests_only: bool,
     /// Run Kustomize and Helm. Nothing else starts a program.
-    pub render: bool,
+    pub render: Option<&'a RenderOptions>,
     /// What the paths of manifests and the names of units are relative to.
     pub repository: Repository,
     /// Is given a cluster's objects while the reading goes on. Unless one is replaced or removed later, the
@@ -42,7 +44,8 @@ impl<'a> ReadOptions<'a> {
             allow_empty: false,
             at: None,
             excludes: Excludes::default(),
-            render: false,
+            manifests_only: false,
+            render: None,
             repository: Repository::holding(&[]),
             preview: None,
         }

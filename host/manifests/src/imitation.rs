@@ -85,6 +85,16 @@ const OPTIONAL_SELECTORS: &[Place] = &[
         "NetworkPolicy",
         "spec/podSelector/matchLabels",
     ),
+    (
+        "networking.k8s.io",
+        "NetworkPolicy",
+        "spec/ingress/from/podSelector/matchLabels",
+    ),
+    (
+        "networking.k8s.io",
+        "NetworkPolicy",
+        "spec/egress/to/podSelector/matchLabels",
+    ),
 ];
 
 /// They follow a Service that is renamed. The last two are maps with a name and a namespace.
@@ -131,6 +141,7 @@ pub struct Imitation<'k> {
 }
 
 /// A resource on its way through the kustomizations that list it.
+/// A manifest on its way up through the kustomizations that list it.
 struct Accumulated {
     manifest: Manifest,
     /// Null for an object that is too deep to parse, which is left as it is.
@@ -398,7 +409,8 @@ impl Accumulated {
                 .entry(key.clone())
                 .or_insert((value.clone(), reach));
             self.has_shared_label |= given != value && reach < *reached;
-            (*given, *reached) = (value.clone(), reach.max(*reached));
+            *given = value.clone();
+            *reached = reach.max(*reached);
         }
         self.mark("labels", pairs, reach);
     }

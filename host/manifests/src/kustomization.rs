@@ -26,7 +26,24 @@ impl Kustomization {
         folder_of(&self.path)
     }
 
-    fn local(&self) -> impl Iterator<Item = &Path> {
+    /// The folders in which Kustomize looks for the charts of `helmCharts`, and into which it downloads them.
+    pub fn chart_folders(&self) -> Vec<PathBuf> {
+        let home = self.fields["helmGlobals"]["chartHome"].as_str();
+        let home = inside(self.folder(), home.unwrap_or("charts"));
+        let mut folders = Vec::new();
+        for chart in entries(&self.fields, &["helmCharts"]) {
+            let Some(name) = chart["name"].as_str() else {
+                continue;
+            };
+            folders.push(home.join(name));
+            if let Some(version) = chart["version"].as_str() {
+                folders.push(home.join(format!("{name}-{version}")));
+            }
+        }
+        folders
+    }
+
+    pub fn local(&self) -> impl Iterator<Item = &Path> {
         self.resources
             .iter()
             .chain(&self.components)
@@ -68,12 +85,12 @@ impl Kustomization {
 pub struct Kustomizations(BTreeMap<PathBuf, Kustomization>);
 
 impl Kustomizations {
-    pub fn new(read: Vec<(File, Value)>) -> Self {
-        let by_folder = |(file, fields): (File, Value)| {
+    pub fn new(read: &[(File, Value)]) -> Self {
+        let by_folder = |(file, fields): &(File, Value)| {
             let path = identity(&file.path);
             let folder = folder_of(&path).to_owned();
             let listed = |names| {
-                let entries = entries(&fields, names).filter_map(Value::as_str);
+                let entries = entries(fields, names).filter_map(Value::as_str);
                 entries
                     .map(|entry| {
                         if is_remote(entry) {
@@ -90,14 +107,14 @@ impl Kustomizations {
                 folder,
                 Kustomization {
                     path,
-                    fields,
+                    fields: fields.clone(),
                     resources,
                     components,
                 },
             )
         };
         Self(
-            read.into_iter()
+            read.iter()
                 .filter(|(file, _)| KUSTOMIZATION_NAMES.contains(&file.name()))
                 .map(by_folder)
                 .collect(),
@@ -106,6 +123,17 @@ impl Kustomizations {
 
     pub fn get(&self, folder: &Path) -> Option<&Kustomization> {
         self.0.get(folder)
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &Kustomization> {
+        self.0.values()
+    }
+
+    /// Lists these kustomizations, and all that they list at any depth.
+    pub fn with_listed<'k>(&'k self, tops: &[&'k Kustomization]) -> Vec<&'k Kustomization> {
+        let listed = self.reachable(tops.to_vec());
+        let listed = listed.into_iter().filter_map(|path| self.get(path));
+        tops.iter().copied().chain(listed).collect()
     }
 
     /// Lists the kustomizations that no other lists. A component is never built by itself.

@@ -16,15 +16,22 @@ pub struct UnitOptions<'a> {
     /// The namespace of manifests that name none.
     pub namespace: Option<&'a str>,
     /// Kustomize and Helm are run only if this is set.
-    pub render: bool,
+    pub render: Option<&'a RenderOptions>,
     /// The paths of manifests and the names of units are relative to this.
     pub repository: &'a Repository,
     pub parser: &'a dyn Parser,
 }
 
+/// The arguments to add to each program's own. They come from the command line, and never from the repository.
+#[derive(Clone, Default)]
+pub struct RenderOptions {
+    pub helm_args: Vec<String>,
+    pub kustomize_args: Vec<String>,
+}
+
 /// Reads the output of a renderer, and the source files that it names, as any other input is read.
 pub trait Parser: Sync {
-    fn objects(&self, file: &File, bytes: &mut dyn Read) -> Parsed;
+    fn objects(&self, file: &File, bytes: &mut dyn Read, selection: &Selection) -> Parsed;
 
     /// Gives the first document of a small YAML file, or null if it is broken.
     fn document(&self, yaml: &[u8]) -> Value;

@@ -180,7 +180,10 @@ impl<'a> Locator<'a> {
                 return Rc::default();
             };
             let file = File::new(path.to_string_lossy(), Reached::Named);
-            let manifests = self.options.parser.objects(&file, &mut opened).manifests;
+            let UnitOptions {
+                parser, selection, ..
+            } = self.options;
+            let manifests = parser.objects(&file, &mut opened, selection).manifests;
             manifests
                 .into_iter()
                 .map(|manifest| manifest.object)

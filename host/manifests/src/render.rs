@@ -1,31 +1,29 @@
-//! Runs the real Kustomize and Helm, and reads their output. No other part of `check` starts a program.
+//! Renders kustomizations and charts in parallel, and reads the output.
 
-use std::io::{self, ErrorKind};
 use std::num::NonZero;
-use std::path::{Component, Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::{fs, thread};
+use std::thread;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use podsane_objects::object::{Location, Notice};
 use podsane_objects::text::file::{File, Reached};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::files::folder_of;
 use crate::manifest::{Manifest, Origin};
-use crate::options::UnitOptions;
+use crate::options::{RenderOptions, UnitOptions};
 use crate::origin::Locator;
+use crate::programs::{self, Output, RenderError};
 use crate::repository::real;
 use crate::template::is_unfilled;
 
-/// Kustomize repeats its whole path through the bases in each message.
-const LONGEST_MESSAGE: usize = 1000;
-
-#[derive(Clone, Copy, PartialEq)]
 pub enum Renderer {
     Kustomize,
-    Helm,
+    /// Without a file of values, the chart has its defaults.
+    Helm {
+        values: Option<PathBuf>,
+    },
 }
 
 pub struct Job<'a> {
@@ -43,20 +41,47 @@ pub struct Rendered {
     pub unread: Vec<String>,
 }
 
-enum Error {
-    /// Names the programs of which one is needed.
-    Missing(&'static str),
-    Failed(String),
-}
+impl Job<'_> {
+    /// The file of values, from the chart's folder.
+    pub fn values_name(&self) -> Option<String> {
+        let Renderer::Helm { values } = &self.renderer else {
+            return None;
+        };
+        let name = values.as_ref()?.strip_prefix(folder_of(self.path)).ok()?;
+        Some(name.display().to_string())
+    }
 
-impl From<io::Error> for Error {
-    fn from(error: io::Error) -> Self {
-        Self::Failed(error.to_string())
+    pub fn notice(&self, message: String, options: &UnitOptions) -> Notice {
+        let location = Location {
+            path: options.repository.name(self.path).into(),
+            line: None,
+        };
+        Notice {
+            message,
+            location: Some(location),
+        }
+    }
+
+    pub fn problem(&self, error: RenderError, options: &UnitOptions) -> Notice {
+        match error {
+            RenderError::Missing(programs) => {
+                Notice::new(format!("--render needs {programs} on the PATH"))
+            }
+            RenderError::Failed(message) => {
+                let with = self.values_name().map(|name| format!(" with {name}"));
+                let with = with.unwrap_or_default();
+                self.notice(format!("cannot be rendered{with}: {message}"), options)
+            }
+        }
     }
 }
 
-/// One result for each job, in their order. As many run at once as there are processors.
-pub fn all(jobs: &[Job], options: &UnitOptions) -> Vec<Result<Rendered, Notice>> {
+/// Gives one result for each job, in their order. As many run at once as there are processors.
+pub fn all(
+    jobs: &[Job],
+    render: &RenderOptions,
+    options: &UnitOptions,
+) -> Vec<Result<Rendered, RenderError>> {
     let bar = progress_bar(jobs.len());
     let next = AtomicUsize::new(0);
     let work = || {
@@ -67,23 +92,23 @@ pub fn all(jobs: &[Job], options: &UnitOptions) -> Vec<Result<Rendered, Notice>>
             let Some(job) = jobs.get(position) else {
                 return results;
             };
-            results.push((position, render(job, options, &mut locator)));
+            let output = run(job, render, options);
+            let rendered = output.map(|output| read(job, &output, options, &mut locator));
+            results.push((position, rendered));
             bar.inc(1);
         }
     };
-    let workers = thread::available_parallelism()
-        .map_or(1, NonZero::get)
-        .min(jobs.len());
-    let mut results: Vec<_> = thread::scope(|scope| {
-        let running: Vec<_> = (0..workers).map(|_| scope.spawn(work)).collect();
-        running
-            .into_iter()
-            .flat_map(|worker| {
-                worker
-                    .join()
-                    .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-            })
-            .collect()
+    let processors = thread::available_parallelism().map_or(1, NonZero::get);
+    let mut results = Vec::new();
+    thread::scope(|scope| {
+        let workers = 0..processors.min(jobs.len());
+        let running: Vec<_> = workers.map(|_| scope.spawn(work)).collect();
+        for worker in running {
+            match worker.join() {
+                Ok(done) => results.extend(done),
+                Err(panic) => std::panic::resume_unwind(panic),
+            }
+        }
     });
     results.sort_by_key(|(position, _)| *position);
     results.into_iter().map(|(_, result)| result).collect()
@@ -98,149 +123,74 @@ fn progress_bar(count: usize) -> ProgressBar {
     bar
 }
 
-fn render(job: &Job, options: &UnitOptions, locator: &mut Locator) -> Result<Rendered, Notice> {
-    let name = options.repository.name(job.path);
-    let notice = |message| Notice {
-        message,
-        location: Some(Location {
-            path: name.as_str().into(),
-            line: None,
-        }),
-    };
+fn run(job: &Job, render: &RenderOptions, options: &UnitOptions) -> Result<Output, RenderError> {
     let folder = folder_of(job.path);
-    let output = match job.renderer {
-        Renderer::Kustomize => kustomize_with_origins(folder),
-        Renderer::Helm => helm(folder, options.namespace).map(|yaml| (yaml, folder.into())),
-    };
-    let (yaml, origins_start) = output.map_err(|error| match error {
-        Error::Missing(programs) => Notice::new(format!("--render needs {programs} on the PATH")),
-        Error::Failed(message) => notice(format!("cannot be rendered: {message}")),
-    })?;
+    match &job.renderer {
+        Renderer::Kustomize => programs::kustomize(folder, render),
+        Renderer::Helm { values } => programs::helm(folder, values.as_deref(), render, options),
+    }
+}
 
+fn read(job: &Job, output: &Output, options: &UnitOptions, locator: &mut Locator) -> Rendered {
+    let in_output = |message: &str| job.notice(format!("in its output: {message}"), options);
     let file = File::new("output", Reached::Piped);
-    let parsed = options.parser.objects(&file, &mut &yaml[..]);
+    let parsed = options
+        .parser
+        .objects(&file, &mut &output.yaml[..], options.selection);
     let mut rendered = Rendered {
         manifests: parsed.manifests,
         ..Rendered::default()
     };
     // An object that was copied from a cluster with its `uid` is deployed all the same.
-    rendered
-        .manifests
-        .extend(parsed.copied.into_iter().map(|object| Manifest {
+    for object in parsed.copied {
+        rendered.manifests.push(Manifest {
             object,
             file: file.clone(),
             origin: None,
             is_generated: false,
-        }));
+        });
+    }
     for problem in parsed.problems {
         rendered.unread.push("a broken part of the output".into());
-        rendered
-            .problems
-            .push(notice(format!("in its output: {}", problem.message)));
+        rendered.problems.push(in_output(&problem.message));
     }
     for gap in parsed.gaps {
         rendered.unread.push("a part of the output".into());
-        rendered
-            .notes
-            .push(notice(format!("in its output: {}", gap.message)));
+        rendered.notes.push(in_output(&gap.message));
     }
-    // Flux and others fill in `${VARIABLE}` after Kustomize has run.
-    let has_placeholder = |manifest: &mut Manifest| {
-        let json = &manifest.object.json.bytes();
-        memchr::memchr(b'$', json).is_some()
-            && serde_json::from_slice(json).is_ok_and(|object: Value| is_unfilled(&object))
-    };
-    for Manifest { object, .. } in rendered.manifests.extract_if(.., has_placeholder) {
-        rendered.unread.push(object.key.to_string());
-        rendered.notes.push(notice(format!(
-            "in its output, {} still has a placeholder, and was not checked",
-            object.key
-        )));
+    for Manifest { object, .. } in rendered.manifests.extract_if(.., |it| has_placeholder(it)) {
+        let name = object.key.to_string();
+        let message = format!("{name} still has a placeholder, and was not checked");
+        rendered.notes.push(in_output(&message));
+        rendered.unread.push(name);
     }
+    for manifest in &mut rendered.manifests {
+        locate(manifest, job, &output.origins_start, locator);
+    }
+    rendered
+}
 
-    for Manifest { object, origin, .. } in &mut rendered.manifests {
-        let source = match (job.renderer, &*origin) {
-            (Renderer::Kustomize, Some(Origin::Kustomize(path))) => {
-                Some(real(&origins_start.join(&**path)))
-            }
-            (Renderer::Helm, Some(Origin::Helm(path))) => path
-                .split_once('/')
-                .map(|(_, below)| real(&origins_start.join(below))),
-            _ => None,
-        };
-        // A remote resource or a packed subchart has no file to show.
-        match (job.renderer, source.filter(|path| path.is_file())) {
-            (Renderer::Kustomize, Some(path)) => locator.at_manifest(object, &path),
-            (Renderer::Helm, Some(path)) => locator.at_template(object, &path),
-            (_, None) => locator.at_file(object, job.path),
+/// Flux and others fill in `${VARIABLE}` after Kustomize has run.
+fn has_placeholder(manifest: &Manifest) -> bool {
+    let json = &manifest.object.json.bytes();
+    memchr::memchr(b'$', json).is_some()
+        && serde_json::from_slice(json).is_ok_and(|object: Value| is_unfilled(&object))
+}
+
+fn locate(manifest: &mut Manifest, job: &Job, origins_start: &Path, locator: &mut Locator) {
+    let relative = match (&job.renderer, &manifest.origin) {
+        (Renderer::Kustomize, Some(Origin::Kustomize(path))) => Some(&**path),
+        (Renderer::Helm { .. }, Some(Origin::Helm(path))) => {
+            path.split_once('/').map(|(_chart, below)| below)
         }
-    }
-    Ok(rendered)
-}
-
-/// The output, and the folder that its origins are relative to. Kustomize has no flag for origins, so a temporary
-/// kustomization lists the user's and asks for them.
-fn kustomize_with_origins(folder: &Path) -> Result<(Vec<u8>, PathBuf), Error> {
-    let wrapped = || -> Result<_, Error> {
-        let wrapper = tempfile::tempdir()?;
-        let start = wrapper.path().canonicalize()?;
-        // It refuses an absolute path to a base.
-        let up = start.components().skip(1).map(|_| Component::ParentDir);
-        let relative: PathBuf = up.chain(folder.components().skip(1)).collect();
-        let fields = json!({"resources": [relative.to_string_lossy()], "buildMetadata": ["originAnnotations"]});
-        fs::write(start.join("kustomization.yaml"), fields.to_string())?;
-        Ok((kustomize(&start)?, start))
+        _ => None,
     };
-    // Without the wrapper, the message names only the user's own files.
-    wrapped().or_else(|_| Ok((kustomize(folder)?, folder.into())))
-}
-
-fn kustomize(folder: &Path) -> Result<Vec<u8>, Error> {
-    match run(Command::new("kustomize").arg("build").arg(folder))? {
-        Some(yaml) => Ok(yaml),
-        None => run(Command::new("kubectl").arg("kustomize").arg(folder))?
-            .ok_or(Error::Missing("`kustomize` or `kubectl`")),
+    let source = relative.map(|path| real(&origins_start.join(path)));
+    let object = &mut manifest.object;
+    match (&job.renderer, source.filter(|path| path.is_file())) {
+        (Renderer::Kustomize, Some(path)) => locator.at_manifest(object, &path),
+        (Renderer::Helm { .. }, Some(path)) => locator.at_template(object, &path),
+        // A remote resource or a packed subchart has no file to show.
+        (_, None) => locator.at_file(object, job.path),
     }
-}
-
-fn helm(folder: &Path, namespace: Option<&str>) -> Result<Vec<u8>, Error> {
-    let mut helm = Command::new("helm");
-    // Helm's default is the kubeconfig's namespace, which differs between machines. Tests are not installed.
-    helm.arg("template")
-        .arg(folder)
-        .arg(format!("--namespace={}", namespace.unwrap_or("default")))
-        .arg("--skip-tests");
-    run(&mut helm)?.ok_or(Error::Missing("`helm`"))
-}
-
-/// Gives the program's stdout. Returns None if there is no such program.
-fn run(command: &mut Command) -> Result<Option<Vec<u8>>, Error> {
-    // Git would ask for a password on the terminal, under the progress bar.
-    let output = match command
-        .stdin(Stdio::null())
-        .env("GIT_TERMINAL_PROMPT", "0")
-        .output()
-    {
-        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-        started => started?,
-    };
-    if output.status.success() {
-        return Ok(Some(output.stdout));
-    }
-    let stderr = String::from_utf8_lossy(&output.stderr);
-    // Warnings come first.
-    let from_error = stderr
-        .find("Error:")
-        .or(stderr.find("error:"))
-        .map_or(&*stderr, |at| &stderr[at..]);
-    let words: Vec<_> = from_error.split_whitespace().collect();
-    let message = if words.is_empty() {
-        output.status.to_string()
-    } else {
-        words.join(" ").chars().take(LONGEST_MESSAGE).collect()
-    };
-    Err(Error::Failed(format!(
-        "{} says: {message}",
-        command.get_program().display()
-    )))
 }

@@ -8,16 +8,19 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 use podsane_objects::object::{Location, Notice, Object, ObjectKey};
 use podsane_objects::store::Unit;
-use podsane_objects::text::file::{File, Reached};
+use podsane_objects::text::file::{File, KUSTOMIZATION_NAMES, Reached};
 use serde_json::Value;
 
-use crate::files::{self, Files, SourceFile, Unread, first_and_count, folder_of, identity};
+use crate::charts::Charts;
+use crate::files::{self, Files, SourceFile, Unread, first_and_count, folder_of};
+use crate::gitops::{self, GitOps, PatchedFolder};
 use crate::imitation::{Imitation, MAX_RESOURCES};
-use crate::kustomization::{Kustomization, Kustomizations};
+use crate::kustomization::{Kustomization, Kustomizations, entries};
 use crate::manifest::{Manifest, Origin};
-use crate::options::UnitOptions;
-use crate::origin::Locator;
-use crate::render::{self, Job, Renderer};
+use crate::options::{RenderOptions, UnitOptions};
+use crate::origin::{CHART_FILE_NAME, Locator};
+use crate::render::{Job, Renderer};
+use crate::rendered::render_all;
 use crate::roles::Roles;
 
 /// A kustomization may be read after the files that it lists, so units are made once everything is read.
@@ -29,6 +32,31 @@ pub struct Sources {
     pub charts: Vec<(File, bool)>,
 }
 
+impl Sources {
+    /// The real paths of the files that the kustomizations list. For a folder, that is its own kustomization.
+    pub fn listed_files(&self) -> Vec<PathBuf> {
+        let kustomizations = Kustomizations::new(&self.kustomizations);
+        let mut files = Vec::new();
+        for path in kustomizations.all().flat_map(Kustomization::local) {
+            files.push(path.to_owned());
+            files.extend(KUSTOMIZATION_NAMES.iter().map(|name| path.join(name)));
+        }
+        files.retain(|path| path.is_file());
+        files
+    }
+}
+
+/// How many things deploy objects that are not in any unit.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Unchecked {
+    pub helm_releases: usize,
+    /// Argo CD's Applications and ApplicationSets.
+    pub applications: usize,
+    pub charts: usize,
+    /// `--render` was not given, and would add objects.
+    pub needs_render: bool,
+}
+
 /// Its paths are as a report shows them.
 #[derive(Default)]
 pub struct Grouped {
@@ -38,6 +66,9 @@ pub struct Grouped {
     pub notes: Vec<Notice>,
     pub problems: Vec<Notice>,
     pub roles: Roles,
+    pub unchecked: Unchecked,
+    /// The real path of the folder of each unit. For a stream it is empty.
+    folders: Vec<PathBuf>,
 }
 
 pub fn group(sources: Sources, unread: Vec<(Arc<str>, Unread)>, options: &UnitOptions) -> Grouped {
@@ -50,25 +81,30 @@ pub fn group(sources: Sources, unread: Vec<(Arc<str>, Unread)>, options: &UnitOp
     }
     let mut files = files::by_file(sources.manifests, unread);
     locate(&mut files, options);
-    let kustomizations = Kustomizations::new(sources.kustomizations);
-    let charts: Vec<_> = sources
-        .charts
-        .iter()
-        .map(|(file, is_library)| (identity(&file.path), *is_library))
-        .collect();
+    let kustomizations = Kustomizations::new(&sources.kustomizations);
+    let charts = Charts::new(&sources.charts, &kustomizations);
+    let gitops = GitOps::read(&files, options);
     grouped.roles.used_by_kustomize = kustomizations.configuration_files();
-    grouped.roles.chart_folders = charts
-        .iter()
-        .map(|(path, _)| folder_of(path).into())
-        .collect();
+    grouped.roles.chart_folders = charts.folders.clone();
 
     let mut unrendered = kustomizations.top_level();
-    if options.render {
-        unrendered = grouped.add_rendered(&kustomizations, unrendered, &charts, options);
+    let mut rendered = BTreeSet::new();
+    if let Some(render) = options.render {
+        rendered = grouped.add_rendered(&kustomizations, &charts, render, options);
+        unrendered.retain(|top| !rendered.contains(&*top.path));
     }
+    let left = kustomizations.with_listed(&unrendered).into_iter();
+    let in_kustomizations = left.flat_map(|it| entries(&it.fields, &["helmCharts"]));
+    let alone = charts.deployable.iter();
+    let alone = alone.filter(|path| !rendered.contains(path.as_path()));
+    grouped.unchecked.charts = alone.count() + in_kustomizations.count();
+    grouped.unchecked.needs_render = options.render.is_none() && grouped.unchecked.charts > 0;
+
     let listed = grouped.add_imitated(&kustomizations, unrendered, &files, options);
     files.retain(|path, _| !listed.contains(path) && grouped.roles.of_real(path).is_none());
     grouped.add_folders(files, options);
+    grouped.mark_patched(&gitops.patched, &kustomizations);
+    grouped.count_unchecked(&gitops, &charts, &rendered);
 
     // Units share files, and so what there is to say of them.
     for notices in [&mut grouped.notes, &mut grouped.problems] {
@@ -115,82 +151,101 @@ fn locate(files: &mut Files, options: &UnitOptions) {
     }
 }
 
-impl Grouped {
-    /// Gives back the kustomizations that could not be rendered.
-    fn add_rendered<'k>(
-        &mut self,
-        kustomizations: &'k Kustomizations,
-        top_level: Vec<&'k Kustomization>,
-        charts: &[(PathBuf, bool)],
-        options: &UnitOptions,
-    ) -> Vec<&'k Kustomization> {
-        let is_subchart = |path: &Path| {
-            path.ancestors().any(|above| {
-                above.ends_with("charts") && self.roles.chart_folders.contains(folder_of(above))
-            })
-        };
-        let charts: Vec<_> = charts
-            .iter()
-            .filter(|(path, _)| !is_subchart(path))
-            .collect();
-        let built = top_level.iter().map(|top| Job {
-            renderer: Renderer::Kustomize,
-            path: &top.path,
-        });
-        let templated = charts
-            .iter()
-            .filter(|(_, is_library)| !is_library)
-            .map(|(path, _)| Job {
-                renderer: Renderer::Helm,
-                path,
-            });
-        // No program can reach into an archive.
-        let jobs: Vec<_> = built
-            .chain(templated)
-            .filter(|job| job.path.is_file())
-            .collect();
+/// As in "charts/shop", or "charts/shop (ci/gateway-values.yaml)".
+fn unit_name(job: &Job, kustomizations: &Kustomizations, options: &UnitOptions) -> String {
+    let folder = folder_of(job.path);
+    // A chart may share its folder with a kustomization.
+    let is_chart = matches!(job.renderer, Renderer::Helm { .. });
+    let is_shared = is_chart && kustomizations.get(folder).is_some();
+    let name = options
+        .repository
+        .name(if is_shared { job.path } else { folder });
+    match job.values_name() {
+        Some(values) => format!("{name} ({values})"),
+        None => name,
+    }
+}
 
-        let mut done = BTreeSet::new();
-        for (job, result) in jobs.iter().zip(render::all(&jobs, options)) {
-            let Ok(rendered) = result.map_err(|problem| self.problems.push(problem)) else {
-                continue;
+impl Grouped {
+    /// Returns the top-level kustomizations and the `Chart.yaml`s that were rendered.
+    fn add_rendered<'a>(
+        &mut self,
+        kustomizations: &'a Kustomizations,
+        charts: &'a Charts,
+        render: &RenderOptions,
+        options: &UnitOptions,
+    ) -> BTreeSet<&'a Path> {
+        let mut top_level = kustomizations.top_level();
+        let renderings = render_all(
+            top_level.iter().map(|&top| top.path.as_path()),
+            charts.deployable.iter().map(PathBuf::as_path),
+            render,
+            options,
+        );
+        let done = renderings.paths();
+        self.notes.extend(renderings.notes);
+        self.problems.extend(renderings.problems);
+        for (job, rendered) in renderings.outputs {
+            let unit = Unit {
+                name: unit_name(&job, kustomizations, options),
+                closed: true,
+                unapplied: None,
+                unread: first_and_count(rendered.unread),
             };
-            let folder = folder_of(job.path);
-            // A chart may share its folder with a kustomization.
-            let is_shared = job.renderer == Renderer::Helm && kustomizations.get(folder).is_some();
-            let name = options
-                .repository
-                .name(if is_shared { job.path } else { folder });
-            self.add(
-                Unit {
-                    name,
-                    closed: true,
-                    unapplied: None,
-                    unread: first_and_count(rendered.unread),
-                },
-                rendered.manifests,
-            );
+            self.add(unit, folder_of(job.path), rendered.manifests);
             self.notes.extend(rendered.notes);
             self.problems.extend(rendered.problems);
-            done.insert(job.path);
         }
-        for (path, _) in charts
-            .iter()
-            .filter(|(path, is_library)| *is_library || done.contains(&**path))
-        {
-            self.roles
-                .rendered
-                .extend(["templates", "charts"].map(|inner| folder_of(path).join(inner)));
+
+        // The files that the output was made of are not checked again as they are written.
+        let sources = &mut self.roles.rendered;
+        let rendered_charts = charts.deployable.iter();
+        let rendered_charts = rendered_charts.filter(|path| done.contains(path.as_path()));
+        for path in rendered_charts.chain(&charts.libraries) {
+            sources.extend(["templates", "charts"].map(|inner| folder_of(path).join(inner)));
         }
-        let (rendered, left) = top_level
-            .into_iter()
-            .partition(|top| done.contains(&*top.path));
-        let listed = kustomizations
-            .reachable(rendered)
-            .into_iter()
-            .filter(|path| path.is_file());
-        self.roles.rendered.extend(listed.map(PathBuf::from));
-        left
+        top_level.retain(|top| done.contains(&*top.path));
+        for kustomization in kustomizations.with_listed(&top_level) {
+            let files = kustomization.local().filter(|path| path.is_file());
+            sources.extend(files.map(PathBuf::from));
+            sources.extend(kustomization.chart_folders());
+        }
+        done
+    }
+
+    /// Flux builds the kustomization of a folder. Where there is none, it takes all that is below the folder.
+    fn mark_patched(&mut self, patched: &[PatchedFolder], kustomizations: &Kustomizations) {
+        let mut by_folder = BTreeMap::new();
+        for PatchedFolder { folder, change } in patched {
+            by_folder.entry(folder.as_path()).or_insert(change);
+        }
+        let mut changes = BTreeSet::new();
+        for (unit, own) in self.units.iter_mut().zip(&self.folders) {
+            let reaches = |above: &&Path| above == own || kustomizations.get(above).is_none();
+            let mut reaching = own.ancestors().filter(reaches);
+            if let Some(&change) = reaching.find_map(|above| by_folder.get(above)) {
+                unit.unapplied.get_or_insert_with(|| change.clone());
+                changes.insert(change.clone());
+            }
+        }
+        if let Some(changes) = first_and_count(changes) {
+            self.notes.push(Notice::new(format!(
+                "manifests were checked without {changes}; pipe in the output of `flux build kustomization` to check the result"
+            )));
+        }
+    }
+
+    fn count_unchecked(&mut self, gitops: &GitOps, charts: &Charts, rendered: &BTreeSet<&Path>) {
+        let checked: BTreeSet<&Path> = self.folders.iter().flat_map(|it| it.ancestors()).collect();
+        let was_checked = |folder: &Path| {
+            if charts.folders.contains(folder) {
+                rendered.contains(&*folder.join(CHART_FILE_NAME))
+            } else {
+                checked.contains(folder)
+            }
+        };
+        self.unchecked.applications = gitops.unchecked_applications(&self.objects, was_checked);
+        self.unchecked.helm_releases = gitops::helm_releases(&self.objects);
     }
 
     /// Gives the files that are now in a unit.
@@ -214,19 +269,16 @@ impl Grouped {
             };
             listed.extend(build.files);
             left_out.extend(build.unapplied.iter().chain(&build.unread).cloned());
-            let unapplied = first_and_count(build.unapplied);
-            let unread = first_and_count(build.unread);
-            self.add(
-                Unit {
-                    name,
-                    closed: false,
-                    unapplied,
-                    unread,
-                },
-                build.manifests,
-            );
+            self.unchecked.needs_render |= options.render.is_none() && !build.unread.is_empty();
+            let unit = Unit {
+                name,
+                closed: false,
+                unapplied: first_and_count(build.unapplied),
+                unread: first_and_count(build.unread),
+            };
+            self.add(unit, top.folder(), build.manifests);
         }
-        if let Some(left_out) = first_and_count(left_out).filter(|_| !options.render) {
+        if let Some(left_out) = first_and_count(left_out).filter(|_| options.render.is_none()) {
             self.notes.push(Notice::new(format!(
                 "kustomizations were checked without {left_out}; --render runs Kustomize itself"
             )));
@@ -255,6 +307,7 @@ impl Grouped {
                         unapplied: None,
                         unread,
                     },
+                    Path::new(""),
                     file.manifests,
                 );
             } else {
@@ -281,7 +334,11 @@ impl Grouped {
             let mut together = Vec::new();
             for (position, (path, file)) in files.into_iter().enumerate() {
                 if alternatives.contains(&position) {
-                    self.add(unit(options.repository.name(&path)), file.manifests);
+                    self.add(
+                        unit(options.repository.name(&path)),
+                        &folder,
+                        file.manifests,
+                    );
                 } else {
                     together.extend(file.manifests);
                 }
@@ -294,6 +351,7 @@ impl Grouped {
                     } else {
                         name
                     }),
+                    &folder,
                     together,
                 );
             }
@@ -301,7 +359,7 @@ impl Grouped {
     }
 
     /// Of two manifests with one name the last counts, as it does when kubectl applies them.
-    fn add(&mut self, unit: Unit, manifests: Vec<Manifest>) {
+    fn add(&mut self, unit: Unit, folder: &Path, manifests: Vec<Manifest>) {
         let position = u32::try_from(self.units.len()).ok();
         let mut places: HashMap<ObjectKey, usize> = HashMap::default();
         for Manifest {
@@ -335,6 +393,7 @@ impl Grouped {
             }
         }
         self.units.push(unit);
+        self.folders.push(folder.into());
     }
 }
 

@@ -54,6 +54,7 @@ impl ReportBuilder {
         self.notes.extend_from_slice(&input.notes);
         self.summary.inputs.extend_from_slice(&reading.names);
         self.summary.files_read += input.files_read;
+        self.summary.unchecked.add(input.unchecked);
         self.summary.files_skipped += input.files_skipped.len();
 
         let mut counts = HashMap::<_, usize>::new();

@@ -6,7 +6,7 @@ use podsane_engine::contract::{Severity, Status};
 use podsane_objects::terminal::counted;
 
 use super::blocks::{Block, Excerpt};
-use super::model::{Report, RuleRun, Summary};
+use super::model::{Report, RuleRun, Summary, Unchecked};
 
 pub const SEE_VERBOSE: &str = "-v lists them";
 
@@ -41,6 +41,7 @@ pub fn notes(report: &Report, verbose: bool) -> Vec<String> {
 /// What was read and what was skipped: a line or two, or with `verbose` every kind and every rule. The short form points to the long one with `pointer`.
 pub fn coverage(report: &Report, verbose: bool, pointer: &str) -> Vec<Paragraph> {
     let mut paragraphs = vec![what_was_read(&report.summary, verbose).into()];
+    paragraphs.extend(not_checked(&report.summary.unchecked).map(Paragraph::from));
     // With no object at all, what each rule lacks would only bury the cause.
     if report.summary.objects.is_empty() {
         return paragraphs;
@@ -82,6 +83,28 @@ pub fn coverage(report: &Report, verbose: bool, pointer: &str) -> Vec<Paragraph>
         ));
     }
     paragraphs
+}
+
+/// Counts the releases, Applications and charts whose objects no rule has seen, and says how to check them.
+pub fn not_checked(unchecked: &Unchecked) -> Option<String> {
+    let counts = [
+        (unchecked.helm_releases, "HelmRelease"),
+        (unchecked.applications, "Argo CD Application"),
+        (unchecked.charts, "chart"),
+    ];
+    let counts = counts.into_iter().filter(|(count, _)| *count > 0);
+    let counts: Vec<_> = counts.map(|(count, what)| counted(count, what)).collect();
+    if counts.is_empty() {
+        return None;
+    }
+    let mut text = format!("Not checked: {}.", counts.join(", "));
+    if unchecked.needs_render && unchecked.charts > 0 {
+        text += " --render checks charts.";
+    }
+    if unchecked.helm_releases + unchecked.applications > 0 {
+        text += " To check what Flux or Argo CD deploys, render it and pipe it into podsane.";
+    }
+    Some(text)
 }
 
 fn what_was_read(summary: &Summary, verbose: bool) -> String {
@@ -192,7 +215,17 @@ pub fn nothing_checked(report: &Report) -> Option<String> {
     if report.rules.iter().any(has_run) {
         return None;
     }
-    Some("Nothing was checked: no rule could run.".to_owned())
+    let unchecked = &report.summary.unchecked;
+    let advice = if unchecked.needs_render {
+        " Add --render, which runs Helm and Kustomize."
+    } else if unchecked.helm_releases + unchecked.applications > 0 {
+        " Render the releases or Applications, and pipe the output into `podsane check -`."
+    } else if report.problems.is_empty() && report.summary.files_skipped > 0 {
+        " -v lists the files that were skipped."
+    } else {
+        ""
+    };
+    Some(format!("Nothing was checked: no rule could run.{advice}"))
 }
 
 /// The result in a sentence or two. It counts blocks, so that it matches the report that it ends.
@@ -208,7 +241,9 @@ pub fn conclusion(report: &Report, blocks: &[Block]) -> String {
 fn counts(report: &Report, blocks: &[Block]) -> String {
     let count = |severity| blocks.iter().filter(|it| it.severity == severity).count();
     let is_gap = |run: &RuleRun| matches!(run.status, Status::Partial | Status::Skipped);
-    let has_gaps = report.rules.iter().any(is_gap) || !report.problems.is_empty();
+    let has_gaps = report.rules.iter().any(is_gap)
+        || !report.problems.is_empty()
+        || !report.summary.unchecked.is_empty();
     let found = match (count(Severity::Error), count(Severity::Warning)) {
         (0, 0) if has_gaps => "No errors or warnings in what could be checked".to_owned(),
         (0, 0) => "No errors or warnings".to_owned(),

@@ -148,11 +148,49 @@ pub struct Summary {
     pub suppressed: usize,
     pub baselined: usize,
     pub filtered: usize,
+    #[serde(skip_serializing_if = "Unchecked::is_empty")]
+    pub unchecked: Unchecked,
+}
+
+/// How many things in the input deploy objects that were not checked.
+#[derive(Debug, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Unchecked {
+    pub helm_releases: usize,
+    /// Argo CD's Applications and ApplicationSets.
+    pub applications: usize,
+    pub charts: usize,
+    /// `--render` was not given, and would add objects.
+    #[serde(skip)]
+    pub needs_render: bool,
+}
+
+impl Unchecked {
+    pub fn is_empty(&self) -> bool {
+        self.helm_releases + self.applications + self.charts == 0
+    }
+
+    pub(super) fn add(&mut self, more: podsane_input::Unchecked) {
+        self.helm_releases += more.helm_releases;
+        self.applications += more.applications;
+        self.charts += more.charts;
+        self.needs_render |= more.needs_render;
+    }
 }
 
 impl Report {
     pub fn add_failure(&mut self, error: &anyhow::Error) {
         self.problems.push(Notice::new(format!("{error:#}")));
+    }
+
+    /// Takes out the advice on how to collect a cluster's state, for a run that is about manifests alone.
+    pub fn remove_commands_that_collect(&mut self) {
+        for run in &mut self.rules {
+            run.remedy = None;
+        }
+        for missing in &mut self.missing {
+            missing.command = None;
+        }
     }
 
     /// Takes out the findings that a baseline knows. `is_known` has an item for each finding.

@@ -7,6 +7,7 @@ use podsane_engine::contract::{Severity, Status};
 use podsane_objects::object::{Location, Notice};
 use serde_json::{Value, json};
 
+use super::coverage::not_checked;
 use super::fingerprint::fingerprints;
 use super::json::write_json;
 use super::model::{Finding, ObjectName, Report, RuleRun};
@@ -125,7 +126,9 @@ fn invocation(report: &Report) -> Value {
         .iter()
         .map(|problem| notification("error", problem));
     let notes = report.notes.iter().map(|note| notification("note", note));
-    let notifications: Vec<_> = problems.chain(gaps).chain(notes).collect();
+    let unchecked = not_checked(&report.summary.unchecked);
+    let unchecked = unchecked.map(|text| notification("warning", &Notice::new(text)));
+    let notifications: Vec<_> = problems.chain(unchecked).chain(gaps).chain(notes).collect();
     json!({"executionSuccessful": report.problems.is_empty(), "toolExecutionNotifications": notifications})
 }
 

@@ -9,6 +9,7 @@ use podsane_objects::object::Notice;
 use podsane_objects::text::file::{File, STDIN, is_data_name};
 
 use crate::item::Skip;
+use crate::walk::IGNORED;
 
 #[derive(Default)]
 pub struct Account {
@@ -118,6 +119,10 @@ impl Account {
         let notes = [
             note(|_, why| matches!(why, Skip::Template), HINT),
             note(
+                |_, why| matches!(why, Skip::ClusterState),
+                "--manifests-only leaves that out",
+            ),
+            note(
                 |_, why| matches!(why, Skip::Ignored),
                 "name a path to read it",
             ),
@@ -166,7 +171,7 @@ impl Account {
 
 fn is_gap(file: &File, why: &Skip) -> bool {
     match why {
-        Skip::Unrelated(_) | Skip::Unsupported(_) => false,
+        Skip::Unrelated(_) | Skip::Unsupported(_) | Skip::ClusterState => false,
         Skip::Unread(_) | Skip::Template => is_data_name(file.name()),
         Skip::Ignored => true,
     }
@@ -177,6 +182,7 @@ fn reason(why: &Skip) -> &str {
         Skip::Unrelated(reason) => reason,
         Skip::Unread(reason) | Skip::Unsupported(reason) => reason,
         Skip::Template => "an unrendered template",
-        Skip::Ignored => "left out by .gitignore",
+        Skip::Ignored => IGNORED,
+        Skip::ClusterState => "a cluster's state",
     }
 }

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use podsane_evidence::Evidence;
 use podsane_evidence::paste::TableRow;
 use podsane_history::{Recorder, ReplayOptions, Replayed};
-use podsane_manifests::Sources;
+use podsane_manifests::{Sources, Unchecked};
 use podsane_objects::kind::GroupKind;
 use podsane_objects::object::{Notice, Object};
 use podsane_objects::store::{Coverage, KindScope, Snapshot};
@@ -21,6 +21,7 @@ use crate::formats::log::put_remarks;
 use crate::item::{Item, Sink};
 use crate::manifests;
 use crate::options::ReadOptions;
+use crate::walk::ListedFiles;
 
 #[derive(Debug, Default)]
 pub struct Input {
@@ -32,6 +33,7 @@ pub struct Input {
     pub files_read: usize,
     /// Logs, templates and unrelated files, each with the reason.
     pub files_skipped: Vec<Notice>,
+    pub unchecked: Unchecked,
     /// The Unix time at which an audit log ends, which stands for now.
     pub now: Option<i64>,
 }
@@ -82,6 +84,15 @@ impl<'a> Merger<'a> {
             kinds: Default::default(),
             account: Default::default(),
         }
+    }
+
+    /// The files that are still to be read because a kustomization lists them.
+    pub fn listed_files(&mut self, listed: &mut ListedFiles) -> Vec<PathBuf> {
+        let next = listed.next(&self.sources, &self.account.skipped);
+        if next.is_empty() {
+            listed.revise(&mut self.account.skipped);
+        }
+        next
     }
 
     fn add_object(&mut self, object: Object) {
@@ -236,6 +247,7 @@ impl<'a> Merger<'a> {
             notes,
             files_read: account.read.len(),
             files_skipped,
+            unchecked: grouped.unchecked,
             now,
         }
     }

@@ -191,7 +191,12 @@ fn merges_past_the_limit_name_the_flag() {
         "a.yaml",
         podsane_objects::text::file::Reached::Named,
     );
-    let parsed = podsane_manifests::Parser::objects(&options, &file, &mut text.as_bytes());
+    let parsed = podsane_manifests::Parser::objects(
+        &options,
+        &file,
+        &mut text.as_bytes(),
+        options.selection,
+    );
     assert!(
         parsed.problems[0].message.contains("--max-alias-expansion"),
         "{:?}",

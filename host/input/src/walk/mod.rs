@@ -1,6 +1,7 @@
 //! Finds and opens the files behind a path on the command line.
 
 mod gitignore;
+mod listed;
 
 use std::collections::{HashSet, VecDeque};
 use std::fs;
@@ -9,9 +10,11 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use podsane_manifests::real;
-use podsane_objects::text::file::{File, Reached, STDIN, is_data_name};
+use podsane_objects::text::file::{File, Reached, STDIN};
 
 use self::gitignore::Ignores;
+use self::listed::data_files;
+pub use self::listed::{IGNORED, ListedFiles};
 use crate::exclude::EXCLUDED;
 use crate::item::{Sink, Skip};
 use crate::options::ReadOptions;
@@ -159,10 +162,10 @@ impl Walk<'_> {
                         .as_ref()
                         .is_some_and(|rules| rules.hides(&real, target.is_dir())) =>
                 {
-                    let why = if holds_data(&real) {
+                    let why = if data_files(&real).next().is_some() {
                         Skip::Ignored
                     } else {
-                        Skip::Unrelated("left out by .gitignore")
+                        Skip::Unrelated(IGNORED)
                     };
                     self.sink.skip(&file, why);
                 }
@@ -189,14 +192,4 @@ impl Walk<'_> {
             .for_each(|inner| self.queue.push_front(inner));
         Ok(())
     }
-}
-
-/// Tells whether the path is a data file or a folder with one, by names alone.
-fn holds_data(path: &Path) -> bool {
-    let mut entries = ignore::WalkBuilder::new(path)
-        .standard_filters(false)
-        .build()
-        .flatten();
-    entries
-        .any(|entry| is_data_name(&entry.file_name().to_string_lossy()) && entry.path().is_file())
 }

@@ -1,13 +1,16 @@
 //! The flags that say which objects to look at, shared by `check`, `ip` and `why`.
 
+use std::fs::File;
 use std::io::{self, IsTerminal};
+use std::os::fd::AsFd;
+use std::os::unix::fs::FileTypeExt;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use k8s_openapi::jiff::Timestamp;
 use podsane_engine::contract::Run;
-use podsane_input::{Excludes, Repository};
+use podsane_input::{Excludes, RenderOptions, Repository};
 
 use super::cluster::ClusterArgs;
 use super::input::InputLimitArgs;
@@ -47,6 +50,28 @@ pub struct SourceArgs {
     #[arg(long, conflicts_with = "live")]
     render: bool,
 
+    /// With --render, pass this to helm, as in `--helm-arg=--values=prod.yaml`. Can be repeated
+    #[arg(
+        long = "helm-arg",
+        value_name = "ARG",
+        requires = "render",
+        allow_hyphen_values = true
+    )]
+    helm_args: Vec<String>,
+
+    /// With --render, pass this to kustomize, as in `--kustomize-arg=--enable-helm`. Can be repeated
+    #[arg(
+        long = "kustomize-arg",
+        value_name = "ARG",
+        requires = "render",
+        allow_hyphen_values = true
+    )]
+    kustomize_args: Vec<String>,
+
+    /// Leave out dumps, logs and node evidence, such as test fixtures. Without a PATH or a pipe, read the current folder
+    #[arg(long, conflicts_with_all = ["live", "at"])]
+    manifests_only: bool,
+
     /// Leave out the paths that match this pattern, as in .gitignore. Can be repeated
     #[arg(long, value_name = "GLOB", conflicts_with = "live")]
     exclude: Vec<String>,
@@ -83,6 +108,9 @@ impl SourceArgs {
             "--at needs a recording, and a live cluster has no history"
         );
         let mut paths = self.paths.clone();
+        if paths.is_empty() && self.manifests_only && !has_piped_input() {
+            paths.push(".".into());
+        }
         if paths.is_empty() && !self.live {
             ensure!(
                 !io::stdin().is_terminal(),
@@ -94,7 +122,11 @@ impl SourceArgs {
             repository: Repository::holding(&paths),
             paths,
             excludes: Excludes::new(&self.exclude).context("--exclude")?,
-            render: self.render,
+            manifests_only: self.manifests_only,
+            render: self.render.then(|| RenderOptions {
+                helm_args: self.helm_args.clone(),
+                kustomize_args: self.kustomize_args.clone(),
+            }),
             cluster: self.live.then(|| self.cluster.resolve()),
             namespace: self.namespace.clone(),
             all_namespaces: self.all_namespaces,
@@ -112,6 +144,13 @@ impl SourceArgs {
             },
         })
     }
+}
+
+/// A terminal and `/dev/null`, which pre-commit gives a hook, are both character devices.
+fn has_piped_input() -> bool {
+    let stdin = io::stdin().as_fd().try_clone_to_owned().map(File::from);
+    let metadata = stdin.and_then(|stdin| stdin.metadata());
+    metadata.is_ok_and(|metadata| !metadata.file_type().is_char_device())
 }
 
 fn parse_time(text: &str) -> Result<Timestamp, &'static str> {

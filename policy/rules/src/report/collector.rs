@@ -68,7 +68,7 @@ impl<'a> Findings<'a> {
         if let Some(unapplied) = units.find_map(|unit| self.unit(unit)?.unapplied.as_ref()) {
             drop(units);
             let doubt =
-                format!("run with --render to be sure, since podsane did not apply {unapplied}");
+                format!("check the rendered output to be sure, since podsane did not apply {unapplied}");
             finding.remedy.insert(0, Step::advice(doubt));
             finding.severity = Severity::Info;
         }
