@@ -577,4 +577,44 @@ fn a_real_server_accepts_the_chart_and_its_rbac_is_enough() {
             == 0
     };
     assert_eq!(["get", "patch", "delete"].map(can), [true, false, false]);
+    drop(server);
+    with_the_role_of_the_first_release_it_scans_and_names_what_it_lacks(&lab, &chart, &kubeconfig);
+}
+
+fn with_the_role_of_the_first_release_it_scans_and_names_what_it_lacks(
+    lab: &Lab,
+    chart: &Rendered,
+    kubeconfig: &Path,
+) {
+    let mut role = chart.find("ClusterRole").unwrap().clone();
+    let rules = role["rules"].as_array_mut().unwrap();
+    let is_old = |resource: &Value| {
+        resource != "namespaces" && !resource.to_string().contains("networkpolicies")
+    };
+    for rule in rules.iter_mut() {
+        rule["resources"].as_array_mut().unwrap().retain(is_old);
+    }
+    rules.retain(|rule| rule["resources"] != json!([]));
+    apply(lab, &[], &[role]);
+    let can_list = [
+        "auth",
+        "can-i",
+        "list",
+        "namespaces",
+        "--as=system:serviceaccount:guard:podsane",
+    ];
+    wait_until("the role to apply", || lab.kubectl(&can_list, "").exit != 0);
+
+    let server = Server::plain(&[&format!("--kubeconfig={}", kubeconfig.display())]);
+    server.await_metric("rule_status", &[TERMINAL_POD, "evaluated"], 1.0);
+    server.await_metric(
+        "rule_status",
+        &["network-policy-shuts-service", "skipped"],
+        1.0,
+    );
+    let lacking = json!(server.await_logged("kind is unavailable", 2)).to_string();
+    assert!(
+        lacking.contains("networkpolicies") && lacking.contains("namespaces"),
+        "{lacking}"
+    );
 }

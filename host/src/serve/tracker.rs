@@ -1,6 +1,6 @@
 //! Follows one policy's findings from scan to scan, to tell when each appears and when it clears.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -37,6 +37,8 @@ pub struct FindingTracker {
     pending: BTreeMap<Identity, Instant>,
     /// None before the first scan.
     rules: Option<BTreeMap<String, RuleState>>,
+    /// The kinds that some scan could read. No finding rests on an object of any other kind.
+    kinds_ever_read: BTreeSet<GroupKind>,
     pub undecodable: usize,
 }
 
@@ -102,6 +104,7 @@ impl FindingTracker {
     ) -> Vec<Transition> {
         let mut transitions = self.update_rules(outcome.rules, now, settle);
         self.undecodable = outcome.problems.len();
+        let lost_kinds = self.lost_kinds(scope);
 
         let mut earlier = mem::take(&mut self.announced);
         let earlier_pending = mem::take(&mut self.pending);
@@ -146,7 +149,7 @@ impl FindingTracker {
         for (identity, gone) in earlier {
             // A rule that could not look has not seen the fault end.
             if self.status(&gone.finding.rule) == Some(Status::Skipped)
-                || has_unavailable_kind(&gone.finding, scope)
+                || lost_kinds.iter().any(|kind| involves(&gone.finding, kind))
             {
                 self.announced.insert(
                     identity,
@@ -160,6 +163,19 @@ impl FindingTracker {
             }
         }
         transitions
+    }
+
+    /// The kinds that an earlier scan could read, and this one cannot.
+    fn lost_kinds<'a>(&mut self, scope: &'a [KindScope]) -> Vec<&'a GroupKind> {
+        let mut lost = Vec::new();
+        for KindScope { kind, coverage } in scope {
+            if !matches!(coverage, Coverage::Unavailable(_)) {
+                self.kinds_ever_read.insert(kind.clone());
+            } else if self.kinds_ever_read.contains(kind) {
+                lost.push(kind);
+            }
+        }
+        lost
     }
 
     fn update_rules(
@@ -200,18 +216,12 @@ impl FindingTracker {
     }
 }
 
-fn has_unavailable_kind(finding: &Finding, scope: &[KindScope]) -> bool {
-    let involves = |kind: &GroupKind| {
-        let mut objects = finding
+fn involves(finding: &Finding, kind: &GroupKind) -> bool {
+    finding.object.kind == *kind
+        || finding
             .related
             .iter()
-            .map(|related| &related.object)
-            .chain([&finding.object]);
-        objects.any(|object| object.kind == *kind)
-    };
-    scope
-        .iter()
-        .any(|entry| matches!(entry.coverage, Coverage::Unavailable(_)) && involves(&entry.kind))
+            .any(|related| related.object.kind == *kind)
 }
 
 #[cfg(test)]
@@ -333,6 +343,25 @@ pub mod tests {
                 None => ' ',
             };
         assert_eq!(replay("xxx!x-xfx.", current), "  ckckckc ");
+    }
+
+    #[test]
+    fn a_finding_that_only_names_a_kind_which_was_never_read_clears() {
+        let mut tracker = FindingTracker::default();
+        let scope = [KindScope {
+            kind: GroupKind::new("", "Pod"),
+            coverage: Coverage::Unavailable(String::new()),
+        }];
+        for findings in [vec![finding("key", "a")], Vec::new()] {
+            let count = findings.len();
+            tracker.update(
+                outcome(findings, Status::Evaluated),
+                &scope,
+                Instant::now(),
+                Duration::ZERO,
+            );
+            assert_eq!(tracker.announced().count(), count);
+        }
     }
 
     #[test]
