@@ -210,7 +210,7 @@ fn protect_denies_only_the_bad_slice_through_a_restart_a_new_certificate_and_a_l
     };
     await_denial(&lab, &bad);
     let applied = lab.kubectl(&["apply", "-f", "-"], &bad.to_string());
-    let told = ["denied the request", "10.244.1.20", "job-0"]
+    let told = ["denied the request", "10.244.1.20", TERMINAL_POD]
         .iter()
         .all(|words| applied.stderr.contains(words));
     assert!(applied.exit == 1 && told, "{applied:#?}");

@@ -48,7 +48,7 @@ fn request(policy: &str, body: &str) -> String {
 }
 
 #[test]
-fn every_request_of_a_real_server_is_allowed_and_admit_gives_the_same_answer() {
+fn every_request_of_a_real_server_is_allowed_and_admit_gives_the_same_verdict() {
     let modes = ["monitor", "protect", "repair"];
     let (server, folder) = serve(
         modes.iter().map(|mode| (*mode, built_in(mode))).collect(),
@@ -106,12 +106,19 @@ fn every_request_of_a_real_server_is_allowed_and_admit_gives_the_same_answer() {
                 .chain((route == "audit").then_some("--audit")),
         )
         .json();
-        assert_eq!(
-            server
-                .post(&format!("/{route}/{mode}"), &faulty_review().to_string())
-                .1,
-            offline
-        );
+        let served = server
+            .post(&format!("/{route}/{mode}"), &faulty_review().to_string())
+            .1;
+        // The wording differs, because only `admit` knows its caller.
+        let verdict = |answer: &Value| {
+            let response = &answer["response"];
+            json!([
+                response["allowed"],
+                response["patch"],
+                crate::lab::items(&response["warnings"]).len()
+            ])
+        };
+        assert_eq!(verdict(&served), verdict(&offline));
     }
 }
 
