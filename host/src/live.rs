@@ -18,8 +18,8 @@ use podsane_objects::terminal::counted;
 use crate::source::{Reading, Source};
 
 // A policy that asks for more than this gets the whole cluster, which is then the smaller load on the server.
-const MOST_ROUNDS: usize = 10;
-const MOST_LISTS_IN_A_ROUND: usize = 1000;
+const MOST_ROUNDS: usize = 16;
+const MOST_LISTS_IN_A_ROUND: usize = 2000;
 
 /// A cluster that is being read.
 pub struct LiveReading<'a> {
@@ -67,18 +67,21 @@ impl<'a> LiveReading<'a> {
     pub fn read_for(&mut self, policies: &Policies, question: Question) {
         for _ in 0..MOST_ROUNDS {
             let Reading { input, run, .. } = &self.reading;
-            let requests: Option<Vec<_>> = policies
+            let stages: Option<Vec<_>> = policies
                 .loaded
                 .iter()
                 .map(|policy| policy.lists_for(&input.snapshot, question, run))
                 .collect();
-            let requests = requests.map(|requests| requests.concat());
-            let Some(requests) =
-                requests.filter(|requests| requests.len() <= MOST_LISTS_IN_A_ROUND)
-            else {
+            let stages = stages.map(|stages| stages.concat());
+            let Some(stages) = stages.filter(|stages| {
+                stages
+                    .iter()
+                    .all(|stage| stage.len() <= MOST_LISTS_IN_A_ROUND)
+            }) else {
                 break;
             };
-            if !self.live.read(requests) {
+            // Only the first stage that has something new is read, since that may make the later ones needless.
+            if !stages.into_iter().any(|stage| self.live.read(stage)) {
                 return;
             }
             self.update_reading();

@@ -31,6 +31,8 @@ pub struct MockState {
     /// Each as "METHOD target".
     pub requests: Vec<String>,
     pub forbidden: BTreeSet<&'static str>,
+    /// Lists of any other namespace, or of the whole cluster, are forbidden.
+    pub only_namespace: Option<&'static str>,
     /// These resources answer 500.
     pub failing: BTreeSet<&'static str>,
     pub serves_no_slices: bool,
@@ -85,7 +87,7 @@ impl MockState {
             .count()
     }
 
-    fn answer(&mut self, path: &str, token: Option<usize>) -> (u16, Value) {
+    fn answer(&mut self, path: &str, query: &str) -> (u16, Value) {
         let slices = json!({"groupVersion": "discovery.k8s.io/v1", "version": "v1"});
         let (namespace, rest) = match path.split('/').skip(1).collect::<Vec<_>>()[..] {
             ["api"] => {
@@ -127,7 +129,14 @@ impl MockState {
                 failure(403, &format!("{resource} is forbidden"))
             }
             [resource, ..] if self.failing.contains(resource) => failure(500, "storage is broken"),
-            [resource] => self.list(resource, namespace, token),
+            [resource]
+                if self
+                    .only_namespace
+                    .is_some_and(|only| namespace != Some(only)) =>
+            {
+                failure(403, &format!("{resource} is forbidden there"))
+            }
+            [resource] => self.list(resource, namespace, query),
             [resource, name] => match self
                 .objects
                 .get(&[resource, namespace.unwrap_or(""), name].map(String::from))
@@ -139,12 +148,15 @@ impl MockState {
         }
     }
 
-    fn list(
-        &mut self,
-        resource: &str,
-        namespace: Option<&str>,
-        token: Option<usize>,
-    ) -> (u16, Value) {
+    fn list(&mut self, resource: &str, namespace: Option<&str>, query: &str) -> (u16, Value) {
+        let token = parameter(query, "continue").map(|token| token.parse::<usize>().unwrap());
+        let selector = parameter(query, "fieldSelector").unwrap_or_default();
+        let is_selected = |object: &&Value| {
+            let mut terms = selector.split(',').filter_map(|term| term.split_once('='));
+            terms.all(|(field, value)| {
+                object.pointer(&format!("/{}", field.replace('.', "/"))) == Some(&json!(value))
+            })
+        };
         if token.is_some() && self.expired_tokens > 0 {
             self.expired_tokens -= 1;
             return failure(410, "the continue parameter is too old");
@@ -156,6 +168,7 @@ impl MockState {
             .iter()
             .filter(|(key, _)| is_listed(key))
             .map(|(_, object)| object)
+            .filter(is_selected)
             .collect();
         let start = token.unwrap_or(0);
         let next = (start + PAGE < all.len()).then(|| (start + PAGE).to_string());
@@ -256,7 +269,7 @@ fn converse(mut stream: &TcpStream, shared: &Mutex<MockState>) -> Option<()> {
         .iter()
         .any(|line| line.ends_with(&format!("Bearer {TOKEN}")))
     {
-        true => state.answer(path, number("continue=")),
+        true => state.answer(path, query),
         false => failure(401, "Unauthorized"),
     };
     drop(state);
@@ -312,6 +325,18 @@ fn watch(
         thread::sleep(Duration::from_millis(20));
     }
     Some(())
+}
+
+fn parameter(query: &str, name: &str) -> Option<String> {
+    let value = query
+        .split('&')
+        .find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='))?;
+    Some(
+        percent_encoding::percent_decode_str(value)
+            .decode_utf8()
+            .unwrap()
+            .into_owned(),
+    )
 }
 
 fn key(object: &Value) -> [String; 3] {

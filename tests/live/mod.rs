@@ -1,6 +1,7 @@
 //! `podsane check --live`.
 
 mod client;
+mod narrow;
 
 use std::net::TcpListener;
 use std::path::Path;

@@ -233,7 +233,19 @@ impl Live {
             request.namespace.take_if(|_| !served.namespaced);
             (!wanted.listed.is_settled(&request)).then_some(request)
         };
-        requests.into_iter().filter_map(needed).collect()
+        let requests: BTreeSet<_> = requests.into_iter().filter_map(needed).collect();
+        let is_within_another = |request: &ListRequest| {
+            let wider = [None, request.namespace.as_deref()]
+                .map(|namespace| ListRequest::all(&request.kind, namespace));
+            wider
+                .iter()
+                .any(|wider| wider != request && requests.contains(wider))
+        };
+        requests
+            .iter()
+            .filter(|request| !is_within_another(request))
+            .cloned()
+            .collect()
     }
 
     fn served(&self, kind: &GroupKind) -> Option<(&WantedKind, &ServedKind)> {

@@ -7,7 +7,7 @@ mod memcmp;
 use exports::podsane::policy::{admission, judge, query};
 use podsane::policy::{cluster, output, types};
 use podsane_rules::{
-    Inventory, Kind, Kubectl, Lookups, ObjectRef, Question, Reply, Review, Settings,
+    Answer, Inventory, Kind, Kubectl, Lookups, ObjectRef, Question, Reply, Review, Settings,
 };
 
 use crate::convert::all;
@@ -105,11 +105,25 @@ impl query::Guest for Podsane {
         at: Option<i64>,
         run: types::Run,
     ) -> Result<Option<query::Answer>, String> {
-        let Some(mut question) = Question::parse(&topic, &subject, namespace)? else {
+        let listed_topic = topic.strip_prefix("lists-for-");
+        let Some(mut question) =
+            Question::parse(listed_topic.unwrap_or(&topic), &subject, namespace)?
+        else {
             return Ok(None);
         };
         question.read_extensions(&run.extensions)?;
         let settings = Settings::parse(&settings)?;
+        if listed_topic.is_some() {
+            let lists = read_objects(&settings).lists_for(
+                &question,
+                cluster::scope().into(),
+                (&run).into(),
+            );
+            return Ok(Some(query::Answer {
+                extensions: vec![("lists".into(), lists.to_json())],
+                ..Answer::default().into()
+            }));
+        }
         question.look_back(at, &settings, &mut |texts| {
             all(cluster::next_changes(texts))
         });

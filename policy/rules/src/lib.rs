@@ -33,8 +33,8 @@ pub use run::admission::{Lookups, Reply, Review, Verdict, admit, index};
 pub use run::describe::{Description, Need, RuleDescription, describe, fields};
 pub use run::inventory::{Batch, Inventory};
 pub use run::query::{
-    Answer, Cause, Change, Diagnosis, Fact, Health, Period, Question, Reach, ReachStep,
-    Reachability, Section,
+    Answer, Cause, Change, Diagnosis, Fact, Health, List, Lists, Period, Question, Reach,
+    ReachStep, Reachability, Section,
 };
 pub use run::scan::Outcome;
 pub use settings::Settings;

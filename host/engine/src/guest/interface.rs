@@ -25,8 +25,9 @@ pub trait Guest: Send + Sync {
     /// None when the guest does not know the topic.
     fn ask(&self, feed: Feed, question: Question, run: &Run) -> Result<Option<Answer>>;
 
-    /// What to read of a cluster for the question, given what is read so far. None asks for everything.
-    fn lists_for(&self, feed: Feed, question: Question, run: &Run) -> Option<Vec<ListRequest>>;
+    /// What to read of a cluster for the question, in stages, given what is read so far. None asks for everything.
+    fn lists_for(&self, feed: Feed, question: Question, run: &Run)
+    -> Option<Vec<Vec<ListRequest>>>;
 }
 
 /// A verdict, with the extras that a Kubewarden policy may give.

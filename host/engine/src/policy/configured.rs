@@ -84,17 +84,19 @@ impl Policy {
         ))
     }
 
-    /// What to read of a cluster for the question, given what is read so far. None asks for everything.
+    /// What to read of a cluster for the question, in stages, given what is read so far. None asks for everything.
     pub fn lists_for(
         &self,
         snapshot: &Arc<Snapshot>,
         question: Question,
         run: &Run,
-    ) -> Option<Vec<ListRequest>> {
+    ) -> Option<Vec<Vec<ListRequest>>> {
         let feed = Feed::new(self.grants.clone(), arrived(snapshot));
-        let mut requests = self.guest.lists_for(feed, question, run)?;
-        requests.retain(|request| self.grants.context.wants(&request.kind));
-        Some(requests)
+        let mut stages = self.guest.lists_for(feed, question, run)?;
+        for requests in &mut stages {
+            requests.retain(|request| self.grants.context.wants(&request.kind));
+        }
+        Some(stages)
     }
 
     fn named<T>(&self, result: Result<T>) -> Result<T> {

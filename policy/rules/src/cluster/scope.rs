@@ -254,13 +254,15 @@ impl Scope {
     /// Why the input counts as having every `kind` of `namespace`.
     pub(crate) fn covers(&self, kind: Kind, namespace: &str) -> Option<Proof> {
         let seen = self.of(kind);
-        let includes =
-            |names: &[String]| !kind.is_namespaced() || names.iter().any(|name| name == namespace);
         match &seen.coverage {
             // A promise of completeness is about the cluster's objects, and manifests alone are none of those.
             _ if seen.has_objects && seen.namespaces.is_empty() => None,
             Some(Coverage::Complete) => Some(Proof::Complete),
-            Some(Coverage::Namespaces(names)) if includes(names) => Some(Proof::Complete),
+            // An object from any other namespace was found by a selector, and tells nothing of its neighbours.
+            Some(Coverage::Namespaces(names)) => {
+                let includes = |name: &String| name == namespace || !kind.is_namespaced();
+                names.iter().any(includes).then_some(Proof::Complete)
+            }
             Some(Coverage::Unavailable(_)) => None,
             Some(Coverage::Logged { dumped, .. }) => dumped
                 .binary_search_by(|own| (**own).cmp(namespace))

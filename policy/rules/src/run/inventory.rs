@@ -9,7 +9,7 @@ use crate::cluster::{Cluster, Objects};
 use crate::model::Decoder;
 use crate::report::clock::Clock;
 use crate::report::remedy::Kubectl;
-use crate::run::query::{Answer, Question};
+use crate::run::query::{Answer, Lists, Question, lists_for};
 use crate::run::scan;
 use crate::value::json::{Scalar, from_json, json_objects};
 use crate::value::order;
@@ -128,6 +128,13 @@ impl<'a> Inventory<'a> {
                 problems,
                 ..question.answer(cluster, context)?
             })
+        })
+    }
+
+    /// What else a host should read of a live cluster before it asks the question.
+    pub fn lists_for(self, question: &Question, scope: InputScope, clock: Clock) -> Lists {
+        self.finish(scope, clock, &Kubectl::default(), |cluster, context, _| {
+            lists_for(question, cluster, context)
         })
     }
 

@@ -19,7 +19,7 @@ pub fn convert<T: Into<U>, U>(items: Vec<T>) -> Vec<U> {
 }
 
 /// The extension "lists" of an answer. None if it is missing or malformed.
-pub fn list_requests(extensions: &types::Extensions) -> Option<Vec<ListRequest>> {
+pub fn list_requests(extensions: &types::Extensions) -> Option<Vec<Vec<ListRequest>>> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
     struct ListJson {
@@ -30,14 +30,15 @@ pub fn list_requests(extensions: &types::Extensions) -> Option<Vec<ListRequest>>
         label_selector: Option<String>,
     }
     let (_, json) = extensions.iter().find(|(name, _)| name == "lists")?;
-    let lists: Vec<ListJson> = serde_json::from_slice(json).ok()?;
+    let stages: Vec<Vec<ListJson>> = serde_json::from_slice(json).ok()?;
     let request = |list: ListJson| ListRequest {
         kind: GroupKind::new(&list.group, &list.kind),
         namespace: list.namespace,
         field_selector: list.field_selector,
         label_selector: list.label_selector,
     };
-    Some(lists.into_iter().map(request).collect())
+    let stage = |lists: Vec<ListJson>| lists.into_iter().map(request).collect();
+    Some(stages.into_iter().map(stage).collect())
 }
 
 impl From<types::GroupKind> for GroupKind {

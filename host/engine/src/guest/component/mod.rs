@@ -196,15 +196,20 @@ impl Guest for PolicyComponent {
         answer.map(TryInto::try_into).transpose()
     }
 
-    fn lists_for(&self, feed: Feed, question: Question, run: &Run) -> Option<Vec<ListRequest>> {
+    fn lists_for(
+        &self,
+        feed: Feed,
+        question: Question,
+        run: &Run,
+    ) -> Option<Vec<Vec<ListRequest>>> {
         if self.query.is_none() {
             return Some(Vec::new());
         }
         let topic = &format!("lists-for-{}", question.topic);
-        // A policy that fails here gets the whole cluster. If it then fails again, the user is told why.
-        let answer = self
-            .call_ask(feed, Question { topic, ..question }, run)
-            .ok()??;
-        list_requests(&answer.extensions)
+        match self.call_ask(feed, Question { topic, ..question }, run) {
+            Ok(answer) => list_requests(&answer?.extensions),
+            // The question itself gives the same error, as for a mistyped subject, and no reading would help.
+            Err(_) => Some(Vec::new()),
+        }
     }
 }

@@ -143,7 +143,12 @@ impl Guest for Validator {
         Ok(None)
     }
 
-    fn lists_for(&self, _feed: Feed, _question: Question, _run: &Run) -> Option<Vec<ListRequest>> {
+    fn lists_for(
+        &self,
+        _feed: Feed,
+        _question: Question,
+        _run: &Run,
+    ) -> Option<Vec<Vec<ListRequest>>> {
         Some(Vec::new())
     }
 }

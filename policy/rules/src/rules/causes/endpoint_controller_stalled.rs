@@ -172,14 +172,7 @@ fn stall(
         .filter(|(_, finding)| finding.since().is_none_or(|since| since >= last_write))
         .collect();
 
-    // A sound controller also keeps the endpoint of a pod that only changed phase, which is one that is not ready.
-    let is_evidence = |finding: &Finding| match finding.rule {
-        rule if rule == core::endpoint_ip_reused::RULE.name => false,
-        rule if rule == core::terminal_pod_in_endpoints::RULE.name => {
-            is_still_ready(finding, cluster)
-        }
-        _ => true,
-    };
+    let is_evidence = |finding: &Finding| is_evidence(finding, cluster);
     let evidence = symptoms
         .iter()
         .map(|(_, finding)| *finding)
@@ -204,6 +197,24 @@ fn stall(
         last_write,
         symptoms,
     })
+}
+
+/// Whether the finding is one that a sound controller would have ended by now.
+pub(crate) fn may_explain(finding: &Finding, cluster: &Cluster) -> bool {
+    !finding.stale_kinds.is_empty()
+        && finding.unconfirmed.is_none()
+        && is_evidence(finding, cluster)
+}
+
+/// A sound controller also keeps the endpoint of a pod that only changed phase, which is one that is not ready.
+fn is_evidence(finding: &Finding, cluster: &Cluster) -> bool {
+    match finding.rule {
+        rule if rule == core::endpoint_ip_reused::RULE.name => false,
+        rule if rule == core::terminal_pod_in_endpoints::RULE.name => {
+            is_still_ready(finding, cluster)
+        }
+        _ => true,
+    }
 }
 
 /// Under `publishNotReadyAddresses` every endpoint is ready, so that tells nothing.

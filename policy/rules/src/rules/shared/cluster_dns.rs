@@ -2,10 +2,12 @@
 
 use crate::model::Service;
 
+pub(crate) const DNS_NAMESPACES: &[&str] = &["kube-system", "openshift-dns"];
+
 /// Its name differs between distributions, but its namespace and its port do not.
 pub(crate) fn is_cluster_dns(service: &Service) -> bool {
     let mut ports = service.ports.iter();
-    matches!(&*service.meta.namespace, "kube-system" | "openshift-dns")
+    DNS_NAMESPACES.contains(&&*service.meta.namespace)
         && !service.is_headless()
         && ports.any(|port| port.number == Some(53) && &*port.protocol == "UDP")
 }

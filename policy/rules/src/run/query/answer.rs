@@ -180,7 +180,7 @@ impl Answer {
         }
         if cluster.scope.is_narrowed(Kind::Pod) {
             self.notes.push(
-                String::from("only some namespaces were read, and pods in others may matter")
+                String::from("not every namespace was read, so a pod in another one may be missing; with --live, -A reads them all")
                     .into(),
             );
         }

@@ -67,8 +67,8 @@ impl<'a> Inquiry<'a> {
             answer.unchecked.push(capitalized(&sentence));
         }
         if scope.is_narrowed(Kind::Pod) {
-            let sentence =
-                "Only some namespaces were read. A pod in another one may have the same address.";
+            let sentence = "podsane did not read every namespace, so it may miss a route from another one, or an object \
+                there with the same address. With --live, -A reads them all.";
             answer.unchecked.push(sentence.into());
         }
         absent.retain(|&kind| !is_node_evidence(kind));

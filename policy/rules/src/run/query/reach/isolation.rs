@@ -5,7 +5,7 @@ use crate::Kind;
 use crate::cluster::network_policy::{Truth, Uncertainty};
 use crate::cluster::scope::Proof;
 use crate::cluster::{Backend, Cluster, Labelled};
-use crate::model::{Direction, Meta, NetworkPolicy, Peer, PolicyRule, Service};
+use crate::model::{Direction, Meta, NetworkPolicy, Peer, PolicyRule, Selector, Service};
 use crate::report::remedy::Step;
 use crate::rules::manifests::network_policy_shuts_service;
 use crate::run::query::answer::{Answer, Fact};
@@ -125,22 +125,65 @@ impl<'a> Access<'a> {
 
 /// Whether the input shows all the pods that `peer` could match, and it matches none of them and no template.
 fn matches_nobody(policy: &NetworkPolicy, peer: &Peer, cluster: &Cluster) -> bool {
-    let Peer::Pods { namespaces, pods } = peer else {
-        return false;
+    let shows_all = match peer {
+        Peer::Pods {
+            namespaces: Some(_),
+            ..
+        } => cluster.scope.is_complete(Kind::Pod),
+        _ => cluster.scope.covers(Kind::Pod, &policy.meta.namespace) == Some(Proof::Complete),
     };
-    let shows_all = match namespaces {
-        Some(selector) => cluster.scope.is_complete(Kind::Pod) && !selector.stands_for_hosts(),
-        None => cluster.scope.covers(Kind::Pod, &policy.meta.namespace) == Some(Proof::Complete),
-    };
-    let mut backends = cluster.all_backends().iter();
     shows_all
         && policy.meta.from_cluster
         && !cluster.scope.has_undecodable_anywhere(Kind::Pod)
+        && matches_nothing_read(policy, peer, cluster)
+}
+
+/// Whether `peer` stands for pods, and matches no pod or template of the input.
+fn matches_nothing_read(policy: &NetworkPolicy, peer: &Peer, cluster: &Cluster) -> bool {
+    let Peer::Pods { namespaces, pods } = peer else {
+        return false;
+    };
+    let mut backends = cluster.all_backends().iter();
+    !namespaces
+        .as_ref()
+        .is_some_and(|selector| selector.stands_for_hosts())
         && backends.all(|backend| {
             cluster
                 .selects_peer(policy, namespaces.as_ref(), pods, backend)
                 .is_no()
         })
+}
+
+/// If the policies admit nobody of the input to some of the Service's pods, the selectors of the namespaces in which a
+/// pod that was not read could be admitted.
+pub(crate) fn namespaces_of_unseen_peers<'a>(
+    service: &'a Service,
+    cluster: &'a Cluster,
+) -> Vec<&'a Selector> {
+    let mut selectors = Vec::new();
+    for access in accesses(service, cluster) {
+        let openings = || access.ports.iter().flat_map(|port| &port.openings);
+        let admits_nothing_read = |Opening { policy, rule, .. }: &Opening<'_>| {
+            !rule.peers.is_empty()
+                && rule
+                    .peers
+                    .iter()
+                    .all(|peer| matches_nothing_read(policy, peer, cluster))
+        };
+        if !openings().all(admits_nothing_read) {
+            continue;
+        }
+        for peer in openings().flat_map(|opening| &opening.rule.peers) {
+            if let Peer::Pods {
+                namespaces: Some(selector),
+                ..
+            } = peer
+            {
+                selectors.push(selector);
+            }
+        }
+    }
+    selectors
 }
 
 /// One for each group of like pods. Empty if the input does not tell which workloads are meant.

@@ -17,9 +17,11 @@ mod wording;
 use std::rc::Rc;
 
 use destinations::Target;
+pub(super) use isolation::namespaces_of_unseen_peers;
 use outcome::Stage;
 pub use outcome::{Reach, ReachStep, Reachability};
 pub use request::Client;
+pub(super) use request::pods_of;
 use suggestion::Suggestion;
 use walk::Walk;
 

@@ -82,6 +82,11 @@ impl Client {
         })
     }
 
+    /// None stands for the namespace of the subject.
+    pub(crate) fn namespace(&self) -> Option<&str> {
+        self.subject.namespace.as_deref()
+    }
+
     /// Its name, and its pods. There is at least one.
     pub(super) fn find(
         &self,
@@ -124,7 +129,7 @@ impl Client {
 }
 
 /// The pods that a workload runs now, ordered by name. If it has none, or is a manifest, its templates.
-pub(super) fn pods_of(workload: &Rc<Workload>, cluster: &Cluster) -> Vec<Backend> {
+pub(crate) fn pods_of(workload: &Rc<Workload>, cluster: &Cluster) -> Vec<Backend> {
     let meta = &workload.meta;
     let own = meta.reference();
     let running = cluster.pods.iter().filter(|pod| {
