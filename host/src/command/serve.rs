@@ -126,7 +126,7 @@ enum ResyncMode {
 struct ServerLimitArgs {
     /// Size of one review
     // Kubernetes takes writes of 3 MiB. A review holds two objects, and JSON is longer than protobuf.
-    #[arg(long, value_name = "SIZE", default_value = "16MiB")]
+    #[arg(long, value_name = "SIZE", default_value_t = ByteSize::mib(16))]
     max_review_size: ByteSize,
 
     /// Reviews that run at once, shared equally among the policies

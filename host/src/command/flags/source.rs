@@ -1,9 +1,6 @@
 //! The flags that say which objects to look at, shared by `check`, `ip` and `why`.
 
-use std::fs::File;
 use std::io::{self, IsTerminal};
-use std::os::fd::AsFd;
-use std::os::unix::fs::FileTypeExt;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -21,6 +18,10 @@ pub struct SourceArgs {
     /// Files, folders or archives. With - or with none, stdin is read
     #[arg(value_name = "PATH")]
     pub paths: Vec<PathBuf>,
+
+    /// What to read if there is no PATH. The pre-commit hooks need this, since a user's `args` replace the hook's own
+    #[arg(long, hide = true, conflicts_with = "live")]
+    default_path: Option<PathBuf>,
 
     /// Read the cluster that kubectl would use. Nothing is written to it. A PATH then gives only node evidence
     #[arg(long)]
@@ -68,7 +69,7 @@ pub struct SourceArgs {
     )]
     kustomize_args: Vec<String>,
 
-    /// Leave out dumps, logs and node evidence, such as test fixtures. Without a PATH or a pipe, read the current folder
+    /// Leave out dumps, logs and node evidence, such as test fixtures
     #[arg(long, conflicts_with_all = ["live", "at"])]
     manifests_only: bool,
 
@@ -108,8 +109,8 @@ impl SourceArgs {
             "--at needs a recording, and a live cluster has no history"
         );
         let mut paths = self.paths.clone();
-        if paths.is_empty() && self.manifests_only && !has_piped_input() {
-            paths.push(".".into());
+        if paths.is_empty() {
+            paths.extend(self.default_path.clone());
         }
         if paths.is_empty() && !self.live {
             ensure!(
@@ -144,13 +145,6 @@ impl SourceArgs {
             },
         })
     }
-}
-
-/// A terminal and `/dev/null`, which pre-commit gives a hook, are both character devices.
-fn has_piped_input() -> bool {
-    let stdin = io::stdin().as_fd().try_clone_to_owned().map(File::from);
-    let metadata = stdin.and_then(|stdin| stdin.metadata());
-    metadata.is_ok_and(|metadata| !metadata.file_type().is_char_device())
 }
 
 fn parse_time(text: &str) -> Result<Timestamp, &'static str> {
