@@ -158,7 +158,8 @@ impl Churn {
     }
 }
 
-/// A controller's write can be reviewed after the next change of its pod. A dry run stands in for such a write.
+/// A controller's write can be reviewed after the next change of its pod. A dry run stands in for
+/// such a write.
 fn write_late(lab: &Lab, mut set: Value) {
     let is_slice = set["addressType"].is_string();
     set["apiVersion"] = if is_slice {

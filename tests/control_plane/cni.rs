@@ -1,4 +1,5 @@
-//! `--live` on the network plugins' own objects. The definitions here are minimal stand-ins for theirs.
+//! `--live` on the network plugins' own objects. The definitions here are minimal stand-ins for
+//! theirs.
 
 use serde_json::{Value, json};
 

@@ -131,7 +131,8 @@ fn churn_raises_no_alarm_and_hides_no_lasting_fault() {
         return;
     };
     let mut churn = Churn::start(&lab);
-    // A dump excuses whatever is new, so the objects must be old before the churn can show anything.
+    // A dump excuses whatever is new, so the objects must be old before the churn can show
+    // anything.
     let server = std::thread::scope(|scope| {
         scope.spawn(|| sleep(PAST_SETTLING));
         serve_with_repair(&lab)
@@ -157,9 +158,11 @@ fn churn_raises_no_alarm_and_hides_no_lasting_fault() {
     assert_eq!(judge_kubectls_dump(&lab, "recovered").findings(), set([]));
 }
 
-/// kubectl lists one kind after another, so any write can fall between its list of pods and those of the sets.
+/// kubectl lists one kind after another, so any write can fall between its list of pods and those
+/// of the sets.
 fn healthy_churn_raises_no_alarm(lab: &Lab, churn: &mut Churn, server: &Server) {
-    let (mut pods, mut sets) = (Vec::new(), Vec::new());
+    let mut pods = Vec::new();
+    let mut sets = Vec::new();
     for _ in 0..HEALTHY_REPLACEMENTS {
         churn.replace_pod(lab, || {
             pods.push(list(lab, &["/api/v1/nodes", "/api/v1/pods"]));
@@ -175,10 +178,12 @@ fn healthy_churn_raises_no_alarm(lab: &Lab, churn: &mut Churn, server: &Server) 
     }
     let mut dumps = Vec::new();
     for first in 1..pods.len() {
-        // The controllers may also be a write behind. No dump can tell that from a fault once the pod is gone.
+        // The controllers may also be a write behind. No dump can tell that from a fault once the
+        // pod is gone.
         let behind = usize::from(pods[first].len() >= pods[first - 1].len());
         for second in first - behind..sets.len().min(first + 3) {
-            let (pods, sets) = (&pods[first], &sets[second]);
+            let pods = &pods[first];
+            let sets = &sets[second];
             let dump = json!({"apiVersion": "v1", "kind": "List", "items": ([&pods[..], &sets[..]].concat())});
             dumps.push(keep_dump(
                 &format!("pods-{first}-sets-{second}"),
@@ -233,7 +238,8 @@ fn repair_was_on(lab: &Lab) {
     });
 }
 
-/// Two pods share an address while one of them flaps, and the stopped controllers are the one cause of all else.
+/// Two pods share an address while one of them flaps, and the stopped controllers are the one cause
+/// of all else.
 fn lasting_faults_are_errors_in_every_dump(lab: &Lab, churn: &mut Churn) {
     for twin in ["twin-a", "twin-b"] {
         lab.create(&objects::pod(twin, TWINS, PodState::Ready));

@@ -1,4 +1,5 @@
-//! Plants each fault that kubectl can end, pastes the printed remedy into a shell, and sees the fault end.
+//! Plants each fault that kubectl can end, pastes the printed remedy into a shell, and sees the
+//! fault end.
 
 use std::env;
 use std::fs;
@@ -15,7 +16,8 @@ use crate::harness::{check, write};
 use crate::lab::objects::{self, PodState};
 use crate::lab::{Lab, Process, Release, items, wait_for, wait_until};
 
-/// The slice controller syncs once more a second after its own write, and would end a fault by luck.
+/// The slice controller syncs once more a second after its own write, and would end a fault by
+/// luck.
 const QUIET: Duration = Duration::from_secs(3);
 
 struct Fault {
@@ -55,7 +57,8 @@ const FAULTS: &[Fault] = &[
             app.lab.run_pod("heir-0", &app.address(0));
         },
     },
-    // The Endpoints controller does not watch for edits, so an edit stays as a write that it had missed would.
+    // The Endpoints controller does not watch for edits, so an edit stays as a write that it had
+    // missed would.
     Fault {
         app: "gone",
         rule: "endpoint-target-missing",
@@ -263,7 +266,8 @@ impl App<'_> {
     }
 }
 
-/// A user with several clusters. A command that loses `--kubeconfig` or `--context` is refused as the guest's.
+/// A user with several clusters. A command that loses `--kubeconfig` or `--context` is refused as
+/// the guest's.
 struct Operator<'a> {
     lab: &'a Lab,
     kubeconfig: PathBuf,
@@ -274,7 +278,8 @@ impl<'a> Operator<'a> {
         let read = |user| {
             serde_json::from_slice::<Value>(&fs::read(lab.kubeconfig(user)).unwrap()).unwrap()
         };
-        let (mut config, admin) = (read("guest"), read("admin"));
+        let mut config = read("guest");
+        let admin = read("admin");
         config["users"]
             .as_array_mut()
             .unwrap()

@@ -19,7 +19,8 @@ const OTHER_V4: &str = "10.96.5.6";
 const V6: &str = "fd00:10:96::55";
 const UPPER_CASE_V6: &str = "FD00:10:96::55";
 
-/// Mostly one of the usual values, so that most refusals have a single cause. Null is an absent field.
+/// Mostly one of the usual values, so that most refusals have a single cause. Null is an absent
+/// field.
 fn mostly(usual: Value, odd: Value) -> impl Strategy<Value = Value> {
     prop_oneof![7 => select(items(&usual)), 1 => select(items(&odd))]
 }
@@ -100,7 +101,9 @@ fn spec() -> impl Strategy<Value = Value> {
 
 /// All different, by name.
 fn services() -> BTreeMap<String, Value> {
-    let (strategy, mut random, mut specs) = (spec(), TestRunner::deterministic(), BTreeMap::new());
+    let strategy = spec();
+    let mut random = TestRunner::deterministic();
+    let mut specs = BTreeMap::new();
     while specs.len() < SERVICES {
         let spec = strategy.new_tree(&mut random).unwrap().current();
         specs.insert(spec.to_string(), spec);
@@ -135,7 +138,8 @@ fn ip_families_invalid_reports_the_services_that_the_api_server_refuses() {
         })
         .collect();
 
-    let (mut refused, mut disagreements) = (0, Vec::new());
+    let mut refused = 0;
+    let mut disagreements = Vec::new();
     for (name, service) in &services {
         let refusal = dry_run(&lab, service)
             .err()

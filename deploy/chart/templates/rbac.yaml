@@ -50,7 +50,7 @@ rules:
     resources: [servicemonitors]
     verbs: [list, watch]
   - apiGroups: [networking.k8s.io]
-    resources: [ingresses]
+    resources: [ingresses, servicecidrs]
     verbs: [list, watch]
   # These decide who may reach a Service. Where a plugin has policies of its own, podsane says that it cannot tell.
   - apiGroups: [networking.k8s.io]
@@ -73,7 +73,7 @@ rules:
     resources: [ciliumendpoints, ciliumnodes]
     verbs: [list, watch]
   - apiGroups: [crd.projectcalico.org]
-    resources: [ipamblocks]
+    resources: [ipamblocks, ippools]
     verbs: [list, watch]
   - apiGroups: [k8s.cni.cncf.io]
     resources: [network-attachment-definitions]

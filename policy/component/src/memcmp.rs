@@ -1,4 +1,6 @@
-//! Replaces the standard library's `memcmp`, which in WASM goes byte by byte and was a tenth of a scan.
+//! Replaces the standard library's `memcmp`, which in WASM goes byte by byte.
+//!
+//! Without this, the policy takes about 10% more processor time on the benchmark's varied cluster.
 
 /// # Safety
 /// Both pointers must be valid for `length` bytes, as C's `memcmp` requires.
@@ -8,7 +10,7 @@ unsafe extern "C" fn memcmp(left: *const u8, right: *const u8, length: usize) ->
     if left == right {
         return 0;
     }
-    // SAFETY: the caller vouches for `length` bytes at each, and no read below passes them.
+    // SAFETY: the caller guarantees `length` bytes at each, and no read below passes them.
     let words = |at: usize| unsafe {
         (
             left.add(at).cast::<u64>().read_unaligned(),

@@ -18,7 +18,7 @@ pub(crate) enum Lifetime {
 #[derive(Clone)]
 pub(crate) enum Backend {
     Pod(Rc<Pod>),
-    /// With its template, or with one of the variants of that.
+    /// A workload with its pod template, or with a variant of it that has other labels.
     Workload(Rc<Workload>, Rc<PodTemplate>),
 }
 

@@ -4,7 +4,7 @@ use std::net::IpAddr;
 use std::rc::Rc;
 
 use crate::cluster::view::{Lookup, View};
-use crate::model::{EndpointSet, Pod, Service, Writer};
+use crate::model::{EndpointSet, Pod, Service, SetWriter};
 use crate::report::clock::Clock;
 use crate::report::finding::MAX_RELATED;
 use crate::report::remedy::{Kubectl, Step};
@@ -12,15 +12,15 @@ use crate::value::order;
 use crate::value::timestamp::Timestamp;
 use crate::{RelatedObject, Settings};
 
-/// The holders that have an address which they should not share with some pod.
+/// The other pods that hold an address.
 #[derive(Default)]
-pub(crate) struct Rivals {
-    /// As many as a finding lists.
+pub(crate) struct OtherHolders {
+    /// The first of them, as many as a finding lists.
     pub first: Vec<Rc<Pod>>,
     pub total: usize,
 }
 
-impl Rivals {
+impl OtherHolders {
     pub(crate) fn related(&self, label: &'static str) -> impl Iterator<Item = RelatedObject> {
         self.first
             .iter()
@@ -41,16 +41,18 @@ pub(crate) struct Context<'a> {
     pub settings: &'a Settings,
     pub clock: Clock,
     pub kubectl: &'a Kubectl,
-    /// The view is a cache that may be behind the object in hand, so only what cannot change back counts.
+    /// The view is a cache that may be behind the object in hand, so only what cannot change back
+    /// counts.
     pub in_review: bool,
 }
 
 impl Context<'_> {
-    /// The holders of `ip`, other than `pod` and those that may share it with `pod`. With no pod, all of them.
-    pub(crate) fn rivals(&self, ip: IpAddr, pod: Option<&Pod>) -> Rivals {
+    /// The holders of `ip`, other than `pod` and those that may share it with `pod`. With no pod,
+    /// all of them.
+    pub(crate) fn other_holders(&self, ip: IpAddr, pod: Option<&Pod>) -> OtherHolders {
         let holders = self.view.holders(ip, pod);
         let Some(pod) = pod else {
-            return Rivals {
+            return OtherHolders {
                 first: holders.iter().take(MAX_RELATED).cloned().collect(),
                 total: holders.len(),
             };
@@ -75,14 +77,14 @@ impl Context<'_> {
             .iter()
             .filter(|holder| !is_exempt(holder))
             .take(total.min(MAX_RELATED));
-        Rivals {
+        OtherHolders {
             first: first.cloned().collect(),
             total,
         }
     }
 
-    /// When `pod` got its addresses, however often it has flapped since. A pod that does not date its sandbox may
-    /// have got new ones when its node came back.
+    /// When `pod` got its addresses, however often it has flapped since. A pod that does not date
+    /// its sandbox may have got new ones when its node came back.
     pub(crate) fn addressed(&self, pod: &Pod) -> Option<Timestamp> {
         let node = if pod.dates_sandbox {
             None
@@ -93,9 +95,10 @@ impl Context<'_> {
             .max(node.and_then(|node| node.ready_changed))
     }
 
-    /// When the longest-standing of `rivals` got its addresses. A newcomer does not make an old clash uncertain.
-    pub(crate) fn first_addressed(&self, rivals: &Rivals) -> Option<Timestamp> {
-        rivals
+    /// When the longest-standing of `holders` got its addresses. A newcomer does not make an old
+    /// clash uncertain.
+    pub(crate) fn first_addressed(&self, holders: &OtherHolders) -> Option<Timestamp> {
+        holders
             .first
             .iter()
             .map(|pod| self.addressed(pod))
@@ -104,7 +107,11 @@ impl Context<'_> {
     }
 
     pub(crate) fn management(&self, set: &EndpointSet) -> Management {
-        let (Writer::Controller, Some(name)) = (set.writer, &set.service) else {
+        let Some(name) = set
+            .service
+            .as_ref()
+            .filter(|_| set.writer == SetWriter::Controller)
+        else {
             return Management::Unmanaged;
         };
         // A manifest says what a Service will be, which a cluster's sets cannot reflect yet.
@@ -126,7 +133,8 @@ impl Context<'_> {
             .or_else(|| set.written_after.max(self.view.earliest_write(&set.meta)))
     }
 
-    /// Whether `set` may have been written after the pods were read, and so be right about newer ones.
+    /// Whether `set` may have been written after the pods were read, and so be right about newer
+    /// ones.
     pub(crate) fn is_newer_than_pods(&self, set: &EndpointSet) -> bool {
         self.view
             .may_follow_pods(&set.meta, set.written, set.written_after, &self.clock)
@@ -153,7 +161,8 @@ impl Context<'_> {
         self.is_newer_than_pods(set) || self.has_just_changed(service, Some(set))
     }
 
-    /// The step that `text` describes, which deletes `pod`. Deleting a static pod's mirror does nothing to the pod.
+    /// The step that `text` describes, which deletes `pod`. Deleting a static pod's mirror does
+    /// nothing to the pod.
     pub(crate) fn delete_pod(&self, text: &'static str, pod: &Pod) -> Step {
         let command = self.kubectl.on("delete", &[pod.meta.reference()]);
         match pod.static_uid() {

@@ -5,9 +5,9 @@ use std::rc::Rc;
 
 use crate::cluster::view::holder_order;
 use crate::model::Pod;
-use crate::value::order;
 
-/// Sorted, since in a hash table of this size each look-up would miss the processor's cache.
+/// The index is a sorted list, because each look-up in so large a hash table would miss the
+/// processor's cache.
 #[derive(Default)]
 pub(super) struct HolderIndex {
     addresses: Vec<u128>,
@@ -24,7 +24,7 @@ impl HolderIndex {
             .collect();
         claims.sort_unstable_by_key(|(address, _)| *address);
         for sharing in claims.chunk_by_mut(|a, b| a.0 == b.0) {
-            order::sort_by(sharing, |a, b| holder_order(&a.1, &b.1));
+            sharing.sort_by(|a, b| holder_order(&a.1, &b.1));
         }
         claims.dedup_by(|a, b| a.0 == b.0 && Rc::ptr_eq(&a.1, &b.1));
         let (addresses, pods): (Vec<_>, _) = claims.into_iter().unzip();
@@ -40,7 +40,7 @@ impl HolderIndex {
         }
     }
 
-    /// In the order of [`holder_order`].
+    /// Lists the holders of `ip` in the order of [`holder_order`].
     pub(super) fn get(&self, ip: IpAddr) -> &[Rc<Pod>] {
         let wanted = number(ip);
         let start = self.addresses.partition_point(|address| *address < wanted);

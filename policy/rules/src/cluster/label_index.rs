@@ -23,7 +23,8 @@ impl Labelled for Rc<Service> {
     }
 }
 
-/// Every label of some objects, sorted: equal labels are a posting list, and like ones are neighbours.
+/// Every label of some objects, sorted: equal labels are a posting list, and like ones are
+/// neighbours.
 pub(crate) struct LabelIndex(Vec<(Rc<str>, Rc<str>, usize)>);
 
 impl LabelIndex {
@@ -37,11 +38,12 @@ impl LabelIndex {
                     .map(|(key, value)| (key.clone(), value.clone(), position)),
             );
         }
-        order::sort(&mut rows);
+        rows.sort();
         Self(rows)
     }
 
-    /// The positions of the objects that have the rarest label of `selector`. Every match is among them.
+    /// The positions of the objects that have the rarest label of `selector`. Every match is among
+    /// them.
     pub(crate) fn candidates(&self, selector: &Labels) -> impl Iterator<Item = usize> + use<'_> {
         let postings = selector
             .iter()
@@ -53,7 +55,8 @@ impl LabelIndex {
             .map(|row| row.2)
     }
 
-    /// The positions of a bounded number of objects whose labels equal or resemble one of `selector`.
+    /// The positions of a bounded number of objects whose labels equal or resemble one of
+    /// `selector`.
     fn neighbours(&self, selector: &Labels) -> Vec<usize> {
         let rows = selector.iter().flat_map(|label| {
             let middle = self.0.partition_point(|row| (&*row.0, &*row.1) < label);
@@ -74,7 +77,7 @@ impl<T: Labelled> LabelTable<T> {
         fn rank(meta: &Meta) -> impl Ord {
             (&meta.name, meta.sort_key(), meta.source)
         }
-        order::sort_by(&mut objects, |a, b| rank(a.meta()).cmp(&rank(b.meta())));
+        objects.sort_by(|a, b| rank(a.meta()).cmp(&rank(b.meta())));
         let index = LabelIndex::new(&mut objects.iter().map(T::labels));
         Self { objects, index }
     }
@@ -96,7 +99,8 @@ impl<T: Labelled> LabelTable<T> {
         order::equal_range(&self.objects, |object| (*object.meta().name).cmp(name))
     }
 
-    /// A bounded number of objects whose names come just before or after `name`, which is all in a small table.
+    /// A bounded number of objects whose names come just before or after `name`, which is all in a
+    /// small table.
     pub(crate) fn around(&self, name: &str) -> &[T] {
         let middle = self
             .objects
@@ -105,10 +109,11 @@ impl<T: Labelled> LabelTable<T> {
             [middle.saturating_sub(NEIGHBOURS)..self.objects.len().min(middle + NEIGHBOURS)]
     }
 
-    /// A bounded number of objects that `selector`, of a Service called `name`, may have been meant for.
+    /// A bounded number of objects that `selector`, of a Service called `name`, may have been meant
+    /// for.
     pub(crate) fn near(&self, selector: &Labels, name: &str) -> Vec<&T> {
         let mut positions = self.index.neighbours(selector);
-        order::sort(&mut positions);
+        positions.sort();
         positions.dedup();
         let neighbours = positions
             .into_iter()

@@ -13,6 +13,7 @@ pub(crate) mod scope;
 mod selection;
 mod selector_index;
 mod service_groups;
+mod shared_selectors;
 pub(crate) mod tables;
 mod unit_index;
 pub(crate) mod view;
@@ -52,15 +53,16 @@ use crate::{Kind, ObjectRef};
 
 #[derive(Default)]
 pub(crate) struct Cluster {
-    /// Events are ordered by their object, and sandboxes by pod and then from the oldest to the newest.
-    /// The Namespaces that inject a sidecar come first.
+    /// Events are ordered by their object, and sandboxes by pod and then from the oldest to the
+    /// newest. The Namespaces that inject a sidecar come first.
     objects: Objects,
     pub scope: Scope,
-    /// The pods of `pod_table`. They are not among `pods`, since most rules need more than a table shows.
+    /// The pods of `pod_table`. They are not among `pods`, since most rules need more than a table
+    /// shows.
     pub pod_rows: Vec<Rc<Pod>>,
     pods_by_name: FxHashMap<Rc<str>, FxHashMap<Rc<str>, Rc<Pod>>>,
     nodes_by_name: FxHashMap<Rc<str>, Rc<Node>>,
-    /// Ordered by unit.
+    /// The workloads of each name are ordered by unit.
     workloads_by_name: FxHashMap<ObjectRef, Vec<Rc<Workload>>>,
     groups: ServiceGroups,
     holders: HolderIndex,
@@ -68,6 +70,7 @@ pub(crate) struct Cluster {
     write_order: WriteOrder,
     all_backends: OnceCell<Vec<Backend>>,
     backends: OnceCell<UnitIndex<Backend>>,
+    samples: OnceCell<shared_selectors::Samples>,
     service_index: OnceCell<UnitIndex<Rc<Service>>>,
     replicas: OnceCell<FxHashMap<Rc<str>, PodGroups>>,
     selectors: OnceCell<SelectorIndex>,
@@ -144,9 +147,19 @@ impl Cluster {
         self.groups.get(namespace, name, unit, &self.scope)
     }
 
-    /// Each Service with its sets, and the sets of each Service that is not in the input. In no order.
+    /// Each Service with its sets, and the sets of each Service that is not in the input. In no
+    /// order.
     pub(crate) fn service_groups(&self) -> impl Iterator<Item = &ServiceGroup> {
         self.groups.all()
+    }
+
+    pub(crate) fn node_named(&self, name: &str) -> Option<&Node> {
+        self.nodes_by_name.get(name).map(Rc::as_ref)
+    }
+
+    /// Whether any Service in the input shows a cluster IP.
+    pub(crate) fn has_cluster_ips(&self) -> bool {
+        !self.services_by_ip.is_empty()
     }
 
     /// A Service's Endpoints, and then its slices.
@@ -163,8 +176,8 @@ impl Cluster {
         order::equal_range(&self.events, |event| event.object.cmp(object))
     }
 
-    /// Whether an Event shows that the kubelet has just been at work on the sandbox's pod. One that says that it
-    /// failed to stop the pod shows the opposite.
+    /// Whether an Event shows that the kubelet has just been at work on the sandbox's pod. One that
+    /// says that it failed to stop the pod shows the opposite.
     pub(crate) fn is_in_flux(&self, sandbox: &Sandbox, clock: &Clock) -> bool {
         self.events_of(&sandbox.pod)
             .iter()
@@ -196,7 +209,7 @@ impl Cluster {
                 .iter()
                 .filter(|pod| pod.awaits_address())
                 .collect();
-            order::sort_by(&mut pods, |a, b| {
+            pods.sort_by(|a, b| {
                 (a.sandbox_changed, a.meta.sort_key()).cmp(&(b.sandbox_changed, b.meta.sort_key()))
             });
             let mut by_node: FxHashMap<_, Vec<_>> = FxHashMap::default();
@@ -246,11 +259,11 @@ fn sort(
             event.meta.source,
         )
     }
-    order::sort_by(events, |a, b| rank(a).cmp(&rank(b)));
+    events.sort_by(|a, b| rank(a).cmp(&rank(b)));
     events.dedup_by(|a, b| a.meta.sort_key() == b.meta.sort_key());
-    order::sort_by(namespaces, |a, b| b.injects_sidecar.cmp(&a.injects_sidecar));
-    order::sort_by(sandboxes, |a, b| a.sort_key().cmp(&b.sort_key()));
-    order::sort_by(workloads, |a, b| a.meta.unit.cmp(&b.meta.unit));
+    namespaces.sort_by(|a, b| b.injects_sidecar.cmp(&a.injects_sidecar));
+    sandboxes.sort_by(|a, b| a.sort_key().cmp(&b.sort_key()));
+    workloads.sort_by_key(|it| it.meta.unit);
 }
 
 impl View for Cluster {
@@ -265,7 +278,7 @@ impl View for Cluster {
         )
     }
 
-    /// Many rules ask about each endpoint, and here the answer cannot change.
+    /// The pod is cached in the target, because many rules ask about each endpoint.
     fn pod_of_target(&self, target: &Target) -> Lookup<Rc<Pod>> {
         match target
             .pod

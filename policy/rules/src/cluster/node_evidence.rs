@@ -8,7 +8,6 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::Cluster;
 use crate::cluster::view::View;
 use crate::model::{EmptyProxy, IpLease, Pod, ProxyService, Sandbox};
-use crate::value::order;
 
 #[derive(Default)]
 pub(crate) struct NodeEvidence {
@@ -16,7 +15,7 @@ pub(crate) struct NodeEvidence {
     /// The node that most of the evidence points to.
     pub node: Option<Rc<str>>,
     pub sandboxes: Vec<Rc<Sandbox>>,
-    /// Ordered by network.
+    /// The leases are ordered by network.
     pub leases: Vec<Rc<IpLease>>,
     /// Ordered by address and port.
     pub proxy_services: Vec<Rc<ProxyService>>,
@@ -50,8 +49,8 @@ impl NodeEvidence {
         self.users.get(&lease.address.ip()?)
     }
 
-    /// The leases of each network that pods use: one in which a lease matches a sandbox, a pod or the node's range.
-    /// Other programs on the node, such as Podman, keep theirs beside it.
+    /// The leases of each network that pods use: one in which a lease matches a sandbox, a pod or
+    /// the node's range. Other programs on the node, such as Podman, keep theirs beside it.
     pub(crate) fn pod_networks<'a>(
         &'a self,
         cluster: &Cluster,
@@ -80,8 +79,9 @@ impl NodeEvidence {
             .unwrap_or_default()
     }
 
-    /// Finds the node that the folder or the file is named after, or the folder above it. `cilium sysdump` names each
-    /// folder after an agent's pod, as in `cilium-bugtool-cilium-x7k2p-20260302-120000`.
+    /// Finds the node that the folder or the file is named after, or the folder above it. `cilium
+    /// sysdump` names each folder after an agent's pod, as in
+    /// `cilium-bugtool-cilium-x7k2p-20260302-120000`.
     fn node_in_path(&self, cluster: &Cluster) -> Option<Rc<str>> {
         let steps = || {
             self.folder
@@ -104,7 +104,8 @@ impl NodeEvidence {
         by_name.or_else(|| steps().find_map(of_agent))
     }
 
-    /// Finds the node by the sandboxes' pods, else by the folder's name, else by who has the addresses, else by range.
+    /// Finds the node by the sandboxes' pods, else by the folder's name, else by who has the
+    /// addresses, else by range.
     fn infer_node(
         &self,
         users: &FxHashMap<IpAddr, Vec<&Rc<Pod>>>,
@@ -136,7 +137,7 @@ impl NodeEvidence {
             });
             votes.extend(covering.map(|node| node.meta.name.clone()));
         }
-        order::sort(&mut votes);
+        votes.sort();
         votes
             .chunk_by(|a, b| a == b)
             .max_by_key(|votes| votes.len())
@@ -145,7 +146,7 @@ impl NodeEvidence {
 }
 
 impl Cluster {
-    /// Ordered by folder.
+    /// Lists each node's evidence, ordered by folder.
     pub(crate) fn node_evidence(&self) -> &[NodeEvidence] {
         self.node_evidence.get_or_init(|| self.collect_evidence())
     }
@@ -197,12 +198,12 @@ impl Cluster {
             })
             .collect();
         for evidence in &mut all {
-            order::sort_by(&mut evidence.leases, |a, b| {
-                (&a.network, a.address.ip()).cmp(&(&b.network, b.address.ip()))
-            });
-            order::sort_by(&mut evidence.proxy_services, |a, b| {
-                (a.ip, a.port, &a.protocol).cmp(&(b.ip, b.port, &b.protocol))
-            });
+            evidence
+                .leases
+                .sort_by(|a, b| (&a.network, a.address.ip()).cmp(&(&b.network, b.address.ip())));
+            evidence
+                .proxy_services
+                .sort_by(|a, b| (a.ip, a.port, &a.protocol).cmp(&(b.ip, b.port, &b.protocol)));
             evidence.node = evidence.infer_node(&users, self);
             let ips = evidence
                 .leases
@@ -220,7 +221,7 @@ impl Cluster {
             };
             evidence.users = ips.filter_map(user).collect();
         }
-        order::sort_by(&mut all, |a, b| a.folder.cmp(&b.folder));
+        all.sort_by(|a, b| a.folder.cmp(&b.folder));
         all
     }
 }

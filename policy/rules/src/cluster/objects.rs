@@ -4,17 +4,14 @@ use std::rc::Rc;
 
 use crate::Kind;
 use crate::model::{self, Decode, Decoder};
-use crate::value::json::{Path, Shape, read_over};
+use crate::value::json::{Path, Shape};
 use crate::value::kind::kind_table;
 
 pub(crate) type Adder<'a> = Box<dyn FnMut(&'a str, &mut Decoder) -> Result<(), String> + 'a>;
 
 fn adder<'a, J: Decode<'a> + 'a>(kind: Kind, list: &'a mut Vec<Rc<J::Model>>) -> Adder<'a> {
-    let mut latest = J::default();
     Box::new(move |json, decoder| {
-        read_over(&mut latest, json)?;
-        latest.validate()?;
-        list.extend(latest.decode(kind, decoder).map(Rc::new));
+        list.extend(decoder.read::<J>(kind, json)?.map(Rc::new));
         Ok(())
     })
 }
@@ -27,7 +24,8 @@ macro_rules! declare_objects {
         }
 
         impl Objects {
-            /// Gives a function that decodes an object of `kind` and keeps it. Its error names the field at fault.
+            /// Gives a function that decodes an object of `kind` and keeps it. Its error names the
+            /// field at fault.
             pub(crate) fn adder<'a>(&'a mut self, kind: Kind) -> Adder<'a> {
                 match kind {
                     $($(Kind::$kind => adder::<model::$json<'a>>(kind, &mut self.$list),)*)*

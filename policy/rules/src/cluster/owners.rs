@@ -48,7 +48,8 @@ impl Cluster {
         [parent].into_iter().chain(grandparent).collect()
     }
 
-    /// OpenKruise's kinds have the names of built-in ones, which come first unless only the other is in the input.
+    /// OpenKruise's kinds have the names of built-in ones, which come first unless only the other
+    /// is in the input.
     fn owner_of(&self, meta: &Meta) -> Option<ObjectRef> {
         let owner = meta.owner.as_ref()?;
         let kinds = KINDS
@@ -60,7 +61,8 @@ impl Cluster {
         candidates.min_by_key(|object| !self.workloads_by_name.contains_key(object))
     }
 
-    /// A Deployment or a Rollout names its ReplicaSets by adding the hash that it also labels their pods with.
+    /// A Deployment or a Rollout names its ReplicaSets by adding the hash that it also labels their
+    /// pods with.
     fn owner_by_hash(&self, pod: &Meta, parent: &ObjectRef) -> Option<ObjectRef> {
         let pod = self
             .pod(&pod.namespace, &pod.name)

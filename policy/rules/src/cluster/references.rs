@@ -26,7 +26,7 @@ impl Cluster {
             .map_or(own, |namespace| own.in_namespace(namespace))
     }
 
-    /// In groups, of which any may be the one that is meant.
+    /// Finds the Services, with one group for each unit that may hold the one that is meant.
     pub(crate) fn referred_services<'a>(
         &'a self,
         referrer: &'a Meta,
@@ -38,7 +38,7 @@ impl Cluster {
             })
     }
 
-    /// In groups, of which any may be the one that is meant.
+    /// Finds the Services, with one group for each unit that may hold the one that is meant.
     pub(crate) fn monitored_services<'a>(
         &'a self,
         monitor: &'a Monitor,
@@ -60,7 +60,8 @@ impl Cluster {
         }
     }
 
-    /// A bounded number of Services in the monitor's own unit that its selector may have been meant for.
+    /// A bounded number of Services in the monitor's own unit that its selector may have been meant
+    /// for.
     pub(crate) fn services_near<'a>(&'a self, monitor: &'a Monitor) -> Vec<&'a Rc<Service>> {
         let tables = self.tables_of(monitor).into_iter();
         tables

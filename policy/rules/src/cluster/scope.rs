@@ -5,7 +5,6 @@ use std::rc::Rc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::value::kind::OWN_GROUP;
-use crate::value::order;
 use crate::value::unit::Unit;
 use crate::{Kind, ObjectRef, Severity};
 
@@ -164,8 +163,8 @@ impl Scope {
                 dumped, removed, ..
             } = &mut coverage
             {
-                order::sort(dumped);
-                order::sort(removed);
+                dumped.sort();
+                removed.sort();
             }
             // What a kind's second group lacks, its first may well have.
             if let Some(kind) = Kind::of(&group, &kind).filter(|kind| group == kind.group()) {

@@ -25,9 +25,14 @@ impl Cluster {
             .get_or_init(|| UnitIndex::new(self.all_backends().to_vec(), &self.scope))
     }
 
-    /// What `service` selects once all manifests are applied. With more than one group, the input does not tell which
-    /// is meant, so a finding needs every group to be at fault.
+    /// What `service` selects once all manifests are applied. With more than one group, the input
+    /// does not tell which is meant, so a finding needs every group to be at fault.
     pub(crate) fn selected_backends<'a>(&'a self, service: &'a Service) -> Vec<Vec<&'a Backend>> {
+        match self.sample_of(service) {
+            Some([]) => return Vec::new(),
+            Some(sample) => return vec![sample.iter().collect()],
+            None => {}
+        }
         let mut groups = self
             .backends()
             .find(Placement::of(&service.meta), &self.scope, |table| {
@@ -40,7 +45,8 @@ impl Cluster {
         groups
     }
 
-    /// The long-running part of [`Self::selected_backends`], with a cluster's pods in place of its workloads.
+    /// The long-running part of [`Self::selected_backends`], with a cluster's pods in place of its
+    /// workloads.
     pub(crate) fn lasting_backends<'a>(&'a self, service: &'a Service) -> Vec<Vec<&'a Backend>> {
         let mut groups = self.selected_backends(service);
         for group in &mut groups {
@@ -79,9 +85,9 @@ impl Cluster {
         selected.filter(|pod| pod.meta.from_cluster == service.meta.from_cluster)
     }
 
-    /// The ready endpoints of `service` that the built-in controllers did not take from its selector,
-    /// each address once. They get traffic whatever the state of its own pods. Liqo and Submariner
-    /// list another cluster's pods so, and the API servers list themselves.
+    /// The ready endpoints of `service` that the built-in controllers did not take from its
+    /// selector, each address once. They get traffic whatever the state of its own pods. Liqo and
+    /// Submariner list another cluster's pods so, and the API servers list themselves.
     pub(crate) fn outside_backends(&self, service: &Service) -> Vec<(&EndpointSet, &Endpoint)> {
         let sets = self.sets_of(service).iter();
         let outside = sets.filter(|set| !(service.has_selector() && set.writer.is_built_in()));
@@ -105,8 +111,8 @@ impl Cluster {
             })
     }
 
-    /// Whether a webhook will add a container to the pods of `backend`. In a cluster's pods, the sidecars that their
-    /// Namespace asks for are already there.
+    /// Whether a webhook will add a container to the pods of `backend`. In a cluster's pods, the
+    /// sidecars that their Namespace asks for are already there.
     pub(crate) fn gets_sidecar(&self, backend: &Backend) -> bool {
         let meta = backend.meta();
         let is_injected = |namespace: &Rc<Namespace>| {
@@ -141,7 +147,7 @@ impl Cluster {
             .collect()
     }
 
-    /// In no order.
+    /// The result is in no particular order.
     pub(crate) fn all_backends(&self) -> &[Backend] {
         self.all_backends.get_or_init(|| self.collect_backends())
     }
@@ -185,7 +191,8 @@ impl Cluster {
             matches!(meta.kind, Kind::ReplicaSet | Kind::ReplicationController)
                 && meta.owner.is_some()
         };
-        // Only a Job's template may lack labels. Any other such is a patch, or a Rollout's that has `workloadRef`.
+        // Only a Job's template may lack labels. Any other such is a patch, or a Rollout's that has
+        // `workloadRef`.
         let whole = self
             .workloads
             .iter()

@@ -13,7 +13,8 @@ type Key = (Option<u32>, Option<Rc<str>>, (Rc<str>, Rc<str>));
 /// Each Service, filed under the label of its selector that the fewest other selectors have.
 pub(super) struct SelectorIndex(FxHashMap<Key, Vec<Rc<Service>>>);
 
-/// A manifest may name no namespace and still be applied to any, so manifests are filed by unit alone.
+/// A manifest may name no namespace and still be applied to any, so manifests are filed by unit
+/// alone.
 fn key(meta: &Meta, label: &(Rc<str>, Rc<str>)) -> Key {
     let namespace = meta.from_cluster.then(|| meta.namespace.clone());
     (meta.unit, namespace, label.clone())
@@ -41,7 +42,8 @@ impl SelectorIndex {
 }
 
 impl Cluster {
-    /// The Services of its own unit that select the pod or workload `meta`, whose pods have `labels`. In no order.
+    /// The Services of its own unit that select the pod or workload `meta`, whose pods have
+    /// `labels`. In no order.
     pub(crate) fn services_selecting<'a>(
         &'a self,
         meta: &'a Meta,

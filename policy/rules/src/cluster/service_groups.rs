@@ -6,9 +6,8 @@ use std::rc::Rc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::cluster::scope::Scope;
-use crate::model::{Endpoint, EndpointSet, Service, Writer};
+use crate::model::{Endpoint, EndpointSet, Service, SetWriter};
 use crate::value::address::Family;
-use crate::value::order;
 
 #[derive(Default)]
 pub(crate) struct ServiceGroup {
@@ -45,15 +44,18 @@ impl ServiceGroup {
     }
 
     /// vcluster copies the endpoints of another cluster's Service, with their `targetRef`, into a
-    /// Service with no selector. A mirror of that copy stands for it where the input lacks the Endpoints.
+    /// Service with no selector. A mirror of that copy stands for it where the input lacks the
+    /// Endpoints.
     fn is_copied_by_vcluster(&self, set: &EndpointSet) -> bool {
         let has_selector = self.service.as_ref().is_some_and(|it| it.has_selector());
         let has_endpoints = self.sets.first().is_some_and(|first| !first.is_slice());
         set.has_vcluster_label
             && match set.writer {
-                Writer::Controller => !(set.is_slice() || set.has_controller_label || has_selector),
-                Writer::Mirror => !has_endpoints,
-                Writer::Person | Writer::ThirdParty => true,
+                SetWriter::Controller => {
+                    !(set.is_slice() || set.has_controller_label || has_selector)
+                }
+                SetWriter::Mirror => !has_endpoints,
+                SetWriter::Person | SetWriter::ThirdParty => true,
             }
     }
 
@@ -61,12 +63,11 @@ impl ServiceGroup {
         if self.is_copied_by_vcluster(set)
             && let Some(copy) = Rc::get_mut(set)
         {
-            copy.writer = Writer::ThirdParty;
+            copy.writer = SetWriter::ThirdParty;
         }
-        if let (Writer::Mirror, Some(original)) = (
-            set.writer,
-            self.sets.first().filter(|first| !first.is_slice()),
-        ) && let Some(mirror) = Rc::get_mut(set)
+        if set.writer == SetWriter::Mirror
+            && let Some(original) = self.sets.first().filter(|first| !first.is_slice())
+            && let Some(mirror) = Rc::get_mut(set)
         {
             let identity = |it: &Endpoint| {
                 (
@@ -92,7 +93,8 @@ struct Namesakes {
 }
 
 impl Namesakes {
-    /// The Service that a set of `unit` belongs to: its unit's, or else the only one that it may be deployed with.
+    /// The Service that a set of `unit` belongs to: its unit's, or else the only one that it may be
+    /// deployed with.
     fn position(&self, unit: Option<u32>, scope: &Scope) -> Option<usize> {
         let own = self
             .services
@@ -118,9 +120,9 @@ impl ServiceGroups {
         sets: &mut [Rc<EndpointSet>],
         scope: &Scope,
     ) -> Self {
-        order::sort_by(services, |a, b| a.meta.sort_key().cmp(&b.meta.sort_key()));
+        services.sort_by(|a, b| a.meta.sort_key().cmp(&b.meta.sort_key()));
         // Endpoints come first, so that each is known by the time that its mirrors are added.
-        order::sort_by(sets, |a, b| {
+        sets.sort_by(|a, b| {
             (a.meta.kind, a.meta.sort_key()).cmp(&(b.meta.kind, b.meta.sort_key()))
         });
         let mut groups = Self::default();
@@ -163,7 +165,7 @@ impl ServiceGroups {
         with_service.or_else(|| namesakes.without_service.get(&unit))
     }
 
-    /// In no order.
+    /// The result is in no particular order.
     pub(super) fn all(&self) -> impl Iterator<Item = &ServiceGroup> {
         let namesakes = self.0.values().flat_map(FxHashMap::values);
         namesakes.flat_map(|it| {

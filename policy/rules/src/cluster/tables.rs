@@ -64,9 +64,7 @@ impl<'a> Tables<'a> {
             families: Vec::new(),
         };
         let mut rows: Vec<&PodRow> = cluster.pod_table.iter().map(|row| &**row).collect();
-        order::sort_by(&mut rows, |a, b| {
-            a.pod.meta.sort_key().cmp(&b.pod.meta.sort_key())
-        });
+        rows.sort_by(|a, b| a.pod.meta.sort_key().cmp(&b.pod.meta.sort_key()));
         for row in rows {
             tables.add_pod(row);
         }
@@ -245,9 +243,7 @@ fn shown_services(cluster: &Cluster) -> Vec<ShownService<'_>> {
         }
     }
     let mut rows: Vec<&EndpointsRow> = cluster.endpoints_rows.iter().map(|row| &**row).collect();
-    order::sort_by(&mut rows, |a, b| {
-        (a.meta.kind, &a.meta.name).cmp(&(b.meta.kind, &b.meta.name))
-    });
+    rows.sort_by(|a, b| (a.meta.kind, &a.meta.name).cmp(&(b.meta.kind, &b.meta.name)));
     for row in rows {
         let namespace = &*row.meta.namespace;
         let generated_for =
@@ -264,9 +260,7 @@ fn shown_services(cluster: &Cluster) -> Vec<ShownService<'_>> {
     let is_shown =
         |service: &ShownService<'_>| service.row.is_some() || !service.endpoints.is_empty();
     let mut services: Vec<_> = by_name.into_values().filter(is_shown).collect();
-    order::sort_by(&mut services, |a, b| {
-        (a.namespace, a.name).cmp(&(b.namespace, b.name))
-    });
+    services.sort_by(|a, b| (a.namespace, a.name).cmp(&(b.namespace, b.name)));
     services
 }
 

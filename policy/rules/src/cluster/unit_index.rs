@@ -1,4 +1,5 @@
-//! Finds the objects that will be beside a given one once it is deployed: in its unit, and in its namespace.
+//! Finds the objects that will be beside a given one once it is deployed: in its unit, and in its
+//! namespace.
 
 use std::cell::OnceCell;
 use std::rc::Rc;
@@ -8,13 +9,13 @@ use rustc_hash::FxHashMap;
 use super::label_index::{LabelTable, Labelled};
 use crate::cluster::scope::Scope;
 use crate::model::Meta;
-use crate::value::order;
 
-/// How many matches in other units are weighed, so that a name which thousands of units repeat stays cheap.
+/// How many matches in other units are weighed, so that a name which thousands of units repeat
+/// stays cheap.
 const MAX_FOREIGN_MATCHES: usize = 256;
 
 /// Where an object is, or where a reference points.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct Placement<'a> {
     pub namespace: &'a str,
     pub namespace_unset: bool,
@@ -48,8 +49,8 @@ impl<'a> Placement<'a> {
     }
 }
 
-/// Objects by the namespace in which they will end up. `helm template -n prod` prints some with that namespace and
-/// some with none, and all of them go to prod.
+/// Objects by the namespace in which they will end up. `helm template -n prod` prints some with
+/// that namespace and some with none, and all of them go to prod.
 struct NamespaceIndex<T> {
     by_namespace: FxHashMap<Rc<str>, LabelTable<T>>,
     /// Manifests that name no namespace. They are also under "default".
@@ -146,8 +147,8 @@ impl<T: Labelled> UnitIndex<T> {
         }
     }
 
-    /// A manifest is deployed with its unit, into the cluster if the input has one. Every manifest is applied to
-    /// the cluster.
+    /// A manifest is deployed with its unit, into the cluster if the input has one. Every manifest
+    /// is applied to the cluster.
     fn deployed_with(&self, unit: Option<u32>) -> impl Iterator<Item = &NamespaceIndex<T>> {
         let both = unit.map_or([Some(&self.all), None], |_| {
             [self.by_unit.get(&unit), self.by_unit.get(&None)]
@@ -169,7 +170,8 @@ impl<T: Labelled> UnitIndex<T> {
         self.deployed_with(unit).map(NamespaceIndex::anywhere)
     }
 
-    /// The tables of its namespace in all units, unless its own unit is closed or was not read whole.
+    /// The tables of its namespace in all units, unless its own unit is closed or was not read
+    /// whole.
     pub(crate) fn foreign<'a>(
         &'a self,
         place: Placement<'a>,
@@ -181,8 +183,8 @@ impl<T: Labelled> UnitIndex<T> {
         self.all.beside(place).filter(move |_| looks_further)
     }
 
-    /// What `pick` finds in the unit of `place`, as one group. If that is nothing, one group for each other unit in
-    /// which it finds something. Any of those may be the one that is meant.
+    /// What `pick` finds in the unit of `place`, as one group. If that is nothing, one group for
+    /// each other unit in which it finds something. Any of those may be the one that is meant.
     pub(crate) fn find<'a, I: Iterator<Item = &'a T>>(
         &'a self,
         place: Placement<'a>,
@@ -200,7 +202,7 @@ impl<T: Labelled> UnitIndex<T> {
         let mut foreign: Vec<_> = foreign
             .filter(|object| !scope.is_closed(object.meta().unit))
             .collect();
-        order::sort_by(&mut foreign, |a, b| a.meta().unit.cmp(&b.meta().unit));
+        foreign.sort_by_key(|it| it.meta().unit);
         foreign
             .chunk_by(|a, b| a.meta().unit == b.meta().unit)
             .map(<[_]>::to_vec)

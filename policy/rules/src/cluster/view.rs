@@ -25,22 +25,24 @@ impl<T> Lookup<T> {
     }
 }
 
-/// The defaults are a review's answers, for what only a whole input tells.
+/// The objects that a check can look up. The default methods serve a review, which cannot see the
+/// whole input.
 pub(crate) trait View {
     fn pod(&self, namespace: &str, name: &str) -> Lookup<Rc<Pod>>;
 
     fn node(&self, name: &str) -> Lookup<Rc<Node>>;
 
-    /// Of several with that name, the one that is deployed with `unit`.
+    /// Finds a Service. If several have that name, it takes the one that is deployed with `unit`.
     fn service(&self, namespace: &str, name: &str, unit: Option<u32>) -> Lookup<Rc<Service>>;
 
-    /// The holders of `ip`, in the order of [`holder_order`]. Given a pod, it may leave out other networks'.
+    /// The holders of `ip`, in the order of [`holder_order`]. Given a pod, it may leave out other
+    /// networks'.
     fn holders(&self, ip: IpAddr, beside: Option<&Pod>) -> Cow<'_, [Rc<Pod>]>;
 
     /// The Service whose cluster IP this is.
     fn service_at(&self, ip: IpAddr) -> Option<Rc<Service>>;
 
-    /// False if `ip` has one holder at most. That is quicker to tell than who it is.
+    /// Returns false if `ip` has one holder at most. This is quicker than listing the holders.
     fn may_be_shared(&self, _ip: IpAddr) -> bool {
         true
     }
@@ -60,7 +62,8 @@ pub(crate) trait View {
         None
     }
 
-    /// Whether an object that was last written at `written`, and no earlier than `after`, may be newer than the pods.
+    /// Whether an object that was last written at `written`, and no earlier than `after`, may be
+    /// newer than the pods.
     fn may_follow_pods(
         &self,
         _: &Meta,
@@ -71,7 +74,8 @@ pub(crate) trait View {
         false
     }
 
-    /// The earliest that the object's last write can be, by the objects that were written before it.
+    /// The earliest that the object's last write can be, by the objects that were written before
+    /// it.
     fn earliest_write(&self, _: &Meta) -> Option<Timestamp> {
         None
     }
@@ -83,7 +87,7 @@ pub(crate) trait View {
 
     /// Whether `pod` owns its addresses now. A Node that cannot be seen is taken to be sound.
     fn is_holder(&self, pod: &Pod) -> bool {
-        pod.claims_addresses() && self.node_of(pod).is_none_or(|node| node.is_sound())
+        pod.claims_addresses() && self.node_of(pod).is_none_or(|node| node.has_live_kubelet())
     }
 }
 

@@ -1,6 +1,8 @@
-//! What `resourceVersion` tells of the order of writes. A dump is not one instant: its kinds are listed in turn.
+//! What `resourceVersion` tells of the order of writes. A dump is not one instant: its kinds are
+//! listed in turn.
 //!
-//! Versions compare officially only within a kind, so nothing here ever confirms a finding. It only raises doubt.
+//! Versions compare officially only within a kind. So they can leave a finding unconfirmed, but
+//! never confirm one.
 
 use std::cell::OnceCell;
 use std::num::NonZeroU64;
@@ -35,8 +37,8 @@ impl WriteOrder {
         }
     }
 
-    /// Whether the object may have been written after the pods were read. `written` is the time of its last write,
-    /// and `written_after` the earliest that this can be.
+    /// Whether the object may have been written after the pods were read. `written` is the time of
+    /// its last write, and `written_after` the earliest that this can be.
     pub(super) fn may_follow_pods(
         &self,
         meta: &Meta,
@@ -54,7 +56,8 @@ impl WriteOrder {
         }
     }
 
-    /// The earliest that the write of `version` can be: when the last pod with a lower version was created.
+    /// The earliest that the write of `version` can be: when the last pod with a lower version was
+    /// created.
     pub(super) fn earliest(
         &self,
         version: Option<NonZeroU64>,

@@ -8,7 +8,7 @@ use ipnet::{IpAdd, IpNet};
 use super::decoder::{Decode, Decoder};
 use super::meta::{Meta, Object, PlainMetaJson};
 use crate::value::address::{Address, parse_range};
-use crate::value::json::{List, Path, Scalar, Shape, Text, from_json, json_objects};
+use crate::value::json::{List, LooseText, Path, Shape, Text, from_json, json_objects};
 use crate::value::timestamp::{self, Timestamp};
 use crate::{Kind, ObjectRef};
 
@@ -76,10 +76,11 @@ json_objects! {
     }
 
     pub(crate) struct AllocationOwnerJson {
-        "namespace" => namespace: Scalar<'a>,
-        "pod" => pod: Scalar<'a>,
-        "node" => node: Scalar<'a>,
-        "vmi-name" => machine: Scalar<'a>,
+        "namespace" => namespace: LooseText<'a>,
+        "pod" => pod: LooseText<'a>,
+        "node" => node: LooseText<'a>,
+        "type" => purpose: LooseText<'a>,
+        "vmi-name" => machine: LooseText<'a>,
         "timestamp" => time: Text<'a>,
     }
 
@@ -134,7 +135,7 @@ fn ips<'a>(texts: impl IntoIterator<Item = &'a Text<'a>>) -> Vec<IpAddr> {
         .collect()
 }
 
-/// It has its pod's name.
+/// Cilium's record of a pod's addresses. It has the pod's name.
 pub(crate) struct CiliumEndpoint {
     pub meta: Meta,
     pub ips: Vec<IpAddr>,
@@ -158,12 +159,12 @@ impl<'a> Decode<'a> for CiliumEndpointJson<'a> {
     }
 }
 
-/// It has its Node's name.
+/// Cilium's record of a node's addresses and ranges. It has the Node's name.
 pub(crate) struct CiliumNode {
     pub meta: Meta,
     /// The node's own addresses, and those that Cilium takes from the pod range for itself.
     pub ips: Vec<IpAddr>,
-    /// Each with its JSON pointer.
+    /// Its pod ranges, each with its JSON pointer.
     pub pod_ranges: Vec<(IpNet, String)>,
 }
 
@@ -224,10 +225,12 @@ pub(crate) struct Allocation {
     pub of_machine: bool,
 }
 
-/// A block of Calico's addresses. Those of tunnels name no pod, and are left out.
+/// A block of Calico's addresses.
 pub(crate) struct IpamBlock {
     pub meta: Meta,
     pub allocations: Vec<Allocation>,
+    /// The addresses of tunnel devices, each with the name of its node.
+    pub tunnels: Vec<(IpAddr, Rc<str>)>,
 }
 
 impl Object for IpamBlock {
@@ -240,48 +243,48 @@ impl<'a> Decode<'a> for IpamBlockJson<'a> {
     type Model = IpamBlock;
 
     fn decode(&self, kind: Kind, decoder: &mut Decoder) -> Option<IpamBlock> {
-        let (meta, range) = (
-            self.metadata.meta(kind, decoder),
-            parse_range(&self.spec.cidr)?,
-        );
-        let allocations =
-            self.spec
-                .allocations
-                .iter()
-                .enumerate()
-                .filter_map(|(index, attributes)| {
-                    let owner = &self
-                        .spec
-                        .attributes
-                        .get(usize::try_from((*attributes)?).ok()?)?
-                        .owner;
-                    let ip = match range.network() {
-                        IpAddr::V4(first) => {
-                            first.saturating_add(u32::try_from(index).ok()?).into()
-                        }
-                        IpAddr::V6(first) => first.saturating_add(index as u128).into(),
-                    };
-                    Some(Allocation {
-                        ip,
-                        index,
-                        pod: ObjectRef::new(
-                            Kind::Pod,
-                            decoder.share(owner.namespace.present()?),
-                            owner.pod.present()?.into(),
-                        ),
-                        node: owner.node.present().map(|node| decoder.share(node)),
-                        of_machine: owner.machine.present().is_some(),
-                        // Go's own format, as in "2026-03-02 09:00:00.123 +0000 UTC".
-                        time: owner
-                            .time
-                            .get(..19)
-                            .and_then(|time| timestamp::parse(&format!("{time}Z"))),
-                    })
+        let mut block = IpamBlock {
+            meta: self.metadata.meta(kind, decoder),
+            allocations: Vec::new(),
+            tunnels: Vec::new(),
+        };
+        let range = parse_range(&self.spec.cidr)?;
+        for index in 0..self.spec.allocations.len() {
+            let Some(owner) = self.spec.owner(index) else {
+                continue;
+            };
+            let ip = match range.network() {
+                IpAddr::V4(first) => first.saturating_add(u32::try_from(index).ok()?).into(),
+                IpAddr::V6(first) => first.saturating_add(index as u128).into(),
+            };
+            let node = owner.node.present().map(|node| decoder.share(node));
+            if let Some(namespace) = owner.namespace.present()
+                && let Some(pod) = owner.pod.present()
+            {
+                // The time has Go's own format, as in "2026-03-02 09:00:00.123 +0000 UTC".
+                let time = owner.time.get(..19).map(|time| format!("{time}Z"));
+                block.allocations.push(Allocation {
+                    ip,
+                    index,
+                    pod: ObjectRef::new(Kind::Pod, decoder.share(namespace), pod.into()),
+                    node,
+                    time: time.and_then(|time| timestamp::parse(&time)),
+                    of_machine: owner.machine.present().is_some(),
                 });
-        Some(IpamBlock {
-            meta,
-            allocations: allocations.collect(),
-        })
+            } else if owner.purpose.contains("TunnelAddress") {
+                block.tunnels.extend(node.map(|node| (ip, node)));
+            }
+        }
+        Some(block)
+    }
+}
+
+impl<'a> IpamBlockSpecJson<'a> {
+    /// Who has the block's address number `index`. Each item of `allocations` is a place in
+    /// `attributes`.
+    fn owner(&self, index: usize) -> Option<&AllocationOwnerJson<'a>> {
+        let place = usize::try_from(self.allocations[index]?).ok()?;
+        Some(&self.attributes.get(place)?.owner)
     }
 }
 
@@ -329,7 +332,8 @@ pub(crate) struct SecondaryAddress {
     pub ip: IpAddr,
 }
 
-/// The addresses in Multus's `network-status` annotation. Anyone may write one, so a broken one is no error.
+/// The addresses in Multus's `network-status` annotation. Anyone may write one, so a broken one is
+/// no error.
 pub(super) fn secondary_addresses(
     annotation: &str,
     decoder: &mut Decoder,

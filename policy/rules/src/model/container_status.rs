@@ -68,7 +68,8 @@ impl TerminatedJson<'_> {
     }
 }
 
-/// The termination that best explains a pod: that of a container which is not ready, and among those the latest.
+/// The termination that best explains a pod: that of a container which is not ready, and among
+/// those the latest.
 pub(super) fn last_termination(
     containers: &[ContainerStatusJson<'_>],
     init_containers: &[ContainerStatusJson<'_>],

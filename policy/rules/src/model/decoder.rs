@@ -14,12 +14,13 @@ use crate::{Kind, Settings};
 pub(crate) trait Decode<'a>: Shape<'a> {
     type Model;
 
-    /// Refuses an object that is well typed and still has no meaning. The error names the field at fault.
+    /// Refuses an object that is well typed and still has no meaning. The error names the field at
+    /// fault.
     fn validate(&self) -> Result<(), String> {
         Ok(())
     }
 
-    /// None for an object that no rule has a use for.
+    /// Makes the model, or returns None if no rule needs this object.
     fn decode(&self, kind: Kind, decoder: &mut Decoder) -> Option<Self::Model>;
 }
 
@@ -34,9 +35,10 @@ pub(crate) struct Decoder {
     pub source: Option<u32>,
     /// The unit of the object in hand.
     pub unit: Option<u32>,
-    /// For an object that names no namespace, where a request does.
+    /// The namespace of the admission request. It is used if the object names none.
     pub namespace: Option<Rc<str>>,
-    /// The namespace of the object in hand, if it is a cluster's. Manifests say nothing about what a cluster lacks.
+    /// The namespace of the object in hand, if it is a cluster's. Manifests say nothing about what
+    /// a cluster lacks.
     pub cluster_namespace: Option<Rc<str>>,
     /// The newest time seen so far, which stands for now in a dump.
     pub newest: Option<Timestamp>,

@@ -1,4 +1,4 @@
-//! Endpoint sets: Endpoints and EndpointSlices in one shape.
+//! Endpoints and EndpointSlices in one shape. The code calls an object of either kind a set.
 
 use std::cell::OnceCell;
 use std::rc::Rc;
@@ -8,7 +8,7 @@ use super::meta::{Fingerprint, Meta, Object, ReferenceJson, WrittenMetaJson};
 use super::pod::Pod;
 use super::template::Port;
 use crate::value::address::{Address, Family};
-use crate::value::json::{List, Scalar, Text, json_objects};
+use crate::value::json::{List, LooseText, Text, json_objects};
 use crate::value::timestamp::{self, Timestamp};
 use crate::{Finding, Kind, ObjectRef};
 
@@ -26,18 +26,18 @@ json_objects! {
     }
 
     pub(crate) struct SetLabelsJson {
-        "kubernetes.io/service-name" => service: Scalar<'a>,
-        "endpointslice.kubernetes.io/managed-by" => slice_writer: Scalar<'a>,
-        "endpoints.kubernetes.io/managed-by" => endpoints_writer: Scalar<'a>,
-        "endpointslice.kubernetes.io/skip-mirror" => skip_mirror: Scalar<'a>,
-        "mirror.linkerd.io/mirrored-service" => linkerd_mirror: Scalar<'a>,
-        "vcluster.loft.sh/controlled-by" => vcluster: Scalar<'a>,
+        "kubernetes.io/service-name" => service: LooseText<'a>,
+        "endpointslice.kubernetes.io/managed-by" => slice_writer: LooseText<'a>,
+        "endpoints.kubernetes.io/managed-by" => endpoints_writer: LooseText<'a>,
+        "endpointslice.kubernetes.io/skip-mirror" => skip_mirror: LooseText<'a>,
+        "mirror.linkerd.io/mirrored-service" => linkerd_mirror: LooseText<'a>,
+        "vcluster.loft.sh/controlled-by" => vcluster: LooseText<'a>,
     }
 
     pub(crate) struct SetAnnotationsJson {
-        "endpoints.kubernetes.io/last-change-trigger-time" => triggered: Scalar<'a>,
-        "endpoints.kubernetes.io/over-capacity" => over_capacity: Scalar<'a>,
-        "control-plane.alpha.kubernetes.io/leader" => leader: Scalar<'a>,
+        "endpoints.kubernetes.io/last-change-trigger-time" => triggered: LooseText<'a>,
+        "endpoints.kubernetes.io/over-capacity" => over_capacity: LooseText<'a>,
+        "control-plane.alpha.kubernetes.io/leader" => leader: LooseText<'a>,
     }
 
     pub(crate) struct SubsetJson {
@@ -75,17 +75,18 @@ json_objects! {
 
     pub(crate) struct EndpointPortJson {
         "name" => name: Text<'a>,
-        "port" => number: Scalar<'a>,
+        "port" => number: LooseText<'a>,
         "protocol" => protocol: Text<'a>,
     }
 }
 
 type SetMetaJson<'a> = WrittenMetaJson<'a, SetLabelsJson<'a>, SetAnnotationsJson<'a>>;
 
-/// Who writes a set, as far as the set itself tells.
+/// Who writes an Endpoints or EndpointSlice object, as far as its labels show.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Writer {
-    /// Endpoints, which the controller writes if their Service has a selector, or a slice that it manages.
+pub(crate) enum SetWriter {
+    /// Endpoints, which the controller writes if their Service has a selector, or a slice that it
+    /// manages.
     Controller,
     /// A slice that copies Endpoints.
     Mirror,
@@ -95,7 +96,7 @@ pub(crate) enum Writer {
     Person,
 }
 
-impl Writer {
+impl SetWriter {
     fn of_slice(name: &str) -> Self {
         match name {
             "endpointslice-controller.k8s.io" => Self::Controller,
@@ -167,7 +168,8 @@ impl Target {
 pub(crate) struct Endpoint {
     pub address: Address,
     pub ready: bool,
-    /// Whether its pod is ready, which `ready` does not tell under `publishNotReadyAddresses`. For reviews only.
+    /// Whether its pod is ready, which `ready` does not tell under `publishNotReadyAddresses`. For
+    /// reviews only.
     pub serving: bool,
     pub terminating: bool,
     /// It has a `targetRef`, of whatever kind.
@@ -208,15 +210,16 @@ pub(crate) struct EndpointSet {
     pub meta: Meta,
     /// When it was last written, if it shows that.
     pub written: Option<Timestamp>,
-    /// The last write was no earlier. The controllers drop the time that they stamp when the cause is a deletion.
+    /// The earliest that its last write can be. The controllers stamp no time when a deletion
+    /// causes the write.
     pub written_after: Option<Timestamp>,
     /// The name of its Service. A slice may have none.
     pub service: Option<Rc<str>>,
-    pub writer: Writer,
+    pub writer: SetWriter,
     pub address_type: AddressType,
-    /// The endpoints to judge.
+    /// The endpoints to check.
     pub endpoints: Vec<Endpoint>,
-    /// A mirror's endpoints that only repeat those of its Endpoints, and are judged there.
+    /// A mirror's endpoints that only repeat those of its Endpoints, and are checked there.
     pub repeated: Vec<Endpoint>,
     /// A slice's ports, or those of each subset.
     pub ports: Vec<Vec<Port>>,
@@ -247,7 +250,7 @@ impl<'a> Decode<'a> for EndpointsJson<'a> {
         set.service = Some(set.meta.name.clone());
         if &*self.metadata.rest.labels.linkerd_mirror == "true" || is_knative_bucket(&set.meta.name)
         {
-            set.writer = Writer::ThirdParty;
+            set.writer = SetWriter::ThirdParty;
         }
         set.endpoints.reserve_exact(
             self.subsets
@@ -281,7 +284,7 @@ impl<'a> Decode<'a> for SliceJson<'a> {
         let labels = &self.metadata.rest.labels;
         let mut set = EndpointSet {
             service: labels.service.present().map(Rc::from),
-            writer: Writer::of_slice(&labels.slice_writer),
+            writer: SetWriter::of_slice(&labels.slice_writer),
             address_type: match &*self.address_type {
                 "FQDN" => AddressType::Fqdn,
                 name => Family::named(name).map_or(AddressType::Any, AddressType::Only),
@@ -342,15 +345,17 @@ fn ports(json: &[EndpointPortJson<'_>], decoder: &mut Decoder) -> Vec<Port> {
 
 impl EndpointSet {
     fn new(kind: Kind, json: &SetMetaJson<'_>, decoder: &mut Decoder) -> Self {
-        let (labels, annotations) = (&json.rest.labels, &json.rest.annotations.own);
-        let (meta, written) = (json.rest.meta(kind, decoder), json.last_write(decoder));
+        let labels = &json.rest.labels;
+        let annotations = &json.rest.annotations.own;
+        let meta = json.rest.meta(kind, decoder);
+        let written = json.last_write(decoder);
         Self {
             written,
             written_after: written
                 .max(meta.created)
                 .max(timestamp::parse(&annotations.triggered)),
             service: None,
-            writer: Writer::Controller,
+            writer: SetWriter::Controller,
             address_type: AddressType::Any,
             endpoints: Vec::new(),
             repeated: Vec::new(),
@@ -369,7 +374,7 @@ impl EndpointSet {
         self.meta.kind == Kind::EndpointSlice
     }
 
-    /// The endpoints to judge whose addresses are meant to be IP addresses.
+    /// The endpoints to check whose addresses are meant to be IP addresses.
     pub(crate) fn ip_endpoints(&self) -> &[Endpoint] {
         if self.address_type == AddressType::Fqdn {
             &[]
@@ -378,12 +383,12 @@ impl EndpointSet {
         }
     }
 
-    /// Every endpoint that it lists, also those that are judged elsewhere.
+    /// Every endpoint that it lists, also those that are checked elsewhere.
     pub(crate) fn all_endpoints(&self) -> impl Iterator<Item = &Endpoint> {
         self.endpoints.iter().chain(&self.repeated)
     }
 
-    /// The endpoints to judge that name a pod.
+    /// The endpoints to check that name a pod.
     pub(crate) fn pod_endpoints(&self) -> impl Iterator<Item = &Endpoint> {
         self.endpoints
             .iter()
@@ -403,12 +408,13 @@ impl EndpointSet {
     }
 
     /// Whether it shows no sign of a program that writes it. The built-in controller's Endpoints
-    /// show none either, so ask this only where the Service has no selector or an endpoint has no target.
+    /// show none either, so ask this only where the Service has no selector or an endpoint has no
+    /// target.
     pub(crate) fn is_hand_written(&self) -> bool {
         let names_no_writer = match self.writer {
-            Writer::Controller => !self.is_slice(),
-            Writer::Person => true,
-            Writer::Mirror | Writer::ThirdParty => false,
+            SetWriter::Controller => !self.is_slice(),
+            SetWriter::Person => true,
+            SetWriter::Mirror | SetWriter::ThirdParty => false,
         };
         names_no_writer
             && self.meta.owner.is_none()
@@ -416,7 +422,8 @@ impl EndpointSet {
             && !self.is_api_server()
     }
 
-    /// Its Service, or else the set itself, so that a Service's Endpoints and slices get the same messages.
+    /// Its Service, or else the set itself, so that a Service's Endpoints and slices get the same
+    /// messages.
     pub(crate) fn publisher(&self) -> ObjectRef {
         match &self.service {
             Some(service) => {
@@ -426,7 +433,8 @@ impl EndpointSet {
         }
     }
 
-    /// A slice's name is generated, and an endpoint may move to another slice, so the key has the Service's name.
+    /// A slice's name is generated, and an endpoint may move to another slice, so the key has the
+    /// Service's name.
     pub(crate) fn finding(&self, message: String) -> Finding {
         Finding {
             stable_name: self.service.clone(),

@@ -39,8 +39,8 @@ json_objects! {
     }
 }
 
-/// How IPAM plugins say that they have no address left: host-local, Cilium, Calico, Whereabouts, and those of AWS
-/// and Azure.
+/// How IPAM plugins say that they have no address left: host-local, Cilium, Calico, Whereabouts,
+/// and those of AWS and Azure.
 pub(crate) const OUT_OF_ADDRESSES: &[&str] = &[
     "no ip addresses available",
     "range is full",

@@ -58,7 +58,8 @@ impl<'a> Decode<'a> for SandboxJson<'a> {
     type Model = Sandbox;
 
     fn decode(&self, _: Kind, decoder: &mut Decoder) -> Option<Sandbox> {
-        // The kubelet makes a static pod's uid from a hash, with none of the dashes that the API server's have.
+        // The kubelet makes a static pod's uid from a hash, with none of the dashes that the API
+        // server's have.
         let has_hashed_uid =
             self.pod.uid.len() == 32 && self.pod.uid.bytes().all(|byte| byte.is_ascii_hexdigit());
         let namespace = decoder.share(self.pod.namespace.present().unwrap_or("default"));
@@ -139,7 +140,7 @@ pub(crate) struct IpLease {
     pub folder: Rc<str>,
     pub network: Rc<str>,
     pub address: Address,
-    /// Empty if the file is.
+    /// The id in the lease file. It is empty if the file is empty.
     pub sandbox_id: Box<str>,
 }
 

@@ -3,17 +3,15 @@
 use std::fmt;
 use std::rc::Rc;
 
-use crate::value::order;
-
 /// Labels or a selector, sorted by key.
 #[derive(PartialEq, Eq, Hash)]
 pub(crate) struct Labels(Box<[(Rc<str>, Rc<str>)]>);
 
 impl Labels {
     pub(super) fn new(pairs: impl DoubleEndedIterator<Item = (Rc<str>, Rc<str>)>) -> Self {
-        // Reversed, so that the last of two equal keys is the one that stays.
+        // The order is reversed, so that the last of two equal keys stays.
         let mut pairs: Vec<_> = pairs.rev().collect();
-        order::sort_by(&mut pairs, |a, b| a.0.cmp(&b.0));
+        pairs.sort_by(|a, b| a.0.cmp(&b.0));
         pairs.dedup_by(|a, b| a.0 == b.0);
         Self(pairs.into())
     }

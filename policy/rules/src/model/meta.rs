@@ -6,7 +6,7 @@ use std::num::NonZeroU64;
 use std::rc::Rc;
 
 use super::decoder::Decoder;
-use crate::value::json::{List, Scalar, Text, Time, Unread, json_objects};
+use crate::value::json::{List, LooseText, Text, Time, Unread, json_objects};
 use crate::value::timestamp::Timestamp;
 use crate::{Finding, Kind, ObjectRef, RelatedObject};
 
@@ -22,7 +22,7 @@ json_objects! {
     }
 
     pub(crate) struct AnnotationsJson<Own> {
-        "podsane/ignore" => ignore: Scalar<'a>,
+        "podsane/ignore" => ignore: LooseText<'a>,
         ..own: Own,
     }
 
@@ -30,15 +30,16 @@ json_objects! {
         "name" => name: Text<'a>,
         "generateName" => generate_name: Text<'a>,
         "namespace" => namespace: Text<'a>,
-        "uid" => uid: Scalar<'a>,
-        "resourceVersion" => resource_version: Scalar<'a>,
+        "uid" => uid: LooseText<'a>,
+        "resourceVersion" => resource_version: LooseText<'a>,
         "creationTimestamp" => created: Time,
         "deletionTimestamp" => deletion_deadline: Time,
         "deletionGracePeriodSeconds" => deletion_grace: Option<i64>,
         "ownerReferences" => owners: List<OwnerJson<'a>>,
     }
 
-    /// `metadata` of a kind whose last write matters. kubectl leaves `managedFields` out, but the API has them.
+    /// `metadata` of a kind whose last write matters. kubectl leaves `managedFields` out, but the
+    /// API has them.
     pub(crate) struct WrittenMetaJson<Labels, Annotations> {
         "managedFields" => writes: List<WriteJson<'a>>,
         ..rest: MetaJson<'a, Labels, Annotations>,
@@ -51,7 +52,7 @@ json_objects! {
     pub(crate) struct OwnerJson {
         "kind" => kind: Text<'a>,
         "name" => name: Text<'a>,
-        "uid" => uid: Scalar<'a>,
+        "uid" => uid: LooseText<'a>,
         "controller" => controller: Option<bool>,
     }
 
@@ -59,13 +60,13 @@ json_objects! {
         "kind" => kind: Text<'a>,
         "namespace" => namespace: Text<'a>,
         "name" => name: Text<'a>,
-        "uid" => uid: Scalar<'a>,
-        "resourceVersion" => resource_version: Scalar<'a>,
+        "uid" => uid: LooseText<'a>,
+        "resourceVersion" => resource_version: LooseText<'a>,
     }
 
     pub(crate) struct ConditionJson {
         "type" => name: Text<'a>,
-        "status" => status: Scalar<'a>,
+        "status" => status: LooseText<'a>,
         "lastTransitionTime" => changed: Time,
     }
 }
@@ -112,7 +113,8 @@ impl Fingerprint {
         })
     }
 
-    /// Whether both are known and are not the same. A manifest has no uid, and so differs from none.
+    /// Whether both are known and are not the same. A manifest has no uid, and so differs from
+    /// none.
     pub(crate) fn differ(a: Option<Self>, b: Option<Self>) -> bool {
         matches!((a, b), (Some(a), Some(b)) if a != b)
     }
@@ -157,7 +159,7 @@ impl Meta {
     fn new(
         kind: Kind,
         json: &IdentityJson<'_>,
-        ignore: &Scalar<'_>,
+        ignore: &LooseText<'_>,
         decoder: &mut Decoder,
     ) -> Self {
         let namespace = match json.namespace.present() {

@@ -1,7 +1,7 @@
 //! The lean model: of each object, only what some rule reads, with times and addresses parsed once.
 //!
-//! Each file holds a kind's JSON shape, which borrows from the text, and the compact form that is kept. The host
-//! drops every field that the shape does not name.
+//! Each file holds a kind's JSON shape, which borrows from the text, and the compact form that is
+//! kept. The host drops every field that the shape does not name.
 
 mod cni;
 mod container_status;
@@ -24,6 +24,7 @@ mod pod_json;
 mod pod_spec;
 mod probe;
 mod proxy_service;
+mod range;
 mod referrer;
 mod rollout;
 mod selector;
@@ -52,6 +53,7 @@ pub(crate) use pod::*;
 pub(crate) use pod_json::*;
 pub(crate) use probe::*;
 pub(crate) use proxy_service::*;
+pub(crate) use range::*;
 pub(crate) use referrer::*;
 pub(crate) use rollout::*;
 pub(crate) use selector::*;

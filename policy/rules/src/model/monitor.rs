@@ -6,7 +6,7 @@ use super::decoder::{Decode, Decoder};
 use super::labels::Labels;
 use super::meta::{Meta, Object, PlainMetaJson};
 use crate::Kind;
-use crate::value::json::{List, Pairs, Scalar, Text, json_objects};
+use crate::value::json::{List, LooseText, Pairs, Text, json_objects};
 
 json_objects! {
     pub(crate) struct MonitorJson {
@@ -30,17 +30,18 @@ json_objects! {
     }
 
     pub(crate) struct MonitorEndpointJson {
-        "port" => port: Scalar<'a>,
+        "port" => port: LooseText<'a>,
     }
 }
 
 pub(crate) struct Monitor {
     pub meta: Meta,
-    /// `matchLabels`. With `matchExpressions` it selects fewer Services than these match, and never more.
+    /// `matchLabels`. With `matchExpressions` it selects fewer Services than these match, and never
+    /// more.
     pub selector: Labels,
     /// It looks in every namespace.
     pub any_namespace: bool,
-    /// Empty for its own.
+    /// The namespaces in which it looks. It is empty if that is only its own.
     pub namespaces: Vec<Rc<str>>,
     /// The port name of each item of `endpoints`. Empty where it has none.
     pub ports: Vec<Rc<str>>,

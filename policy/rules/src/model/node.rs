@@ -8,7 +8,7 @@ use super::decoder::{Decode, Decoder};
 use super::explanation::Explanation;
 use super::meta::{ConditionJson, Meta, MetaJson, Object};
 use crate::value::address::{Address, Family, parse_range};
-use crate::value::json::{List, Scalar, Text, Time, json_objects};
+use crate::value::json::{List, LooseText, Text, Time, json_objects};
 use crate::value::timestamp::Timestamp;
 use crate::{Kind, RelatedObject};
 
@@ -20,22 +20,24 @@ json_objects! {
     }
 
     pub(crate) struct NodeLabelsJson {
-        "type" => sort: Scalar<'a>,
-        "vcluster.loft.sh/fake-node" => stand_in: Scalar<'a>,
-        "eks.amazonaws.com/compute-type" => compute_type: Scalar<'a>,
-        "node-role.kubernetes.io/control-plane" => control_plane: Scalar<'a>,
-        "node-role.kubernetes.io/master" => master: Scalar<'a>,
-        "node-role.kubernetes.io/controlplane" => rke_control_plane: Scalar<'a>,
+        "type" => sort: LooseText<'a>,
+        "vcluster.loft.sh/fake-node" => stand_in: LooseText<'a>,
+        "eks.amazonaws.com/compute-type" => compute_type: LooseText<'a>,
+        "node-role.kubernetes.io/control-plane" => control_plane: LooseText<'a>,
+        "node-role.kubernetes.io/master" => master: LooseText<'a>,
+        "node-role.kubernetes.io/controlplane" => rke_control_plane: LooseText<'a>,
     }
 
     pub(crate) struct NodeAnnotationsJson {
-        "alpha.kubernetes.io/provided-node-ip" => provided_ip: Scalar<'a>,
-        "kwok.x-k8s.io/node" => kwok: Scalar<'a>,
-        "projectcalico.org/IPv4IPIPTunnelAddr" => ipip: Scalar<'a>,
-        "projectcalico.org/IPv4VXLANTunnelAddr" => vxlan: Scalar<'a>,
-        "projectcalico.org/IPv6VXLANTunnelAddr" => vxlan_v6: Scalar<'a>,
-        "projectcalico.org/IPv4WireguardInterfaceAddr" => wireguard: Scalar<'a>,
-        "projectcalico.org/IPv6WireguardInterfaceAddr" => wireguard_v6: Scalar<'a>,
+        "alpha.kubernetes.io/provided-node-ip" => provided_ip: LooseText<'a>,
+        "flannel.alpha.coreos.com/public-ip" => flannel: LooseText<'a>,
+        "flannel.alpha.coreos.com/public-ipv6" => flannel_v6: LooseText<'a>,
+        "kwok.x-k8s.io/node" => kwok: LooseText<'a>,
+        "projectcalico.org/IPv4IPIPTunnelAddr" => ipip: LooseText<'a>,
+        "projectcalico.org/IPv4VXLANTunnelAddr" => vxlan: LooseText<'a>,
+        "projectcalico.org/IPv6VXLANTunnelAddr" => vxlan_v6: LooseText<'a>,
+        "projectcalico.org/IPv4WireguardInterfaceAddr" => wireguard: LooseText<'a>,
+        "projectcalico.org/IPv6WireguardInterfaceAddr" => wireguard_v6: LooseText<'a>,
     }
 
     pub(crate) struct NodeSpecJson {
@@ -89,6 +91,8 @@ pub(crate) struct Node {
     internal_count: usize,
     /// The addresses of Calico's tunnel devices, which come from the pod range.
     pub tunnel_ips: Vec<IpAddr>,
+    /// The addresses to which flannel on other nodes sends the packets for this node's pods.
+    pub flannel_ips: Vec<IpAddr>,
     /// The family of the first address that the kubelet was given by `--node-ip`.
     pub provided_family: Option<Family>,
     /// Each range with its place in `podCIDRs`, or with none if it is `podCIDR`.
@@ -127,7 +131,8 @@ impl<'a> Decode<'a> for NodeJson<'a> {
             status,
             ..
         } = self;
-        let (labels, annotations) = (&metadata.labels, &metadata.annotations.own);
+        let labels = &metadata.labels;
+        let annotations = &metadata.annotations.own;
         let meta = metadata.meta(kind, decoder);
         for condition in status.conditions.iter() {
             decoder.saw(condition.heartbeat);
@@ -178,6 +183,10 @@ impl<'a> Decode<'a> for NodeJson<'a> {
                 .iter()
                 .filter_map(|text| Address::parse(text.present()?).ip())
                 .collect(),
+            flannel_ips: [&annotations.flannel, &annotations.flannel_v6]
+                .iter()
+                .filter_map(|text| Address::parse(text.present()?).ip())
+                .collect(),
             provided_family: annotations
                 .provided_ip
                 .split(',')
@@ -221,13 +230,19 @@ impl<'a> Decode<'a> for NodeJson<'a> {
 }
 
 impl Node {
-    /// Whether what it and its pods report about addresses can be believed.
-    pub(crate) fn is_sound(&self) -> bool {
+    /// Whether it has a real kubelet that still reports, so that its pods' addresses are current.
+    pub(crate) fn has_live_kubelet(&self) -> bool {
         !self.lost && !self.simulated
     }
 
     pub(crate) fn ips(&self) -> impl Iterator<Item = IpAddr> {
         self.addresses.iter().filter_map(Address::ip)
+    }
+
+    /// The JSON pointer to the annotation that holds `ip`, which is one of `flannel_ips`.
+    pub(crate) fn flannel_pointer(ip: IpAddr) -> String {
+        let family = if ip.is_ipv6() { "v6" } else { "" };
+        format!("/metadata/annotations/flannel.alpha.coreos.com~1public-ip{family}")
     }
 
     pub(crate) fn has_internal_ip(&self) -> bool {

@@ -202,6 +202,12 @@ impl Pod {
         self.extras().is_some_and(|extras| extras.table_row)
     }
 
+    /// Whether it is a table's row whose status shows that the pod has its address now.
+    pub(crate) fn is_running_row(&self) -> bool {
+        let status = self.extras().and_then(|extras| extras.reason.as_deref());
+        matches!(status, Some("Running" | "CrashLoopBackOff"))
+    }
+
     /// Whether both are KubeVirt launchers of one virtual machine, which share its address during a migration.
     pub(crate) fn launches_same_machine(&self, other: &Self) -> bool {
         let (Some(own), Some(others)) = (self.extras(), other.extras()) else {

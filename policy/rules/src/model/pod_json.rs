@@ -1,7 +1,5 @@
 //! The JSON shape of a pod, and how its model is made from it.
 
-use std::cell::RefCell;
-use std::ptr;
 use std::rc::Rc;
 
 use super::cni::{calico_addresses, secondary_addresses};
@@ -15,24 +13,21 @@ use super::probe::UnreadyContainer;
 use super::template::PodTemplate;
 use crate::Kind;
 use crate::value::address::Address;
-use crate::value::json::{
-    List, Pairs, Path, Read, Reader, Scalar, Shape, Text, Time, json_objects,
-};
+use crate::value::json::{List, LooseText, Pairs, Text, Time, json_objects};
 
 json_objects! {
     pub(crate) struct PodJson {
         "metadata" => metadata: MetaJson<'a, Pairs<'a>, PodAnnotationsJson<'a>>,
         "spec" => spec: PlacedSpecJson<'a>,
         "status" => status: PodStatusJson<'a>,
-        ..last: LastTemplate<'a>,
     }
 
     pub(crate) struct PodAnnotationsJson {
-        "kubernetes.io/config.mirror" => static_uid: Scalar<'a>,
-        "ovn.kubernetes.io/logical_router" => router: Scalar<'a>,
-        "cni.projectcalico.org/podIPs" => calico_addresses: Scalar<'a>,
-        "cni.projectcalico.org/podIP" => calico_address: Scalar<'a>,
-        "k8s.v1.cni.cncf.io/network-status" => networks: Scalar<'a>,
+        "kubernetes.io/config.mirror" => static_uid: LooseText<'a>,
+        "ovn.kubernetes.io/logical_router" => router: LooseText<'a>,
+        "cni.projectcalico.org/podIPs" => calico_addresses: LooseText<'a>,
+        "cni.projectcalico.org/podIP" => calico_address: LooseText<'a>,
+        "k8s.v1.cni.cncf.io/network-status" => networks: LooseText<'a>,
         ..others: SidecarPairs<'a>,
     }
 
@@ -60,18 +55,6 @@ json_objects! {
 
     pub(crate) struct PodIpJson {
         "ip" => ip: Text<'a>,
-    }
-}
-
-/// No field of a pod: the template of the pod before, with the texts that it was made from.
-#[derive(Default)]
-pub(crate) struct LastTemplate<'a>(RefCell<Option<(Vec<&'a str>, Rc<PodTemplate>)>>);
-
-impl<'a> Shape<'a> for LastTemplate<'a> {
-    fn paths(_: &mut Path, _: &mut Vec<Path>) {}
-
-    fn read(&mut self, reader: &mut Reader<'a>) -> Read {
-        reader.skip()
     }
 }
 
@@ -156,40 +139,11 @@ impl<'a> Decode<'a> for PodJson<'a> {
 }
 
 impl<'a> PodJson<'a> {
-    /// Replicas have the same one, which is then made only for the first.
     fn template(&self, decoder: &mut Decoder) -> Rc<PodTemplate> {
-        let (
-            MetaJson {
-                labels,
-                annotations,
-                ..
-            },
-            spec,
-        ) = (&self.metadata, &self.spec.shared);
-        let texts = || {
-            let [ordinary, init] =
-                [&spec.containers, &spec.init_containers].map(|all| all.iter().map(|it| it._text));
-            ordinary.chain([labels.text, annotations._text]).chain(init)
-        };
-        match &mut *self.last.0.borrow_mut() {
-            Some((earlier, template))
-                if texts()
-                    .map(ptr::from_ref)
-                    .eq(earlier.iter().copied().map(ptr::from_ref))
-                    && template.long_running == spec.is_long_running()
-                    && template.host_network == spec.is_on_host_network()
-                    && template.resolver == spec.resolver() =>
-            {
-                template.clone()
-            }
-            last => last
-                .insert((
-                    texts().collect(),
-                    spec.template(labels, &annotations.own.others, decoder),
-                ))
-                .1
-                .clone(),
-        }
+        let annotations = &self.metadata.annotations.own.others;
+        self.spec
+            .shared
+            .template(&self.metadata.labels, annotations, decoder)
     }
 
     fn condition(&self, name: &str) -> Option<&ConditionJson<'a>> {

@@ -7,8 +7,7 @@ use std::rc::Rc;
 use super::decoder::{Decode, Decoder};
 use super::meta::Object;
 use crate::value::address::{Address, Family};
-use crate::value::json::{List, Scalar, Text, json_objects};
-use crate::value::order;
+use crate::value::json::{List, LooseText, Text, json_objects};
 use crate::{Kind, ObjectRef, RelatedObject};
 
 json_objects! {
@@ -42,12 +41,12 @@ json_objects! {
 
     /// The annotations of a Service that change what Cilium puts into its service map.
     pub(crate) struct CiliumAnnotationsJson {
-        "service.cilium.io/global" => global: Scalar<'a>,
-        "io.cilium/global-service" => old_global: Scalar<'a>,
-        "service.cilium.io/node" => node: Scalar<'a>,
-        "service.cilium.io/node-selector" => node_selector: Scalar<'a>,
-        "service.cilium.io/type" => only_type: Scalar<'a>,
-        "service.cilium.io/proxy-delegation" => delegation: Scalar<'a>,
+        "service.cilium.io/global" => global: LooseText<'a>,
+        "io.cilium/global-service" => old_global: LooseText<'a>,
+        "service.cilium.io/node" => node: LooseText<'a>,
+        "service.cilium.io/node-selector" => node_selector: LooseText<'a>,
+        "service.cilium.io/type" => only_type: LooseText<'a>,
+        "service.cilium.io/proxy-delegation" => delegation: LooseText<'a>,
     }
 }
 
@@ -167,7 +166,7 @@ impl ProxyServiceJson<'_> {
         let mut sockets: Vec<_> = wanted
             .filter_map(|it| Some((Address::parse(&it.socket.address).ip()?, it.socket.port)))
             .collect();
-        order::sort(&mut sockets);
+        sockets.sort();
         // Copied, since a list that shrinks in place leaves a hole that no later one fits.
         sockets.as_slice().into()
     }

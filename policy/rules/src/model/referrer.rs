@@ -1,4 +1,5 @@
-//! Objects that send traffic to a Service by its name: Ingresses, Gateway API routes, webhooks and APIServices.
+//! Objects that send traffic to a Service by its name: Ingresses, Gateway API routes, webhooks and
+//! APIServices.
 
 use std::rc::Rc;
 
@@ -96,11 +97,12 @@ json_objects! {
 /// The port that the API server calls when a webhook or an APIService names none.
 const HTTPS: PortRef = PortRef::Number(443);
 
-/// The port name by which the AWS load balancer controller takes a backend for an action, and not for a Service.
+/// The port name by which the AWS load balancer controller takes a backend for an action, and not
+/// for a Service.
 const AWS_ACTION: &str = "use-annotation";
 
 pub(crate) struct ServiceRef {
-    /// None for the referrer's own.
+    /// It is None if the Service is in the referrer's own namespace.
     pub namespace: Option<Rc<str>>,
     pub name: Rc<str>,
     pub port: Option<PortRef>,
@@ -135,10 +137,8 @@ fn port_ref(json: &IntOrString<'_>) -> Option<PortRef> {
 
 impl ServiceRefJson<'_> {
     fn reference(&self, default_port: Option<PortRef>, pointer: String) -> Option<ServiceRef> {
-        let (namespace, name) = (
-            self.namespace.present().map(Rc::from),
-            self.name.present()?.into(),
-        );
+        let namespace = self.namespace.present().map(Rc::from);
+        let name = self.name.present()?.into();
         Some(ServiceRef {
             namespace,
             name,

@@ -4,7 +4,7 @@ use std::fmt;
 use std::rc::Rc;
 
 use super::decoder::Decoder;
-use crate::value::json::{List, Pairs, Scalar, Text, json_objects};
+use crate::value::json::{List, LooseText, Pairs, Text, json_objects};
 
 json_objects! {
     pub(crate) struct SelectorJson {
@@ -15,7 +15,7 @@ json_objects! {
     pub(crate) struct RequirementJson {
         "key" => key: Text<'a>,
         "operator" => operator: Text<'a>,
-        "values" => values: List<Scalar<'a>>,
+        "values" => values: List<LooseText<'a>>,
     }
 }
 
@@ -63,7 +63,8 @@ impl Requirement {
 pub(crate) struct Selector(pub Box<[Requirement]>);
 
 impl Selector {
-    /// Whether it has one of the namespace labels that stand for the traffic of hosts and routers on OpenShift.
+    /// Whether it has one of the namespace labels that stand for the traffic of hosts and routers
+    /// on OpenShift.
     pub(crate) fn stands_for_hosts(&self) -> bool {
         let mut keys = self.0.iter().map(|requirement| &requirement.key);
         keys.any(|key| key.contains("network.openshift.io/"))

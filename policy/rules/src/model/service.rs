@@ -11,7 +11,7 @@ use super::template::{PodTemplate, PortRef};
 use crate::Kind;
 use crate::report::wording::is_placeholder;
 use crate::value::address::{Address, Family};
-use crate::value::json::{IntOrString, List, Pairs, Scalar, Text, json_objects};
+use crate::value::json::{IntOrString, List, LooseText, Pairs, Text, json_objects};
 use crate::value::timestamp::Timestamp;
 
 json_objects! {
@@ -22,7 +22,7 @@ json_objects! {
     }
 
     pub(crate) struct ServiceAnnotationsJson {
-        "service.alpha.kubernetes.io/tolerate-unready-endpoints" => tolerate_unready: Scalar<'a>,
+        "service.alpha.kubernetes.io/tolerate-unready-endpoints" => tolerate_unready: LooseText<'a>,
         ..cilium: CiliumAnnotationsJson<'a>,
     }
 
@@ -59,12 +59,14 @@ pub(crate) struct ServicePort {
 }
 
 impl ServicePort {
-    /// Whether a container of `template` declares the port that this one targets, by name or by number.
+    /// Whether a container of `template` declares the port that this one targets, by name or by
+    /// number.
     pub(crate) fn is_declared_in(&self, template: &PodTemplate) -> bool {
         template.find_port(&self.target, &self.protocol).is_some()
     }
 
-    /// The port that the endpoint controllers send this one to in a pod of `template`. A number needs no declaration.
+    /// The port that the endpoint controllers send this one to in a pod of `template`. A number
+    /// needs no declaration.
     pub(crate) fn resolve(&self, template: &PodTemplate) -> Option<i64> {
         match self.target {
             PortRef::Number(number) => Some(number),
@@ -120,11 +122,12 @@ pub(crate) struct Service {
     pub external_name: Rc<str>,
     pub ip: IpFields,
     pub publishes_unready: bool,
-    /// Has the annotation that came before `publishNotReadyAddresses`.
+    /// It has the annotation that came before `publishNotReadyAddresses`.
     pub tolerates_unready: bool,
     /// A node sends its cluster IP's traffic only to its own pods.
     pub node_local: bool,
-    /// An annotation tells Cilium to add backends of other clusters, or to serve it only in some places.
+    /// An annotation tells Cilium to add backends of other clusters, or to serve it only in some
+    /// places.
     pub has_cilium_override: bool,
     pub ports: Vec<ServicePort>,
     pub external: External,
@@ -140,7 +143,8 @@ impl<'a> Decode<'a> for ServiceJson<'a> {
     type Model = Service;
 
     fn decode(&self, kind: Kind, decoder: &mut Decoder) -> Option<Service> {
-        let (metadata, spec) = (&self.metadata.rest, &self.spec);
+        let metadata = &self.metadata.rest;
+        let spec = &self.spec;
         let ports = spec.ports.iter().map(|port| ServicePort {
             name: decoder.share(&port.name),
             number: port.port.number(),
@@ -221,7 +225,8 @@ impl Service {
         self.has_selector() && !self.is_external_name()
     }
 
-    /// Whether a client can ask for `wanted`, as far as can be told. An ExternalName Service takes any port.
+    /// Whether a client can ask for `wanted`, as far as can be told. An ExternalName Service takes
+    /// any port.
     pub(crate) fn has_port(&self, wanted: &PortRef) -> bool {
         self.is_external_name()
             || self.ports.iter().any(|port| match wanted {
@@ -254,16 +259,18 @@ impl Service {
         }
     }
 
-    /// Makes the corrections that the API server makes to an update after mutating webhooks have seen it: what the
-    /// client left as it was follows what the client changed.
+    /// Makes the corrections that the API server makes to an update after mutating webhooks have
+    /// seen it: what the client left as it was follows what the client changed.
     pub(crate) fn reconcile_with(&mut self, old: &Self) {
         let external_name = self.is_external_name();
-        let (new, old) = (&mut self.ip, &old.ip);
+        let new = &mut self.ip;
+        let old = &old.ip;
         if external_name {
             if (&new.cluster_ip, &new.cluster_ips) == (&old.cluster_ip, &old.cluster_ips)
                 || new.cluster_ip.is_empty()
             {
-                (new.cluster_ip, new.cluster_ips) = ("".into(), Vec::new());
+                new.cluster_ip = "".into();
+                new.cluster_ips.clear();
             }
             if new.families == old.families {
                 new.families.clear();

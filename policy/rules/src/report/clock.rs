@@ -1,6 +1,7 @@
 //! The time model: how old a fault is, and whether it is old enough to be certain.
 //!
-//! A rule states an [`Onset`] from the facts that make the fault one. The [`Clock`] alone decides what that means.
+//! A rule states an [`Onset`] from the facts that make the fault one. The [`Clock`] alone decides
+//! what that means.
 
 use std::cell::Cell;
 
@@ -47,7 +48,7 @@ impl Clock {
 
     /// A settle time of zero confirms everything.
     pub(crate) fn confirms(&self, onset: Onset) -> bool {
-        self.settle_seconds == 0 || !(onset.doubted || self.is_recent(onset.settles_from))
+        self.settle_seconds == 0 || !(onset.unconfirmed || self.is_recent(onset.settles_from))
     }
 }
 
@@ -56,7 +57,7 @@ impl Clock {
 pub(crate) struct Onset {
     pub since: Option<Timestamp>,
     settles_from: Option<Timestamp>,
-    doubted: bool,
+    unconfirmed: bool,
 }
 
 impl Onset {
@@ -65,7 +66,7 @@ impl Onset {
         Self {
             since: time,
             settles_from: time,
-            doubted: false,
+            unconfirmed: false,
         }
     }
 
@@ -85,17 +86,17 @@ impl Onset {
         }
     }
 
-    /// With `doubt`, its two sides may have been read at different instants, however old each looks.
-    pub(crate) fn doubted_if(self, doubt: bool) -> Self {
+    /// Leaves it unconfirmed if the objects may have been read at different instants.
+    pub(crate) fn unconfirmed_if(self, is_racing: bool) -> Self {
         Self {
-            doubted: self.doubted || doubt,
+            unconfirmed: self.unconfirmed || is_racing,
             ..self
         }
     }
 
-    /// With a second witness it is certain, however new.
-    pub(crate) fn witnessed_if(self, witness: bool) -> Self {
-        if witness {
+    /// Confirms it at once if other evidence shows the same fault.
+    pub(crate) fn confirmed_if(self, has_evidence: bool) -> Self {
+        if has_evidence {
             Self::certain(self.since)
         } else {
             self

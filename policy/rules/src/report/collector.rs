@@ -67,8 +67,9 @@ impl<'a> Findings<'a> {
             .chain(finding.related.iter().map(|related| related.unit));
         if let Some(unapplied) = units.find_map(|unit| self.unit(unit)?.unapplied.as_ref()) {
             drop(units);
-            let doubt =
-                format!("check the rendered output to be sure, since podsane did not apply {unapplied}");
+            let doubt = format!(
+                "check the rendered output to be sure, since podsane did not apply {unapplied}"
+            );
             finding.remedy.insert(0, Step::advice(doubt));
             finding.severity = Severity::Info;
         }
@@ -104,7 +105,7 @@ impl<'a> Findings<'a> {
     }
 
     /// Notes that the object with this `source` cannot be judged without the `lacking` objects of `namespace`.
-    pub(crate) fn unjudged(&mut self, source: Option<u32>, lacking: Kind, namespace: &str) {
+    pub(crate) fn unchecked(&mut self, source: Option<u32>, lacking: Kind, namespace: &str) {
         let gaps = &mut self.gaps;
         gaps.objects += usize::from(std::mem::replace(&mut gaps.last_object, source) != source);
         match gaps.kinds.iter_mut().find(|(kind, _)| *kind == lacking) {

@@ -7,11 +7,12 @@ use std::rc::Rc;
 use crate::report::clock::Onset;
 use crate::report::remedy::{Fix, Step};
 use crate::value::kind::{Kind, ObjectRef};
-use crate::value::order;
 
-/// Beyond this many, related objects are only counted, so that 10,000 pods on one address stay linear.
+/// Beyond this many, related objects are only counted, so that 10,000 pods on one address stay
+/// linear.
 pub(crate) const MAX_RELATED: usize = 10;
-/// Of more related objects than this, any ten are as arbitrary as one, and so many findings may each list them.
+/// Of more related objects than this, any ten are as arbitrary as one, and so many findings may
+/// each list them.
 const CROWD: usize = 100;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -118,15 +119,17 @@ impl Hop {
     }
 }
 
-/// One fault. In a review, its message and remedy name nothing in another namespace than that of `object`.
+/// One fault. In a review, its message and remedy name nothing in another namespace than that of
+/// `object`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Finding {
     pub rule: &'static str,
-    /// Names the fault for as long as it lasts. Until the finding is reported, this is only the part that tells
-    /// it from the rule's other findings on the same object.
+    /// Names the fault for as long as it lasts. Until the finding is reported, this is only the
+    /// part that tells it from the rule's other findings on the same object.
     pub key: String,
     pub severity: Severity,
-    /// Set while the fault is too new to be certain. Holds the severity that it has once it is confirmed.
+    /// Set while the fault is too new to be certain. Holds the severity that it has once it is
+    /// confirmed.
     pub unconfirmed: Option<Severity>,
     pub(crate) onset: Onset,
     pub message: String,
@@ -200,7 +203,8 @@ impl Finding {
         Self { onset, ..self }
     }
 
-    /// Adds to what tells this fault from others of its rule and object. Baselines store it, so it must not change.
+    /// Adds to what tells this fault from others of its rule and object. Baselines store it, so it
+    /// must not change.
     pub(crate) fn keyed(mut self, part: &dyn fmt::Display) -> Self {
         self.key += &format!(" {part}");
         self
@@ -214,7 +218,8 @@ impl Finding {
         }
     }
 
-    /// Formatting leaves up to as much room again behind a text. Shrinking in place would leave that as a useless gap.
+    /// Formatting leaves up to as much room again behind a text. Shrinking in place would leave
+    /// that as a useless gap.
     pub(crate) fn copy_texts_to_size(&mut self) {
         let commands = self.remedy.iter_mut().map(|step| &mut step.command);
         let optional = commands.chain([&mut self.pointer]).flatten();
@@ -341,7 +346,8 @@ impl Finding {
     }
 }
 
-/// Orders findings, and leaves one for each key and object: the most severe, with the others' related objects.
+/// Orders findings, and leaves one for each key and object: the most severe, with the others'
+/// related objects.
 pub(crate) fn consolidate(findings: &mut Vec<Box<Finding>>) {
     fn rank(finding: &Finding) -> impl Ord {
         (
@@ -351,7 +357,7 @@ pub(crate) fn consolidate(findings: &mut Vec<Box<Finding>>) {
             &finding.pointer,
         )
     }
-    order::sort_by(findings, |a, b| rank(a).cmp(&rank(b)));
+    findings.sort_by(|a, b| rank(a).cmp(&rank(b)));
     findings.dedup_by(|repeat, kept| {
         let same = repeat.key == kept.key && repeat.object == kept.object;
         if same {

@@ -4,8 +4,9 @@ use std::rc::Rc;
 
 use crate::value::kind::ObjectRef;
 
-/// The label that makes the endpoint controllers write again. They copy a Service's labels to its Endpoints and
-/// slices, so a new value is a change that they must write. Kubernetes 1.23 ignores a new annotation.
+/// The label that makes the endpoint controllers write again. They copy a Service's labels to its
+/// Endpoints and slices, so a new value is a change that they must write. Kubernetes 1.23 ignores a
+/// new annotation.
 const RESYNC_LABEL: &str = "podsane/resync";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -71,7 +72,8 @@ impl Kubectl {
         format!("kubectl {verb}{} {arguments}", self.flags)
     }
 
-    /// A command on objects of one namespace. Written as `--namespace=…` and `kind/name`, no name can pass for a flag.
+    /// A command on objects of one namespace. Written as `--namespace=…` and `kind/name`, no name
+    /// can pass for a flag.
     pub(crate) fn on(&self, verb: &str, objects: &[ObjectRef]) -> String {
         let mut command = format!("kubectl {verb}{}", self.flags);
         if let Some(namespace) = objects

@@ -3,7 +3,7 @@
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Status {
     Evaluated,
-    /// The rule ran, but could not judge some objects.
+    /// The rule ran, but could not check some objects.
     Partial,
     Skipped,
     Off,

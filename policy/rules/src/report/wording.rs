@@ -27,7 +27,8 @@ pub(crate) fn distance(a: &str, b: &str) -> usize {
     strsim::osa_distance(&rest(a), &rest(b))
 }
 
-/// Whether `a` looks like a slip for `b`. Names that differ only in digits, as `v1` and `v2` do, are meant to.
+/// Whether `a` looks like a slip for `b`. Names that differ only in digits, as `v1` and `v2` do,
+/// are meant to.
 pub(crate) fn is_close(a: &str, b: &str) -> bool {
     let most_edits = match a.len().min(b.len()) {
         0..3 => 0,
@@ -44,7 +45,8 @@ pub(crate) fn is_close(a: &str, b: &str) -> bool {
         && letters(a) != letters(b)
 }
 
-/// Whether `text` waits for a tool such as envsubst or sed to fill it in. No address or port name has these signs.
+/// Whether `text` waits for a tool such as envsubst or sed to fill it in. No address or port name
+/// has these signs.
 pub(crate) fn is_placeholder(text: &str) -> bool {
     text.contains(['$', '{', '<', '%', '@'])
         || text.contains('_') && !text.contains(char::is_lowercase)

@@ -11,7 +11,7 @@ pub(crate) mod shared;
 use crate::report::wording::unknown;
 use crate::rules::rule::Rule;
 
-/// In the order in which they are listed and run.
+/// All rules, in the order in which they are listed and run.
 pub(crate) static RULES: &[Rule] = &[
     core::terminal_pod_in_endpoints::RULE,
     core::endpoint_ip_reused::RULE,
@@ -35,6 +35,8 @@ pub(crate) static RULES: &[Rule] = &[
     health::leaked_ipam_lease::RULE,
     health::pod_without_ip::RULE,
     health::pod_ip_is_node_ip::RULE,
+    health::pod_ip_is_cluster_ip::RULE,
+    health::duplicate_node_ip::RULE,
     health::pod_ready_condition_stuck::RULE,
     health::endpoint_on_lost_node::RULE,
     health::endpoint_not_selected::RULE,

@@ -25,11 +25,14 @@ pub(crate) enum Prerequisite {
     Addresses(&'static [Kind]),
     /// Pods with addresses, or kubectl's table of them.
     PodAddressesOrTable,
+    /// Nodes, or kubectl's table of them.
+    NodesOrTable,
     /// Sandboxes with their addresses.
     InspectedSandboxes,
     /// The pods of every namespace. Where some are known to be left out, the rule runs in part.
     AllNamespaces,
-    /// Kinds that few clusters have. Where a cluster has them and they cannot be read, the rule runs in part.
+    /// Kinds that few clusters have. Where a cluster has them and they cannot be read, the rule
+    /// runs in part.
     WherePresent(&'static [Kind]),
 }
 
@@ -49,6 +52,7 @@ impl Prerequisite {
             | Self::PodStatusOrEndpoints
             | Self::PodAddressesOrTable
             | Self::AllNamespaces => vec![Kind::Pod],
+            Self::NodesOrTable => vec![Kind::Node],
             Self::InspectedSandboxes => vec![Kind::Sandbox],
         }
     }
@@ -65,6 +69,7 @@ impl Prerequisite {
             {
                 return None;
             }
+            Self::NodesOrTable if !cluster.node_rows.is_empty() => return None,
             Self::PodAddressesOrTable => return Self::POD_ADDRESSES.unmet(cluster),
             Self::PodStatusOrEndpoints if cluster.sets.iter().any(|set| set.meta.from_cluster) => {
                 return None;
@@ -103,7 +108,8 @@ impl Prerequisite {
             Self::Addresses(_) if addresses(cluster, kinds).all(Address::is_redacted) => {
                 match addresses(cluster, kinds).next() {
                     Some(_) => "the addresses are redacted",
-                    // Sets with no endpoints are a finished picture. Pods with no addresses are not.
+                    // It is normal for a Service to have no endpoints, but not for all pods to lack
+                    // addresses.
                     None if has_sets() => return None,
                     None => "no pod has an address",
                 }
@@ -172,8 +178,8 @@ pub(crate) fn is_node_evidence(kind: Kind) -> bool {
     kind.group() == OWN_GROUP && kind.shown_by_row().is_none()
 }
 
-/// The shell command that collects `kinds`, from one namespace or from all. Where an API server has some of them,
-/// those are the easier to get.
+/// The shell command that collects `kinds`, from one namespace or from all. Where an API server has
+/// some of them, those are the easier to get.
 pub(crate) fn collect_command(
     kinds: &[Kind],
     namespace: Option<&str>,
@@ -184,7 +190,8 @@ pub(crate) fn collect_command(
             .iter()
             .filter(|kind| kinds.contains(kind) && !kind.resource().files_only)
     };
-    // kubectl fails on a kind that the cluster lacks, so a custom one is named only where nothing else will do.
+    // kubectl fails on a kind that the cluster lacks, so a custom one is named only where nothing
+    // else will do.
     let is_custom_only = served().all(|kind| kind.resource().optional);
     let resource = |kind: &Kind| match kind.plural().to_ascii_lowercase() {
         name if kind.resource().optional => format!("{name}.{}", kind.group()),

@@ -23,15 +23,16 @@ pub(crate) struct Rule {
     pub remedy: &'static str,
     /// The look-alikes that it leaves alone.
     pub exempt: &'static str,
-    /// None is "off".
+    /// The level is None if the rule is off.
     pub default_level: Option<Severity>,
     /// A controller that is merely behind looks the same.
     pub lag: bool,
     /// One admission review can decide it.
     pub in_review: bool,
-    /// The rule is skipped unless the input meets all of these. Their kinds are fetched from a live cluster.
+    /// The rule is skipped unless the input meets all of these. Their kinds are fetched from a live
+    /// cluster.
     pub prerequisites: &'static [Prerequisite],
-    /// Other kinds to fetch, without which it still runs.
+    /// These kinds are fetched too, but the rule still runs without them.
     pub also_reads: &'static [Kind],
     pub checks: &'static [Check],
 }
@@ -40,12 +41,12 @@ pub(crate) enum Check {
     Pod(fn(&Pod, &Context<'_>, &mut Findings<'_>)),
     EndpointSet(fn(&EndpointSet, &Context<'_>, &mut Findings<'_>)),
     Service(fn(&Service, &Context<'_>, &mut Findings<'_>)),
-    /// Needs the whole input, and so never runs in a review.
+    /// This check needs the whole input, so it never runs in a review.
     Cluster(fn(&Cluster, &Context<'_>, &mut Findings<'_>)),
-    /// Checks the rows of kubectl's tables. It runs whenever the input has rows of one of these kinds, even if the
-    /// rule's prerequisites are not met.
+    /// Checks the rows of kubectl's tables. It runs whenever the input has rows of one of these
+    /// kinds, even if the rule's prerequisites are not met.
     Rows(&'static [Kind], fn(&Tables<'_>, &mut Findings<'_>)),
-    /// Runs last, with the findings of the other checks, and marks those that its own explain.
+    /// This check runs last. It gets the findings of the others, and marks those that it explains.
     Cause(fn(&Cluster, &Context<'_>, &mut [Box<Finding>], &mut Findings<'_>)),
 }
 
@@ -59,7 +60,7 @@ pub(crate) enum Checked<'a> {
 }
 
 impl Rule {
-    /// None is "off".
+    /// The level is None if the rule is off.
     pub(crate) fn level(&self, settings: &Settings) -> Option<Severity> {
         settings
             .chosen_level(self.name)
@@ -97,7 +98,7 @@ impl Rule {
         }
     }
 
-    /// Markdown.
+    /// Returns the rule's text as Markdown.
     pub(crate) fn explanation(&self) -> String {
         let Self {
             finds,

@@ -9,9 +9,9 @@ pub struct RuleDescription {
     pub name: &'static str,
     pub topic: &'static str,
     pub summary: &'static str,
-    /// Markdown.
+    /// Returns the rule's text as Markdown.
     pub explanation: String,
-    /// None is "off".
+    /// The level is None if the rule is off.
     pub default_level: Option<Severity>,
     pub level: Option<Severity>,
     /// A controller that is merely behind looks the same.
@@ -23,7 +23,8 @@ pub struct Need {
     pub kind: Kind,
     /// A kind that two groups serve has a need for each.
     pub group: &'static str,
-    /// Keys from the object's root. A path passes through arrays, and keeps all that lies below its end.
+    /// Keys from the object's root. A path passes through arrays, and keeps all that lies below its
+    /// end.
     pub fields: Vec<Vec<String>>,
     /// Reviews look these objects up by [`index`](crate::index).
     pub indexed: bool,
@@ -56,8 +57,8 @@ impl Description {
     }
 }
 
-/// The rules, and what they read under `settings`. Files give every kind. A cluster is asked only for those that an
-/// enabled rule reads.
+/// The rules, and what they read under `settings`. Files give every kind. A cluster is asked only
+/// for those that an enabled rule reads.
 pub fn describe(settings: &Settings) -> Description {
     let fetched: Vec<_> = RULES
         .iter()

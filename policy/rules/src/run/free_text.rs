@@ -1,7 +1,8 @@
 //! Which of the fields that the model reads hold free text, and how little of each the rules need.
 //!
-//! Free text can hold a password or a token. The host replaces it in a `--save` file by what [`Keep`] says, so the
-//! saved file gives the same findings. For that reason no finding may quote such a field. An answer of `why` may.
+//! Free text can hold a password or a token. The host replaces it in a `--save` file by what
+//! [`Keep`] says, so the saved file gives the same findings. For that reason no finding may quote
+//! such a field. An answer of `why` may.
 
 use serde::Serialize;
 
@@ -34,8 +35,8 @@ pub enum Keep {
 }
 
 impl Keep {
-    /// None for a field that is not free text. Fields are known by their last keys, so that a `message` is covered
-    /// in whichever kind the model reads it.
+    /// None for a field that is not free text. Fields are known by their last keys, so that a
+    /// `message` is covered in whichever kind the model reads it.
     pub(crate) fn of(kind: Kind, path: &[String]) -> Option<Self> {
         let path: Vec<&str> = path.iter().map(String::as_str).collect();
         Some(match (kind, &path[..]) {

@@ -11,8 +11,7 @@ use crate::report::clock::Clock;
 use crate::report::remedy::Kubectl;
 use crate::run::query::{Answer, Lists, Question, lists_for};
 use crate::run::scan;
-use crate::value::json::{Scalar, from_json, json_objects};
-use crate::value::order;
+use crate::value::json::{LooseText, from_json, json_objects};
 use crate::{Kind, Note, ObjectRef, Outcome, Settings};
 
 json_objects! {
@@ -21,8 +20,8 @@ json_objects! {
     }
 
     struct NameJson {
-        "namespace" => namespace: Scalar<'a>,
-        "name" => name: Scalar<'a>,
+        "namespace" => namespace: LooseText<'a>,
+        "name" => name: LooseText<'a>,
     }
 }
 
@@ -45,15 +44,10 @@ impl Batch<'_> {
 
     /// The id and the JSON of each object, given the batch's text.
     pub(crate) fn objects<'t>(&self, text: &'t str) -> impl Iterator<Item = (u32, &'t str)> {
-        let (ends, mut start) = (
-            memchr::memchr_iter(b'\n', text.as_bytes()).chain([text.len()]),
-            0,
-        );
-        let line = move |end| {
-            text.get(std::mem::replace(&mut start, end + 1)..end)
-                .unwrap_or_default()
-        };
-        self.ids.iter().copied().zip(ends.map(line))
+        self.ids
+            .iter()
+            .copied()
+            .zip(text.split('\n').chain(std::iter::repeat("")))
     }
 }
 
@@ -68,13 +62,12 @@ pub struct Inventory<'a> {
 
 impl<'a> Inventory<'a> {
     pub fn new(settings: &'a Settings) -> Self {
-        let (objects, scope, problems) = Default::default();
         Self {
             settings,
             decoder: Decoder::new(settings),
-            objects,
-            scope,
-            problems,
+            objects: Objects::default(),
+            scope: Scope::default(),
+            problems: Vec::new(),
         }
     }
 
@@ -91,7 +84,7 @@ impl<'a> Inventory<'a> {
             self.scope.note_object(kind);
             if let Err(cause) = add(json, &mut self.decoder) {
                 let message = format!(
-                    "{} was not judged: {cause}",
+                    "{} was not checked: {cause}",
                     note_undecodable(kind, json, &mut self.scope)
                 );
                 self.problems.push(Note {
@@ -160,7 +153,7 @@ impl<'a> Inventory<'a> {
         let newest = self.decoder.newest;
         drop(self.decoder);
         self.scope.declare(scope);
-        order::sort(&mut self.problems);
+        self.problems.sort();
         // Never freed: the instance ends with the call, and freeing the cluster piece by piece takes long.
         let cluster = ManuallyDrop::new(Cluster::new(self.objects, self.scope, newest));
         let context = Context {

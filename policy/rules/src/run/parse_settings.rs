@@ -20,7 +20,8 @@ const KEYS: &[&str] = &[
 ];
 
 impl Settings {
-    /// Reads settings from JSON. The error names the key at fault and, for a misspelling, the nearest right one.
+    /// Reads settings from JSON. The error names the key at fault and, for a misspelling, the
+    /// nearest right one.
     pub fn parse(json: &[u8]) -> Result<Self, String> {
         let mut settings = Self::default();
         if matches!(json, b"" | b"{}" | b"null") {

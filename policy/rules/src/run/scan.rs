@@ -19,7 +19,6 @@ use crate::run::statuses::Statuses;
 use crate::run::suppress;
 use crate::settings::suppression::Suppression;
 use crate::value::kind::KINDS;
-use crate::value::order;
 use crate::{Finding, Kind, Note};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -65,7 +64,8 @@ pub(crate) fn run(cluster: &Cluster, context: &Context<'_>) -> Outcome {
     let suppressions =
         suppress::apply(cluster, context.settings, &rules, &mut findings, &mut notes);
     forget_suppressed_causes(&mut findings);
-    let (now, valid_until) = (context.clock.now, context.clock.due());
+    let now = context.clock.now;
+    let valid_until = context.clock.due();
     Outcome {
         findings,
         rules,
@@ -78,7 +78,8 @@ pub(crate) fn run(cluster: &Cluster, context: &Context<'_>) -> Outcome {
     }
 }
 
-/// Each object meets all rules in turn, while it and what it refers to are in the processor's cache.
+/// Each object meets all rules in turn, while it and what it refers to are in the processor's
+/// cache.
 fn check_objects(running: &mut [(&Rule, Findings<'_>)], cluster: &Cluster, context: &Context<'_>) {
     let pods = cluster.pods.iter().map(|pod| Checked::Pod(pod));
     let sets = cluster.sets.iter().map(|set| Checked::EndpointSet(set));
@@ -97,7 +98,8 @@ fn check_objects(running: &mut [(&Rule, Findings<'_>)], cluster: &Cluster, conte
     }
 }
 
-/// Runs the checks of kubectl's tables. A rule that was skipped for lack of whole objects has then run in part.
+/// Runs the checks of kubectl's tables. A rule that was skipped for lack of whole objects has then
+/// run in part.
 fn check_rows(
     cluster: &Cluster,
     context: &Context<'_>,
@@ -154,7 +156,7 @@ fn add_nodes(finding: &mut Finding, cluster: &Cluster) {
             _ => None::<Rc<str>>,
         }
     }));
-    order::sort(&mut finding.nodes);
+    finding.nodes.sort();
     finding.nodes.dedup();
     finding.nodes.shrink_to_fit();
 }
@@ -174,18 +176,20 @@ fn notes(cluster: &Cluster) -> Vec<Note> {
     let mut notes: Vec<_> = redaction_note(cluster)
         .into_iter()
         .chain(replacement_note(cluster))
+        .chain(cluster.sampling_notes())
         .collect();
     if cluster.scope.has(Kind::HeldAddress) {
         notes.push(
             String::from("no rule reads an address log, which only answers `podsane ip`").into(),
         );
     }
-    // One kind of set often freezes while the other is right, so seeing one says little about the other.
+    // One kind of set often freezes while the other is right, so seeing one says little about the
+    // other.
     if let Some(set) = cluster.sets.iter().find(|set| set.meta.from_cluster) {
         for &kind in KINDS.sets.iter().filter(|&&kind| !cluster.scope.has(kind)) {
             notes.push(
                 format!(
-                    "only {} were judged: {}",
+                    "only {} were checked: {}",
                     set.meta.kind.plural(),
                     absence(cluster, &[kind])
                 )

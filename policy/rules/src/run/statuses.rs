@@ -45,7 +45,8 @@ impl<'a> Statuses<'a> {
             reason: None,
             remedy: None,
         });
-        let (mut reasons, mut kinds) = (Vec::new(), Vec::new());
+        let mut reasons = Vec::new();
+        let mut kinds = Vec::new();
         for prerequisite in rule.prerequisites.iter().filter(|_| level.is_some()) {
             if let Some(reason) = prerequisite.unmet(self.cluster) {
                 kinds.extend(prerequisite.kinds());
@@ -76,10 +77,8 @@ impl<'a> Statuses<'a> {
             let place = namespace
                 .map(|namespace| format!(" in namespace {namespace}"))
                 .unwrap_or_default();
-            let (lacking, objects) = (
-                listed(&plurals(&kinds), "and"),
-                counted(gaps.objects, "object"),
-            );
+            let lacking = listed(&plurals(&kinds), "and");
+            let objects = counted(gaps.objects, "object");
             reasons.push(format!("needs {lacking}{place} to judge {objects}"));
         }
         if rule.prerequisites.contains(&Prerequisite::AllNamespaces)
@@ -199,8 +198,8 @@ impl<'a> Statuses<'a> {
     }
 }
 
-/// As in "Nodes and a full dump of Pods". A kind is in the second part when the input has some of its namespaces or
-/// fields, as in kubectl's table, and not enough.
+/// As in "Nodes and a full dump of Pods". A kind is in the second part when the input has some of
+/// its namespaces or fields, as in kubectl's table, and not enough.
 fn what_is_missing(cluster: &Cluster, kinds: &[Kind]) -> String {
     let (partial, absent): (Vec<_>, Vec<_>) = kinds
         .iter()

@@ -1,4 +1,5 @@
-//! Silencing findings with a reason: by the `ignore` setting, or by the `podsane/ignore` annotation.
+//! Silencing findings with a reason: by the `ignore` setting, or by the `podsane/ignore`
+//! annotation.
 
 use rustc_hash::FxHashMap;
 
@@ -8,10 +9,10 @@ use crate::model::{IGNORE_ANNOTATION, Meta};
 use crate::report::status::{RuleStatus, Status};
 use crate::settings::suppression::Suppression;
 use crate::value::kind::KINDS;
-use crate::value::order;
 use crate::{Finding, Kind, Note, ObjectRef, Settings, rules};
 
-/// The rules and reasons in an annotation, whose lines read `rule, rule: reason`, and what is wrong with it.
+/// The rules and reasons in an annotation, whose lines read `rule, rule: reason`, and what is wrong
+/// with it.
 fn annotated(meta: &Meta) -> Vec<Result<(&'static str, &str), String>> {
     let mut items = Vec::new();
     for line in meta
@@ -86,7 +87,7 @@ pub(crate) fn apply(
     let mut suppressions: Vec<_> = configured
         .chain(annotations.suppressions.into_values())
         .collect();
-    order::sort(&mut suppressions);
+    suppressions.sort();
     suppressions
 }
 
@@ -95,7 +96,8 @@ type ObjectId = (ObjectRef, Option<u32>);
 
 struct Annotations<'a> {
     cluster: &'a Cluster,
-    /// For an object and a rule, the reason and where a person wrote it: pods and ReplicaSets only carry copies.
+    /// For an object and a rule, the reason and where a person wrote it: pods and ReplicaSets only
+    /// carry copies.
     reasons: FxHashMap<(ObjectId, &'static str), (&'a str, ObjectId)>,
     suppressions: FxHashMap<(ObjectId, &'static str), Suppression>,
 }
@@ -107,7 +109,8 @@ impl<'a> Annotations<'a> {
             reasons: FxHashMap::default(),
             suppressions: FxHashMap::default(),
         };
-        // A suppression of a rule that could not run may well be needed, so it is not called unused.
+        // A suppression of a rule that could not run may well be needed, so it is not called
+        // unused.
         let ran = |name| {
             rules.iter().any(|it| {
                 it.rule == name && matches!(it.status, Status::Evaluated | Status::Partial)
@@ -115,7 +118,8 @@ impl<'a> Annotations<'a> {
         };
         let mut mistakes = Vec::new();
         for meta in cluster.metas().filter(|meta| meta.ignore.is_some()) {
-            let (own, origin) = ((meta.reference(), meta.unit), annotations.origin(meta));
+            let own = (meta.reference(), meta.unit);
+            let origin = annotations.origin(meta);
             let source = if origin == own {
                 meta.source
             } else {
@@ -154,7 +158,7 @@ impl<'a> Annotations<'a> {
                 }
             }
         }
-        order::sort(&mut mistakes);
+        mistakes.sort();
         mistakes.dedup();
         notes.append(&mut mistakes);
         annotations
@@ -216,8 +220,8 @@ impl<'a> Annotations<'a> {
             .find_map(|object| self.reasons.get(&(object, rule)).cloned())
     }
 
-    /// A finding is silenced by its object, by a set's Service, or by all the workloads that play one role in it.
-    /// A holder is the one that is harmed, and another namespace has no say.
+    /// A finding is silenced by its object, by a set's Service, or by all the workloads that play
+    /// one role in it. A holder is the one that is harmed, and another namespace has no say.
     fn reason_for(&mut self, finding: &Finding) -> Option<&'a str> {
         let service = finding
             .stable_name

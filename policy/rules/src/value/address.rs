@@ -1,7 +1,7 @@
 //! IP addresses as the API server stores them, which is more loosely than `std::net` reads them.
 
 use std::fmt;
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::net::IpAddr;
 
 use ipnet::IpNet;
 
@@ -36,7 +36,8 @@ impl fmt::Display for Family {
 pub enum Address {
     /// A spelling that every parser reads the same way.
     Plain(IpAddr),
-    /// A spelling with leading zeros, or an IPv4 address mapped into IPv6. Holds Kubernetes' reading and the text.
+    /// A spelling with leading zeros, or an IPv4 address mapped into IPv6. Holds Kubernetes'
+    /// reading and the text.
     Ambiguous(IpAddr, Box<str>),
     /// A bundle tool masked the address.
     Redacted(Box<str>),
@@ -47,13 +48,7 @@ pub enum Address {
 impl Address {
     /// Reads `text` as Kubernetes does: leading zeros are decimal, and `::ffff:a.b.c.d` is IPv4.
     pub fn parse(text: &str) -> Self {
-        if let Some(ip) = plain_ipv4(text) {
-            return Self::Plain(ip.into());
-        }
-        if let Ok(ip) = plain_ipv6(text)
-            .map_or_else(|| text.parse(), Ok)
-            .map(IpAddr::V6)
-        {
+        if let Ok(ip) = text.parse::<IpAddr>() {
             let canonical = ip.to_canonical();
             return if canonical == ip {
                 Self::Plain(ip)
@@ -102,55 +97,13 @@ pub(crate) fn parse_range(text: &str) -> Option<IpNet> {
     Some(range.trunc())
 }
 
-/// How many pods a node's range has room for. The first address names the network and the second is the gateway. In
-/// IPv4 the last is for broadcasts.
+/// How many pods a node's range has room for. The first address names the network and the second is
+/// the gateway. In IPv4 the last is for broadcasts.
 pub(crate) fn usable_addresses(range: IpNet) -> u128 {
     let size = 1_u128
         .checked_shl((range.max_prefix_len() - range.prefix_len()).into())
         .unwrap_or(u128::MAX);
     size.saturating_sub(if range.addr().is_ipv4() { 3 } else { 2 })
-}
-
-/// Accepts what `std::net` does, in a third of its time.
-fn plain_ipv4(text: &str) -> Option<Ipv4Addr> {
-    let (mut bits, mut rest) = (0, text.as_bytes());
-    for is_last in [false, false, false, true] {
-        let digit = |byte: u8| u32::from(byte - b'0');
-        let (octet, after) = match *rest {
-            [a @ b'1'..=b'2', b @ b'0'..=b'9', c @ b'0'..=b'9', ..] => {
-                (digit(a) * 100 + digit(b) * 10 + digit(c), 3)
-            }
-            [a @ b'1'..=b'9', b @ b'0'..=b'9', ..] => (digit(a) * 10 + digit(b), 2),
-            [a @ b'0'..=b'9', ..] => (digit(a), 1),
-            _ => return None,
-        };
-        bits = bits << 8 | u32::from(u8::try_from(octet).ok()?);
-        rest = if is_last {
-            &rest[after..]
-        } else {
-            rest[after..].strip_prefix(b".")?
-        };
-    }
-    rest.is_empty().then(|| bits.into())
-}
-
-/// The usual spelling, which has a `::` inside it, or else None for `std::net` to decide.
-fn plain_ipv6(text: &str) -> Option<Ipv6Addr> {
-    let (mut groups, mut last, mut digits, mut gap) = ([0_u16; 8], 0, 0, None);
-    for &byte in text.as_bytes() {
-        match (char::from(byte).to_digit(16), digits) {
-            (Some(digit), ..4) => {
-                (*groups.get_mut(last)?, digits) =
-                    (groups.get(last)? << 4 | digit as u16, digits + 1)
-            }
-            (None, 1..) if byte == b':' => (last, digits) = (last + 1, 0),
-            (None, _) if byte == b':' && last > 0 && gap.is_none() => gap = Some(last),
-            _ => return None,
-        }
-    }
-    let gap = gap.filter(|_| digits > 0 && last < 7)?;
-    groups[gap..].rotate_right(7 - last);
-    Some(groups.into())
 }
 
 fn without_leading_zeros(text: &str) -> String {

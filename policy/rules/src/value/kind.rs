@@ -5,8 +5,9 @@ use std::rc::Rc;
 
 /// The table of kinds, handed to the macro `$expand`.
 ///
-/// A block names a list in `Objects` and the model that it holds. Each line in it is a kind: its variant of
-/// [`Kind`], the JSON shape that is decoded and from which its field mask comes, and how the API knows it.
+/// A block names a list in `Objects` and the model that it holds. Each line in it is a kind: its
+/// variant of [`Kind`], the JSON shape that is decoded and from which its field mask comes, and how
+/// the API knows it.
 macro_rules! kind_table {
     ($expand:ident) => {
         $expand! {
@@ -60,6 +61,8 @@ macro_rules! kind_table {
             cilium_endpoints: CiliumEndpoint { CiliumEndpoint(CiliumEndpointJson) = namespaced("cilium.io", "CiliumEndpoint").optional(); }
             cilium_nodes: CiliumNode { CiliumNode(CiliumNodeJson) = cluster_scoped("cilium.io", "CiliumNode").optional(); }
             ipam_blocks: IpamBlock { IpamBlock(IpamBlockJson) = cluster_scoped("crd.projectcalico.org", "IPAMBlock").optional(); }
+            ip_pools: IpPool { IpPool(IpPoolJson) = cluster_scoped("crd.projectcalico.org", "IPPool").also_in("projectcalico.org").optional(); }
+            service_cidrs: ServiceCidr { ServiceCidr(ServiceCidrJson) = cluster_scoped("networking.k8s.io", "ServiceCIDR").optional(); }
             attachments: Attachment { Attachment(AttachmentJson) = namespaced("k8s.cni.cncf.io", "NetworkAttachmentDefinition").optional(); }
             proxy_services: ProxyService { ProxyService(ProxyServiceJson) = cluster_scoped(OWN_GROUP, "ProxyService").files_only(); }
             empty_proxies: EmptyProxy { EmptyProxy(EmptyProxyJson) = cluster_scoped(OWN_GROUP, "EmptyProxy").files_only(); }
@@ -83,21 +86,21 @@ pub(crate) use kind_table;
 pub(crate) const OWN_GROUP: &str = "podsane";
 
 /// How the API knows a kind.
-pub(crate) struct Resource {
+pub(crate) struct ApiResource {
     /// The core group is "".
     pub group: &'static str,
     pub name: &'static str,
     pub namespaced: bool,
     /// A second group that serves, or once served, the same objects.
     pub other_group: Option<&'static str>,
-    /// Not asked of a live cluster. There, pods speak for ReplicaSets and ReplicationControllers.
+    /// It is read only from files. In a live cluster, pods show all that ReplicaSets would.
     pub files_only: bool,
     /// A custom resource that few clusters have.
     pub optional: bool,
 }
 
-const fn namespaced(group: &'static str, name: &'static str) -> Resource {
-    Resource {
+const fn namespaced(group: &'static str, name: &'static str) -> ApiResource {
+    ApiResource {
         group,
         name,
         namespaced: true,
@@ -107,14 +110,14 @@ const fn namespaced(group: &'static str, name: &'static str) -> Resource {
     }
 }
 
-const fn cluster_scoped(group: &'static str, name: &'static str) -> Resource {
-    Resource {
+const fn cluster_scoped(group: &'static str, name: &'static str) -> ApiResource {
+    ApiResource {
         namespaced: false,
         ..namespaced(group, name)
     }
 }
 
-impl Resource {
+impl ApiResource {
     const fn also_in(self, group: &'static str) -> Self {
         Self {
             other_group: Some(group),
@@ -147,7 +150,7 @@ macro_rules! declare_kinds {
 
         impl Kind {
             pub(crate) const ALL: &[Self] = &[$($(Self::$kind,)*)*];
-            const RESOURCES: &[Resource] = &[$($($resource,)*)*];
+            const RESOURCES: &[ApiResource] = &[$($($resource,)*)*];
         }
 
         /// The kinds that each list of `Objects` holds.
@@ -164,7 +167,7 @@ kind_table!(declare_kinds);
 impl Kind {
     /// The kind that `group` calls `name`, if the rules know it.
     pub fn of(group: &str, name: &str) -> Option<Self> {
-        let is_it = |own: &Resource| {
+        let is_it = |own: &ApiResource| {
             own.name == name && (own.group == group || own.other_group == Some(group))
         };
         Self::ALL
@@ -173,7 +176,7 @@ impl Kind {
             .find(|kind| is_it(kind.resource()))
     }
 
-    pub(crate) fn resource(self) -> &'static Resource {
+    pub(crate) fn resource(self) -> &'static ApiResource {
         &Self::RESOURCES[self as usize]
     }
 

@@ -1,4 +1,5 @@
-//! Times, to the second. A date library would be a large part of the module for the sake of one format.
+//! Times, to the second. A date library would be a large part of the module for the sake of one
+//! format.
 
 /// Seconds since the Unix epoch.
 pub(crate) type Timestamp = i64;
@@ -6,42 +7,17 @@ pub(crate) type Timestamp = i64;
 /// Reads an RFC 3339 time, and drops the fraction of a second.
 pub(crate) fn parse(text: &str) -> Option<Timestamp> {
     let (head, tail) = text.as_bytes().split_first_chunk::<19>()?;
-    if !matches!(
-        head,
-        [
-            _,
-            _,
-            _,
-            _,
-            b'-',
-            _,
-            _,
-            b'-',
-            _,
-            _,
-            b'T' | b't' | b' ',
-            _,
-            _,
-            b':',
-            _,
-            _,
-            b':',
-            _,
-            _
-        ]
-    ) {
+    let has_date = head[4] == b'-' && head[7] == b'-';
+    let has_time = b"Tt ".contains(&head[10]) && head[13] == b':' && head[16] == b':';
+    if !has_date || !has_time {
         return None;
     }
-    let (year, month, day) = (
-        number(&head[..4])?,
-        number(&head[5..7])?,
-        number(&head[8..10])?,
-    );
-    let (hour, minute, second) = (
-        number(&head[11..13])?,
-        number(&head[14..16])?,
-        number(&head[17..])?,
-    );
+    let year = number(&head[..4])?;
+    let month = number(&head[5..7])?;
+    let day = number(&head[8..10])?;
+    let hour = number(&head[11..13])?;
+    let minute = number(&head[14..16])?;
+    let second = number(&head[17..])?;
     if !(1..=12).contains(&month)
         || !(1..=31).contains(&day)
         || hour > 23

@@ -179,7 +179,11 @@ fn rules_that_need_more_than_a_table_shows_are_skipped() {
         .filter(|rule| matches!(rule.status, Status::Evaluated | Status::Partial));
     assert_eq!(
         ran.map(|rule| rule.rule).collect::<Vec<_>>(),
-        ["duplicate-pod-ip"]
+        [
+            "duplicate-pod-ip",
+            "pod-ip-is-cluster-ip",
+            "duplicate-node-ip"
+        ]
     );
 }
 

@@ -23,7 +23,7 @@ fn a_wrongly_typed_field_is_named_and_its_object_is_not_gone() {
     .complete();
     let problems = input.scan().problems;
     let message =
-        "Pod shop/web-0 was not judged: status.podIPs[0].ip: expected a string, found a number";
+        "Pod shop/web-0 was not checked: status.podIPs[0].ip: expected a string, found a number";
     assert_eq!(
         (&*problems[0].message, problems[0].source, problems.len()),
         (message, Some(0), 1)

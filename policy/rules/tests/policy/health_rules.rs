@@ -141,6 +141,11 @@ cases! { overlapping_pod_cidrs:
         input([node(), ranged("b", "10.244.2.0/24"), cilium_ranged("node-a", "10.0.0.0/24"), cilium_ranged("b", "192.0.2.0/24"), web()]) => [];
     fires_for_ranges_in_use: input([cilium_ranged("node-a", "10.244.1.0/24"), cilium_ranged("b", "10.244.1.0/24"), web()])
         => ["Warning CiliumNode b", "Warning CiliumNode node-a"];
+    fires_for_a_calico_pool_over_a_node: input([node(), ip_pool("192.0.0.0/16")]) => ["Warning IPPool pods"];
+    spares_a_calico_pool_beside_the_nodes: input([node(), ip_pool("10.244.0.0/16")]) => [];
+    spares_a_disabled_pool: input([node(), ip_pool("192.0.0.0/16").with("/spec/disabled", true)]) => [];
+    spares_a_pool_for_no_node: input([node(), ip_pool("192.0.0.0/16").with("/spec/nodeSelector", "!all()")]) => [];
+    spares_a_pool_for_load_balancers: input([node(), ip_pool("192.0.0.0/16").with("/spec/allowedUses", json!(["LoadBalancer"]))]) => [];
 }
 
 fn by_range(pod: Value) -> Input {

@@ -1,6 +1,7 @@
 //! The rules, run natively. Every scan in here is also run masked, with each rule alone, and in reverse order.
 #![allow(clippy::unwrap_used, reason = "a failed unwrap is a failed test")]
 
+mod address_rules;
 mod addresses;
 mod admission;
 mod cause_rules;

@@ -307,3 +307,25 @@ pub fn unready_slice() -> Value {
 pub fn publishing() -> Value {
     service().with("/spec/publishNotReadyAddresses", true)
 }
+
+pub fn ip_pool(range: &str) -> Value {
+    custom(
+        "crd.projectcalico.org/v1",
+        "IPPool",
+        "pods",
+        json!({"spec": {"cidr": range}}),
+    )
+    .namespace(())
+}
+
+/// A block of Calico's in which `ip` is the tunnel address of [`node`].
+pub fn tunnel_block(ip: &str) -> Value {
+    let owner = json!({"node": "node-a", "type": "ipipTunnelAddress"});
+    let spec = json!({"cidr": format!("{ip}/32"), "allocations": [0], "attributes": [{"secondary": owner}]});
+    custom(
+        "crd.projectcalico.org/v1",
+        "IPAMBlock",
+        "b",
+        json!({"spec": spec}),
+    )
+}

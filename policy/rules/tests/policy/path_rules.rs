@@ -41,6 +41,7 @@ cases! { pod_ip_is_node_ip:
     fires_for_a_later_address_of_another_node:
         input([web().with("/spec/nodeName", "node-b"), with_second_address(IP)]) => ["Error Pod shop/web-0"];
     fires_for_the_first_address_of_the_second_family: input([pod("web-0", &[IP, IP6]), with_second_address(IP6)]) => ["Error Pod shop/web-0"];
+    fires_for_a_tunnel_in_calicos_block: input([web(), node(), tunnel_block(IP)]) => ["Error Pod shop/web-0"];
 }
 
 fn only_containers_ready() -> Value {

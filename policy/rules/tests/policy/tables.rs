@@ -211,3 +211,29 @@ fn ip_names_the_rows_that_have_the_address() {
     );
     assert_eq!(told("10.96.0.5"), ["cluster IP of Service shop/web"]);
 }
+
+fn node_row(name: &str) -> Value {
+    row("NodeRow", name, json!({})).with("/status", node()["status"].clone())
+}
+
+fn on_host_of(node: &str) -> Value {
+    pod_row(&format!("proxy-{node}"), "192.0.2.1").with("/spec/nodeName", node)
+}
+
+#[test]
+fn nodes_that_share_an_address_are_blamed_and_not_their_pods() {
+    let rows = [
+        node_row("a"),
+        node_row("b"),
+        on_host_of("a"),
+        on_host_of("b"),
+    ];
+    let findings = input(rows).scan().findings;
+    let rules: Vec<_> = findings.iter().map(|finding| finding.rule).collect();
+    assert_eq!(rules, ["duplicate-node-ip"; 2]);
+}
+
+cases! { pod_ip_is_cluster_ip in tables:
+    fires: input([pod_row("web-0", "10.96.0.5"), web_service()]) => ["Error Pod shop/web-0"];
+    spares_a_finished_pod: input([pod_row("web-0", "10.96.0.5").with("/status/reason", "Completed"), web_service()]) => [];
+}

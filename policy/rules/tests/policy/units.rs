@@ -124,7 +124,7 @@ fn what_an_unapplied_patch_could_undo_is_info() {
         .scan()
         .findings
         .remove(0);
-    assert!(finding.remedy[0].text.contains("--render"));
+    assert!(finding.remedy[0].text.contains("rendered output"));
 }
 
 #[test]
@@ -189,5 +189,53 @@ fn another_units_namespace_adds_no_sidecar_unless_it_is_named() {
             .folder([manifest(), portless()])
             .folder(injected()),
         &[&PORT.replace("Error", "Warning")],
+    );
+}
+
+/// The outcome for 20 Services that each select the same 200 Deployments. The first Service targets a
+/// port that none has, and the second one that only the last has.
+fn overlapping(port_of: fn(u16) -> u16) -> podsane_rules::Outcome {
+    const PORT: &str = "/spec/template/spec/containers/0/ports/0";
+    let deployments = (100..300).map(|number| {
+        let name = if number == 299 { "rare" } else { "http" };
+        let port = serde_json::json!({"name": name, "containerPort": port_of(number)});
+        deployment().named(&format!("d{number}")).with(PORT, port)
+    });
+    let targets = ["absent", "rare"].into_iter().chain(["http"; 18]);
+    let services = targets.enumerate().map(|(number, target)| {
+        manifest()
+            .named(&format!("s{number}"))
+            .with("/spec/ports/0/targetPort", target)
+    });
+    let input = input(deployments.chain(services));
+    input.run(&input.settings, false)
+}
+
+#[test]
+fn many_services_with_one_selector_meet_a_sample_that_has_every_port() {
+    let outcome = overlapping(|_| 8080);
+    let missing = outcome
+        .findings
+        .iter()
+        .filter(|it| it.rule == "target-port-missing");
+    assert_eq!(
+        missing.map(|it| &*it.object.name).collect::<Vec<_>>(),
+        ["s0"]
+    );
+    assert!(
+        outcome.notes[0]
+            .message
+            .starts_with("20 Services share a selector")
+    );
+}
+
+#[test]
+fn workloads_that_are_too_varied_to_sample_raise_no_alarm_and_get_a_note() {
+    let outcome = overlapping(|number| number);
+    assert_eq!(outcome.findings, []);
+    assert!(
+        outcome.notes[0]
+            .message
+            .ends_with("not checked against those workloads")
     );
 }

@@ -54,7 +54,7 @@ impl PolicyIndex {
     fn new(cluster: &Cluster) -> Self {
         let mut index = Self::default();
         let mut policies = cluster.network_policies.clone();
-        order::sort_by(&mut policies, |a, b| place(&a.meta).cmp(&place(&b.meta)));
+        policies.sort_by(|a, b| place(&a.meta).cmp(&place(&b.meta)));
         let mut counts: FxHashMap<_, usize> = FxHashMap::default();
         for requirement in policies.iter().flat_map(|policy| indexable(policy)) {
             *counts
@@ -77,15 +77,15 @@ impl PolicyIndex {
             }
         }
         let mut namespaces = cluster.namespaces.clone();
-        order::sort_by(&mut namespaces, |a, b| a.meta.unit.cmp(&b.meta.unit));
+        namespaces.sort_by_key(|it| it.meta.unit);
         for namespace in namespaces {
             let namesakes = index.namespaces.entry(namespace.meta.name.clone());
             namesakes.or_default().push(namespace);
         }
         index.plugin_policies = cluster.plugin_policies.clone();
-        order::sort_by(&mut index.plugin_policies, |a, b| {
-            a.meta.sort_key().cmp(&b.meta.sort_key())
-        });
+        index
+            .plugin_policies
+            .sort_by(|a, b| a.meta.sort_key().cmp(&b.meta.sort_key()));
         index
     }
 
@@ -142,9 +142,7 @@ impl Cluster {
             .isolating_from_own_unit(backend, direction)
             .chain(self.isolating_from_other_units(backend, direction))
             .collect();
-        order::sort_by(&mut found, |a, b| {
-            a.0.meta.sort_key().cmp(&b.0.meta.sort_key())
-        });
+        found.sort_by(|a, b| a.0.meta.sort_key().cmp(&b.0.meta.sort_key()));
         found.dedup_by(|a, b| std::ptr::eq(a.0, b.0));
         found
     }

@@ -14,7 +14,6 @@ use crate::rules::core;
 use crate::rules::prerequisite::Prerequisite;
 use crate::rules::rule::{CAUSES, Check, Rule};
 use crate::value::kind::KINDS;
-use crate::value::order;
 use crate::value::timestamp::Timestamp;
 use crate::{Finding, Kind, ObjectRef, Severity};
 
@@ -81,7 +80,7 @@ fn check(
         .iter()
         .map(|&position| service_of(&others[position]))
         .collect();
-    order::sort(&mut services);
+    services.sort();
     services.dedup();
     let (names, verb) = match &stalls[..] {
         [only] => (format!("{} controller", only.kind.name()), "has"),

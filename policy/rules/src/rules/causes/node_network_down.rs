@@ -63,7 +63,7 @@ fn check(
         };
         if node
             .as_ref()
-            .is_some_and(|node| !node.is_sound() || is_starting(node))
+            .is_some_and(|node| !node.has_live_kubelet() || is_starting(node))
         {
             continue;
         }

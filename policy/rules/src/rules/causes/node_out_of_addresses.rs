@@ -88,7 +88,7 @@ fn check(
                 && !cluster.scope.has(Kind::Event)
                 && !context.clock.is_recent(waiting[0].sandbox_changed)
             {
-                findings.unjudged(waiting[0].meta.source, Kind::Event, "");
+                findings.unchecked(waiting[0].meta.source, Kind::Event, "");
             }
             continue;
         };
@@ -157,7 +157,8 @@ fn check(
     }
 }
 
-/// A range of the node in which host-local has nothing left to give. It keeps one address for the gateway.
+/// A range of the node in which host-local has nothing left to give. It keeps one address for the
+/// gateway.
 fn full_range(evidence: &NodeEvidence, cluster: &Cluster) -> Option<IpNet> {
     let node = cluster.node(evidence.node.as_deref()?).found()?;
     node.pod_ranges

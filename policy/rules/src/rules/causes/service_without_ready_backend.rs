@@ -72,7 +72,7 @@ fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) 
         } else if !shows_pods(service, cluster)
             && !(shows_no_endpoint(service, cluster) && replicas.wanting().next().is_some())
         {
-            findings.unjudged(meta.source, Kind::Pod, &meta.namespace);
+            findings.unchecked(meta.source, Kind::Pod, &meta.namespace);
             continue;
         } else if let Some(finding) = without_pods(service, &replicas, cluster, context) {
             finding
@@ -209,7 +209,8 @@ fn without_pods(
                 .fold(created, Ord::max),
         ),
     };
-    // Without a condition that says so, the pods may only have been listed before the workload made them.
+    // Without a condition that says so, the pods may only have been listed before the workload made
+    // them.
     let is_racing = workload.unavailable_since.is_none()
         && (context
             .view
@@ -222,7 +223,7 @@ fn without_pods(
         .meta
         .finding(message)
         .all_related(related, replicas.wanting().count())
-        .onset(onset.doubted_if(is_racing))
+        .onset(onset.unconfirmed_if(is_racing))
         .path([
             Hop::to(&service.meta.reference()),
             Hop::to(&workload.meta.reference()).broken("has no running pod"),

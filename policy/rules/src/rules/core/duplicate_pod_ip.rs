@@ -4,7 +4,7 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use crate::cluster::Cluster;
-use crate::cluster::context::{Context, Rivals};
+use crate::cluster::context::{Context, OtherHolders};
 use crate::cluster::view::View;
 use crate::model::Pod;
 use crate::model::SecondaryAddress;
@@ -14,7 +14,6 @@ use crate::report::finding::MAX_RELATED;
 use crate::report::remedy::Step;
 use crate::rules::prerequisite::Prerequisite;
 use crate::rules::rule::{CORE, Check, Rule};
-use crate::value::order;
 use crate::{Finding, Kind, Severity};
 
 pub(crate) const RULE: Rule = Rule {
@@ -54,13 +53,19 @@ fn check(pod: &Pod, context: &Context<'_>, findings: &mut Findings<'_>) {
         .numbered_ips()
         .filter(|&(_, ip)| context.view.may_be_shared(ip))
     {
-        let rivals = context.rivals(ip, Some(pod));
-        if rivals.total > 0 && context.view.is_holder(pod) {
+        let holders = context.other_holders(ip, Some(pod));
+        if holders.total > 0 && context.view.is_holder(pod) {
             let has_sandbox = |pod: &Pod| context.view.has_ready_sandbox(pod, ip);
-            let is_witnessed =
-                has_sandbox(pod) && rivals.first.iter().any(|rival| has_sandbox(rival));
-            let mut finding = finding(pod, ip, pod.network().unwrap_or_default(), &rivals, context);
-            finding.onset = finding.onset.witnessed_if(is_witnessed);
+            let is_confirmed =
+                has_sandbox(pod) && holders.first.iter().any(|holder| has_sandbox(holder));
+            let mut finding = finding(
+                pod,
+                ip,
+                pod.network().unwrap_or_default(),
+                &holders,
+                context,
+            );
+            finding.onset = finding.onset.confirmed_if(is_confirmed);
             finding = finding
                 .advice("if the pods are on separate networks, name what tells them apart in the networkKey setting");
             findings.report_early_as(
@@ -75,7 +80,7 @@ fn finding(
     pod: &Pod,
     ip: IpAddr,
     network: &str,
-    rivals: &Rivals,
+    holders: &OtherHolders,
     context: &Context<'_>,
 ) -> Finding {
     let age = |pod: &Pod| (context.addressed(pod), pod.meta.reference());
@@ -83,13 +88,13 @@ fn finding(
         Some(_) => "delete the pod that got the address last, so that it gets another",
         None => "delete all but one of the pods, so that they get other addresses",
     };
-    let newer = match rivals.first.iter().any(|rival| age(rival) < age(pod)) {
+    let newer = match holders.first.iter().any(|holder| age(holder) < age(pod)) {
         true => Some(pod),
-        false => rivals
+        false => holders
             .first
             .iter()
-            .map(|rival| &**rival)
-            .max_by_key(|rival| age(rival)),
+            .map(|holder| &**holder)
+            .max_by_key(|holder| age(holder)),
     };
     let newer = newer.filter(|newer| newer.meta.namespace == pod.meta.namespace);
     let step = newer.map_or(Step::advice(text), |newer| context.delete_pod(text, newer));
@@ -97,16 +102,16 @@ fn finding(
         .finding(format!("{ip} is held by more than one pod")))
     .address(&ip)
     .group(format!("{} {ip} {network}", RULE.name))
-    .all_related(rivals.related("also held by"), rivals.total)
+    .all_related(holders.related("also held by"), holders.total)
     .onset(Onset::at(
-        context.addressed(pod).max(context.first_addressed(rivals)),
+        context.addressed(pod).max(context.first_addressed(holders)),
     ))
     .step(step)
     .advice("check the IPAM state and the pod ranges of their nodes")
 }
 
-/// The others of `all`, in which the pod is `own`. Past a few, they are only counted.
-fn others<'a>(all: impl ExactSizeIterator<Item = &'a Rc<Pod>>, own: &Pod) -> Rivals {
+/// Returns the pods of `all` other than `own`. Past a few, they are only counted.
+fn others<'a>(all: impl ExactSizeIterator<Item = &'a Rc<Pod>>, own: &Pod) -> OtherHolders {
     let count = all.len();
     let mut first: Vec<_> = all.take(MAX_RELATED + 1).cloned().collect();
     let before = first.len();
@@ -115,10 +120,10 @@ fn others<'a>(all: impl ExactSizeIterator<Item = &'a Rc<Pod>>, own: &Pod) -> Riv
     });
     let total = count - (before - first.len()).max(1);
     first.truncate(total.min(MAX_RELATED));
-    Rivals { first, total }
+    OtherHolders { first, total }
 }
 
-/// Each of Multus's networks has addresses of its own.
+/// Checks each Multus network by itself, since two networks may use the same addresses.
 fn check_secondary(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) {
     let is_holder =
         |pod: &&Rc<Pod>| !pod.secondary_addresses().is_empty() && cluster.is_holder(pod);
@@ -142,23 +147,21 @@ fn check_secondary(cluster: &Cluster, context: &Context<'_>, findings: &mut Find
                 .filter(|_| is_node_local.get(&*address.network) == Some(&true)),
         )
     };
-    order::sort_by(&mut claims, |a, b| {
-        (place(a), a.1.meta.sort_key()).cmp(&(place(b), b.1.meta.sort_key()))
-    });
+    claims.sort_by(|a, b| (place(a), a.1.meta.sort_key()).cmp(&(place(b), b.1.meta.sort_key())));
     claims.dedup_by(|a, b| a.0 == b.0 && Rc::ptr_eq(a.1, b.1));
     for sharing in claims
         .chunk_by(|a, b| place(a) == place(b))
         .filter(|sharing| sharing.len() > 1)
     {
         for &(SecondaryAddress { network, ip }, pod) in sharing {
-            let rivals = others(sharing.iter().map(|(_, pod)| *pod), pod);
-            if rivals.total == 0 {
+            let holders = others(sharing.iter().map(|(_, pod)| *pod), pod);
+            if holders.total == 0 {
                 continue;
             }
-            let mut finding = finding(pod, *ip, network, &rivals, context).keyed(network);
+            let mut finding = finding(pod, *ip, network, &holders, context).keyed(network);
             finding.message += &format!(" on the network {network}");
             if !is_node_local.contains_key(&**network)
-                && rivals.first.iter().all(|rival| rival.node != pod.node)
+                && holders.first.iter().all(|holder| holder.node != pod.node)
             {
                 finding.message += ", unless that is local to each node";
                 finding = finding.at_most(Severity::Warning);
@@ -171,23 +174,16 @@ fn check_secondary(cluster: &Cluster, context: &Context<'_>, findings: &mut Find
     }
 }
 
-/// A table does not show `hostNetwork`, and the pods of one node that use it rightly share the node's address.
+/// A table does not show `hostNetwork`, and the pods of one node that use it rightly share the
+/// node's address.
 fn check_table(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) {
-    let is_running = |row: &&Rc<Pod>| {
-        matches!(
-            row.extras().and_then(|it| it.reason.as_deref()),
-            Some("Running" | "CrashLoopBackOff")
-        )
-    };
     let mut claims: Vec<_> = cluster
         .pod_rows
         .iter()
-        .filter(is_running)
+        .filter(|row| row.is_running_row())
         .filter_map(|row| Some((row.ips().next()?, row)))
         .collect();
-    order::sort_by(&mut claims, |a, b| {
-        (a.0, a.1.meta.sort_key()).cmp(&(b.0, b.1.meta.sort_key()))
-    });
+    claims.sort_by(|a, b| (a.0, a.1.meta.sort_key()).cmp(&(b.0, b.1.meta.sort_key())));
     let nodes = cluster
         .nodes
         .iter()
@@ -198,12 +194,17 @@ fn check_table(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings
         .chunk_by(|a, b| a.0 == b.0)
         .filter(|sharing| sharing.len() > 1)
     {
-        let (ip, node) = (sharing[0].0, &sharing[0].1.node);
-        let is_certain = match node.as_ref().and_then(|name| nodes.get(name)) {
-            _ if sharing.iter().any(|(_, row)| row.node != *node) => true,
-            Some(node) if node.ips().any(|own| own == ip) => continue,
-            node => node.is_some(),
-        };
+        let (ip, first) = sharing[0];
+        let node_of = |row: &Pod| nodes.get(row.node.as_ref()?);
+        let uses_host =
+            |row: &Pod| node_of(row).is_some_and(|node| node.ips().any(|own| own == ip));
+        // If their nodes differ, it is the nodes that share an address, which `duplicate-node-ip`
+        // reports.
+        if sharing.iter().all(|(_, row)| uses_host(row)) {
+            continue;
+        }
+        let shows_nodes = sharing.iter().any(|(_, row)| node_of(row).is_some());
+        let is_certain = shows_nodes || sharing.iter().any(|(_, row)| row.node != first.node);
         for (_, row) in sharing {
             let mut finding = finding(
                 row,
@@ -223,6 +224,10 @@ fn check_table(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings
                 finding.remedy[0] = Step::advice(
                     "delete all but one of the pods, so that they get other addresses",
                 );
+                if !shows_nodes {
+                    let text = "first add the output of `kubectl get nodes -o wide`: the pods may use the host's network, on nodes that share the address";
+                    finding.remedy.insert(0, Step::advice(text));
+                }
             }
             findings.report(finding);
         }

@@ -71,7 +71,7 @@ fn check(set: &EndpointSet, context: &Context<'_>, findings: &mut Findings<'_>) 
         let finding = ignored(endpoint::finding(set, endpoint, &rest, context));
         findings.report(
             endpoint::refresh(finding, set, context)
-                .onset(Onset::default().doubted_if(is_changing)),
+                .onset(Onset::default().unconfirmed_if(is_changing)),
         );
     }
 }
@@ -83,13 +83,15 @@ fn ignored(finding: Finding) -> Finding {
     )
 }
 
-/// Each address of a hand-written set may be right by itself, and yet none be of a family that the Service has.
+/// Each address of a hand-written set may be right by itself, and yet none be of a family that the
+/// Service has.
 fn check_hand_written(cluster: &Cluster, _: &Context<'_>, findings: &mut Findings<'_>) {
     let is_proxied = |service: &&Rc<Service>| {
         !(service.has_selector() || service.is_headless() || service.is_external_name())
     };
     for service in cluster.services.iter().filter(is_proxied) {
-        let (families, sets) = (service.families(), cluster.sets_of(service));
+        let families = service.families();
+        let sets = cluster.sets_of(service);
         let mut addresses = sets
             .iter()
             .flat_map(|set| set.ip_endpoints())
@@ -112,7 +114,7 @@ fn check_hand_written(cluster: &Cluster, _: &Context<'_>, findings: &mut Finding
                 .covers(Kind::EndpointSlice, namespace)
                 .is_none()
         {
-            findings.unjudged(*source, Kind::EndpointSlice, namespace);
+            findings.unchecked(*source, Kind::EndpointSlice, namespace);
             continue;
         }
         let message = format!(
@@ -120,7 +122,7 @@ fn check_hand_written(cluster: &Cluster, _: &Context<'_>, findings: &mut Finding
             service.meta, families[0]
         );
         findings.report(
-            (service.meta.finding(message))
+            service.meta.finding(message)
                 .all_related(sets.iter().map(|set| set.meta.related("set", "routes to", "")), sets.len())
                 .impact(true, "no backend, so it refuses every connection")
                 .advice(

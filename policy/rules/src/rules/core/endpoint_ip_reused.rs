@@ -63,7 +63,7 @@ fn check(set: &EndpointSet, context: &Context<'_>, findings: &mut Findings<'_>) 
         let holders = endpoint
             .address
             .ip()
-            .map(|ip| context.rivals(ip, state.pod()))
+            .map(|ip| context.other_holders(ip, state.pod()))
             .unwrap_or_default();
         let Some(holder) = holders.first.first() else {
             continue;
@@ -77,10 +77,9 @@ fn check(set: &EndpointSet, context: &Context<'_>, findings: &mut Findings<'_>) 
             .path
             .push(Hop::to(&holder.meta.reference()).broken("is not the pod that was meant"));
         finding = finding.hop_to_node(holder.node.as_ref());
-        if let (None, Some(level)) = (
-            context.settings.chosen_level(RULE.name),
-            stale_rule.level(context.settings),
-        ) {
+        if context.settings.chosen_level(RULE.name).is_none()
+            && let Some(level) = stale_rule.level(context.settings)
+        {
             finding = finding.at_most(level);
         }
         findings.report(finding);

@@ -1,6 +1,6 @@
 use crate::cluster::context::Context;
 use crate::cluster::tables::Tables;
-use crate::model::{EndpointSet, Writer};
+use crate::model::{EndpointSet, SetWriter};
 use crate::report::collector::Findings;
 use crate::rules::prerequisite::Prerequisite;
 use crate::rules::rule::{CORE, Check, Rule};
@@ -41,7 +41,7 @@ fn check(set: &EndpointSet, context: &Context<'_>, findings: &mut Findings<'_>) 
             && let Some(state @ (TargetState::Gone(_) | TargetState::Replaced(_))) =
                 endpoint::target_state(set, endpoint, context, findings)
         {
-            let is_foreign = set.writer == Writer::ThirdParty;
+            let is_foreign = set.writer == SetWriter::ThirdParty;
             let rest = match target.kind {
                 _ if is_foreign => {
                     " for a target that is not in this cluster, and may be in another"

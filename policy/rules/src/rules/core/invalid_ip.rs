@@ -53,7 +53,7 @@ fn check_pod(pod: &Pod, context: &Context<'_>, findings: &mut Findings<'_>) {
         }
     };
     for (index, address) in pod.addresses.iter().enumerate() {
-        if let Some((severity, fault)) = flaw(address) {
+        if let Some((severity, fault)) = fault_of(address) {
             report(address, pod.address_pointer(index), severity, &fault);
         }
         if let Some(family) = address.family()
@@ -69,10 +69,9 @@ fn check_pod(pod: &Pod, context: &Context<'_>, findings: &mut Findings<'_>) {
             );
         }
     }
-    if let (Some(stray), Some(first)) = (
-        pod.extras().and_then(|extras| extras.stray_pod_ip.as_ref()),
-        pod.addresses.first(),
-    ) {
+    if let Some(stray) = pod.extras().and_then(|extras| extras.stray_pod_ip.as_ref())
+        && let Some(first) = pod.addresses.first()
+    {
         if stray.ip() != first.ip() && !stray.is_redacted() && !first.is_redacted() {
             report(
                 stray,
@@ -80,7 +79,7 @@ fn check_pod(pod: &Pod, context: &Context<'_>, findings: &mut Findings<'_>) {
                 Severity::Error,
                 &format!(" as its podIP, but {first} first in podIPs"),
             );
-        } else if let Some((severity, fault)) = flaw(stray) {
+        } else if let Some((severity, fault)) = fault_of(stray) {
             report(stray, "/status/podIP".into(), severity, &fault);
         }
     }
@@ -92,7 +91,7 @@ fn check_set(set: &EndpointSet, context: &Context<'_>, findings: &mut Findings<'
         {
             continue;
         }
-        let Some((severity, fault)) = flaw(&endpoint.address) else {
+        let Some((severity, fault)) = fault_of(&endpoint.address) else {
             continue;
         };
         let pod = endpoint
@@ -113,7 +112,7 @@ fn is_simulated(pod: &Pod, context: &Context<'_>) -> bool {
     context.view.node_of(pod).is_some_and(|node| node.simulated)
 }
 
-fn flaw(address: &Address) -> Option<(Severity, String)> {
+fn fault_of(address: &Address) -> Option<(Severity, String)> {
     let kind = match (address, address.ip()) {
         (Address::Invalid(_), _) => "not an IP address",
         (_, Some(ip)) if ip.is_unspecified() => "the unspecified address",
@@ -130,7 +129,7 @@ fn flaw(address: &Address) -> Option<(Severity, String)> {
     Some((Severity::Error, format!(", which is {kind}")))
 }
 
-/// Unicast or multicast, as the API server has it.
+/// Like the API server, this counts both unicast and multicast link-local addresses.
 fn is_link_local(ip: IpAddr) -> bool {
     match ip {
         IpAddr::V4(ip) => ip.is_link_local() || matches!(ip.octets(), [224, 0, 0, _]),

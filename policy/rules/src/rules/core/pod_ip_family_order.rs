@@ -37,13 +37,13 @@ fn check(pod: &Pod, context: &Context<'_>, findings: &mut Findings<'_>) {
         return;
     }
     let (node, out_of_scope) = match pod.node.as_deref().map(|name| context.view.node(name)) {
-        Some(Lookup::Found(node)) if !node.is_sound() => return,
+        Some(Lookup::Found(node)) if !node.has_live_kubelet() => return,
         Some(Lookup::Found(node)) => (Some(node), false),
         lookup => (None, matches!(lookup, Some(Lookup::Unknown))),
     };
     let family = Family::of(first);
     let fault = match (&*pod.addresses, node.as_deref()) {
-        // Two of one family are for `invalid-ip`.
+        // `invalid-ip` reports two addresses of one family.
         ([_, second, ..], _) if second.family().is_none_or(|second| second == family) => return,
         ([_, _, ..], node) => match primary_family(pod, node, context) {
             Some((primary, _)) if primary == family => return,
@@ -52,7 +52,7 @@ fn check(pod: &Pod, context: &Context<'_>, findings: &mut Findings<'_>) {
                     "lists {first} first, but its node's primary family is {primary}, by {source}"
                 )
             }
-            None if out_of_scope => return findings.unjudged(pod.meta.source, Kind::Node, ""),
+            None if out_of_scope => return findings.unchecked(pod.meta.source, Kind::Node, ""),
             None => return,
         },
         (_, Some(node))
@@ -61,7 +61,7 @@ fn check(pod: &Pod, context: &Context<'_>, findings: &mut Findings<'_>) {
             format!("has only {first}, but its node has no {family} address")
         }
         _ if out_of_scope && pod.host_family != Some(family) => {
-            return findings.unjudged(pod.meta.source, Kind::Node, "");
+            return findings.unchecked(pod.meta.source, Kind::Node, "");
         }
         _ => return,
     };

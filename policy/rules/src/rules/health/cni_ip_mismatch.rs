@@ -32,13 +32,13 @@ pub(crate) const RULE: Rule = Rule {
 };
 
 fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) {
-    let is_judged = |pod: &Pod| {
+    let is_checked = |pod: &Pod| {
         pod.is_active()
             && !pod.host_network
             && cluster.is_holder(pod)
             && pod.ips().count() == pod.addresses.len()
     };
-    let mut report = |pod: &Pod, ip: IpAddr, witness: &str, related: Option<&Meta>| {
+    let mut report = |pod: &Pod, ip: IpAddr, record: &str, related: Option<&Meta>| {
         // The plugin may serve one of the pod's other Multus networks.
         if pod.secondary_addresses().iter().any(|other| other.ip == ip) {
             return;
@@ -56,21 +56,20 @@ fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) 
         let is_newer = related.is_some_and(|related| {
             cluster.may_follow_pods(related, None, related.created, &context.clock)
         });
+        let message = format!("{} reports {own}, but {record} says {ip}", pod.meta);
         findings.report(
-            (pod.meta.finding(format!(
-                "{} reports {own}, but {witness} says {ip}",
-                pod.meta
-            )))
-            .address(&own)
-            .pointer(pod.address_pointer(index))
-            .all_related(
-                related
-                    .iter()
-                    .map(|meta| meta.related("cni", "known as", ip.to_string())),
-                related.iter().len(),
-            )
-            .onset(Onset::at(since).doubted_if(is_newer))
-            .step(context.delete_pod("recreate the pod", pod)),
+            pod.meta
+                .finding(message)
+                .address(&own)
+                .pointer(pod.address_pointer(index))
+                .all_related(
+                    related
+                        .iter()
+                        .map(|meta| meta.related("cni", "known as", ip.to_string())),
+                    related.iter().len(),
+                )
+                .onset(Onset::at(since).unconfirmed_if(is_newer))
+                .step(context.delete_pod("recreate the pod", pod)),
         );
     };
     for pod in &cluster.pods {
@@ -78,7 +77,7 @@ fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) 
             .extras()
             .iter()
             .flat_map(|extras| &extras.calico_addresses)
-            .filter(|_| is_judged(pod))
+            .filter(|_| is_checked(pod))
         {
             report(pod, ip, "Calico's annotation", None);
         }
@@ -89,7 +88,7 @@ fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) 
             .pod(&endpoint.meta.namespace, &endpoint.meta.name)
             .found();
         if let Some(pod) =
-            pod.filter(|pod| is_judged(pod) && !Fingerprint::differ(owner, pod.meta.uid))
+            pod.filter(|pod| is_checked(pod) && !Fingerprint::differ(owner, pod.meta.uid))
         {
             endpoint
                 .ips

@@ -95,7 +95,9 @@ fn check(cluster: &Cluster, _: &Context<'_>, findings: &mut Findings<'_>) {
                 counted(all.len() - 1, "other Service")
             );
             findings.report(
-                (service.meta.finding(message))
+                service
+                    .meta
+                    .finding(message)
                     .address(&address.ip)
                     .pointer(address.pointer())
                     .group(format!("{} {name} {:?}", RULE.name, frontend.unit))

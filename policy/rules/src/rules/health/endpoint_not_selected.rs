@@ -47,7 +47,8 @@ fn check(set: &EndpointSet, context: &Context<'_>, findings: &mut Findings<'_>) 
             let words = (" for a pod that it no longer selects", "is not selected");
             let finding = endpoint::stale_finding((set, endpoint), &state, words, context);
             findings.report(
-                finding.onset(Onset::after(changed).doubted_if(context.is_racing(set, &service))),
+                finding
+                    .onset(Onset::after(changed).unconfirmed_if(context.is_racing(set, &service))),
             );
         }
     }

@@ -50,13 +50,18 @@ fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) 
                     context,
                 )
                 .related(node.meta.related("node", "runs on", "lost"))
-                .onset(Onset::at(node.ready_changed).doubted_if(context.is_newer_than_pods(set)));
+                .onset(
+                    Onset::at(node.ready_changed).unconfirmed_if(context.is_newer_than_pods(set)),
+                );
                 finding
                     .path
                     .iter_mut()
                     .for_each(|hop| hop.fault = (hop.title == "Node").then_some("is lost"));
-                // The controllers follow the pod, which is what is stale, so writing the set again would change nothing.
-                (finding.fix, finding.remedy, finding.stale_kinds) = Default::default();
+                // The controllers follow the pod, which is what is stale, so writing the set again
+                // would change nothing.
+                finding.fix = None;
+                finding.remedy.clear();
+                finding.stale_kinds.clear();
                 findings.report(
                     finding.advice(
                         "bring the node back, or delete the Node once it is known to be off",

@@ -40,7 +40,7 @@ fn check(set: &EndpointSet, context: &Context<'_>, findings: &mut Findings<'_>) 
     else {
         return;
     };
-    // Endpoints list a pod in each subset whose ports it shares with others, so its own are those of all of them.
+    // Endpoints may list a pod in several subsets. Its ports are then those of all these subsets.
     let mut in_subsets: FxHashMap<_, Vec<&Port>> = FxHashMap::default();
     for endpoint in set.pod_endpoints().filter(|_| set.ports.len() > 1) {
         in_subsets
@@ -49,7 +49,7 @@ fn check(set: &EndpointSet, context: &Context<'_>, findings: &mut Findings<'_>) 
             .extend(set.ports_of(endpoint));
     }
     let only_ports: Vec<_> = set.ports.first().into_iter().flatten().collect();
-    // Replicas come in runs, and all of a run resolve alike.
+    // Neighbouring replicas have the same ports, so only the first of them is checked.
     let mut last = None;
     for endpoint in set.pod_endpoints() {
         let Some(TargetState::Current(pod)) =
@@ -94,7 +94,8 @@ fn check(set: &EndpointSet, context: &Context<'_>, findings: &mut Findings<'_>) 
             describe(&expected.iter().collect::<Vec<_>>()),
             describe(own)
         );
-        let finding = (set.finding(message))
+        let finding = set
+            .finding(message)
             .related(pod.related("target", "listed for"))
             .group(format!(
                 "{} {} {:?}",
@@ -103,7 +104,7 @@ fn check(set: &EndpointSet, context: &Context<'_>, findings: &mut Findings<'_>) 
             .impact(endpoint.ready, "traffic goes to the wrong port, or to none")
             .onset(
                 Onset::after(service.written.max(service.meta.created))
-                    .doubted_if(context.is_racing(set, &service)),
+                    .unconfirmed_if(context.is_racing(set, &service)),
             );
         return findings.report(match misses_sidecar {
             true => finding.advice(

@@ -2,7 +2,7 @@ use rustc_hash::FxHashSet;
 
 use crate::cluster::Cluster;
 use crate::cluster::context::Context;
-use crate::model::Writer;
+use crate::model::SetWriter;
 use crate::report::clock::Onset;
 use crate::report::collector::Findings;
 use crate::rules::prerequisite::Prerequisite;
@@ -34,7 +34,7 @@ pub(crate) const RULE: Rule = Rule {
 
 fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) {
     for group in cluster.service_groups() {
-        // What the Service's slices say, gathered at the first mismatch.
+        // This holds the endpoints of all the Service's slices. It is filled at the first mismatch.
         let mut copies: Option<FxHashSet<_>> = None;
         for set in &group.sets {
             let Some(service) = endpoint::managing_service(set, context, findings) else {
@@ -57,7 +57,7 @@ fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) 
                 let copies = copies.get_or_insert_with(|| {
                     let endpoints = group
                         .slices()
-                        .filter(|it| it.writer == Writer::Controller)
+                        .filter(|it| it.writer == SetWriter::Controller)
                         .flat_map(|it| &it.endpoints);
                     endpoints
                         .filter_map(|it| {
@@ -95,7 +95,7 @@ fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) 
                     ),
                 };
                 let onset = Onset::at(since.max(service.meta.created))
-                    .doubted_if(context.is_racing(set, &service));
+                    .unconfirmed_if(context.is_racing(set, &service));
                 let finding =
                     endpoint::stale_finding((set, endpoint), &state, words, context).onset(onset);
                 findings.report(if ready {

@@ -52,18 +52,20 @@ fn check(pod: &Pod, context: &Context<'_>, findings: &mut Findings<'_>) {
         _ => return,
     };
     for (index, ip) in pod.numbered_ips() {
-        let holders = context.rivals(ip, Some(pod));
+        let holders = context.other_holders(ip, Some(pod));
         if holders.total > 0 {
+            let message = format!(
+                "{} {state} and still shows {ip}, which another pod holds",
+                pod.meta
+            );
             findings.report(
-                (pod.meta.finding(format!(
-                    "{} {state} and still shows {ip}, which another pod holds",
-                    pod.meta
-                )))
-                .address(&ip)
-                .pointer(pod.address_pointer(index))
-                .all_related(holders.related("now held by"), holders.total)
-                .onset(Onset::certain(since.max(context.first_addressed(&holders))))
-                .advice(advice),
+                pod.meta
+                    .finding(message)
+                    .address(&ip)
+                    .pointer(pod.address_pointer(index))
+                    .all_related(holders.related("now held by"), holders.total)
+                    .onset(Onset::certain(since.max(context.first_addressed(&holders))))
+                    .advice(advice),
             );
         }
     }

@@ -34,27 +34,31 @@ fn check(pod: &Pod, context: &Context<'_>, findings: &mut Findings<'_>) {
         return;
     };
     let node = match context.view.node(name) {
-        Lookup::Found(node) if node.is_sound() && !node.stand_in && node.shows_all_addresses() => {
+        Lookup::Found(node)
+            if node.has_live_kubelet() && !node.stand_in && node.shows_all_addresses() =>
+        {
             node
         }
-        Lookup::Unknown => return findings.unjudged(pod.meta.source, Kind::Node, ""),
+        Lookup::Unknown => return findings.unchecked(pod.meta.source, Kind::Node, ""),
         _ => return,
     };
     for (index, ip) in pod
         .numbered_ips()
         .filter(|&(_, ip)| node.ips().all(|own| own != ip))
     {
+        let message = format!(
+            "{} uses the host's network, but its node does not have {ip}",
+            pod.meta
+        );
         findings.report(
-            (pod.meta.finding(format!(
-                "{} uses the host's network, but its node does not have {ip}",
-                pod.meta
-            )))
-            .address(&ip)
-            .pointer(pod.address_pointer(index))
-            .related(node.related("runs on"))
-            // A node that comes back reports itself before its pods.
-            .onset(Onset::after(node.ready_changed))
-            .step(context.delete_pod("recreate the pod", pod)),
+            pod.meta
+                .finding(message)
+                .address(&ip)
+                .pointer(pod.address_pointer(index))
+                .related(node.related("runs on"))
+                // A node that comes back reports itself before its pods.
+                .onset(Onset::after(node.ready_changed))
+                .step(context.delete_pod("recreate the pod", pod)),
         );
     }
 }

@@ -43,19 +43,18 @@ fn check_leases(cluster: &Cluster, context: &Context<'_>, findings: &mut Finding
         .filter(|it| it.reason == Reason::Killing && context.clock.is_recent(it.last));
     let stopping: FxHashSet<_> = stopping.filter_map(|event| event.node.as_ref()).collect();
     for evidence in cluster.node_evidence() {
-        let (node, scope, has_sandboxes) = (
-            evidence.node.as_ref(),
-            &cluster.scope,
-            !evidence.sandboxes.is_empty(),
-        );
+        let node = evidence.node.as_ref();
+        let scope = &cluster.scope;
+        let has_sandboxes = !evidence.sandboxes.is_empty();
         if node.is_none() && !has_sandboxes {
             evidence
                 .leases
                 .iter()
-                .for_each(|lease| findings.unjudged(lease.source, Kind::Sandbox, ""));
+                .for_each(|lease| findings.unchecked(lease.source, Kind::Sandbox, ""));
             continue;
         }
-        // A lease exists before its sandbox is listed. Without sandboxes, one may also just have lost its pod.
+        // A lease exists before its sandbox is listed. Without sandboxes, one may also just have
+        // lost its pod.
         let newest_waiting = node.and_then(|node| cluster.waiting_pods().get(node)?.last());
         let is_in_flux = newest_waiting
             .is_some_and(|pod| context.clock.is_recent(pod.sandbox_changed))
@@ -66,7 +65,8 @@ fn check_leases(cluster: &Cluster, context: &Context<'_>, findings: &mut Finding
             && !scope.log_may_lack(Kind::Pod, None);
         for lease in evidence.pod_networks(cluster).flatten() {
             let user = evidence.user(lease);
-            // A pod that has the address but no sandbox in the evidence shows that the evidence is incomplete.
+            // A pod that has the address but no sandbox in the evidence shows that the evidence is
+            // incomplete.
             let is_unseen =
                 user.is_some_and(|pod| cluster.sandboxes_of(&pod.meta.reference()).is_empty());
             let fault = match (&*lease.sandbox_id, has_sandboxes) {
@@ -85,7 +85,7 @@ fn check_leases(cluster: &Cluster, context: &Context<'_>, findings: &mut Finding
                     }
                 }
                 _ => {
-                    findings.unjudged(lease.source, Kind::Sandbox, "");
+                    findings.unchecked(lease.source, Kind::Sandbox, "");
                     continue;
                 }
             };
@@ -94,7 +94,7 @@ fn check_leases(cluster: &Cluster, context: &Context<'_>, findings: &mut Finding
                     lease_finding(lease, evidence, fault),
                     user.map(|pod| &**pod),
                 )
-                .onset(Onset::default().doubted_if(is_in_flux)),
+                .onset(Onset::default().unconfirmed_if(is_in_flux)),
             );
         }
     }
@@ -148,14 +148,15 @@ fn check_calico(cluster: &Cluster, context: &Context<'_>, findings: &mut Finding
             let has_another =
                 |own: &Pod| own.ips().any(|own| own.is_ipv4() == ip.is_ipv4()) && !own.has(*ip);
             let (fault, since) = match cluster.pod(pod.namespace(), &pod.name) {
-                // A StatefulSet's pod leaks one for each of its earlier lives.
+                // A StatefulSet's pod keeps its name when it is recreated, so its old address may
+                // have leaked.
                 Lookup::Found(own) if has_another(&own) && own.secondary_addresses().is_empty() => {
                     ("has another address", own.sandbox_changed)
                 }
                 Lookup::Found(_) => continue,
                 Lookup::Absent(_) => ("is gone", None),
                 Lookup::Unknown => {
-                    findings.unjudged(block.meta.source, Kind::Pod, pod.namespace());
+                    findings.unchecked(block.meta.source, Kind::Pod, pod.namespace());
                     continue;
                 }
             };
@@ -163,24 +164,24 @@ fn check_calico(cluster: &Cluster, context: &Context<'_>, findings: &mut Finding
                 .events_of(pod)
                 .iter()
                 .any(|event| context.clock.is_recent(event.last));
-            let finding = (block.meta.finding(format!(
-                "{ip} is reserved in {} for a pod that {fault}",
-                block.meta
-            )))
-            .address(ip)
-            .pointer(format!("/spec/allocations/{index}"))
-            .related(RelatedObject::named(
-                pod.clone(),
-                "pod",
-                "reserved for",
-                fault,
-            ))
-            .on_node(node.as_ref())
-            .onset(Onset::after(since.max(*time)).doubted_if(is_newer || is_ending))
-            .step(Step::command(
-                "if nothing uses the address, free it",
-                format!("calicoctl ipam release --ip={ip}"),
-            ));
+            let message = format!("{ip} is reserved in {} for a pod that {fault}", block.meta);
+            let finding = block
+                .meta
+                .finding(message)
+                .address(ip)
+                .pointer(format!("/spec/allocations/{index}"))
+                .related(RelatedObject::named(
+                    pod.clone(),
+                    "pod",
+                    "reserved for",
+                    fault,
+                ))
+                .on_node(node.as_ref())
+                .onset(Onset::after(since.max(*time)).unconfirmed_if(is_newer || is_ending))
+                .step(Step::command(
+                    "if nothing uses the address, free it",
+                    format!("calicoctl ipam release --ip={ip}"),
+                ));
             findings.report(unless_held(
                 finding,
                 cluster.holders(*ip, None).first().map(|pod| &**pod),

@@ -67,7 +67,7 @@ fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) 
                 if let Some(finding) = check_sandbox(sandbox, newest, cluster, findings) {
                     let onset = finding
                         .onset
-                        .doubted_if(cluster.is_in_flux(sandbox, &context.clock));
+                        .unconfirmed_if(cluster.is_in_flux(sandbox, &context.clock));
                     findings.report(finding.onset(onset).on_node(evidence.node.as_ref()));
                 }
             }
@@ -75,7 +75,8 @@ fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) 
     }
 }
 
-/// CRI-O goes on showing a sandbox's address after it was freed, so there only a lease proves a leak.
+/// CRI-O goes on showing a sandbox's address after it was freed, so there only a lease proves a
+/// leak.
 fn runs_cri_o(evidence: &NodeEvidence, cluster: &Cluster) -> bool {
     let node = evidence
         .node
@@ -117,7 +118,7 @@ fn check_sandbox(
                     .created
                     .is_some_and(|it| Some(it) < sandbox.created) =>
         {
-            findings.unjudged(sandbox.source, Kind::Pod, sandbox.pod.namespace());
+            findings.unchecked(sandbox.source, Kind::Pod, sandbox.pod.namespace());
             return None;
         }
         Lookup::Found(pod) if !pod.runs_as(sandbox.pod_uid) => about("its pod is gone")
@@ -134,7 +135,7 @@ fn check_sandbox(
             .at_most(proof.max_severity())
             .onset(Onset::after(sandbox.created)),
         _ => {
-            findings.unjudged(sandbox.source, Kind::Pod, sandbox.pod.namespace());
+            findings.unchecked(sandbox.source, Kind::Pod, sandbox.pod.namespace());
             return None;
         }
     };

@@ -37,7 +37,7 @@ fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) 
         };
         // A log may lack the controller's write of the status.
         if cluster.scope.log_may_lack(Kind::Service, None) {
-            findings.unjudged(service.meta.source, Kind::Service, &service.meta.namespace);
+            findings.unchecked(service.meta.source, Kind::Service, &service.meta.namespace);
             continue;
         }
         // Its last write may be the one that gave it this type.
@@ -56,7 +56,9 @@ fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) 
             service.meta
         );
         findings.report(
-            (service.meta.finding(message))
+            service
+                .meta
+                .finding(message)
                 .pointer("/status/loadBalancer")
                 .onset(Onset::certain(since))
                 .impact(false, "clients outside the cluster have no address for it")

@@ -5,7 +5,7 @@ use rustc_hash::FxHashSet;
 
 use crate::cluster::Cluster;
 use crate::cluster::context::Context;
-use crate::model::{EndpointSet, Meta, Port, Writer};
+use crate::model::{EndpointSet, Meta, Port, SetWriter};
 use crate::report::clock::Onset;
 use crate::report::collector::Findings;
 use crate::report::remedy::Step;
@@ -44,10 +44,10 @@ const MOST_MIRRORED: usize = 1000;
 
 fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) {
     for group in cluster.service_groups() {
-        let (Some(service), Some(original)) = (
-            &group.service,
-            group.sets.first().filter(|set| !set.is_slice()),
-        ) else {
+        let Some(service) = &group.service else {
+            continue;
+        };
+        let Some(original) = group.sets.first().filter(|set| !set.is_slice()) else {
             continue;
         };
         let Meta {
@@ -68,12 +68,10 @@ fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) 
         }
         let mirrors: Vec<_> = group
             .slices()
-            .filter(|slice| slice.writer == Writer::Mirror)
+            .filter(|slice| slice.writer == SetWriter::Mirror)
             .collect();
-        let (wanted, found) = (
-            contents([original].into_iter()),
-            contents(mirrors.iter().copied()),
-        );
+        let wanted = contents([original].into_iter());
+        let found = contents(mirrors.iter().copied());
         if wanted == found {
             continue;
         }
@@ -85,7 +83,7 @@ fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) 
                 .scope
                 .has_undecodable(Kind::EndpointSlice, namespace)
         {
-            findings.unjudged(*source, Kind::EndpointSlice, namespace);
+            findings.unchecked(*source, Kind::EndpointSlice, namespace);
             continue;
         }
         let fault = if mirrors.is_empty() {
@@ -98,23 +96,22 @@ fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) 
             .any(|mirror| context.is_newer_than_pods(mirror))
             || context.is_racing(original, service);
         let command = context.kubectl.resync(original.meta.reference());
+        let message = format!("{} {fault}, which is what kube-proxy reads", original.meta);
         findings.report(
-            (original.finding(format!(
-                "{} {fault}, which is what kube-proxy reads",
-                original.meta
-            )))
-            .all_related(
-                mirrors
-                    .iter()
-                    .map(|mirror| mirror.meta.related("set", "mirrored as", "")),
-                mirrors.len(),
-            )
-            .impact(true, "traffic does not follow the Endpoints")
-            .onset(
-                Onset::after(context.last_write(original).max(service.meta.created))
-                    .doubted_if(is_racing),
-            )
-            .step(Step::command("have them mirrored again", command)),
+            original
+                .finding(message)
+                .all_related(
+                    mirrors
+                        .iter()
+                        .map(|mirror| mirror.meta.related("set", "mirrored as", "")),
+                    mirrors.len(),
+                )
+                .impact(true, "traffic does not follow the Endpoints")
+                .onset(
+                    Onset::after(context.last_write(original).max(service.meta.created))
+                        .unconfirmed_if(is_racing),
+                )
+                .step(Step::command("have them mirrored again", command)),
         );
     }
 }

@@ -35,7 +35,8 @@ pub(crate) const RULE: Rule = Rule {
 
 fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) {
     for evidence in cluster.node_evidence() {
-        // One of Multus's networks may use host-local while the pods' own addresses come from another plugin.
+        // One of Multus's networks may use host-local while the pods' own addresses come from
+        // another plugin.
         let node = evidence
             .node
             .as_deref()
@@ -62,7 +63,7 @@ fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) 
         let has_address = |sandbox: &&Rc<Sandbox>| sandbox.ready && !sandbox.host_network;
         for sandbox in evidence.sandboxes.iter().filter(has_address) {
             if leased.is_empty() || !sandbox.inspected {
-                findings.unjudged(
+                findings.unchecked(
                     sandbox.source,
                     if sandbox.inspected {
                         Kind::IpLease
@@ -93,7 +94,7 @@ fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) 
                     .keyed(&sandbox.short_id())
                     .group(format!("{} {}", RULE.name, sandbox.id))
                     .on_node(evidence.node.as_ref())
-                    .onset(Onset::after(sandbox.created).doubted_if(is_ending));
+                    .onset(Onset::after(sandbox.created).unconfirmed_if(is_ending));
                 finding = match cluster.pod_of(sandbox) {
                     Some(pod) => finding.step(context.delete_pod(
                         "recreate the pod, so that it gets an address with a lease",

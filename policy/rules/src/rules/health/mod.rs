@@ -3,6 +3,7 @@
 pub(crate) mod apiserver_endpoint_stale;
 pub(crate) mod cni_ip_mismatch;
 pub(crate) mod duplicate_load_balancer_address;
+pub(crate) mod duplicate_node_ip;
 pub(crate) mod endpoint_not_selected;
 pub(crate) mod endpoint_on_lost_node;
 pub(crate) mod endpoint_port_mismatch;
@@ -16,6 +17,7 @@ pub(crate) mod mirror_out_of_date;
 pub(crate) mod missing_ipam_lease;
 pub(crate) mod orphaned_endpointslice;
 pub(crate) mod overlapping_pod_cidrs;
+pub(crate) mod pod_ip_is_cluster_ip;
 pub(crate) mod pod_ip_is_node_ip;
 pub(crate) mod pod_ip_outside_node_cidr;
 pub(crate) mod pod_ready_condition_stuck;

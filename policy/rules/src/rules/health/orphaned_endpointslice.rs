@@ -2,7 +2,7 @@ use std::rc::Rc;
 
 use crate::cluster::Cluster;
 use crate::cluster::context::Context;
-use crate::model::{EndpointSet, Fingerprint, Service, Writer};
+use crate::model::{EndpointSet, Fingerprint, Service, SetWriter};
 use crate::report::clock::Onset;
 use crate::report::collector::Findings;
 use crate::report::remedy::Step;
@@ -33,16 +33,16 @@ pub(crate) const RULE: Rule = Rule {
 
 fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) {
     for group in cluster.service_groups() {
-        let is_judged =
+        let is_checked =
             |set: &&Rc<EndpointSet>| set.writer.is_built_in() && !set.meta.is_terminating();
         let Some(service) = &group.service else {
-            for slice in group.slices().filter(is_judged) {
+            for slice in group.slices().filter(is_checked) {
                 if cluster
                     .scope
                     .covers(Kind::Service, &slice.meta.namespace)
                     .is_none()
                 {
-                    findings.unjudged(slice.meta.source, Kind::Service, &slice.meta.namespace);
+                    findings.unchecked(slice.meta.source, Kind::Service, &slice.meta.namespace);
                 }
             }
             continue;
@@ -50,39 +50,40 @@ fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) 
         let sets = group
             .sets
             .iter()
-            .filter(is_judged)
+            .filter(is_checked)
             .filter(|set| set.meta.from_cluster == service.meta.from_cluster);
         let sets: Vec<_> = sets.collect();
         let has_own_slice = sets
             .iter()
-            .any(|set| set.is_slice() && set.writer == Writer::Controller);
+            .any(|set| set.is_slice() && set.writer == SetWriter::Controller);
         let orphans: Vec<_> = sets
             .iter()
             .filter_map(|set| Some((set, fault(set, service, has_own_slice)?)))
             .collect();
-        let mut doomed: Vec<_> = orphans
+        let mut to_delete: Vec<_> = orphans
             .iter()
             .map(|(set, _)| set.meta.reference())
             .collect();
-        if doomed
+        if to_delete
             .first()
             .is_some_and(|first| first.kind == Kind::Endpoints)
         {
-            doomed.extend(
+            to_delete.extend(
                 sets.iter()
-                    .filter(|set| set.writer == Writer::Mirror)
+                    .filter(|set| set.writer == SetWriter::Mirror)
                     .map(|set| set.meta.reference()),
             );
         }
         for (set, fault) in &orphans {
-            let command = context.kubectl.on("delete --ignore-not-found", &doomed);
+            let command = context.kubectl.on("delete --ignore-not-found", &to_delete);
+            let message = format!("{} {fault}", set.meta);
             findings.report(
-                (set.finding(format!("{} {fault}", set.meta)))
+                set.finding(message)
                     .related(service.meta.related("service", "routes for", ""))
                     .group(format!("{} {}", RULE.name, service.meta))
                     .onset(
                         Onset::after(service.meta.created)
-                            .doubted_if(context.has_just_changed(service, Some(set))),
+                            .unconfirmed_if(context.has_just_changed(service, Some(set))),
                     )
                     .step(Step::command("delete what is left behind", command)),
             );
@@ -97,11 +98,12 @@ fn fault(set: &EndpointSet, service: &Service, has_own_slice: bool) -> Option<&'
         .as_ref()
         .filter(|owner| &*owner.kind == "Service")
         .and_then(|owner| owner.uid);
-    // Someone may have taken the Endpoints over. The controller's own name a pod for each address.
+    // The controller names a pod for each address. If one is missing, someone has edited the
+    // Endpoints.
     let is_controllers = (set.has_controller_label || has_own_slice)
         && set.pod_endpoints().count() == set.endpoints.len();
     match set.writer {
-        Writer::Mirror => service
+        SetWriter::Mirror => service
             .has_selector()
             .then_some("mirrors Endpoints, though its Service has a selector"),
         _ if set.endpoints.is_empty() || !set.is_slice() && !is_controllers => None,

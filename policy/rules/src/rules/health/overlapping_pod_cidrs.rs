@@ -9,24 +9,27 @@ use crate::report::clock::Onset;
 use crate::report::collector::Findings;
 use crate::rules::prerequisite::Prerequisite;
 use crate::rules::rule::{Check, HEALTH, Rule};
-use crate::value::order;
 use crate::{Kind, Severity};
 
 pub(crate) const RULE: Rule = Rule {
     name: "overlapping-pod-cidrs",
     topic: HEALTH,
-    summary: "Two nodes give out pod addresses from the same range",
-    finds: "Two Nodes or two CiliumNodes whose pod ranges overlap. Also a pod range that covers a \
-        node's address.",
+    summary: "A pod range overlaps another, or covers a node",
+    finds: "Two Nodes or two CiliumNodes whose pod ranges overlap. Also a pod range or a Calico \
+        IPPool that covers a node's address.",
     example: "`node-a` and `node-b` both have the range 10.244.1.0/24.",
-    hurts: "Sooner or later two pods get the same address, and routes lead to only one of the \
-        nodes.",
-    remedy: "Drain one of the nodes, delete its Node, and let it join again.",
-    exempt: "Simulated nodes, and ranges that most pods do not use, as with VPC plugins.",
+    hurts: "Sooner or later an address is used twice, and routes lead to the wrong node.",
+    remedy: "Drain one of the nodes, delete its Node, and let it join again. Move a pool out of \
+        the nodes' network.",
+    exempt: "Simulated nodes, disabled pools, and node ranges that most pods do not use, as with \
+        VPC plugins.",
     default_level: Some(Severity::Warning),
     lag: false,
     in_review: false,
-    prerequisites: &[Prerequisite::AnyOf(&[Kind::Node, Kind::CiliumNode])],
+    prerequisites: &[
+        Prerequisite::AnyOf(&[Kind::Node, Kind::CiliumNode]),
+        Prerequisite::WherePresent(&[Kind::IpPool]),
+    ],
     also_reads: &[Kind::Pod],
     checks: &[Check::Cluster(check)],
 };
@@ -56,7 +59,8 @@ fn check(cluster: &Cluster, _: &Context<'_>, findings: &mut Findings<'_>) {
     check_overlaps(&mut of_nodes, findings);
     check_node_addresses(&of_nodes, cluster, findings);
 
-    // Cilium either ignores a Node's ranges or copies them, and a copy's fault is told once.
+    // Cilium may copy a Node's ranges. A fault in such a copy has already been reported for the
+    // Node.
     let told: FxHashSet<_> = findings
         .found
         .iter()
@@ -79,6 +83,14 @@ fn check(cluster: &Cluster, _: &Context<'_>, findings: &mut Findings<'_>) {
     of_cilium.retain(|it| !told.contains(&(it.meta.name.clone(), Some(it.range.to_string()))));
     check_overlaps(&mut of_cilium, findings);
     check_node_addresses(&of_cilium, cluster, findings);
+
+    let pools = cluster.ip_pools.iter().filter(|pool| pool.serves_pods);
+    let of_calico = pools.map(|pool| Claim {
+        range: pool.range,
+        meta: &pool.meta,
+        pointer: "/spec/cidr".into(),
+    });
+    check_node_addresses(&of_calico.collect::<Vec<_>>(), cluster, findings);
 }
 
 /// Drops the ranges of a family if most pods have addresses outside those of their nodes. VPC
@@ -108,11 +120,10 @@ fn keep_used(claims: &mut Vec<Claim<'_>>, cluster: &Cluster) {
     claims.retain(|claim| lead[usize::from(claim.range.addr().is_ipv6())] >= 0);
 }
 
-/// Two ranges are nested or apart, so once sorted a range overlaps those that enclose it and a run that follows it.
+/// Two ranges are nested or apart, so once sorted a range overlaps those that enclose it and a run
+/// that follows it.
 fn check_overlaps(claims: &mut [Claim<'_>], findings: &mut Findings<'_>) {
-    order::sort_by(claims, |a, b| {
-        (a.range, &a.meta.name).cmp(&(b.range, &b.meta.name))
-    });
+    claims.sort_by(|a, b| (a.range, &a.meta.name).cmp(&(b.range, &b.meta.name)));
     let claims = &*claims;
     let mut enclosing: Vec<&[Claim<'_>]> = Vec::new();
     let mut rest = claims;
@@ -130,8 +141,10 @@ fn check_overlaps(claims: &mut [Claim<'_>], findings: &mut Findings<'_>) {
                 .chain(within)
                 .filter(|other| other.meta.name != meta.name);
             if let Some(first) = others.clone().next() {
+                let message =
+                    format!("more than one node gives out pod addresses from {outermost}");
                 findings.report(
-                    (meta.finding(format!("more than one node gives out pod addresses from {outermost}")))
+                    meta.finding(message)
                         .address(&range)
                         .pointer(pointer)
                         .group(format!("{} {outermost}", RULE.name))
@@ -150,14 +163,12 @@ fn check_node_addresses(claims: &[Claim<'_>], cluster: &Cluster, findings: &mut 
     let real = cluster
         .nodes
         .iter()
-        .filter(|node| node.is_sound() && !node.stand_in && !node.fargate);
+        .filter(|node| node.has_live_kubelet() && !node.stand_in && !node.fargate);
     let mut addresses: Vec<_> = real
         .flat_map(|node| node.ips().map(move |ip| (ip, node)))
         .filter(|(ip, node)| !node.has_secondary_ip(*ip))
         .collect();
-    order::sort_by(&mut addresses, |a, b| {
-        (a.0, &a.1.meta.name).cmp(&(b.0, &b.1.meta.name))
-    });
+    addresses.sort_by(|a, b| (a.0, &a.1.meta.name).cmp(&(b.0, &b.1.meta.name)));
     for Claim {
         range,
         meta,

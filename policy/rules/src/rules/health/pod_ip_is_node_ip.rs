@@ -10,7 +10,6 @@ use crate::report::clock::Onset;
 use crate::report::collector::Findings;
 use crate::rules::prerequisite::Prerequisite;
 use crate::rules::rule::{Check, HEALTH, Rule};
-use crate::value::order;
 use crate::{Kind, Severity};
 
 pub(crate) const RULE: Rule = Rule {
@@ -33,7 +32,7 @@ pub(crate) const RULE: Rule = Rule {
         Prerequisite::NODES,
         Prerequisite::WherePresent(&[Kind::CiliumNode]),
     ],
-    also_reads: &[],
+    also_reads: &[Kind::IpamBlock],
     checks: &[Check::Cluster(check)],
 };
 
@@ -66,9 +65,11 @@ fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) 
             );
         }
     }
-    order::sort_by(&mut owned, |a, b| {
-        (a.0, a.1.kind, &a.1.name).cmp(&(b.0, b.1.kind, &b.1.name))
-    });
+    for (ip, name) in cluster.ipam_blocks.iter().flat_map(|block| &block.tunnels) {
+        let node = cluster.node_named(name).filter(|node| is_real(node));
+        owned.extend(node.map(|node| (*ip, &node.meta, "tunnel address")));
+    }
+    owned.sort_by(|a, b| (a.0, a.1.kind, &a.1.name).cmp(&(b.0, b.1.kind, &b.1.name)));
     owned.dedup_by_key(|(ip, ..)| *ip);
     let mut pod_counts: Option<FxHashMap<&str, usize>> = None;
     for (ip, node, what) in owned {
@@ -95,7 +96,8 @@ fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) 
                 });
                 counts
             });
-            // Providers other than Fargate also make a node for each pod, with no range, and mark it in no known way.
+            // Providers other than Fargate also make a node for each pod, with no range, and mark
+            // it in no known way.
             let may_be_its_own = what == "own address"
                 && pod.node.as_ref() == Some(&node.name)
                 && counts.get(&*node.name) == Some(&1)
@@ -108,8 +110,9 @@ fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) 
             } else {
                 ""
             };
+            let message = format!("{} has {ip}, a node's {what}{unless}", pod.meta);
             findings.report(
-                (pod.meta.finding(format!("{} has {ip}, a node's {what}{unless}", pod.meta)))
+                pod.meta.finding(message)
                     .address(&ip)
                     .pointer(pod.address_pointer(index))
                     .related(node.related("node", "address of", ""))

@@ -32,8 +32,8 @@ fn check(pod: &Pod, context: &Context<'_>, findings: &mut Findings<'_>) {
         return;
     };
     let node = match context.view.node(name) {
-        Lookup::Found(node) if node.is_sound() => node,
-        Lookup::Unknown => return findings.unjudged(pod.meta.source, Kind::Node, ""),
+        Lookup::Found(node) if node.has_live_kubelet() => node,
+        Lookup::Unknown => return findings.unchecked(pod.meta.source, Kind::Node, ""),
         _ => return,
     };
     for (index, ip) in pod

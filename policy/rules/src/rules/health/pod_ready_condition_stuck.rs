@@ -45,7 +45,7 @@ fn check(pod: &Pod, context: &Context<'_>, findings: &mut Findings<'_>) {
     };
     let node = match context.view.node(name) {
         Lookup::Found(node) if node.ready && !node.simulated => node,
-        Lookup::Unknown => return findings.unjudged(pod.meta.source, Kind::Node, ""),
+        Lookup::Unknown => return findings.unchecked(pod.meta.source, Kind::Node, ""),
         _ => return,
     };
     let finding = match &extras.closed_gate {

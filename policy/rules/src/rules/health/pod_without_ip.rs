@@ -33,13 +33,19 @@ const PATIENCE_SECONDS: u64 = 600;
 fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) {
     let shows_addresses = cluster.pods.iter().any(|pod| pod.ips().next().is_some());
     for pod in cluster.waiting_pods().values().flatten() {
-        // A tool that removed or masked the pod's address did the same to its host's, and to those of other pods.
+        // A tool that removed or masked the pod's address did the same to its host's, and to those
+        // of other pods.
         if pod.host_family.is_none() && !shows_addresses {
-            findings.unjudged(pod.meta.source, Kind::Pod, "");
+            findings.unchecked(pod.meta.source, Kind::Pod, "");
             continue;
         }
         let (state, onset) = match pod.phase {
-            _ if cluster.node_of(pod).is_some_and(|node| !node.is_sound()) => continue,
+            _ if cluster
+                .node_of(pod)
+                .is_some_and(|node| !node.has_live_kubelet()) =>
+            {
+                continue;
+            }
             Phase::Running => (
                 "is Running, but has no address",
                 Onset::at(context.addressed(pod)),
@@ -56,8 +62,10 @@ fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) 
             _ => continue,
         };
         let describe = context.kubectl.on("describe", &[pod.meta.reference()]);
+        let message = format!("{} {state}", pod.meta);
         findings.report(
-            (pod.meta.finding(format!("{} {state}", pod.meta)))
+            pod.meta
+                .finding(message)
                 .pointer("/status/phase")
                 .onset(onset)
                 .step(Step::command(

@@ -78,7 +78,7 @@ fn check_backends(
         || scope.covers(Kind::EndpointSlice, namespace).is_none()
         || scope.has_undecodable(Kind::EndpointSlice, namespace)
     {
-        return findings.unjudged(*source, Kind::EndpointSlice, namespace);
+        return findings.unchecked(*source, Kind::EndpointSlice, namespace);
     }
     let endpoints = cluster
         .sets_of(service)
@@ -93,7 +93,7 @@ fn check_backends(
         return;
     };
     for &(ip, _) in rules.backends.iter().filter(|(ip, _)| !listed.contains(ip)) {
-        let holders = context.rivals(ip, None);
+        let holders = context.other_holders(ip, None);
         let message = format!(
             "{} on {} sends {} to {ip}, which its slices do not list as ready",
             rules.program(),
@@ -143,7 +143,7 @@ fn check_service(
             Lookup::Found(_) => return,
             Lookup::Absent(proof) => (named.clone(), proof),
             Lookup::Unknown => {
-                return findings.unjudged(rules.source, Kind::Service, named.namespace());
+                return findings.unchecked(rules.source, Kind::Service, named.namespace());
             }
         },
         // IPVS names no Service, and also lists node ports and the virtual servers of other programs.
@@ -161,7 +161,7 @@ fn check_service(
             ObjectRef::new(Kind::ProxyService, "".into(), rules.ip.to_string().into()),
             Proof::Complete,
         ),
-        None => return findings.unjudged(rules.source, Kind::Service, ""),
+        None => return findings.unchecked(rules.source, Kind::Service, ""),
     };
     let what = rules
         .service

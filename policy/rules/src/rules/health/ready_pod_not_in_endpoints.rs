@@ -44,7 +44,8 @@ pub(crate) const RULE: Rule = Rule {
     checks: &[Check::Cluster(check)],
 };
 
-/// Any number of Services may select the same pods, so findings on each would grow as their product.
+/// Any number of Services may select the same pods, so findings on each would grow as their
+/// product.
 const MOST_LISTED: usize = 20;
 
 /// What a Service's sets of one kind list in one family.
@@ -58,7 +59,7 @@ struct Listing<'a> {
     /// How severe a pod's absence from it is.
     severity: Severity,
     /// There is no such set, nor any sign that the cluster's controllers write that kind.
-    doubtful: bool,
+    may_be_unwritten: bool,
     is_racing: OnceCell<bool>,
 }
 
@@ -88,11 +89,11 @@ fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) 
             .collect();
         if pods.is_empty() {
             if *from_cluster && cluster.scope.covers(Kind::Pod, namespace).is_none() {
-                findings.unjudged(*source, Kind::Pod, namespace);
+                findings.unchecked(*source, Kind::Pod, namespace);
             }
             continue;
         }
-        // With no family known, each pod's first address serves.
+        // If the Service's family is not known, each pod's first address is used.
         let families = service.families();
         for position in 0..families.len().max(1) {
             let family = families.get(position).copied();
@@ -159,7 +160,8 @@ impl<'a> Gap<'a> {
         (self.listings.iter())
             .filter(move |listing| !listing.lists(pod, ip))
             .filter(move |listing| {
-                !(listing.doubtful && self.listings.iter().any(|other| other.lists(pod, ip)))
+                !(listing.may_be_unwritten
+                    && self.listings.iter().any(|other| other.lists(pod, ip)))
             })
             .filter(move |listing| listing.kind != Kind::Endpoints || has_port())
     }
@@ -179,7 +181,7 @@ impl<'a> Gap<'a> {
             return None;
         }
         let onset =
-            Onset::at(pod.ready_changed.max(self.service.meta.created)).doubted_if(is_racing);
+            Onset::at(pod.ready_changed.max(self.service.meta.created)).unconfirmed_if(is_racing);
         Some(Absence {
             pod,
             ip,
@@ -197,7 +199,7 @@ impl<'a> Gap<'a> {
         })
     }
 
-    /// The most certain and severe get a finding each, and the next stands for all the rest.
+    /// Reports the most certain and severe absences one by one. One more finding counts the rest.
     fn report(&self, mut absences: Vec<Absence<'_>>, findings: &mut Findings<'_>) {
         if absences.len() > MOST_LISTED + 1 {
             let rank =
@@ -246,14 +248,17 @@ impl<'a> Gap<'a> {
     }
 
     fn finding(&self, absence: &Absence<'_>, lack: &str, impact: &str) -> Finding {
-        let (meta, lacking) = (&self.service.meta, || self.lacking(absence.pod, absence.ip));
+        let meta = &self.service.meta;
+        let lacking = || self.lacking(absence.pod, absence.ip);
         let places = listed(
             &lacking()
                 .map(|listing| listing.kind.plural())
                 .collect::<Vec<_>>(),
             "and",
         );
-        let finding = (meta.finding(format!("{meta} selects {lack} not in its {places}")))
+        let message = format!("{meta} selects {lack} not in its {places}");
+        let finding = meta
+            .finding(message)
             .pointer("/spec/selector")
             .related(absence.pod.related("selected", "missing"))
             .at_most(absence.severity)
@@ -272,7 +277,7 @@ impl<'a> Gap<'a> {
 }
 
 impl<'a> Listing<'a> {
-    /// None if a pod's absence from it would prove nothing.
+    /// Returns None if a pod's absence from these endpoints would prove nothing.
     fn new(
         kind: Kind,
         family: Option<Family>,
@@ -317,7 +322,7 @@ impl<'a> Listing<'a> {
             proof => proof.filter(|_| *from_cluster).map(Proof::max_severity),
         };
         let Some(severity) = severity else {
-            findings.unjudged(*source, kind, namespace);
+            findings.unchecked(*source, kind, namespace);
             return None;
         };
         let endpoints = || sets.iter().flat_map(|&set| set.all_endpoints());
@@ -325,7 +330,7 @@ impl<'a> Listing<'a> {
         ips.reserve(endpoints().count());
         ips.extend(endpoints().filter_map(|endpoint| endpoint.address.ip()));
         let has_ready = endpoints().any(|endpoint| endpoint.ready);
-        let doubtful = sets.is_empty() && !is_written;
+        let may_be_unwritten = sets.is_empty() && !is_written;
         Some(Self {
             kind,
             sets,
@@ -333,7 +338,7 @@ impl<'a> Listing<'a> {
             targets: OnceCell::new(),
             has_ready,
             severity,
-            doubtful,
+            may_be_unwritten,
             is_racing: OnceCell::new(),
         })
     }

@@ -87,7 +87,7 @@ fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) 
             Lookup::Found(pod) if pod.phase != Phase::Unreported => (None, pod.meta.source),
             Lookup::Absent(_) => (Some("it is gone now"), churn.source),
             _ => {
-                findings.unjudged(churn.source, Kind::Pod, object.namespace());
+                findings.unchecked(churn.source, Kind::Pod, object.namespace());
                 (Some("the input does not show how it is now"), churn.source)
             }
         };

@@ -39,7 +39,7 @@ fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) 
                 cluster.pod(sandbox.pod.namespace(), &sandbox.pod.name),
                 Lookup::Unknown
             ) {
-                findings.unjudged(sandbox.source, Kind::Pod, sandbox.pod.namespace());
+                findings.unchecked(sandbox.source, Kind::Pod, sandbox.pod.namespace());
             }
             continue;
         };
@@ -52,7 +52,7 @@ fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) 
                 .iter()
                 .any(|address| address.ip().is_none())
         {
-            findings.unjudged(pod.meta.source, Kind::Sandbox, "");
+            findings.unchecked(pod.meta.source, Kind::Sandbox, "");
             continue;
         }
         // The evidence may be from before a rebuild that the pod's status already shows.
@@ -72,7 +72,7 @@ fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) 
                     .related(sandbox.related("sandbox", "runs in"))
                     .onset(
                         Onset::at(context.addressed(&pod).max(sandbox.created))
-                            .doubted_if(is_rebuilt),
+                            .unconfirmed_if(is_rebuilt),
                     )
                     .step(context.delete_pod("recreate the pod", &pod)),
             );

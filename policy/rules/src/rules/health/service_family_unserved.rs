@@ -5,7 +5,6 @@ use crate::report::collector::Findings;
 use crate::report::finding::Hop;
 use crate::rules::prerequisite::Prerequisite;
 use crate::rules::rule::{Check, HEALTH, Rule};
-use crate::value::order;
 use crate::{Kind, Severity};
 
 pub(crate) const RULE: Rule = Rule {
@@ -43,7 +42,7 @@ fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) 
         };
         let family = families[position];
         let mut pods: Vec<_> = ready().collect();
-        order::sort_by(&mut pods, |a, b| a.meta.name.cmp(&b.meta.name));
+        pods.sort_by(|a, b| a.meta.name.cmp(&b.meta.name));
         let Some(first) = pods.first() else { continue };
         let since = pods
             .iter()

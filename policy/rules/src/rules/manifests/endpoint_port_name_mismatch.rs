@@ -35,7 +35,8 @@ fn check(cluster: &Cluster, _: &Context<'_>, findings: &mut Findings<'_>) {
         !(service.has_selector() || service.is_headless() || service.is_external_name())
     };
     for service in cluster.services.iter().filter(is_proxied) {
-        // A manifest's ports need not match sets that a controller will write again once it is applied.
+        // A manifest's ports need not match sets that a controller will write again once it is
+        // applied.
         let will_change = |set: &EndpointSet| {
             let has_controller =
                 set.meta.owner.is_some() || set.all_endpoints().any(|endpoint| endpoint.has_target);
@@ -62,7 +63,7 @@ fn check(cluster: &Cluster, _: &Context<'_>, findings: &mut Findings<'_>) {
             .iter()
             .find(|&&kind| cluster.scope.has_undecodable(kind, &service.meta.namespace))
         {
-            findings.unjudged(service.meta.source, kind, &service.meta.namespace);
+            findings.unchecked(service.meta.source, kind, &service.meta.namespace);
             continue;
         }
         let missing = describe(
@@ -81,23 +82,25 @@ fn check(cluster: &Cluster, _: &Context<'_>, findings: &mut Findings<'_>) {
             );
             set.meta.related("set", "routes to", format!("has {ports}"))
         });
+        let message = format!("{} has {missing}, which its endpoints lack", service.meta);
         findings.report(
-            (service.meta.finding(format!(
-                "{} has {missing}, which its endpoints lack",
-                service.meta
-            )))
-            .keyed(
-                &service
-                    .ports
-                    .iter()
-                    .filter(|port| is_missing(port))
-                    .map(|port| &*port.name)
-                    .collect::<Vec<_>>()
-                    .join(" "),
-            )
-            .pointer(format!("/spec/ports/{index}"))
-            .all_related(related, sets.len())
-            .advice("give the port the same name and protocol in the Service and in its endpoints"),
+            service
+                .meta
+                .finding(message)
+                .keyed(
+                    &service
+                        .ports
+                        .iter()
+                        .filter(|port| is_missing(port))
+                        .map(|port| &*port.name)
+                        .collect::<Vec<_>>()
+                        .join(" "),
+                )
+                .pointer(format!("/spec/ports/{index}"))
+                .all_related(related, sets.len())
+                .advice(
+                    "give the port the same name and protocol in the Service and in its endpoints",
+                ),
         );
     }
 }

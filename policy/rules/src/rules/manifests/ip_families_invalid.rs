@@ -37,15 +37,16 @@ fn check(service: &Service, context: &Context<'_>, findings: &mut Findings<'_>) 
             .or_else(|| address_fault(&service.ip)),
     };
     if let Some((pointer, fault)) = fault {
+        let message = format!("{} {fault}", service.meta);
         findings.report(
-            (service.meta.finding(format!("{} {fault}", service.meta))).pointer(pointer).advice(
+            service.meta.finding(message).pointer(pointer).advice(
                 "list IPv4 and IPv6 at most once each, in the order of clusterIPs; two need a dual-stack policy",
             ),
         );
     }
 }
 
-/// A JSON pointer, and what is wrong there.
+/// A fault is a JSON pointer and a text that says what is wrong there.
 type Fault = Option<(String, String)>;
 
 fn external_name_fault(ip: &IpFields) -> Fault {
@@ -87,7 +88,8 @@ fn policy_fault(service: &Service, is_stored: bool) -> Fault {
         "/spec/clusterIPs"
     };
     let has_two = families.len().max(cluster_ips.len()) > 1;
-    // Such a Service has no address of its own, so it gets both families by default, and clusters have stored both.
+    // Such a Service has no address of its own, so it gets both families by default, and clusters
+    // have stored both.
     let is_bare = service.is_headless() && !service.has_selector();
     let (pointer, fault) = match policy.as_deref() {
         Some("SingleStack") if has_two && !(is_bare && is_stored) => (

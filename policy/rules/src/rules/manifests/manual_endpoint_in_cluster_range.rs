@@ -41,7 +41,8 @@ fn check(set: &EndpointSet, context: &Context<'_>, findings: &mut Findings<'_>) 
         };
         let range = within(&context.settings.pod_ranges, "pod")
             .or_else(|| within(&context.settings.service_ranges, "Service"));
-        let (holders, service) = (context.rivals(ip, None), context.view.service_at(ip));
+        let holders = context.other_holders(ip, None);
+        let service = context.view.service_at(ip);
         let (fault, severity) = match &range {
             Some(range) => (&**range, Severity::Error),
             None if holders.total > 0 => (", which is a pod's address", Severity::Warning),
@@ -71,7 +72,7 @@ fn note_blindness(cluster: &Cluster, context: &Context<'_>, findings: &mut Findi
             .iter()
             .filter(|set| hand_written(set).next().is_some())
         {
-            findings.unjudged(set.meta.source, Kind::Pod, "");
+            findings.unchecked(set.meta.source, Kind::Pod, "");
         }
     }
 }

@@ -80,7 +80,7 @@ fn check(cluster: &Cluster, _: &Context<'_>, findings: &mut Findings<'_>) {
             Some(_) => Some(Kind::NetworkPolicy),
         };
         match lacking {
-            Some(kind) => findings.unjudged(service.meta.source, kind, &service.meta.namespace),
+            Some(kind) => findings.unchecked(service.meta.source, kind, &service.meta.namespace),
             None => findings.report(finding),
         }
     }

@@ -31,7 +31,7 @@ fn check(cluster: &Cluster, _: &Context<'_>, findings: &mut Findings<'_>) {
     backends.retain(|backend| {
         !backend.template().broken_probes.is_empty() && backend.lifetime() != Lifetime::Finished
     });
-    // A workload speaks for its pods.
+    // A fault is reported on the workload, and not again on its pods.
     let all: FxHashSet<_> = backends
         .iter()
         .map(|backend| backend.meta().reference())
@@ -58,7 +58,7 @@ fn check(cluster: &Cluster, _: &Context<'_>, findings: &mut Findings<'_>) {
                 "the {field} of {meta} names port \"{port}\", which container {container} does not declare"
             );
             findings.report(
-                (meta.finding(message))
+                meta.finding(message)
                     .keyed(&format_args!("{container} {field}"))
                     .pointer(format!("{spec}{pointer}"))
                     .advice("give the container's port that name, or probe it by number"),

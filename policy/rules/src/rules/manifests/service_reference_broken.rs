@@ -102,7 +102,8 @@ fn check_monitors(cluster: &Cluster, _: &Context<'_>, findings: &mut Findings<'_
     }
 }
 
-/// Whether no file of the object's unit was left unread. Such a file may hold what seems to be missing.
+/// Whether no file of the object's unit was left unread. Such a file may hold what seems to be
+/// missing.
 fn is_all_read(meta: &Meta, cluster: &Cluster) -> bool {
     cluster
         .scope
@@ -130,7 +131,8 @@ fn unscraped_port(
     Some(with_ports(monitor.meta.finding(message), services).keyed(&port))
 }
 
-/// The finding for a monitor that selects nothing, if `service` has its port and differs in one label.
+/// The finding for a monitor that selects nothing, if `service` has its port and differs in one
+/// label.
 fn missed_service(monitor: &Monitor, service: &Service) -> Option<Finding> {
     let mut differing = monitor
         .selector
@@ -140,7 +142,8 @@ fn missed_service(monitor: &Monitor, service: &Service) -> Option<Finding> {
     let found = service.labels.get(key);
     let mut ports = monitor.ports.iter().filter(|name| !name.is_empty());
     let has_port = ports.any(|name| service.ports.iter().any(|port| port.name == *name));
-    // Every Service differs in one label from a selector that has only one, so more must link the two.
+    // Every Service differs in one label from a selector that has only one, so more must link the
+    // two.
     let is_linked = monitor.selector.pairs().len() > 1
         || service.meta.name == monitor.meta.name
         || found.is_some_and(|found| is_close(found, wanted) || differ_by_suffix(found, wanted));
@@ -173,7 +176,8 @@ fn differ_by_suffix(a: &str, b: &str) -> bool {
 }
 
 /// A monitor's port is a regular expression over the whole name. This gives the names that it
-/// matches if it is a name or a choice of names, as in "http|metrics". Other patterns are not checked.
+/// matches if it is a name or a choice of names, as in "http|metrics". Other patterns are not
+/// checked.
 fn names_in(pattern: &str) -> Option<Vec<PortRef>> {
     let is_literal = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_' | b'|');
     let names = pattern.split('|').map(|name| PortRef::Name(name.into()));
@@ -218,7 +222,8 @@ fn missing_port(
         referrer.meta, reference.name
     );
     let finding = with_ports(referrer.meta.finding(message), services).keyed(port);
-    // A Service in another unit may only share the name, and the one that is meant may be elsewhere.
+    // A Service in another unit may only share the name, and the one that is meant may be
+    // elsewhere.
     let unit = referrer.meta.unit;
     let is_foreign = |service: &&Rc<Service>| {
         unit.is_some() && service.meta.unit.is_some() && service.meta.unit != unit
@@ -249,7 +254,7 @@ fn missing_service(
         .proof_of_absence(Kind::Service, place.namespace, &reference.name);
     if meta.from_cluster && proof.is_none() || cluster.scope.has_undecodable_anywhere(Kind::Service)
     {
-        findings.unjudged(meta.source, Kind::Service, place.namespace);
+        findings.unchecked(meta.source, Kind::Service, place.namespace);
         return None;
     }
     let tables = cluster.service_index().own(place);

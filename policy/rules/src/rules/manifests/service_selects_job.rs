@@ -52,7 +52,7 @@ fn fault(service: &Service, selected: &[&Backend], cluster: &Cluster) -> Option<
         .iter()
         .filter(|job| job.lifetime() == Lifetime::Job && !serves(job))
         .collect();
-    // A Job speaks for its pods, and a CronJob for its Jobs.
+    // A pod or a Job is left out if its owner is listed too.
     let all: FxHashSet<_> = jobs.iter().map(|job| job.meta().reference()).collect();
     jobs.retain(|job| {
         !cluster
@@ -63,17 +63,20 @@ fn fault(service: &Service, selected: &[&Backend], cluster: &Cluster) -> Option<
     let server = selected
         .iter()
         .find(|backend| !jobs.is_empty() && backend.lifetime() == Lifetime::LongRunning)?;
-    let finding = (service.meta.finding(format!(
+    let message = format!(
         "{} selects the pods of a Job along with long-running ones",
         service.meta
-    )))
-    .pointer("/spec/selector")
-    .related(server.meta().related("workload", "selects", ""))
-    .all_related(
-        jobs.iter()
-            .map(|job| job.meta().related("job", "also selects", "")),
-        jobs.len(),
-    )
-    .advice("add a label that only the long-running pods have to the selector");
+    );
+    let finding = service
+        .meta
+        .finding(message)
+        .pointer("/spec/selector")
+        .related(server.meta().related("workload", "selects", ""))
+        .all_related(
+            jobs.iter()
+                .map(|job| job.meta().related("job", "also selects", "")),
+            jobs.len(),
+        )
+        .advice("add a label that only the long-running pods have to the selector");
     Some(finding)
 }

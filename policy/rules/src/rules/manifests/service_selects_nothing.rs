@@ -82,7 +82,7 @@ fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) 
             .undecodable_backend(service)
             .or((lacks_pods && !has_neighbours).then_some(Kind::Pod))
         {
-            findings.unjudged(meta.source, kind, &meta.namespace);
+            findings.unchecked(meta.source, kind, &meta.namespace);
             continue;
         }
         let unread = scope
@@ -118,7 +118,7 @@ fn with_near_miss(
     let meta = &service.meta;
     let nearest = miss.backend.meta();
     let onset = Onset::after(meta.created.filter(|_| meta.from_cluster))
-        .doubted_if(meta.from_cluster && context.has_just_changed(service, None));
+        .unconfirmed_if(meta.from_cluster && context.has_just_changed(service, None));
     finding
         .related(nearest.related("nearest", "near miss", miss.difference))
         .onset(onset)

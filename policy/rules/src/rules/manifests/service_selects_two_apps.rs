@@ -89,7 +89,8 @@ fn is_for_scraping(service: &Service, port: &ServicePort) -> bool {
     SCRAPING_WORDS.iter().any(|word| names.contains(word))
 }
 
-/// The workload that `port` is probably meant for, another that gets its traffic too, and how they differ.
+/// The workload that `port` is probably meant for, another that gets its traffic too, and how they
+/// differ.
 fn two_apps<'a>(
     service: &Service,
     port: &ServicePort,
@@ -133,7 +134,8 @@ fn difference(first: &Backend, second: &Backend, is_silent: bool) -> Option<Stri
     };
     let program = without_variant(&first.template().first_container);
     let is_same_program = program == without_variant(&second.template().first_container);
-    // The roles of one system, such as `search-master` and `search-data`, all run the program that they are named for.
+    // The roles of one system, such as `search-master` and `search-data`, all run the program that
+    // they are named for.
     let are_roles =
         |a: &str, b: &str| is_same_program && a.contains(&program) && b.contains(&program);
 

@@ -70,7 +70,7 @@ fn check_name(workload: &Workload, name: &str, cluster: &Cluster, findings: &mut
             .scope
             .has_undecodable(Kind::Service, &meta.namespace)
     {
-        return findings.unjudged(meta.source, Kind::Service, &meta.namespace);
+        return findings.unchecked(meta.source, Kind::Service, &meta.namespace);
     }
     let state = match named.is_empty() {
         true => "does not exist",
@@ -80,7 +80,7 @@ fn check_name(workload: &Workload, name: &str, cluster: &Cluster, findings: &mut
         "{meta} has the serviceName {name}, which {state}, so its pods get no DNS names of their own"
     );
     findings.report(
-        (meta.finding(message))
+        meta.finding(message)
             .pointer("/spec/serviceName")
             .related(headless.meta.related("service", "selected by", "headless"))
             .impact(false, format!("{}-0.{name} does not resolve", meta.name))

@@ -7,7 +7,6 @@ use crate::report::finding::Hop;
 use crate::report::wording::{is_placeholder, listed};
 use crate::rules::prerequisite::Prerequisite;
 use crate::rules::rule::{Check, MANIFESTS, Rule};
-use crate::value::order;
 use crate::{Finding, Kind, Severity};
 
 pub(crate) const RULE: Rule = Rule {
@@ -49,7 +48,7 @@ fn check(cluster: &Cluster, _: &Context<'_>, findings: &mut Findings<'_>) {
             continue;
         };
         match cluster.undecodable_backend(service) {
-            Some(kind) => findings.unjudged(service.meta.source, kind, &service.meta.namespace),
+            Some(kind) => findings.unchecked(service.meta.source, kind, &service.meta.namespace),
             None => findings.report(finding),
         }
     }
@@ -70,13 +69,16 @@ fn quoted_number(service: &Service) -> Option<Finding> {
         .iter()
         .position(|port| is_quoted(port) && !service.meta.from_cluster)?;
     let target = &service.ports[index].target;
-    let finding = (service.meta.finding(format!(
+    let message = format!(
         "{} targets {target}, which in quotes is a port's name",
         service.meta
-    )))
-    .keyed(target)
-    .pointer(format!("/spec/ports/{index}/targetPort"))
-    .advice("remove the quotes, or the API server will refuse the Service");
+    );
+    let finding = service
+        .meta
+        .finding(message)
+        .keyed(target)
+        .pointer(format!("/spec/ports/{index}/targetPort"))
+        .advice("remove the quotes, or the API server will refuse the Service");
     Some(finding)
 }
 
@@ -97,7 +99,7 @@ fn fault(service: &Service, selected: &[&Backend], cluster: &Cluster) -> Option<
     let mut missing: Vec<_> = missing
         .map(|port| format!("{} port {}", port.protocol, port.target))
         .collect();
-    order::sort(&mut missing);
+    missing.sort();
     missing.dedup();
     let injected = selected.iter().any(|backend| cluster.gets_sidecar(backend));
     let unless = if injected {
@@ -115,7 +117,9 @@ fn fault(service: &Service, selected: &[&Backend], cluster: &Cluster) -> Option<
             .related("workload", "selects", it.template().describe_ports())
     });
     let port = Hop::named("Port", &service.ports[index].target);
-    let finding = (service.meta.finding(message))
+    let finding = service
+        .meta
+        .finding(message)
         .keyed(&missing.join(" "))
         .pointer(format!("/spec/ports/{index}/targetPort"))
         .all_related(related, selected.len())

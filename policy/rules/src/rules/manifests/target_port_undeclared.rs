@@ -31,7 +31,8 @@ pub(crate) const RULE: Rule = Rule {
     checks: &[Check::Cluster(check)],
 };
 
-/// A port with one of these words in its name is there for probes or operators, so no Service needs to target it.
+/// A port with one of these words in its name is there for probes or operators, so no Service needs
+/// to target it.
 const SIDE_PORTS: &[&str] = &[
     "health", "probe", "live", "read", "status", "admin", "manage", "mgmt", "metric", "monitor",
 ];
@@ -173,7 +174,8 @@ pub(crate) fn undeclared_ports<'a>(
 /// Whether `backend` says where its application listens.
 fn lists_ports(backend: &Backend, cluster: &Cluster) -> bool {
     let template = backend.template();
-    // A sidecar's ports say nothing of the application's, and in a cluster's pod an injected one may come first.
+    // A sidecar's ports say nothing of the application's, and in a cluster's pod an injected one
+    // may come first.
     let declares_ports = match backend {
         Backend::Pod(pod) if pod.meta.from_cluster => template.all_containers_have_ports,
         _ => template.first_container_has_ports,
@@ -203,7 +205,8 @@ fn other_port(
     }
     let namesake =
         |port: &ServicePort| unused().find(|own| !own.name.is_empty() && own.name == port.name);
-    // Another target that the workload knows nothing about shows that its declarations are out of date.
+    // Another target that the workload knows nothing about shows that its declarations are out of
+    // date.
     let mut others = service
         .ports
         .iter()

@@ -1,4 +1,5 @@
-//! What the rules about endpoints share: the state of an endpoint's target, when it went stale, and the remedy.
+//! What the rules about endpoints share: the state of an endpoint's target, when it went stale, and
+//! the remedy.
 //!
 //! A target is in one state, so those rules never overlap.
 
@@ -7,7 +8,9 @@ use std::rc::Rc;
 use crate::cluster::context::{Context, Management};
 use crate::cluster::scope::Proof;
 use crate::cluster::view::Lookup;
-use crate::model::{Endpoint, EndpointSet, Fingerprint, Meta, Phase, Pod, Service, Target, Writer};
+use crate::model::{
+    Endpoint, EndpointSet, Fingerprint, Meta, Phase, Pod, Service, SetWriter, Target,
+};
 use crate::report::clock::Onset;
 use crate::report::collector::Findings;
 use crate::report::finding::Hop;
@@ -15,7 +18,7 @@ use crate::report::remedy::{Fix, Step};
 use crate::value::timestamp::Timestamp;
 use crate::{Finding, Kind, ObjectRef, RelatedObject};
 
-/// How long a sound controller may take to see that a pod has turned unready.
+/// How long a healthy controller may take to see that a pod has turned unready.
 const REACTION_SECONDS: u64 = 10;
 
 pub(crate) enum TargetState {
@@ -29,7 +32,8 @@ pub(crate) enum TargetState {
     Current(Rc<Pod>),
 }
 
-/// None for an endpoint with nothing to judge, and for one whose target is out of scope, which is noted as unjudged.
+/// Finds what became of an endpoint's target. Returns None if there is nothing to check, or if the
+/// input does not cover the target. The second case is noted as unchecked.
 pub(crate) fn target_state(
     set: &EndpointSet,
     endpoint: &Endpoint,
@@ -58,7 +62,7 @@ pub(crate) fn target_state(
         }
     };
     if state.is_none() {
-        findings.unjudged(set.meta.source, target.kind, &target.namespace);
+        findings.unchecked(set.meta.source, target.kind, &target.namespace);
     }
     state
 }
@@ -81,7 +85,7 @@ fn state_of_pod(
         .is_some_and(|target| target.uid.is_some());
     match pod.is_terminal() {
         // It may be the namesake of a pod in another cluster.
-        true if set.writer == Writer::ThirdParty && is_elsewhere && !has_uid => None,
+        true if set.writer == SetWriter::ThirdParty && is_elsewhere && !has_uid => None,
         true if context.in_review && is_ordinary_ending(set, endpoint, &pod, context) => None,
         true => Some(TargetState::Terminal(pod)),
         false if is_elsewhere => Some(TargetState::Elsewhere(pod)),
@@ -89,8 +93,8 @@ fn state_of_pod(
     }
 }
 
-/// Whether a terminal pod is listed only because its ending is under way. From Kubernetes 1.27 a kubelet makes every
-/// deleted pod terminal before it removes it.
+/// Whether a terminal pod is listed only because its ending is under way. From Kubernetes 1.27 a
+/// kubelet makes every deleted pod terminal before it removes it.
 pub(crate) fn is_ordinary_ending(
     set: &EndpointSet,
     endpoint: &Endpoint,
@@ -100,7 +104,8 @@ pub(crate) fn is_ordinary_ending(
     pod.meta.is_terminating() || is_about_to_change(set, endpoint, pod, context)
 }
 
-/// The controllers ignore a change of phase alone. They do act on a pod that has just turned unready.
+/// The controllers ignore a change of phase alone. They do act on a pod that has just turned
+/// unready.
 fn is_about_to_change(
     set: &EndpointSet,
     endpoint: &Endpoint,
@@ -132,7 +137,7 @@ impl TargetState {
             // A finished pod never comes back, so it needs no time to settle.
             Self::Terminal(pod) => {
                 return Onset::certain(pod.finished())
-                    .doubted_if(is_about_to_change(set, endpoint, pod, context));
+                    .unconfirmed_if(is_about_to_change(set, endpoint, pod, context));
             }
             Self::Gone(_) => Onset::after(context.last_write(set)),
             Self::Replaced(created) => Onset::at(*created),
@@ -144,7 +149,7 @@ impl TargetState {
                 Onset::at(pod.sandbox_changed.max(pod.ready_changed))
             }
         };
-        onset.doubted_if(context.is_newer_than_pods(set))
+        onset.unconfirmed_if(context.is_newer_than_pods(set))
     }
 
     pub(crate) fn pod(&self) -> Option<&Pod> {
@@ -167,7 +172,7 @@ impl TargetState {
     }
 }
 
-/// The Service of a managed set. A set whose Service is out of scope is noted as unjudged.
+/// The Service of a managed set. A set whose Service is out of scope is noted as unchecked.
 pub(crate) fn managing_service(
     set: &EndpointSet,
     context: &Context<'_>,
@@ -176,14 +181,15 @@ pub(crate) fn managing_service(
     match context.management(set) {
         Management::Managed(service) => return Some(service),
         Management::Unknown => {
-            findings.unjudged(set.meta.source, Kind::Service, &set.meta.namespace)
+            findings.unchecked(set.meta.source, Kind::Service, &set.meta.namespace)
         }
         Management::Unmanaged => {}
     }
     None
 }
 
-/// A finding that reads "Service shop/web publishes ADDRESS`rest`", grouped with the Service's other sets.
+/// A finding that reads "Service shop/web publishes ADDRESS`rest`", grouped with the Service's
+/// other sets.
 pub(crate) fn finding(
     set: &EndpointSet,
     endpoint: &Endpoint,
@@ -202,7 +208,8 @@ pub(crate) fn finding(
     with_impact(finding.group(group), set, endpoint, context)
 }
 
-/// A finding about an endpoint that no longer says what its target does. `fault` marks the link to the target.
+/// A finding about an endpoint that no longer says what its target does. `fault` marks the link to
+/// the target.
 pub(crate) fn stale_finding(
     (set, endpoint): (&EndpointSet, &Endpoint),
     state: &TargetState,
@@ -282,7 +289,7 @@ pub(crate) fn refresh(finding: Finding, set: &EndpointSet, context: &Context<'_>
                 "remove the endpoint or, if the Service has a selector, make the controllers do so";
             finding.step(Step::command(text, context.kubectl.resync(publisher)))
         }
-        Management::Unmanaged if set.writer == Writer::Mirror && set.service.is_some() => {
+        Management::Unmanaged if set.writer == SetWriter::Mirror && set.service.is_some() => {
             let command = context.kubectl.resync(ObjectRef {
                 kind: Kind::Endpoints,
                 ..publisher

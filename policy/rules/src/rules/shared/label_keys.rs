@@ -17,7 +17,8 @@ fn words(name: &str) -> impl Iterator<Item = &str> {
         .filter(|word| !word.is_empty())
 }
 
-/// `name` without its numbers and such words as "canary". Both "cart-v2" and "cart-canary" give "cart".
+/// `name` without its numbers and such words as "canary". Both "cart-v2" and "cart-canary" give
+/// "cart".
 pub(crate) fn without_variant(name: &str) -> String {
     let kept: Vec<_> = words(name)
         .filter(|word| !VARIANTS.contains(word))

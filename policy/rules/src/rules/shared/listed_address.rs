@@ -1,7 +1,7 @@
 //! Compares the addresses in kubectl's table of Endpoints or EndpointSlices with its table of pods.
 //!
-//! A row names no pod for an address, and the two tables were printed at different moments. So no finding here is
-//! more than a warning.
+//! A row names no pod for an address, and the two tables were printed at different moments. So no
+//! finding here is more than a warning.
 
 use std::net::IpAddr;
 
@@ -95,7 +95,8 @@ pub(crate) fn stale_addresses<'a>(
                 _ if running().any(may_be_selected) => continue,
                 _ if running().next().is_some() => Staleness::Reused,
                 [_, ..] => Staleness::Finished,
-                // A table shows only a pod's first address, so it tells nothing of the other family.
+                // A table shows only a pod's first address, so it tells nothing of the other
+                // family.
                 [] if tables.shows_family_of(ip) => Staleness::Gone,
                 [] => continue,
             };

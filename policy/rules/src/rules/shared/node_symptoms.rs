@@ -30,8 +30,8 @@ impl<'a> NodeSymptoms<'a> {
         Self(by_node)
     }
 
-    /// Those of `node`. One that names pods counts only if they all wait for an address, since others fail for
-    /// reasons of their own.
+    /// Takes the findings of `node`. A finding on pods counts only if they all wait for an address,
+    /// since others fail for reasons of their own.
     pub(crate) fn take(&mut self, node: &str, cluster: &Cluster) -> Vec<&'a mut Finding> {
         let waits = |object: &ObjectRef| {
             let pod = (object.kind == Kind::Pod)

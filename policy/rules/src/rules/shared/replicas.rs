@@ -5,7 +5,6 @@ use std::rc::Rc;
 use crate::cluster::{Backend, Cluster, Lifetime};
 use crate::model::{Phase, Pod, Service, Workload};
 use crate::report::wording::counted;
-use crate::value::order;
 use crate::value::timestamp::Timestamp;
 
 pub(crate) struct Replicas<'a> {
@@ -22,7 +21,7 @@ impl<'a> Replicas<'a> {
     ) -> Self {
         let reported = pods.filter(|pod| pod.phase != Phase::Unreported);
         let mut pods: Vec<&Pod> = reported.map(|pod| &**pod).collect();
-        order::sort_by(&mut pods, |a, b| a.meta.name.cmp(&b.meta.name));
+        pods.sort_by(|a, b| a.meta.name.cmp(&b.meta.name));
         Self { pods, workloads }
     }
 
@@ -32,7 +31,8 @@ impl<'a> Replicas<'a> {
             Backend::Workload(workload, _) => Some(&**workload),
             Backend::Pod(_) => None,
         });
-        // A Rollout gives some labels to only a part of its pods, so it does not tell how many should have them.
+        // A Rollout gives some labels to only a part of its pods, so it does not tell how many
+        // should have them.
         let selects_all = |workload: &Workload| workload.template.labels.satisfy(&service.selector);
         let running =
             workloads.filter(|it| it.meta.from_cluster && !it.is_job() && selects_all(it));
@@ -42,7 +42,8 @@ impl<'a> Replicas<'a> {
         Self::new(pods, running.collect())
     }
 
-    /// The pods that should be Ready: they are meant to keep running, and have not been told to stop.
+    /// The pods that should be Ready: they are meant to keep running, and have not been told to
+    /// stop.
     pub(crate) fn active(&self) -> impl Iterator<Item = &'a Pod> {
         let pods = self.pods.iter().copied();
         pods.filter(|pod| pod.is_active() && Lifetime::of(pod) == Lifetime::LongRunning)

@@ -26,7 +26,8 @@ pub(crate) fn report_near_misses(tables: &Tables<'_>, findings: &mut Findings<'_
                 .meta
                 .related("near-miss", "nearly matches", differences(service, row));
         findings.report(
-            (service.finding(message))
+            service
+                .finding(message)
                 .related(nearest)
                 .impact(true, "it has no backend")
                 .at_most(Severity::Warning)
@@ -54,7 +55,8 @@ fn near_miss<'a>(service: &ShownService<'a>, tables: &Tables<'a>) -> Option<&'a 
         return None;
     };
     let is_slip = match labels.get(key) {
-        // Another value is a canary's or a standby's, unless it is a slip of the pen or the only label.
+        // Another value is a canary's or a standby's, unless it is a slip of the pen or the only
+        // label.
         Some(own) => {
             !names_variant(wanted) && (is_close(own, wanted) || selector.iter().count() == 1)
         }
@@ -69,7 +71,8 @@ fn near_miss<'a>(service: &ShownService<'a>, tables: &Tables<'a>) -> Option<&'a 
     (is_slip && !has_own_service).then_some(row)
 }
 
-/// Says how a pod's labels differ from the Service's selector, as in "has app=web-app and has no label tier".
+/// Says how a pod's labels differ from the Service's selector, as in "has app=web-app and has no
+/// label tier".
 pub(crate) fn differences(service: &ShownService<'_>, row: &PodRow) -> String {
     let describe = |(key, _): (&str, &str)| match row.pod.template.labels.get(key) {
         Some(own) => format!("has {key}={own}"),
@@ -138,7 +141,8 @@ fn is_unexpected<'a>(service: &ShownService<'a>, pods: &[&PodRow], tables: &Tabl
     if service.endpoints.iter().any(|row| row.has_only_unready) {
         return !service.endpoints.iter().all(|row| is_young(row.age));
     }
-    // Old control planes keep empty Endpoints with no Service there, as the locks of their leader elections.
+    // Old control planes keep empty Endpoints with no Service there, as the locks of their leader
+    // elections.
     let may_be_lock = service.meta.kind != Kind::Service && service.namespace == "kube-system";
     // Nothing runs that resembles its pods, or what does has a Service of its own.
     let is_idle = service.selects_pods() && tables.shows_all_labels(service.namespace);

@@ -4,7 +4,6 @@ use crate::cluster::context::Context;
 use crate::model::{Phase, Pod, STABLE_SECONDS, Termination};
 use crate::report::remedy::{Step, quoted};
 use crate::report::wording::counted;
-use crate::value::order;
 use crate::{Kind, ObjectRef};
 
 /// How long a pod may take to get its images, volumes and address.
@@ -63,9 +62,7 @@ impl<'a> Trouble<'a> {
     /// The troubles of `pods`, with the one that most pods have first.
     pub(crate) fn of_all(pods: impl Iterator<Item = &'a Pod>, context: &Context<'_>) -> Vec<Self> {
         let mut troubles: Vec<_> = pods.map(|pod| Self::of(pod, context)).collect();
-        order::sort_by(&mut troubles, |a, b| {
-            (a.problem, &a.phrase).cmp(&(b.problem, &b.phrase))
-        });
+        troubles.sort_by(|a, b| (a.problem, &a.phrase).cmp(&(b.problem, &b.phrase)));
         troubles.dedup_by(|next, kept| {
             let is_same = next.phrase == kept.phrase;
             if is_same {
@@ -73,7 +70,7 @@ impl<'a> Trouble<'a> {
             }
             is_same
         });
-        order::sort_by(&mut troubles, |a, b| b.pods.len().cmp(&a.pods.len()));
+        troubles.sort_by(|a, b| b.pods.len().cmp(&a.pods.len()));
         troubles
     }
 
@@ -185,7 +182,8 @@ fn is_recent(termination: &Termination, context: &Context<'_>) -> bool {
     finished.is_some_and(|time| !context.clock.has_lasted(time, STABLE_SECONDS))
 }
 
-/// As in "OOMKilled" or "exit code 1". The reasons "Error" and "Completed" say less than the code does.
+/// As in "OOMKilled" or "exit code 1". The reasons "Error" and "Completed" say less than the code
+/// does.
 pub(crate) fn describe_exit(termination: &Termination) -> Option<String> {
     match &*termination.reason {
         "" | "Error" | "Completed" => Some(format!("exit code {}", termination.exit_code?)),
@@ -193,7 +191,8 @@ pub(crate) fn describe_exit(termination: &Termination) -> Option<String> {
     }
 }
 
-/// Whether a pod starts for the first time, shows no error, and has not used up the time that it is allowed.
+/// Whether a pod starts for the first time, shows no error, and has not used up the time that it is
+/// allowed.
 pub(crate) fn is_starting(pod: &Pod, context: &Context<'_>) -> bool {
     let has_error = pod.termination().is_some()
         || pod

@@ -9,7 +9,6 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::cluster::view::{Lookup, View, holder_order};
 use crate::model::{Decoder, Node, NodeJson, Pod, PodJson, Service, ServiceJson, Target};
-use crate::value::order;
 use crate::{Kind, ObjectRef, Settings};
 
 /// How many pods on one address a review looks at, so that its cost is bounded in any cluster.
@@ -98,7 +97,7 @@ type Cache<T> = RefCell<FxHashMap<ObjectRef, Option<Rc<T>>>>;
 pub(super) struct ReviewView<'a> {
     lookups: &'a dyn Lookups,
     decoder: RefCell<Decoder>,
-    /// The object under review, whose stored version is no rival to it.
+    /// The object under review, whose stored version is no holder to it.
     subject: ObjectRef,
     pods: Cache<Pod>,
     nodes: Cache<Node>,
@@ -266,7 +265,7 @@ impl View for ReviewView<'_> {
             let mut holders: Vec<_> = others
                 .filter(|pod| pod.has(ip) && self.is_holder(pod))
                 .collect();
-            order::sort_by(&mut holders, holder_order);
+            holders.sort_by(holder_order);
             holders
         });
         Cow::Owned(holders.clone())

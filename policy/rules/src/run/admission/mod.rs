@@ -12,7 +12,7 @@ use rustc_hash::FxHashSet;
 
 use crate::cluster::context::Context;
 use crate::cluster::view::View;
-use crate::model::{Decoder, Writer};
+use crate::model::{Decoder, SetWriter};
 use crate::report::collector::Findings;
 use crate::report::finding::consolidate;
 use crate::report::remedy::Kubectl;
@@ -104,7 +104,7 @@ pub fn admit(
         (Subject::Service(service), Some(Subject::Service(old))) => service.reconcile_with(old),
         // A real mirror only repeats Endpoints, which get a review of their own.
         (Subject::EndpointSet(set), _)
-            if set.writer == Writer::Mirror && (review.audit || !deniable) =>
+            if set.writer == SetWriter::Mirror && (review.audit || !deniable) =>
         {
             return Ok(Verdict::default());
         }

@@ -5,19 +5,20 @@ use std::net::IpAddr;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::answer::Answer;
+use super::inquiry::Inquiry;
 use super::periods::periods;
 use super::table_address;
 use super::timeline::Timeline;
 use crate::cluster::Cluster;
 use crate::cluster::context::Context;
 use crate::cluster::view::View;
-use crate::model::Pod;
+use crate::model::{Pod, ServicePort};
 use crate::report::wording::counted;
 use crate::run::network_plugin::NetworkPlugin;
+use crate::value::address::{Address, parse_range};
 use crate::value::kind::KINDS;
-use crate::value::order;
 use crate::value::timestamp::Timestamp;
-use crate::{Kind, RelatedObject};
+use crate::{Finding, Kind, ObjectRef, RelatedObject};
 
 /// The roles in an answer, in the order in which they are told.
 const ROLES: &[&str] = &[
@@ -49,6 +50,9 @@ pub(super) fn answer(timeline: Timeline, cluster: &Cluster, context: &Context<'_
         ..Answer::default()
     };
     follow_history(&mut answer);
+    let inquiry = Inquiry::new(cluster, context);
+    let findings = inquiry.findings(|finding| concerns(finding, ip));
+    answer.findings = findings.into_iter().cloned().map(Box::new).collect();
     if let Some(at) = at {
         leave_out_later_pods(&mut answer, at, cluster);
     }
@@ -74,7 +78,7 @@ pub(super) fn answer(timeline: Timeline, cluster: &Cluster, context: &Context<'_
     let questions: [(&[Kind], &str); 5] = [
         (holders, "holders"),
         (&[Kind::Node], "node addresses and ranges"),
-        (&[Kind::Service], "cluster IPs"),
+        (&[Kind::Service], "the addresses of Services"),
         (KINDS.sets, "publishers"),
         (evidence, "node evidence"),
     ];
@@ -83,6 +87,14 @@ pub(super) fn answer(timeline: Timeline, cluster: &Cluster, context: &Context<'_
         .extend(table_address::note_on_shortened_lists(cluster));
     answer.note_blind_spots(&questions, cluster, context);
     answer
+}
+
+/// Whether the finding is about `ip`, or about a range that holds it.
+fn concerns(finding: &Finding, ip: IpAddr) -> bool {
+    finding.address.as_deref().is_some_and(|text| {
+        Address::parse(text).ip() == Some(ip)
+            || parse_range(text).is_some_and(|range| range.contains(&ip))
+    })
 }
 
 /// The history may know more than the objects: a holder from the address log or from a later write, and the end of one
@@ -120,18 +132,23 @@ fn leave_out_later_pods(answer: &mut Answer, at: Timestamp, cluster: &Cluster) {
     let later: FxHashSet<_> = later
         .map(|pod| format!("{}/{}", pod.meta.namespace, pod.meta.name))
         .collect();
-    let names_later_pod = |part: &RelatedObject| {
+    let is_later_pod = |object: &ObjectRef| {
         let is_named_as_pod = matches!(
-            part.object.kind,
+            object.kind,
             Kind::Pod | Kind::Sandbox | Kind::CiliumEndpoint
         );
-        is_named_as_pod
-            && later.contains(&format!("{}/{}", part.object.namespace(), part.object.name))
+        is_named_as_pod && later.contains(&format!("{}/{}", object.namespace(), object.name))
+    };
+    let names_later_pod = |part: &RelatedObject| {
+        is_later_pod(&part.object)
             || part
                 .detail
                 .split([' ', ','])
                 .any(|word| later.contains(word))
     };
+    answer.findings.retain(|finding| {
+        !is_later_pod(&finding.object) && !finding.related.iter().any(names_later_pod)
+    });
     if answer
         .related
         .extract_if(.., |part| names_later_pod(part))
@@ -159,6 +176,12 @@ pub(super) fn related(ip: IpAddr, cluster: &Cluster) -> Vec<RelatedObject> {
                 .contains(&ip)
                 .then(|| node.meta.related("node", "tunnel address of", "")),
         );
+        if node.flannel_ips.contains(&ip) && node.ips().all(|own| own != ip) {
+            all.push(
+                node.meta
+                    .related("node", "tunnel address of", "flannel's public-ip"),
+            );
+        }
         all.extend(node.range_of(ip).map(|range| {
             node.meta
                 .related("range", "in the range of", range.to_string())
@@ -169,6 +192,8 @@ pub(super) fn related(ip: IpAddr, cluster: &Cluster) -> Vec<RelatedObject> {
         .iter()
         .filter(|service| service.addresses().any(|own| own.ip() == Some(ip)));
     all.extend(services.map(|service| service.meta.related("service", "cluster IP of", "")));
+    all.extend(external_addresses(ip, cluster));
+    all.extend(cluster_ranges(ip, cluster));
     all.extend(publishers(ip, cluster));
     all.extend(table_address::related(ip, cluster));
     all.extend(in_plugins(ip, cluster));
@@ -181,7 +206,7 @@ pub(super) fn related(ip: IpAddr, cluster: &Cluster) -> Vec<RelatedObject> {
             related.source,
         )
     }
-    order::sort_by(&mut all, |a, b| rank(a).cmp(&rank(b)));
+    all.sort_by(|a, b| rank(a).cmp(&rank(b)));
     all.dedup();
     all
 }
@@ -228,6 +253,36 @@ fn pod_part(pod: &Pod, cluster: &Cluster) -> RelatedObject {
         _ => ", with no sandbox",
     };
     related
+}
+
+fn external_addresses(ip: IpAddr, cluster: &Cluster) -> Vec<RelatedObject> {
+    let mut all = Vec::new();
+    for service in &cluster.services {
+        for address in service.external.addresses().filter(|own| own.ip == ip) {
+            let label = if address.of_load_balancer {
+                "load balancer of"
+            } else {
+                "external IP of"
+            };
+            let ports: Vec<_> = service.ports.iter().map(ServicePort::describe).collect();
+            all.push(service.meta.related("service", label, ports.join(", ")));
+        }
+    }
+    all
+}
+
+/// The ServiceCIDRs and Calico pools that cover `ip`.
+fn cluster_ranges(ip: IpAddr, cluster: &Cluster) -> impl Iterator<Item = RelatedObject> {
+    let of_pools = cluster
+        .ip_pools
+        .iter()
+        .map(|pool| (&pool.range, &pool.meta));
+    let cidrs = cluster.service_cidrs.iter();
+    cidrs
+        .flat_map(|cidr| cidr.ranges.iter().map(|range| (range, &cidr.meta)))
+        .chain(of_pools)
+        .filter(move |(range, _)| range.contains(&ip))
+        .map(|(range, meta)| meta.related("range", "in the range of", range.to_string()))
 }
 
 /// One for each endpoint. It is named as the Service, and its source is the set.
@@ -282,6 +337,10 @@ fn in_plugins(ip: IpAddr, cluster: &Cluster) -> Vec<RelatedObject> {
         }));
     }
     for block in &cluster.ipam_blocks {
+        for (_, node) in block.tunnels.iter().filter(|(own, _)| *own == ip) {
+            let detail = format!("for a tunnel of Node {node}");
+            all.push(block.meta.related("lease", "allocated in", detail));
+        }
         let allocations = block
             .allocations
             .iter()

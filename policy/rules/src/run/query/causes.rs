@@ -21,7 +21,7 @@ const FLAPPING_RESTARTS: usize = 10;
 const FLAPPING_SECONDS: u64 = 900;
 
 /// Whether `pod` can take requests: it is Ready, and its node still reports.
-pub(super) fn is_sound(pod: &Pod, cluster: &Cluster) -> bool {
+pub(super) fn has_live_kubelet(pod: &Pod, cluster: &Cluster) -> bool {
     pod.ready && !pod.is_terminal() && cluster.node_of(pod).is_none_or(|node| !node.lost)
 }
 
@@ -37,12 +37,16 @@ pub(super) fn explain_replicas(
             explain_missing_pods(diagnosis, workload, cluster, context);
         }
     }
-    let unready = replicas.active().filter(|pod| !is_sound(pod, cluster));
+    let unready = replicas
+        .active()
+        .filter(|pod| !has_live_kubelet(pod, cluster));
     explain_unready(diagnosis, unready.collect(), cluster, context);
     if replicas.active().next().is_none() {
         explain_ended(diagnosis, &replicas.pods, context);
     }
-    let ready = replicas.active().filter(|pod| is_sound(pod, cluster));
+    let ready = replicas
+        .active()
+        .filter(|pod| has_live_kubelet(pod, cluster));
     explain_restarts(diagnosis, ready.collect(), context);
 }
 

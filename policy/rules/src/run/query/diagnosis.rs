@@ -7,7 +7,6 @@ use rustc_hash::FxHashSet;
 use super::quote::quote;
 use crate::model::Explanation;
 use crate::report::wording::counted;
-use crate::value::order;
 use crate::{Finding, RelatedObject, Severity, Step};
 
 /// The causes and the steps beyond these are left to the findings and the details.
@@ -143,7 +142,7 @@ impl Diagnosis {
         let keys: FxHashSet<_> = faults.iter().map(|it| &it.key).collect();
         faults.retain(|it| it.cause.as_ref().is_none_or(|cause| !keys.contains(cause)));
         // The findings of one group are one fault, and the one with more related objects tells most of it.
-        order::sort_by(&mut faults, |a, b| {
+        faults.sort_by(|a, b| {
             let rank = |it: &Finding| (loses_requests(it), it.severity, it.related.len());
             rank(b).cmp(&rank(a))
         });

@@ -7,7 +7,6 @@ use rustc_hash::FxHashMap;
 use super::change::Moment;
 use super::period::Period;
 use super::timeline::{Hold, Holding, Listing, PodId, Span};
-use crate::value::order;
 use crate::{ObjectRef, RelatedObject};
 
 /// While one stale listing lasts, only this many changes of the holder get a period of their own.
@@ -100,7 +99,7 @@ fn handovers<'a>(holdings: &[&'a Span<Holding>]) -> Vec<Handover<'a>> {
         let key = (span.from.time, position);
         edges.extend([(span.from, key, true), (span.until, key, false)]);
     }
-    order::sort_by(&mut edges, |a, b| a.0.time.cmp(&b.0.time));
+    edges.sort_by(|a, b| a.0.time.cmp(&b.0.time));
     let mut current = BTreeSet::new();
     let mut handovers: Vec<Handover<'a>> = Vec::new();
     for together in edges.chunk_by(|a, b| a.0.time == b.0.time) {
@@ -201,7 +200,7 @@ fn listed_stretches<'a>(
         };
         edges.extend([(span.from, counts, 1), (span.until, counts, -1)]);
     }
-    order::sort_by(&mut edges, |a, b| a.0.time.cmp(&b.0.time));
+    edges.sort_by(|a, b| a.0.time.cmp(&b.0.time));
 
     let mut stretches = Vec::new();
     let mut total = Counts::default();

@@ -8,7 +8,6 @@ use crate::model::Service;
 use crate::report::wording::{distance, listed};
 use crate::rules::shared::near_miss::{candidates, unmatched};
 use crate::rules::shared::selected_workloads::long_running;
-use crate::value::order;
 
 const MOST_NEAREST: usize = 3;
 
@@ -22,9 +21,7 @@ pub(super) fn nearest_backends(service: &Service, cluster: &Cluster) -> Vec<Fact
         .into_iter()
         .map(|it| (rank(service, it), it))
         .collect();
-    order::sort_by(&mut ranked, |a, b| {
-        (a.0, a.1.meta().sort_key()).cmp(&(b.0, b.1.meta().sort_key()))
-    });
+    ranked.sort_by(|a, b| (a.0, a.1.meta().sort_key()).cmp(&(b.0, b.1.meta().sort_key())));
     ranked.dedup_by_key(|(_, backend)| backend.meta().reference());
     let describe = |(_, backend): (_, &Backend)| {
         let text = format!(

@@ -16,7 +16,6 @@ use crate::report::wording::{counted, listed};
 use crate::rules::prerequisite::is_node_evidence;
 use crate::value::address::usable_addresses;
 use crate::value::kind::KINDS;
-use crate::value::order;
 use crate::{Finding, Kind};
 
 const SOURCES: &[Source] = &[
@@ -102,7 +101,7 @@ pub(super) fn answer(node: &Node, inquiry: &Inquiry<'_>) -> Answer {
         .map(|(range, _)| *range)
         .chain(of_cilium.map(|(range, _)| *range))
         .collect();
-    order::sort(&mut ranges);
+    ranges.sort();
     ranges.dedup();
     let leased: FxHashSet<_> = evidence
         .iter()

@@ -7,7 +7,6 @@ use super::listings::{Holders, listing_periods};
 use super::period::Period;
 use super::timeline::{Hold, Holding, Listing, Part, PodId, Span};
 use crate::RelatedObject;
-use crate::value::order;
 use crate::value::timestamp::Timestamp;
 
 /// A kubelet may report a pod's end a moment after it has given the address to the next.
@@ -42,12 +41,12 @@ pub(super) fn periods(spans: Vec<Span<Part>>, at: Option<Timestamp>) -> Vec<Peri
     fn key(span: &Span<Listing>) -> impl Ord {
         (&span.part.publisher, &span.part.target)
     }
-    order::sort_by(&mut listings, |a, b| key(a).cmp(&key(b)));
+    listings.sort_by(|a, b| key(a).cmp(&key(b)));
     let holders = Holders::new(&holdings);
     for alike in listings.chunk_by(|a, b| key(a) == key(b)) {
         all.extend(listing_periods(alike, &holders));
     }
-    order::sort_by(&mut all, |a, b| a.from.cmp(&b.from));
+    all.sort_by(|a, b| a.from.cmp(&b.from));
     all
 }
 
@@ -85,9 +84,7 @@ fn mark_shared(holdings: &[Span<Holding>], periods: &mut [Period]) {
         .zip(periods)
         .filter(|(span, _)| span.part.hold == Hold::Holder)
         .collect();
-    order::sort_by(&mut holders, |(a, _), (b, _)| {
-        (&a.part.network, a.from).cmp(&(&b.part.network, b.from))
-    });
+    holders.sort_by(|(a, _), (b, _)| (&a.part.network, a.from).cmp(&(&b.part.network, b.from)));
     let mut longest: Option<&Span<Holding>> = None;
     for (span, period) in holders {
         longest.take_if(|other| other.part.network != span.part.network);

@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 
 use super::address;
 use super::answer::{Answer, Fact};
-use super::causes::{explain_restarts, explain_unready, is_flapping, is_sound};
+use super::causes::{explain_restarts, explain_unready, has_live_kubelet, is_flapping};
 use super::diagnosis::{Diagnosis, Health, is_fault, loses_requests};
 use super::inquiry::{Inquiry, Source};
 use super::publication::{Publication, Publications, describe_pod};
@@ -20,7 +20,6 @@ use crate::report::wording::counted;
 use crate::rules::causes::service_without_ready_backend;
 use crate::rules::shared::trouble::describe_exit;
 use crate::value::kind::KINDS;
-use crate::value::order;
 use crate::{Finding, Kind, ObjectRef, RelatedObject, Severity};
 
 const SOURCES: &[Source] = &[
@@ -55,9 +54,7 @@ pub(super) fn answer(pod: &Rc<Pod>, inquiry: &Inquiry<'_>) -> Answer {
             )
         })
         .collect();
-    order::sort_by(&mut services, |a, b| {
-        a.0.meta.sort_key().cmp(&b.0.meta.sort_key())
-    });
+    services.sort_by(|a, b| a.0.meta.sort_key().cmp(&b.0.meta.sort_key()));
     let findings = inquiry.findings(|finding| concerns(finding, pod));
 
     // The address of a pod on the host's network is the node's, and all such pods there share it.
@@ -81,7 +78,7 @@ pub(super) fn answer(pod: &Rc<Pod>, inquiry: &Inquiry<'_>) -> Answer {
     let mut answer = Answer::new(&pod.meta, diagnosis, &findings);
     let mut facts = vec![
         Fact::about(&pod.meta, describe_pod(pod, context))
-            .faulty_if(pod.is_active() && !is_sound(pod, cluster)),
+            .faulty_if(pod.is_active() && !has_live_kubelet(pod, cluster)),
     ];
     let owner = cluster
         .owners_of(&pod.meta)
@@ -171,7 +168,7 @@ fn diagnose(
             since: pod.ready_changed,
             ..Diagnosis::new(Health::Down, "It is not Ready.")
         },
-        _ if !is_sound(pod, cluster) => Diagnosis::new(
+        _ if !has_live_kubelet(pod, cluster) => Diagnosis::new(
             Health::Down,
             "It says that it is Ready, but its node is lost.",
         ),
@@ -180,7 +177,7 @@ fn diagnose(
         }
         _ => verdict_when_ready(services, cluster),
     };
-    if pod.is_active() && !is_sound(pod, cluster) {
+    if pod.is_active() && !has_live_kubelet(pod, cluster) {
         explain_unready(&mut diagnosis, vec![pod], cluster, context);
     }
     // The pod's own trouble is told above.

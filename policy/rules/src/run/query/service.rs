@@ -20,7 +20,6 @@ use crate::model::{Fingerprint, Meta, Pod, Service, socket};
 use crate::rules::shared::proxy;
 use crate::rules::shared::replicas::describe_wanted;
 use crate::value::kind::KINDS;
-use crate::value::order;
 
 /// All that a verdict on a Service rests on, besides the Service.
 const SOURCES: &[Source] = &[
@@ -215,7 +214,7 @@ fn referrers(service: &Service, cluster: &Cluster) -> Vec<Fact> {
         .iter()
         .filter(|monitor| includes(cluster.monitored_services(monitor)));
     facts.extend(monitors.map(|monitor| Fact::about(&monitor.meta, monitor.meta.to_string())));
-    order::sort(&mut facts);
+    facts.sort();
     facts.dedup();
     facts
 }
@@ -265,7 +264,7 @@ fn other_endpoints(
             let holders = endpoint
                 .address
                 .ip()
-                .map(|ip| context.rivals(ip, None))
+                .map(|ip| context.other_holders(ip, None))
                 .unwrap_or_default();
             let strangers = holders
                 .first

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
-use super::causes::{explain_replicas, is_flapping, is_sound};
+use super::causes::{explain_replicas, has_live_kubelet, is_flapping};
 use super::diagnosis::{
     Cause, Diagnosis, Health, capitalized, is_fault, loses_requests, ready_count,
 };
@@ -226,7 +226,7 @@ impl<'a> ServicePath<'a> {
         let ready = replicas
             .pods
             .iter()
-            .filter(|pod| pod.is_active() && is_sound(pod, cluster))
+            .filter(|pod| pod.is_active() && has_live_kubelet(pod, cluster))
             .count();
         let wanted = replicas.wanted();
         let count = ready_count(ready, wanted);
@@ -345,7 +345,7 @@ impl<'a> ServicePath<'a> {
             // Peers that must meet before they are ready do listen, as long as their containers run.
             let is_running =
                 pod.is_active() && pod.extras().is_some_and(|it| !it.unready.is_empty());
-            is_sound(pod, cluster) || self.service.publishes_unready && is_running
+            has_live_kubelet(pod, cluster) || self.service.publishes_unready && is_running
         };
         let gets_traffic = move |pod: &Pod| {
             !self.publications.is_shown() || self.publications.of(pod, cluster).gets_traffic
@@ -396,7 +396,7 @@ impl<'a> ServicePath<'a> {
         // A port that leads nowhere also keeps pods out of the endpoints, and is the better summary of that.
         let mut pods = self.replicas.pods.iter();
         if broken.len() == self.service.ports.len()
-            && pods.any(|pod| is_sound(pod, self.inquiry.cluster))
+            && pods.any(|pod| has_live_kubelet(pod, self.inquiry.cluster))
         {
             *diagnosis = Diagnosis::new(Health::Down, summary);
         } else {

@@ -9,7 +9,6 @@ use crate::model::{Meta, Object};
 use crate::report::wording::{distance, is_close, listed};
 use crate::rules::prerequisite::{absence, collect_command};
 use crate::value::kind::KINDS;
-use crate::value::order;
 
 /// kubectl's short names. Endpoints have the name of their Service, which is what the user means.
 const SHORT_NAMES: &[(&str, Kind)] = &[
@@ -84,7 +83,7 @@ impl Subject {
         if found.is_empty() {
             return Err(self.not_found(of_kind.map(|(meta, _)| meta).collect(), cluster, context));
         }
-        order::sort_by(&mut found, |a, b| a.0.sort_key().cmp(&b.0.sort_key()));
+        found.sort_by(|a, b| a.0.sort_key().cmp(&b.0.sort_key()));
         let mut namespaces: Vec<_> = found
             .iter()
             .map(|(meta, _)| meta.namespace.to_string())
@@ -150,7 +149,7 @@ impl Subject {
         }
         let beside = others.iter().filter(|meta| self.has_namespace_of(meta));
         let mut names: Vec<_> = beside.map(|meta| meta.name.to_string()).collect();
-        order::sort(&mut names);
+        names.sort();
         names.dedup();
         if names.is_empty() {
             format!("{missing}; check the namespace that you passed with -n")

@@ -14,7 +14,6 @@ use crate::rules::prerequisite::collect_command;
 use crate::rules::shared::listed_address::stale_addresses;
 use crate::rules::shared::shown_service::differences;
 use crate::value::kind::KINDS;
-use crate::value::order;
 use crate::{Finding, Kind, ObjectRef};
 
 /// Tells whether only tables show the objects of this kind. Endpoints show their Service too.
@@ -80,7 +79,7 @@ fn find<'r, T>(
         [row] => Ok(row),
         [] => {
             let mut shown: Vec<_> = rows.iter().map(|row| name_of(row).to_string()).collect();
-            order::sort(&mut shown);
+            shown.sort();
             Err(format!(
                 "the tables do not show that {}; they show {}",
                 kind.name(),
@@ -92,7 +91,7 @@ fn find<'r, T>(
                 .iter()
                 .map(|row| name_of(row).namespace().to_owned())
                 .collect();
-            order::sort(&mut namespaces);
+            namespaces.sort();
             Err(format!(
                 "there is a {} {name} in {}; choose one with -n",
                 kind.name(),
@@ -115,7 +114,7 @@ fn service_answer<'a>(
         .map(|row| &row.meta)
         .chain(pods.iter().map(|row| &row.pod.meta));
     let mut parts: Vec<_> = metas.map(Meta::reference).chain([own.clone()]).collect();
-    order::sort(&mut parts);
+    parts.sort();
     let findings = inquiry.findings(|finding| {
         parts.binary_search(&finding.object).is_ok()
             || finding.related.iter().any(|it| it.object == own)
@@ -169,7 +168,7 @@ fn pods_of<'a>(service: &ShownService<'a>, tables: &Tables<'a>) -> Vec<&'a PodRo
     let mut pods = tables.selected_pods(service);
     pods.extend(listed.flat_map(|&ip| tables.pods_at(ip)));
     pods.retain(|row| !row.has_finished() && *row.pod.meta.namespace == *service.namespace);
-    order::sort_by(&mut pods, |a, b| a.pod.meta.name.cmp(&b.pod.meta.name));
+    pods.sort_by(|a, b| a.pod.meta.name.cmp(&b.pod.meta.name));
     pods.dedup_by(|a, b| std::ptr::eq(*a, *b));
     pods
 }

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::change::{Change, Changed, Moment, WRITE_DELAY_SECONDS};
-use crate::model::{Decoder, EndpointSet, Fingerprint, HeldAddress, Pod, Writer};
+use crate::model::{Decoder, EndpointSet, Fingerprint, HeldAddress, Pod, SetWriter};
 use crate::value::timestamp::Timestamp;
 use crate::{Kind, ObjectRef};
 
@@ -169,7 +169,7 @@ impl Timeline {
                         uid: target.uid,
                     }),
                     ready: endpoint.ready,
-                    third_party: set.writer == Writer::ThirdParty,
+                    third_party: set.writer == SetWriter::ThirdParty,
                 })
             });
         let parts = parts.collect();

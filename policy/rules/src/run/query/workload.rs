@@ -1,7 +1,7 @@
 //! Why a workload does or does not serve: its pods, and the Services that select them.
 
 use super::answer::{Answer, Fact};
-use super::causes::{explain_replicas, is_flapping, is_sound};
+use super::causes::{explain_replicas, has_live_kubelet, is_flapping};
 use super::diagnosis::{Cause, Diagnosis, Health, is_fault, ready_count};
 use super::inquiry::{Inquiry, Source};
 use super::publication::describe_pod;
@@ -11,7 +11,6 @@ use crate::cluster::view::View;
 use crate::model::{Meta, Service, Workload};
 use crate::report::wording::counted;
 use crate::rules::shared::replicas::Replicas;
-use crate::value::order;
 use crate::{Finding, Kind};
 
 pub(super) fn answer(workload: &Workload, inquiry: &Inquiry<'_>) -> Answer {
@@ -53,9 +52,7 @@ pub(super) fn answer(workload: &Workload, inquiry: &Inquiry<'_>) -> Answer {
                 .cloned(),
         );
     }
-    order::sort_by(&mut services, |a, b| {
-        a.meta.sort_key().cmp(&b.meta.sort_key())
-    });
+    services.sort_by(|a, b| a.meta.sort_key().cmp(&b.meta.sort_key()));
     services.dedup_by(|a, b| a.meta.sort_key() == b.meta.sort_key());
     let paths: Vec<_> = services
         .iter()
@@ -83,7 +80,7 @@ pub(super) fn answer(workload: &Workload, inquiry: &Inquiry<'_>) -> Answer {
     answer.add("services", "Its Services", service_facts);
     let pod_facts = replicas.pods.iter().map(|pod| {
         Fact::about(&pod.meta, describe_pod(pod, context))
-            .faulty_if(pod.is_active() && !is_sound(pod, cluster))
+            .faulty_if(pod.is_active() && !has_live_kubelet(pod, cluster))
     });
     answer.add("pods", "Its pods", pod_facts);
     inquiry.note_unchecked(
@@ -104,7 +101,7 @@ fn own_verdict(workload: &Workload, replicas: &Replicas<'_>, inquiry: &Inquiry<'
     let ready = replicas
         .pods
         .iter()
-        .filter(|pod| pod.is_active() && is_sound(pod, cluster))
+        .filter(|pod| pod.is_active() && has_live_kubelet(pod, cluster))
         .count();
     let wanted = replicas.wanted();
     let count = ready_count(ready, wanted);

@@ -1,5 +1,8 @@
-//! A cursor in JSON text. It reads punctuation, plain strings and small integers itself, and leaves escapes, other
-//! numbers and the values that nobody wants to serde_json.
+//! A cursor in JSON text. It reads punctuation, plain strings and small integers itself, and leaves
+//! escapes, other numbers and the values that nobody wants to serde_json.
+//!
+//! With serde_json's visitors in its place, the policy takes about 35% more processor time on the
+//! benchmark's varied cluster. On a large dump, the policy's time is most of a run.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -70,11 +73,6 @@ impl<'a> Reader<'a> {
         is_next
     }
 
-    /// Moves past `earlier`, the text of a map, if the same comes next.
-    pub(crate) fn eat_again(&mut self, earlier: &str) -> bool {
-        !earlier.is_empty() && self.eat(earlier)
-    }
-
     pub(crate) fn position(&self) -> usize {
         self.at
     }
@@ -92,8 +90,8 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// Moves to the next entry of the map or list that `closer` ends, or else past `closer`. `is_first` says that the
-    /// opening bracket comes next.
+    /// Moves to the next entry of the map or list that `closer` ends, or else past `closer`.
+    /// `is_first` says that the opening bracket comes next.
     #[inline(always)]
     pub(crate) fn has_entry(&mut self, closer: u8, is_first: bool) -> Read<bool> {
         self.at += usize::from(is_first);
@@ -158,7 +156,8 @@ impl<'a> Reader<'a> {
             let difference = word ^ (ONES * u64::from(byte));
             difference.wrapping_sub(ONES) & !difference & (ONES << 7)
         };
-        let (bytes, mut end) = (self.text.as_bytes(), start);
+        let bytes = self.text.as_bytes();
+        let mut end = start;
         while let Some(word) = bytes
             .get(end..)
             .and_then(<[u8]>::first_chunk)
@@ -177,7 +176,8 @@ impl<'a> Reader<'a> {
     /// The string whose opening quote comes next.
     #[inline(always)]
     pub(crate) fn string(&mut self) -> Read<Cow<'a, str>> {
-        let (start, end) = (self.at + 1, self.plain_end(self.at + 1));
+        let start = self.at + 1;
+        let end = self.plain_end(self.at + 1);
         match self
             .text
             .get(start..end)
@@ -247,8 +247,8 @@ impl<'a> Reader<'a> {
         value.map_err(|error| self.fail_as(&error))
     }
 
-    /// Moves past a null, and fails on any other value, which should have been what `expected` says.
-    /// The error names the value's type and never the value, which may be a secret.
+    /// Moves past a null, and fails on any other value, which should have been what `expected`
+    /// says. The error names the value's type and never the value, which may be a secret.
     #[inline(never)]
     pub(crate) fn null(&mut self, expected: &'static str) -> Read {
         if self.eat("null") {

@@ -1,7 +1,5 @@
-//! The shape of a kind's JSON. One declaration gives both its decoder and its field mask, so they cannot disagree.
-//!
-//! A value is read over the one before it. Replicas repeat most of their text, so a map whose text is the same
-//! as last time is not read at all.
+//! The shape of a kind's JSON. One declaration gives both its decoder and its field mask, so they
+//! cannot disagree.
 
 use std::borrow::Cow;
 
@@ -17,7 +15,7 @@ pub(crate) trait Shape<'a>: Default {
         found.push(prefix.clone());
     }
 
-    /// Replaces this with the next value. After a failure it holds nothing of use.
+    /// Reads the next value into this, which is the default unless its key came twice.
     fn read(&mut self, reader: &mut Reader<'a>) -> Read;
 
     /// For a map: reads the value that follows `key`.
@@ -29,9 +27,6 @@ pub(crate) trait Shape<'a>: Default {
         reader.skip()
     }
 
-    /// For a map, after its last field: forgets the fields that only the value before it had.
-    fn end_fields(&mut self) {}
-
     /// Reads the map whose opening brace comes next.
     #[inline(always)]
     fn read_fields(&mut self, reader: &mut Reader<'a>) -> Read {
@@ -40,7 +35,6 @@ pub(crate) trait Shape<'a>: Default {
             self.read_field(&key, reader)
                 .map_err(|_| reader.failed_in_field(&key))?;
         }
-        self.end_fields();
         Ok(())
     }
 
@@ -87,10 +81,11 @@ impl<'a, T: Shape<'a>> Shape<'a> for Box<T> {
     }
 }
 
-/// Declares JSON objects as structs whose fields are all optional. A last `..name: Type` gets the remaining keys.
+/// Declares JSON objects as structs whose fields are all optional. A last `..name: Type` gets the
+/// remaining keys.
 ///
-/// It takes null for any field, lets the last of two equal keys win as Kubernetes does, and lists the paths that it
-/// reads.
+/// It takes null for any field, reads a repeated key over the earlier one as Go does, and lists the
+/// paths that it reads.
 macro_rules! json_objects {
     ($(
         $(#[$attribute:meta])*
@@ -104,19 +99,12 @@ macro_rules! json_objects {
         $visibility struct $name<'a $($(, $parameter)*)?> {
             $($visibility $field: $type,)*
             $($visibility $rest: $rest_type,)?
-            /// What it was read from. It keeps its place in memory for as long as the next maps repeat it.
-            pub(crate) _text: &'a str,
-            /// A bit for each field that it had, and for each that it has been given since.
-            _fields: (u32, u32),
+            /// Not every object has a field that borrows from the text.
+            _text: std::marker::PhantomData<&'a str>,
         }
 
         const _: () = {
             use $crate::value::json::{Path, Read, Reader, Shape, Unread};
-
-            #[allow(non_camel_case_types, reason = "it numbers the fields")]
-            enum Bit {
-                $($field,)*
-            }
 
             impl<'a $($(, $parameter: Shape<'a>)*)?> Shape<'a> for $name<'a $($(, $parameter)*)?> {
                 fn paths(prefix: &mut Path, found: &mut Vec<Path>) {
@@ -134,35 +122,15 @@ macro_rules! json_objects {
                         self.reset();
                         return reader.null("an object");
                     }
-                    if !reader.eat_again(self._text) {
-                        let start = reader.position();
-                        self.read_fields(reader)?;
-                        self._text = reader.text_from(start);
-                    }
-                    Ok(())
+                    self.read_fields(reader)
                 }
 
                 #[inline]
                 fn read_field(&mut self, key: &std::borrow::Cow<'a, str>, reader: &mut Reader<'a>) -> Read {
                     match &**key {
-                        $($key => {
-                            self._fields.1 |= 1 << Bit::$field as u32;
-                            self.$field.read(reader)
-                        })*
+                        $($key => self.$field.read(reader),)*
                         _ => ($(&mut self.$rest,)? &mut Unread,).0.read_field(key, reader),
                     }
-                }
-
-                #[inline]
-                fn end_fields(&mut self) {
-                    let (had, has) = self._fields;
-                    if had & !has != 0 {
-                        $(if has & 1 << Bit::$field as u32 == 0 {
-                            self.$field.reset();
-                        })*
-                    }
-                    self._fields = (has, 0);
-                    $(self.$rest.end_fields();)?
                 }
             }
         };

@@ -82,12 +82,13 @@ impl Deref for Text<'_> {
 
 /// A string, or a number or boolean that YAML made of an unquoted one.
 #[derive(Default)]
-pub(crate) struct Scalar<'a>(Option<Cow<'a, str>>);
+pub(crate) struct LooseText<'a>(Option<Cow<'a, str>>);
 
-impl<'a> Shape<'a> for Scalar<'a> {
+impl<'a> Shape<'a> for LooseText<'a> {
     #[inline(never)]
     fn read(&mut self, reader: &mut Reader<'a>) -> Read {
-        let (first, start) = (reader.peek(), reader.position());
+        let first = reader.peek();
+        let start = reader.position();
         self.0 = match first {
             b'"' => Some(reader.string()?),
             _ if reader.small_integer().is_some() || reader.eat("true") || reader.eat("false") => {
@@ -100,14 +101,14 @@ impl<'a> Shape<'a> for Scalar<'a> {
     }
 }
 
-impl Scalar<'_> {
+impl LooseText<'_> {
     /// None only if it is absent or null. The empty string is a value, as in a label.
     pub(crate) fn present(&self) -> Option<&str> {
         self.0.as_deref()
     }
 }
 
-impl Deref for Scalar<'_> {
+impl Deref for LooseText<'_> {
     type Target = str;
 
     fn deref(&self) -> &str {
@@ -197,17 +198,14 @@ impl<'a, T: Shape<'a>> Shape<'a> for List<T> {
             self.reset();
             return reader.null("a list");
         }
-        let mut count = 0;
-        while reader.has_entry(b']', count == 0)? {
-            if count == self.0.len() {
-                self.0.push(T::default());
-            }
-            self.0[count]
+        self.0.clear();
+        while reader.has_entry(b']', self.0.is_empty())? {
+            let index = self.0.len();
+            self.0.push(T::default());
+            self.0[index]
                 .read(reader)
-                .map_err(|_| reader.failed_in_item(count))?;
-            count += 1;
+                .map_err(|_| reader.failed_in_item(index))?;
         }
-        self.0.truncate(count);
         Ok(())
     }
 }
@@ -224,9 +222,6 @@ impl<T> Deref for List<T> {
 #[derive(Default)]
 pub(crate) struct Pairs<'a> {
     pairs: Vec<(Cow<'a, str>, Cow<'a, str>)>,
-    /// While a map is read, how many of the pairs are its own. The others are of the map before it.
-    own: usize,
-    pub text: &'a str,
 }
 
 impl<'a> Shape<'a> for Pairs<'a> {
@@ -236,26 +231,15 @@ impl<'a> Shape<'a> for Pairs<'a> {
             self.reset();
             return reader.null("a map of strings");
         }
-        if !reader.eat_again(self.text) {
-            let start = reader.position();
-            self.read_fields(reader)?;
-            self.text = reader.text_from(start);
-        }
-        Ok(())
+        self.read_fields(reader)
     }
 
     #[inline(never)]
     fn read_field(&mut self, key: &Cow<'a, str>, reader: &mut Reader<'a>) -> Read {
-        let mut value = Scalar::default();
+        let mut value = LooseText::default();
         value.read(reader)?;
-        self.pairs.truncate(self.own);
         self.pairs.extend(value.0.map(|value| (key.clone(), value)));
-        self.own = self.pairs.len();
         Ok(())
-    }
-
-    fn end_fields(&mut self) {
-        self.pairs.truncate(std::mem::take(&mut self.own));
     }
 }
 
@@ -264,7 +248,6 @@ impl Pairs<'_> {
     pub(crate) fn overridden_by(&self, other: &Self) -> Self {
         Self {
             pairs: [&self.pairs[..], &other.pairs].concat(),
-            ..Self::default()
         }
     }
 

@@ -22,7 +22,6 @@ use crate::model::{Labels, Meta, Pod, Requirement, Service};
 use crate::rules::causes::endpoint_controller_stalled;
 use crate::rules::shared::cluster_dns::{DNS_NAMESPACES, is_cluster_dns};
 use crate::value::kind::KINDS;
-use crate::value::order;
 use crate::{Finding, Kind, ObjectRef};
 
 // Past these numbers, one list of everything is less work for the server than a list for each. The server cannot
@@ -98,8 +97,17 @@ impl<'a> Plan<'a> {
     fn for_address(&mut self, ip: IpAddr) {
         let cluster = self.cluster;
         self.addresses.push(ip);
-        self.read_all(KINDS.sets);
-        self.read_all(&[Kind::Service, Kind::Node, Kind::CiliumNode, Kind::IpamBlock]);
+        self.follow_publishers();
+        self.read_all(&[Kind::Service, Kind::Node, Kind::CiliumNode]);
+        self.read_all(&[Kind::IpPool, Kind::ServiceCidr]);
+        // An allocation has leaked if its pod is gone, which only that pod's namespace shows.
+        let allocations = cluster
+            .ipam_blocks
+            .iter()
+            .flat_map(|block| &block.allocations);
+        for allocation in allocations.filter(|allocation| allocation.ip == ip) {
+            self.namespaces.push(allocation.pod.namespace().into());
+        }
         for pod in cluster.pods.iter().filter(|pod| pod.has(ip)) {
             self.lists
                 .push(List::named(Kind::CiliumEndpoint, &pod.meta.name));
@@ -491,7 +499,7 @@ impl<'a> Plan<'a> {
 }
 
 fn distinct<T: Ord>(mut items: Vec<T>) -> Vec<T> {
-    order::sort(&mut items);
+    items.sort();
     items.dedup();
     items
 }

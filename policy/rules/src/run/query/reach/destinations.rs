@@ -15,12 +15,11 @@ use crate::cluster::scope::Proof;
 use crate::cluster::view::{Lookup, View};
 use crate::cluster::{Backend, Cluster, Labelled};
 use crate::model::{
-    Endpoint, EndpointSet, Fingerprint, Pod, Port, PortRef, Service, ServicePort, Writer,
+    Endpoint, EndpointSet, Fingerprint, Pod, Port, PortRef, Service, ServicePort, SetWriter,
 };
 use crate::report::wording::{is_placeholder, listed};
 use crate::value::address::Family;
 use crate::value::kind::KINDS;
-use crate::value::order;
 
 /// The subject, as a client meets it.
 pub(super) struct Target<'a> {
@@ -104,7 +103,7 @@ fn choose(
     let mut ports: Vec<_> = meant
         .filter_map(|port| Some((port.number?, port.protocol.clone())))
         .collect();
-    order::sort(&mut ports);
+    ports.sort();
     ports.dedup();
     match wanted {
         None if ports.is_empty() => Err(format!(
@@ -285,9 +284,8 @@ impl DialledPort {
             Stage::Endpoints.step(Unknown, "The input does not show the Service's endpoints.")
         };
         self.steps.push(step);
-        order::sort_by(&mut self.receivers, |a, b| {
-            (&a.name, a.port).cmp(&(&b.name, b.port))
-        });
+        self.receivers
+            .sort_by(|a, b| (&a.name, a.port).cmp(&(&b.name, b.port)));
     }
 
     /// False if it is not known which port of `backend` the connection arrives at.
@@ -467,7 +465,7 @@ fn receiver(
             pod
         }
         // Another controller may list the pods of another cluster.
-        (Some(_), _) if set.writer == Writer::ThirdParty => return receiver,
+        (Some(_), _) if set.writer == SetWriter::ThirdParty => return receiver,
         // Another pod of the Service may have been given the address.
         (Some(_), [holder]) if is_selected(holder) => holder.clone(),
         (None, [holder]) => holder.clone(),

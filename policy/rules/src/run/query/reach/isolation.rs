@@ -10,7 +10,6 @@ use crate::report::remedy::Step;
 use crate::rules::manifests::network_policy_shuts_service;
 use crate::run::query::answer::{Answer, Fact};
 use crate::run::query::diagnosis::{Cause, Diagnosis, Health};
-use crate::value::order;
 
 const ENFORCEMENT: &str = "podsane cannot see whether the network plugin enforces NetworkPolicies, or what a mesh or a firewall refuses.";
 
@@ -406,7 +405,7 @@ fn note_gaps<'a>(answer: &mut Answer, gaps: impl Iterator<Item = Uncertainty<'a>
     let mut sentences: Vec<_> = gaps
         .map(|gap| format!("podsane cannot see who may connect, since {gap}."))
         .collect();
-    order::sort(&mut sentences);
+    sentences.sort();
     sentences.dedup();
     answer.unchecked.extend(sentences);
 }

@@ -8,7 +8,6 @@ use crate::model::{Meta, Object, PortRef, Workload};
 use crate::run::query::inquiry::Inquiry;
 use crate::run::query::subject::{Subject, kind_named};
 use crate::value::kind::KINDS;
-use crate::value::order;
 use crate::{Kind, ObjectRef};
 
 /// The pod or workload that connects to the subject, and the port that it dials.
@@ -145,6 +144,6 @@ pub(crate) fn pods_of(workload: &Rc<Workload>, cluster: &Cluster) -> Vec<Backend
             .map(|it| Backend::Workload(workload.clone(), it.clone()))
             .collect();
     }
-    order::sort_by(&mut pods, |a, b| a.meta.name.cmp(&b.meta.name));
+    pods.sort_by(|a, b| a.meta.name.cmp(&b.meta.name));
     pods.into_iter().map(Backend::Pod).collect()
 }

@@ -15,7 +15,6 @@ use crate::model::{Direction, Service, socket};
 use crate::rules::health::{proxy_backend_missing, proxy_backend_stale};
 use crate::run::query::diagnosis::is_fault;
 use crate::run::query::inquiry::Inquiry;
-use crate::value::order;
 
 /// The most connections, from one pod to one port of another, that one question may cover.
 const MOST_CONNECTIONS: usize = 100_000;
@@ -73,9 +72,7 @@ impl<'a> Walk<'a> {
             }
         }
         let mut steps: Vec<_> = self.steps.into_iter().collect();
-        order::sort_by(&mut steps, |a, b| {
-            (a.0.stage, a.1.position).cmp(&(b.0.stage, b.1.position))
-        });
+        steps.sort_by(|a, b| (a.0.stage, a.1.position).cmp(&(b.0.stage, b.1.position)));
         let steps = steps
             .into_iter()
             .map(|(step, ends)| with_ends(step, &ends, &self.all));

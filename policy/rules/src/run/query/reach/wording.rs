@@ -4,7 +4,6 @@ use super::outcome::{ReachStep, Reachability, Stage};
 use crate::cluster::network_policy::{Connection, Decision, RuleMatch, Truth};
 use crate::model::{Direction, NetworkPolicy, PortSet};
 use crate::report::wording::listed;
-use crate::value::order;
 
 /// A sentence lists this many names, and counts the rest.
 const MOST_NAMES: usize = 4;
@@ -12,7 +11,7 @@ const MOST_NAMES: usize = 4;
 /// As in "a, b, c, d and 7 more", sorted and each name once.
 pub(super) fn some_of(names: impl Iterator<Item = String>) -> String {
     let mut names: Vec<_> = names.collect();
-    order::sort(&mut names);
+    names.sort();
     names.dedup();
     if names.len() > MOST_NAMES + 1 {
         let more = names.split_off(MOST_NAMES).len();

@@ -6,7 +6,6 @@ use super::record::{ServiceRecord, Status};
 use crate::report::wording::counted;
 use crate::run::query::change::Moment;
 use crate::run::query::period::Period;
-use crate::value::order;
 use crate::{ObjectRef, RelatedObject};
 
 /// Returns the statuses and the edits in the order of time. An edit comes before what it caused.
@@ -34,7 +33,7 @@ pub(super) fn periods(record: &ServiceRecord, service: &ObjectRef) -> Vec<Period
         }
         all.push(period);
     }
-    order::sort_by(&mut all, |a, b| a.from.cmp(&b.from));
+    all.sort_by(|a, b| a.from.cmp(&b.from));
     all
 }
 
