@@ -8,7 +8,7 @@ use podsane_objects::terminal::counted;
 use super::blocks::{Block, Excerpt};
 use super::model::{Report, RuleRun, Summary, Unchecked};
 
-pub const SEE_VERBOSE: &str = "-v lists them";
+pub const SEE_VERBOSE: &str = "see -v";
 
 const MOST_INPUTS_NAMED: usize = 3;
 const MOST_NOTES: usize = 5;

@@ -194,6 +194,9 @@ pub(crate) fn collect_command(
     // else will do.
     let is_custom_only = served().all(|kind| kind.resource().optional);
     let resource = |kind: &Kind| match kind.plural().to_ascii_lowercase() {
+        // With kubectl's short names for these two, the usual command fits one line.
+        _ if *kind == Kind::Endpoints => "ep".into(),
+        _ if *kind == Kind::NetworkPolicy => "netpol".into(),
         name if kind.resource().optional => format!("{name}.{}", kind.group()),
         name => name,
     };

@@ -349,7 +349,7 @@ fn what_could_not_be_seen_is_said_with_the_command_that_collects_it() {
     );
     assert_eq!(
         skipped.remedy.unwrap(),
-        "kubectl get endpoints,endpointslices -A -o json"
+        "kubectl get ep,endpointslices -A -o json"
     );
 
     let partial = input([stranger(), endpoints(), slice()]).status(rule);

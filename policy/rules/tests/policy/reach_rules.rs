@@ -64,6 +64,8 @@ cases! { network_policy_shuts_service:
     fires_for_the_services_port: input([service(), web(), service_port_opened()]) => ["Warning Service shop/web"];
     fires_in_manifests: input(closed_manifests()) => ["Warning Service shop/web"];
     fires_without_namespaces: input(closed_manifests().map(|it| it.namespace(()))) => ["Warning Service default/web"];
+    spares_a_service_that_targets_the_wrong_number:
+        input([service().with("/spec/ports/0/targetPort", 8081), web(), target_opened()]) => [];
     fires_for_a_name: input([service(), web(), opening(json!([{"port": "web"}]))]) => ["Warning Service shop/web"];
     fires_for_a_protocol:
         input([service(), web(), opening(json!([{"port": 8080, "protocol": "UDP"}]))]) => ["Warning Service shop/web"];

@@ -5,6 +5,7 @@ use crate::model::{Direction, NetworkPolicy, PolicyPort, PortSet, Service, Servi
 use crate::report::collector::Findings;
 use crate::report::finding::Hop;
 use crate::report::remedy::Step;
+use crate::rules::manifests::target_port_undeclared::undeclared_ports;
 use crate::rules::prerequisite::Prerequisite;
 use crate::rules::rule::{Check, MANIFESTS, Rule};
 use crate::value::kind::KINDS;
@@ -107,10 +108,16 @@ fn fault(service: &Service, backends: &[&Backend], cluster: &Cluster) -> Option<
             Some((port, opening, cause))
         })
     });
+    let targets_wrong_number = || {
+        let undeclared = undeclared_ports(service, backends, cluster);
+        undeclared.iter().any(|it| it.evidence.is_some())
+    };
     let (port, opening, cause) = match mistake {
         Some(mistake) => mistake,
         // The clients of a headless Service choose a port themselves, so the ones that it lists prove nothing.
         None if closed.len() < service.ports.len() || service.is_headless() => return None,
+        // Where the Service targets the wrong number, the policy is right to keep that one closed.
+        None if targets_wrong_number() => return None,
         None => (first_closed, openings.first()?, "which is another port"),
     };
     let number = backends.iter().find_map(|it| port.resolve(it.template()))?;

@@ -100,12 +100,14 @@ fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) 
         };
         let message = format!("{meta} selects {selector}, {rest}");
         let finding = meta.finding(message).pointer("/spec/selector");
-        findings.report(match NearMiss::find(service, cluster, unread.is_none() && has_workloads) {
-            Some(miss) => with_near_miss(finding, service, miss, context),
-            None => finding.at_most(Severity::Info).advice(
-                "check the selector, unless the pods are scaled to zero, get a label at run time or come from elsewhere",
-            ),
-        });
+        findings.report(
+            match NearMiss::find(service, cluster, unread.is_none() && has_workloads) {
+                Some(miss) => with_near_miss(finding, service, miss, context),
+                None => finding
+                    .at_most(Severity::Info)
+                    .advice("check the selector, unless its pods come later or from elsewhere"),
+            },
+        );
     }
 }
 
