@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use super::check_folder;
 use crate::harness::{check, check_stdin, fixture, set};
 
 #[test]
@@ -17,7 +18,8 @@ fn a_pasted_thread_shows_the_duplicate_and_not_its_look_alikes() {
 
 #[test]
 fn a_table_among_a_folders_prose_is_no_cluster() {
-    check([fixture("tables")]).assert_refused(&["no Kubernetes object"]);
+    let thread = std::fs::read_to_string(fixture("tables/thread.md")).unwrap();
+    check_folder(&[("README.md", &thread)]).assert_refused(&["no Kubernetes object"]);
 }
 
 #[test]
@@ -47,4 +49,28 @@ fn no_annotation_makes_a_pod_a_row() {
         run.findings(),
         set(["duplicate-pod-ip Pod shop/a", "duplicate-pod-ip Pod shop/b"])
     );
+}
+
+#[test]
+fn real_tables_of_both_versions_show_the_two_broken_services() {
+    for version in ["1.23.6", "1.34.3"] {
+        for name in ["each", "all"] {
+            let run = check([fixture(&format!("tables/{version}-{name}.txt"))]);
+            let broken = [
+                "service-selects-nothing Service shop/safe",
+                "service-without-ready-backend Service shop/cart",
+            ];
+            assert_eq!(run.findings(), set(broken), "{run:#?}");
+        }
+    }
+}
+
+#[test]
+fn a_saved_paste_gives_the_same_findings() {
+    let folder = tempfile::tempdir().unwrap();
+    let saved = folder.path().join("saved.json");
+    let paste = fixture("tables/1.34.3-each.txt");
+    let first = check(["--save".as_ref(), saved.as_path(), &paste]);
+    assert_eq!(check([&saved]).findings(), first.findings());
+    assert_eq!(first.findings().len(), 2);
 }

@@ -6,13 +6,13 @@ use crossbeam_channel::{Receiver, Sender};
 use k8s_openapi::jiff::Timestamp;
 use parking_lot::Mutex;
 use podsane_objects::object::Object;
-use podsane_objects::store::{Change, Coverage, KindCache};
+use podsane_objects::store::{CacheChange, Coverage, KindCache};
 
 /// Each keeps one version of an object in memory.
 const MOST_UPDATES: usize = 16_384;
 
 pub enum Update {
-    Changed(Change),
+    Changed(CacheChange),
     /// The watch has caught up. It says so every few seconds.
     Up,
     /// Until the next `Up`, changes come late. Holds the reason.
@@ -50,11 +50,11 @@ impl Subscriber {
     }
 
     /// A new subscription has each change either in its objects or in its updates.
-    pub fn apply(&self, cache: &KindCache, changes: Vec<Change>) {
+    pub fn apply(&self, cache: &KindCache, changes: Vec<CacheChange>) {
         let mut subscriber = self.0.lock();
-        let copy = |change: &Change| match change {
-            Change::Put(object) => Change::Put(object.clone()),
-            Change::Remove(key) => Change::Remove(key.clone()),
+        let copy = |change: &CacheChange| match change {
+            CacheChange::Put(object) => CacheChange::Put(object.clone()),
+            CacheChange::Remove(key) => CacheChange::Remove(key.clone()),
         };
         send(
             &mut subscriber,
@@ -111,7 +111,7 @@ mod tests {
         subscriber.apply(
             &cache,
             (0..=MOST_UPDATES)
-                .map(|_| Change::Remove(key.clone()))
+                .map(|_| CacheChange::Remove(key.clone()))
                 .collect(),
         );
         updates.recv().unwrap();

@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 use podsane_objects::json::masker::Masker;
 use podsane_objects::list::ListRequest;
 use podsane_objects::mask::Mask;
-use podsane_objects::store::{Change, Coverage, KindCache, SyncState};
+use podsane_objects::store::{CacheChange, Coverage, KindCache, SyncState};
 use podsane_objects::terminal::escape_controls;
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -288,8 +288,8 @@ impl Watch {
             let json = object.get().as_bytes();
             let masked = || pages::masked(resource, &self.masker, json);
             match r#type {
-                "ADDED" | "MODIFIED" => changes.push(Change::Put(masked()?)),
-                "DELETED" => changes.push(Change::Remove(masked()?.key.clone())),
+                "ADDED" | "MODIFIED" => changes.push(CacheChange::Put(masked()?)),
+                "DELETED" => changes.push(CacheChange::Remove(masked()?.key.clone())),
                 "BOOKMARK" => {}
                 "ERROR" => {
                     error = Some(serde_json::from_slice(json).map_err(Failure::malformed)?);

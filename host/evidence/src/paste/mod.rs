@@ -123,7 +123,15 @@ impl<'a> Paste<'a> {
             // These may stand between a command and its table.
             self.start(Section::Prose);
         } else {
+            self.read_other_json(number, line.as_bytes());
             self.read_other_line(number, &words);
+        }
+    }
+
+    /// Takes the start of some JSON that holds no Kubernetes object. Most such JSON has nothing to do with podsane.
+    pub fn read_other_json(&mut self, number: u64, head: &[u8]) {
+        if let Some(hint) = unsupported::hint_for_json(head) {
+            self.name_unsupported(number, hint);
         }
     }
 
@@ -160,6 +168,10 @@ impl<'a> Paste<'a> {
 
     fn read_other_line(&mut self, number: u64, words: &[&str]) {
         match self.section {
+            _ if words.iter().any(|word| word.contains('\u{1b}')) && words.len() > 2 => {
+                self.name_unsupported(number, unsupported::COLOURED);
+                self.tables.mark_shortened();
+            }
             Section::OtherTable if is_name(words[0]) => {}
             Section::Table(_) if resembles_row(words) => {
                 self.unreadable_rows.push(number);

@@ -306,7 +306,8 @@ pub fn resembles_row(words: &[&str]) -> bool {
             || is_service_type(word)
             || word.starts_with("IPv")
     };
-    is_name(words[0]) && words.iter().skip(1).take(2).any(is_cell)
+    let is_cut_in_its_name = matches!(words, [name] if name.contains(['-', '/']));
+    is_name(words[0]) && (is_cut_in_its_name || words.iter().skip(1).take(2).any(is_cell))
 }
 
 /// A name may have its kind before it, as in `deployment.apps/web`.

@@ -1,5 +1,7 @@
 //! Output that podsane does not read. Each hint names the output, and the command to run instead.
 
+use podsane_objects::text::sniff::contains;
+
 pub const OTHER_TABLE: &str =
     "a table of another kind or with other columns; add `-o json` to its command";
 pub const NARROW_PODS: &str =
@@ -8,6 +10,20 @@ pub const NARROW_NODES: &str =
     "a table of nodes without addresses; add `-o wide` or `-o json` to its command";
 
 pub const OBJECT: &str = "an object among other text; put it in a file of its own";
+
+pub const COLOURED: &str = "text with a terminal's colour codes; save the output without colour";
+const CILIUM: &str = "Cilium's Services; put the whole output of `cilium-dbg service list -o json` in a file of its own";
+
+/// Names JSON that is read only from a file of its own, by its first bytes.
+pub fn hint_for_json(head: &[u8]) -> Option<&'static str> {
+    if contains(head, "\"frontend-address\"") {
+        Some(CILIUM)
+    } else if contains(head, "\"nftables\"") && contains(head, "\"metainfo\"") {
+        Some("nftables rules; put the whole output of `nft -j list ruleset` in a file of its own")
+    } else {
+        None
+    }
+}
 
 /// Names the output that a line belongs to.
 pub fn hint(line: &str, words: &[&str]) -> Option<&'static str> {
@@ -32,9 +48,7 @@ pub fn hint(line: &str, words: &[&str]) -> Option<&'static str> {
         ["ID", "Frontend", ..]
         | ["Frontend", "Service", "Type", ..]
         | ["SERVICE", "ADDRESS", "BACKEND", ..]
-        | ["\"frontend-address\":", ..] => {
-            "Cilium's Services; put the whole output of `cilium-dbg service list -o json` in a file of its own"
-        }
+        | ["\"frontend-address\":", ..] => CILIUM,
         ["POD", "ID", "CREATED", ..] => "the table of `crictl pods`; use `crictl pods -o json`",
         _ => return None,
     })

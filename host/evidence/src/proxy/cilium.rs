@@ -61,7 +61,8 @@ struct Flags {
 
 /// A sysdump names the file after its command, but that has changed between versions. So only the content counts.
 fn recognises(_: &File, head: &[u8]) -> bool {
-    compact_start(head).starts_with(br#"[{"spec":{"#)
+    let start = compact_start(head);
+    (start.starts_with(br#"[{"spec":{"#) || start.starts_with(br#"[{"status":{"realized""#))
         && (contains(head, "\"frontend-address\"") || contains(head, "\"backend-addresses\""))
 }
 

@@ -6,6 +6,7 @@
 use std::net::IpAddr;
 
 use podsane_objects::text::buffer::PeekBuffer;
+use podsane_objects::text::console::is_console_message;
 use podsane_objects::text::failure::Failure;
 use podsane_objects::text::file::File;
 use podsane_objects::text::sniff::first_content;
@@ -95,6 +96,10 @@ impl Save {
                 Some("filter") => self.read_filter_rule(number, &rule)?,
                 _ => {}
             }
+        } else if self.table.is_some() && !line.is_empty() && !is_other_line_of_table(line) {
+            return Err(Failure::new(
+                "a line is no rule, as when a terminal has wrapped one; save the output in a file",
+            ));
         }
         Ok(())
     }
@@ -157,6 +162,13 @@ impl Save {
     }
 }
 
+/// Recognises a comment, a chain, and a rule of another program.
+fn is_other_line_of_table(line: &str) -> bool {
+    line.starts_with(['#', ':', '['])
+        || line.starts_with("-A")
+        || is_console_message(line.as_bytes())
+}
+
 fn family_of_program(program: &str) -> Option<&'static str> {
     if program.starts_with("iptables") {
         Some("IPv4")
@@ -184,11 +196,11 @@ impl<'a> Rule<'a> {
     /// Returns None unless the line appends to a chain of Kubernetes. With `-c`, counters come first.
     fn parse(line: &'a str) -> Option<Self> {
         let line = if line.starts_with('[') {
-            line.split_once("] ")?.1
+            line.split_once(']')?.1.trim_start()
         } else {
             line
         };
-        if !line.starts_with("-A KUBE-") {
+        if !line.strip_prefix("-A")?.trim_start().starts_with("KUBE-") {
             return None;
         }
         let mut rule = Self {
@@ -255,7 +267,7 @@ impl<'a> Rule<'a> {
 /// Finds the port's name in a comment such as "shop/web:http cluster IP". It is empty if the port has none.
 fn port_in_comment(comment: &str) -> Option<Box<str>> {
     let service = comment
-        .split(' ')
+        .split_whitespace()
         .next()
         .filter(|word| word.contains('/'))?;
     Some(service.split_once(':').map_or("", |(_, port)| port).into())
@@ -265,6 +277,6 @@ fn port_in_comment(comment: &str) -> Option<Box<str>> {
 fn words(line: &str) -> impl Iterator<Item = &str> {
     let pieces = line.split('"').zip([false, true].into_iter().cycle());
     pieces
-        .flat_map(|(piece, is_quoted)| piece.split(move |c| c == ' ' && !is_quoted))
+        .flat_map(|(piece, is_quoted)| piece.split(move |c: char| c.is_whitespace() && !is_quoted))
         .filter(|word| !word.is_empty())
 }

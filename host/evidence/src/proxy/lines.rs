@@ -22,6 +22,12 @@ pub fn for_each_rule(
                 "not read: kubectl's output after a node's rules; put it in a file of its own";
             note = Some(file.notice(Some(number), message));
         }
+        // A coloured prompt does no harm, but a coloured rule would be read as another.
+        if line.contains('\u{1b}') && (line.contains("KUBE-") || line.contains(" -w ")) {
+            return Err(Failure::new(
+                "a rule holds a terminal's colour codes; save the output without colour",
+            ));
+        }
         read(number, line)
     })?;
     Ok(note)

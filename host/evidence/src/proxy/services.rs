@@ -78,7 +78,7 @@ pub struct Backend {
 /// Finds the Service in a comment such as "shop/web:http cluster IP".
 pub fn service_in_comment(comment: &str) -> Option<String> {
     comment
-        .split([':', ' '])
+        .split(|c: char| c == ':' || c.is_whitespace())
         .next()
         .filter(|name| name.contains('/'))
         .map(Into::into)

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{objects, problems, read_folder, read_named};
+use super::{fixture, objects, problems, read_folder, read_named};
 
 fn entry(spec: Value) -> Value {
     json!({"spec": spec, "status": {"realized": spec}})
@@ -22,14 +22,7 @@ fn backend(ip: &str, state: &str) -> Value {
 }
 
 fn map() -> String {
-    let backends = json!([
-        backend("10.244.1.10", "active"),
-        backend("10.244.1.11", "terminating")
-    ]);
-    format!(
-        "{:#}\n",
-        json!([frontend("10.96.0.10", "ClusterIP", backends)])
-    )
+    fixture("cilium/service-list.json")
 }
 
 fn services(entries: Value) -> Vec<Value> {

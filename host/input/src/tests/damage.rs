@@ -107,22 +107,39 @@ proptest! {
 
     #[test]
     fn each_object_of_a_damaged_yaml_stream_is_read_or_named(
-        count in 2..16usize,
-        damages in prop::collection::vec(damage(), 1..16),
+        damages in prop::collection::vec(prop::collection::vec(damage(), 0..4), 1..16),
         is_in_folder: bool,
     ) {
-        let sound: Vec<_> = (0..count).map(document).collect();
         // The first document stays whole, since a file with no sign of an object is rightly skipped.
-        let text = format!("{}---\n{}", sound[0], damaged(&sound[1..].join("---\n"), &damages));
+        let mut text = document(0);
+        for (index, damages) in (1..).zip(&damages) {
+            text += "\n---\n";
+            text += &damaged(&document(index), damages);
+        }
         let files = [("stream.yaml", &*text)];
         let input = if is_in_folder { read_folder(&files) } else { read_named(&files) };
         let read = serde_json::to_string(&objects(&input)).unwrap();
-        for name in (0..count).map(name) {
+        for name in (0..=damages.len()).map(name) {
             let is_accounted_for = read.contains(&name)
                 || document_around(&text, &name).is_none_or(|lines| is_named(&input, &lines));
             prop_assert!(is_accounted_for, "{name} is lost:\n{text}\n{}{}", notes(&input), problems(&input));
         }
     }
+}
+
+/// A cut that takes a separator often leaves valid YAML, in which the last of two equal keys wins.
+#[test]
+fn an_object_that_the_next_one_overwrites_is_named() {
+    let next = document(1);
+    for from in ["apiVersion", "kind", "metadata"] {
+        let text = document(0) + &next[next.find(from).unwrap()..];
+        assert!(
+            notes(&read_named(&[("a.yaml", &text)])).contains("a.yaml:1: objects are joined"),
+            "{text}"
+        );
+    }
+    let text = document(0).replace("  labels:", "  name: other\n  labels:");
+    assert!(notes(&read_named(&[("a.yaml", &text)])).contains("objects are joined"));
 }
 
 #[test]

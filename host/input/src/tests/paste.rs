@@ -493,3 +493,20 @@ fn a_row_of_endpoints_that_is_cut_never_passes_for_a_shorter_list() {
     }
     assert_eq!(names(&read(table)).len(), 1);
 }
+
+#[test]
+fn evidence_and_coloured_rows_in_a_paste_are_named() {
+    let map = json!([{"spec": {"frontend-address": {"ip": "10.96.0.10", "port": 80}}}]);
+    for (output, hint) in [
+        (format!("{map:#}"), "cilium-dbg"),
+        (map.to_string(), "cilium-dbg"),
+        (
+            json!({"nftables": [{"metainfo": {}}]}).to_string(),
+            "nft -j",
+        ),
+        (PODS.replace("web-", "\u{1b}[36mdb-"), "without colour"),
+    ] {
+        let notes = notes(&read(&format!("{PODS}\n{output}\n")));
+        assert!(notes.contains(hint), "{output}: {notes}");
+    }
+}

@@ -302,3 +302,21 @@ fn a_table_after_the_rules_gets_a_note() {
         "{input:?}"
     );
 }
+
+#[test]
+fn rules_as_a_terminal_shows_them_are_read_alike_or_refused() {
+    let save = fixture("variants/iptables-save.txt");
+    let with_no_break_spaces = |line: &str| match line.starts_with("-A") {
+        true => line.replace(' ', "\u{a0}") + "\n",
+        false => format!("{line}\n"),
+    };
+    assert_eq!(
+        services(&save.lines().map(with_no_break_spaces).collect::<String>()),
+        services(&save)
+    );
+    assert_refused(
+        &save.replace("-j KUBE-SEP-", "-j \u{1b}[31mKUBE-SEP-"),
+        "colour codes",
+    );
+    assert_refused(&save.replace(" -j KUBE-SEP-", " -\nj KUBE-SEP-"), "wrapped");
+}

@@ -4,7 +4,7 @@ mod indexed;
 
 use std::sync::Arc;
 
-pub use indexed::{Change, IndexedStore, Indexer, KindCache, SyncState};
+pub use indexed::{CacheChange, IndexedStore, Indexer, KindCache, SyncState};
 use serde::{Deserialize, Serialize};
 
 use crate::history::History;

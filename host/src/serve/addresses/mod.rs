@@ -16,7 +16,7 @@ use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use podsane_cluster::{Subscription, Update};
 use podsane_engine::policy::{Module, Policy};
 use podsane_objects::kind::GroupKind;
-use podsane_objects::store::{Change, Indexer};
+use podsane_objects::store::{CacheChange, Indexer};
 use tracing::warn;
 
 use self::holders::{BATCH, Holders};
@@ -172,17 +172,17 @@ impl Recorder {
 
     fn record(&mut self, policy: &Policy, updates: Vec<(Timestamp, Update)>) -> Result<()> {
         let written = updates.iter().filter_map(|(_, update)| match update {
-            Update::Changed(Change::Put(pod)) => Some(pod.clone()),
+            Update::Changed(CacheChange::Put(pod)) => Some(pod.clone()),
             _ => None,
         });
         let mut holders = holders::ask(policy, &written.collect::<Vec<_>>())?.into_iter();
         for (seen, update) in updates {
             match update {
-                Update::Changed(Change::Put(pod)) => {
+                Update::Changed(CacheChange::Put(pod)) => {
                     self.holders
                         .set(&pod.key, holders.next(), seen, &mut self.lines)
                 }
-                Update::Changed(Change::Remove(key)) => {
+                Update::Changed(CacheChange::Remove(key)) => {
                     self.holders.set(&key, None, seen, &mut self.lines)
                 }
                 Update::Up => self.caught_up(seen),

@@ -3,11 +3,12 @@
 //! A table may have been filtered or shortened, so a row that is not there proves little.
 
 use std::net::IpAddr;
+use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Cluster;
-use crate::model::{EndpointsRow, Labels, Meta, PodRow, ServiceRow};
+use crate::model::{EndpointsRow, Labels, Meta, PodRow, Service, ServiceRow};
 use crate::report::wording::is_close;
 use crate::value::address::Family;
 use crate::value::order;
@@ -38,7 +39,7 @@ pub(crate) struct Tables<'a> {
     families: Vec<Family>,
 }
 
-/// What the tables show of one Service. It has a row, or its Endpoints or slices have.
+/// What the tables show of one Service. The Service itself may be a row, a whole object, or not shown.
 pub(crate) struct ShownService<'a> {
     pub namespace: &'a str,
     pub name: &'a str,
@@ -100,6 +101,14 @@ impl<'a> Tables<'a> {
         }
         if !(row.lists_all && row.shows_labels) {
             self.lacking_labels.insert(namespace);
+        }
+    }
+
+    /// Tells whether there are rows of this kind to check. A whole Service that the tables speak of counts as a row.
+    pub(crate) fn has(&self, kind: Kind, cluster: &Cluster) -> bool {
+        match kind {
+            Kind::ServiceRow => self.services.iter().any(|it| it.meta.kind == Kind::Service),
+            _ => cluster.scope.has_objects(kind),
         }
     }
 
@@ -231,12 +240,14 @@ fn shown_services(cluster: &Cluster) -> Vec<ShownService<'_>> {
             ShownService::new(&row.meta, &row.meta.name, Some(row), row.selector.as_ref());
         by_name.insert((service.namespace, service.name), service);
     }
-    if !cluster.endpoints_rows.is_empty() {
-        for whole in cluster
-            .services
-            .iter()
-            .filter(|service| service.meta.from_cluster)
-        {
+    // A paste often has a whole Service beside tables. Other whole objects would tell more of it than those do.
+    let has_only_pod_rows =
+        !cluster.pod_table.is_empty() && cluster.sets.is_empty() && cluster.workloads.is_empty();
+    if has_only_pod_rows || !cluster.endpoints_rows.is_empty() {
+        let is_plain = |it: &&Rc<Service>| {
+            it.meta.from_cluster && !it.is_external_name() && !it.publishes_unready
+        };
+        for whole in cluster.services.iter().filter(is_plain) {
             let service =
                 ShownService::new(&whole.meta, &whole.meta.name, None, Some(&whole.selector));
             by_name.insert((service.namespace, service.name), service);
@@ -257,8 +268,9 @@ fn shown_services(cluster: &Cluster) -> Vec<ShownService<'_>> {
         let service = service.or_insert_with(|| ShownService::new(&row.meta, name, None, None));
         service.endpoints.push(row);
     }
-    let is_shown =
-        |service: &ShownService<'_>| service.row.is_some() || !service.endpoints.is_empty();
+    let is_shown = |service: &ShownService<'_>| {
+        has_only_pod_rows || service.row.is_some() || !service.endpoints.is_empty()
+    };
     let mut services: Vec<_> = by_name.into_values().filter(is_shown).collect();
     services.sort_by(|a, b| (a.namespace, a.name).cmp(&(b.namespace, b.name)));
     services

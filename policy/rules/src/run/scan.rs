@@ -110,7 +110,7 @@ fn check_rows(
     for rule in RULES {
         for check in rule.checks {
             if let Check::Rows(kinds, check) = check
-                && kinds.iter().any(|&kind| cluster.scope.has_objects(kind))
+                && kinds.iter().any(|&kind| tables.has(kind, cluster))
                 && let Some(level) = rule.level(context.settings)
             {
                 let mut findings =

@@ -69,6 +69,9 @@ cases! { endpoint_target_missing in tables:
 cases! { endpoint_ip_reused in tables:
     warns_of_a_pod_that_is_not_selected:
         input([web_row(), pod_row("db-0", OTHER_IP).label("app", "db"), web_service(), listing(&[OTHER_IP])]) => ["Warning Endpoints shop/web"];
+    informs_if_the_namespace_is_not_shown:
+        input([web_row(), pod_row("dns", OTHER_IP).namespace("default"), web_service().namespace(()), listing(&[IP]).namespace(())])
+        => ["Info Endpoints default/web"];
     spares_pods_that_share_their_nodes_address:
         input([web_row(), pod_row("db-0", IP).label("app", "db"), web_service(), listing(&[IP])]) => [];
 }
@@ -90,6 +93,7 @@ cases! { service_without_ready_backend in tables:
         input([web_service(), listing(&[]), pod_row("db-0", IP).label("app", "postgres")]) => ["Info Service shop/web"];
     informs_of_a_leader_election: input([listing(&[]).namespace("kube-system")]) => ["Info Service kube-system/web"];
     spares_unready_pods_of_a_filtered_table: input([web_service(), filtered(crashing())]) => [];
+    spares_unready_peers: input([web_service().with("/spec/clusterIP", "None"), crashing()]) => [];
     spares_published_unready_pods: input([web_service(), crashing(), listing(&[IP])]) => [];
     spares_an_empty_slice_beside_a_full_one: input([web_service(), slice_row("web-aaaaa", &[]), slice_row("web-bbbbb", &[IP])]) => [];
     leaves_a_near_miss_to_its_own_rule: input([service_row(json!({"app": "wbe"})), web_row(), listing(&[])]) => [];
@@ -97,6 +101,7 @@ cases! { service_without_ready_backend in tables:
 
 cases! { service_selects_nothing in tables:
     warns_of_a_key_too_many: input([service_row(json!({"app": "web", "tier": "front"})), web_row()]) => ["Warning Service shop/web"];
+    warns_of_a_whole_service: input([service().with("/spec/selector/tier", "front"), web_row()]) => ["Warning Service shop/web"];
     warns_of_another_key: input([service_row(json!({"name": "web"})), web_row()]) => ["Warning Service shop/web"];
     warns_of_a_slip: input([service_row(json!({"app": "wbe"})), filtered(web_row()), listing(&[])]) => ["Warning Service shop/web"];
     spares_a_filtered_table: input([service_row(json!({"app": "wbe"})), filtered(web_row())]) => [];
@@ -104,6 +109,12 @@ cases! { service_selects_nothing in tables:
     spares_pods_with_a_service_of_their_own:
         input([service_row(json!({"app": "web", "tier": "front"})), web_service().named("main"), web_row()]) => [];
     spares_a_table_without_labels: input([web_service(), web_row().with("/row/showsLabels", false).label("app", "db")]) => [];
+}
+
+cases! { load_balancer_pending in tables:
+    warns: input([web_service().with("/row/pending", true)]) => ["Warning Service shop/web"];
+    spares_a_new_service: input([web_service().with("/row/pending", true).with("/row/ageSeconds", 90)]) => [];
+    spares_one_with_an_address: input([web_service()]) => [];
 }
 
 #[test]

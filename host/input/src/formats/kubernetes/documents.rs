@@ -214,7 +214,9 @@ impl<'d, 'm> Documents<'d, 'm> {
                 if projection.is_list {
                     return self.read_list(buffer, context.inside(line)?);
                 }
-                if projection.is_repeated(IdentityField::Metadata) {
+                if projection.is_repeated(IdentityField::Metadata)
+                    || projection.is_repeated(IdentityField::Name)
+                {
                     let message = "objects are joined here without `---`, so kubectl and podsane see only the last";
                     self.sink
                         .put(Item::Note(self.file.notice(Some(line), message)));

@@ -3,7 +3,7 @@
 mod block;
 
 use podsane_evidence::paste::{Paste, starts_output, starts_table};
-use podsane_objects::text::buffer::PeekBuffer;
+use podsane_objects::text::buffer::{HEAD, PeekBuffer};
 use podsane_objects::text::console::{LOGS_START, is_prompt};
 use podsane_objects::text::file::is_json_or_yaml_name;
 use podsane_objects::text::lines::peek_line;
@@ -66,7 +66,7 @@ fn read(mut text: Text, sink: &mut dyn Sink) {
         };
         if let Some(start) = BlockStart::of(line).filter(|_| reads_objects) {
             paste.interrupt();
-            has_objects |= read_block(&mut text, start, sink);
+            has_objects |= read_block(&mut text, start, &mut paste, sink);
         } else {
             paste.read_line(number, String::from_utf8_lossy(line).trim());
             text.buffer.skip_line();
@@ -110,7 +110,7 @@ fn read(mut text: Text, sink: &mut dyn Sink) {
 }
 
 /// Reads the YAML or JSON that starts on the current line. Tells whether it was about Kubernetes.
-fn read_block(text: &mut Text, start: BlockStart, sink: &mut dyn Sink) -> bool {
+fn read_block(text: &mut Text, start: BlockStart, paste: &mut Paste, sink: &mut dyn Sink) -> bool {
     let line = text.buffer.line();
     let mut block = Block::new(text.buffer, start);
     let part = Text {
@@ -119,10 +119,14 @@ fn read_block(text: &mut Text, start: BlockStart, sink: &mut dyn Sink) -> bool {
         options: text.options,
         masks: text.masks,
     };
+    part.buffer.peek(HEAD);
+    let head = part.head().to_vec();
     let has_objects = kubernetes::read_part(part, sink);
     block.skip_rest();
     // Any program may have printed JSON, but YAML starts a block only with a key of Kubernetes.
-    if !has_objects && !start.is_json {
+    if !has_objects && start.is_json {
+        paste.read_other_json(line, &head);
+    } else if !has_objects {
         let message = "not read: YAML that is not a whole object; use `kubectl get -o yaml`";
         sink.put(Item::Unsupported(text.file.notice(Some(line), message)));
     }

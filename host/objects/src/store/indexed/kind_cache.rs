@@ -33,7 +33,7 @@ pub trait Indexer: Send + Sync {
     fn index(&self, objects: &[Arc<Object>]) -> anyhow::Result<Vec<Vec<String>>>;
 }
 
-pub enum Change {
+pub enum CacheChange {
     Put(Arc<Object>),
     Remove(ObjectKey),
 }
@@ -191,15 +191,15 @@ impl KindCache {
 
     pub fn put(&self, objects: &[Arc<Object>]) {
         for batch in objects.chunks(BATCH) {
-            self.apply(batch.iter().cloned().map(Change::Put).collect());
+            self.apply(batch.iter().cloned().map(CacheChange::Put).collect());
         }
     }
 
     /// Blocks while the policies index. One that fails loses its index, and its look-ups say so.
-    pub fn apply(&self, changes: Vec<Change>) {
-        let put = |change: &Change| match change {
-            Change::Put(object) => Some(object.clone()),
-            Change::Remove(_) => None,
+    pub fn apply(&self, changes: Vec<CacheChange>) {
+        let put = |change: &CacheChange| match change {
+            CacheChange::Put(object) => Some(object.clone()),
+            CacheChange::Remove(_) => None,
         };
         let objects: Vec<_> = changes.iter().filter_map(put).collect();
         let keys_from = |(position, policy): (usize, &Arc<dyn Indexer>)| {
@@ -217,8 +217,8 @@ impl KindCache {
         for (slot, keys) in table.indexes.iter_mut().zip(keys) {
             match (slot.as_mut(), keys) {
                 (Ok(index), Ok(mut keys)) => changes.iter().for_each(|change| match change {
-                    Change::Put(object) => index.put(object, keys.next().unwrap_or_default()),
-                    Change::Remove(key) => index.remove(key),
+                    CacheChange::Put(object) => index.put(object, keys.next().unwrap_or_default()),
+                    CacheChange::Remove(key) => index.remove(key),
                 }),
                 (_, Err(reason)) => *slot = Err(reason),
                 (Err(_), Ok(_)) => {}
@@ -229,8 +229,8 @@ impl KindCache {
             .fetch_add(changes.len() as u64, Ordering::Release);
         for change in changes {
             match change {
-                Change::Put(object) => drop(table.objects.replace(Named(object))),
-                Change::Remove(key) => drop(table.objects.remove(&key)),
+                CacheChange::Put(object) => drop(table.objects.replace(Named(object))),
+                CacheChange::Remove(key) => drop(table.objects.remove(&key)),
             }
         }
     }

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
-pub use kind_cache::{Change, Indexer, KindCache, SyncState};
+pub use kind_cache::{CacheChange, Indexer, KindCache, SyncState};
 
 use super::{Coverage, KindScope, Lookup, Lookups, Matches, Snapshot};
 use crate::kind::GroupKind;

@@ -1,5 +1,6 @@
 use crate::cluster::Cluster;
 use crate::cluster::context::Context;
+use crate::cluster::tables::Tables;
 use crate::model::{Explanation, Fingerprint, LoadBalancer, Service};
 use crate::report::clock::Onset;
 use crate::report::collector::Findings;
@@ -24,7 +25,10 @@ pub(crate) const RULE: Rule = Rule {
     in_review: false,
     prerequisites: &[Prerequisite::SERVICES],
     also_reads: &[Kind::Event],
-    checks: &[Check::Cluster(check)],
+    checks: &[
+        Check::Cluster(check),
+        Check::Rows(&[Kind::ServiceRow], check_rows),
+    ],
 };
 
 /// Clouds take a few minutes to make a load balancer.
@@ -103,5 +107,22 @@ pub(crate) fn remedy(
             "check that a load balancer controller runs for the class {class}"
         )),
         None => Step::advice("check that the cluster runs a load balancer controller"),
+    }
+}
+
+/// kubectl prints `<pending>` only for a Service that has no `externalIPs` either.
+fn check_rows(tables: &Tables<'_>, findings: &mut Findings<'_>) {
+    for row in tables.services.iter().filter_map(|service| service.row) {
+        let is_old = row
+            .age
+            .is_some_and(|age| age.unsigned_abs() >= PROVISIONING_SECONDS);
+        if row.is_pending && is_old {
+            let message = format!("the load balancer of {} has no address", row.meta);
+            findings.report(
+                (row.meta.finding(message))
+                    .impact(false, "clients outside the cluster have no address for it")
+                    .advice("read the Service's Events, and check that the cluster runs a load balancer controller"),
+            );
+        }
     }
 }

@@ -80,10 +80,16 @@ pub(crate) fn stale_addresses<'a>(
         *row.pod.meta.namespace == *service.namespace
             && labels.is_none_or(|(own, selector)| own.satisfy(selector))
     };
+    let holders = || {
+        let listed = service.endpoints.iter().flat_map(|row| &row.ips);
+        listed.flat_map(|&ip| tables.pods_at(ip))
+    };
+    // A table without its namespace may be from the kubeconfig's, and not from "default".
+    let may_be_elsewhere = service.meta.namespace_unset
+        && holders().any(|row| *row.pod.meta.namespace != *service.namespace);
     // Where the selector is not shown, the endpoints may be hand-written ones outside the cluster.
-    let mut listed = service.endpoints.iter().flat_map(|row| &row.ips);
-    let lists_pods = service.selector.is_some()
-        || listed.any(|&ip| tables.pods_at(ip).iter().any(may_be_selected));
+    let lists_pods = holders().any(|row| may_be_selected(&row))
+        || (service.selector.is_some() && !may_be_elsewhere);
     let is_certain = lists_pods && tables.shows_all_addresses(service.namespace);
 
     let mut all = Vec::new();

@@ -95,7 +95,10 @@ pub(crate) fn report_no_ready_backend(tables: &Tables<'_>, findings: &mut Findin
             continue;
         }
         let name = service.reference();
-        let has_no_ready_pod = !pods.is_empty() && !pods.iter().any(|row| row.is_ready());
+        // A headless Service often publishes pods that are not ready, and no table shows that.
+        let is_headless = service.row.is_some_and(|row| row.cluster_ip.is_none());
+        let has_no_ready_pod =
+            !is_headless && !pods.is_empty() && !pods.iter().any(|row| row.is_ready());
         let message = if service.has_no_ready_endpoint() {
             format!("{name} has no ready endpoint")
         } else if has_no_ready_pod
