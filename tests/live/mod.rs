@@ -349,4 +349,8 @@ fn a_real_cluster_gives_the_findings_of_its_dump() {
         "{rule}"
     );
     assert!(limited.findings().is_superset(&planted), "{limited:#?}");
+
+    let impersonated = live(&lab.kubeconfig("admin"), &[&now, "--as=guest"]);
+    let rule = impersonated.rule("host-network-ip-mismatch");
+    assert_eq!(rule["status"], "skipped", "{rule}");
 }

@@ -7,8 +7,14 @@ use podsane_objects::text::file::File;
 use podsane_objects::text::sniff::{contains, lines, starts_as_json};
 use serde_json::Value;
 
-pub const HINT: &str =
-    "pass a chart's folder with --render, or pipe `helm template` or another renderer into podsane";
+/// Says how to have a template checked. `is_rendering` tells that `--render` was already given.
+pub fn hint(is_rendering: bool) -> &'static str {
+    if is_rendering {
+        "pipe the output of its renderer into podsane"
+    } else {
+        "pass a chart's folder with --render, or pipe `helm template` or another renderer into podsane"
+    }
+}
 
 const EXTENSIONS: &[&str] = &["gotmpl", "j2", "jinja", "jinja2", "tmpl", "tpl"];
 /// Fields that hold a number, a flag, an address or one of a few words.

@@ -1,6 +1,6 @@
 //! An unrendered template, which is not read.
 
-use podsane_manifests::template::{HINT, is_template};
+use podsane_manifests::template::{hint, is_template};
 use podsane_objects::text::failure::Failure;
 
 use super::format::{Text, TextFormat};
@@ -18,7 +18,7 @@ fn read(Text { file, .. }: Text, sink: &mut dyn Sink) {
     if file.is_named() {
         sink.fail(
             file,
-            Failure::new(format!("an unrendered template; {HINT}")),
+            Failure::new(format!("an unrendered template; {}", hint(false))),
         );
     } else {
         sink.skip(file, Skip::Template);

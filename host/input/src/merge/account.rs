@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use podsane_manifests::template::HINT;
+use podsane_manifests::template::hint;
 use podsane_manifests::{Role, Unread};
 use podsane_objects::object::Notice;
 use podsane_objects::text::file::{File, STDIN, is_data_name};
@@ -96,7 +96,7 @@ impl Account {
     }
 
     /// Gives one note for each cause, however many files it has.
-    pub fn notes_on_skipped(&self) -> Vec<Notice> {
+    pub fn notes_on_skipped(&self, is_rendering: bool) -> Vec<Notice> {
         let note = |is_cause: fn(&File, &Skip) -> bool, advice: &str| {
             let mut files = self
                 .skipped
@@ -117,7 +117,7 @@ impl Account {
             Some(first.notice(None, message))
         };
         let notes = [
-            note(|_, why| matches!(why, Skip::Template), HINT),
+            note(|_, why| matches!(why, Skip::Template), hint(is_rendering)),
             note(
                 |_, why| matches!(why, Skip::ClusterState),
                 "--manifests-only leaves that out",
@@ -142,7 +142,7 @@ impl Account {
             .collect()
     }
 
-    pub fn nothing_found(&self, arguments: &[PathBuf]) -> Notice {
+    pub fn nothing_found(&self, arguments: &[PathBuf], is_rendering: bool) -> Notice {
         let name = |path: &PathBuf| {
             if path.as_os_str() == "-" {
                 STDIN.into()
@@ -163,7 +163,7 @@ impl Account {
             .iter()
             .any(|(_, why)| matches!(why, Skip::Template))
         {
-            message += &format!("; for its unrendered templates, {HINT}");
+            message += &format!("; for its unrendered templates, {}", hint(is_rendering));
         }
         Notice::new(message)
     }

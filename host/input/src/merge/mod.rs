@@ -201,9 +201,9 @@ impl<'a> Merger<'a> {
             .chain(grouped.problems)
             .collect();
         if !has_objects && problems.is_empty() && !options.allow_empty {
-            problems.push(account.nothing_found(arguments));
+            problems.push(account.nothing_found(arguments, options.render.is_some()));
         }
-        let on_skipped = account.notes_on_skipped();
+        let on_skipped = account.notes_on_skipped(options.render.is_some());
         let files_skipped = account.skipped_with_reasons();
         let notes = account
             .notes

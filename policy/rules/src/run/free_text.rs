@@ -12,6 +12,9 @@ use crate::model::{
 };
 use crate::value::json::Path;
 
+/// This annotation of Endpoints holds JSON that names a host. The rules ask only whether it is there.
+const LEADER_RECORD: &str = "control-plane.alpha.kubernetes.io/leader";
+
 /// A field that holds free text. This is an item of the description's extension `free-text`.
 #[derive(Serialize)]
 pub struct FreeText {
@@ -46,14 +49,7 @@ impl Keep {
             }
             (Kind::Attachment, ["spec", "config"]) => Self::JsonFields(cni_config_fields()),
             (_, [.., "annotations", NETWORK_STATUS]) => Self::JsonFields(network_status_fields()),
-            (
-                _,
-                [
-                    ..,
-                    "annotations",
-                    "control-plane.alpha.kubernetes.io/leader",
-                ],
-            ) => Self::Equality,
+            (_, [.., "annotations", LEADER_RECORD]) => Self::Equality,
             (_, [.., "path" | "image"] | [.., "path", "value"] | [.., "grpc", "service"]) => {
                 Self::Equality
             }
