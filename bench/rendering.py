@@ -25,7 +25,7 @@ def manifests(app: int, port: str) -> dict[str, str]:
     files = {}
     for number in range(SERVICES_PER_APP):
         for kind, manifest in (("deployment", deployment()), ("service", service("http" if number else port))):
-            text = "\n".join(yaml_lines(manifest)) + "\n"
+            text = "\n".join(yaml_lines(manifest, "")) + "\n"
             files[f"{kind}-{number}.yaml"] = text.replace("web", f"app-{app}-{number}")
     return files
 
