@@ -316,7 +316,7 @@ fn explain_prints_a_rule_or_the_nearest_name() {
             .stdout
             .starts_with("duplicate-pod-ip (error)\n")
     );
-    podsane(["explain", "duplicate-ip"]).assert_refused(&["`duplicate-pod-ip`"]);
+    podsane(["explain", "duplicate-pod"]).assert_refused(&["`duplicate-pod-ip`"]);
 }
 
 #[test]
