@@ -78,6 +78,7 @@ fn only_the_kinds_that_enabled_rules_need_are_listed() {
     let rules = json!({
         "leaked-ipam-lease": "off", "leaked-sandbox": "off", "missing-ipam-lease": "off", "node-network-down": "off",
         "node-out-of-addresses": "off", "pod-stuck-not-ready": "off", "sandbox-churn": "off", "sandbox-ip-mismatch": "off",
+        "load-balancer-pending": "off",
     });
     let policy = json!({"podsane": {"module": "builtin://podsane", "settings": {"rules": rules}}});
     live(
@@ -112,17 +113,17 @@ fn a_kind_that_is_forbidden_or_not_served_skips_its_rules_with_the_reason() {
 #[test]
 fn a_kind_that_answers_500_is_named_and_the_rest_is_answered() {
     let (api, folder) = cluster();
-    api.state().failing.insert("events");
+    api.state().failing.insert("nodes");
     let kubeconfig = api.kubeconfig(folder.path());
     let run = live(&kubeconfig, &[]);
     assert_eq!(run.findings(), set([FAULT]));
-    run.assert_refused(&["cannot list Event", "storage is broken"]);
+    run.assert_refused(&["cannot list Node", "storage is broken"]);
 
     for question in [["ip", "10.244.1.9"], ["why", "pod/web-9"]] {
         let run = ask(&kubeconfig, &question);
         assert_eq!(run.exit, 0, "{run:#?}");
         assert!(
-            run.stdout.contains("by-hand") && run.stdout.contains("cannot list Event"),
+            run.stdout.contains("by-hand") && run.stdout.contains("cannot list Node"),
             "{run:#?}"
         );
     }
