@@ -4,7 +4,6 @@ use std::net::IpAddr;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::Kind;
 use crate::cluster::Cluster;
 use crate::cluster::context::Context;
 use crate::cluster::view::{Lookup, View};
@@ -12,6 +11,7 @@ use crate::model::{Endpoint, Fingerprint, Pod, Service};
 use crate::report::wording::counted;
 use crate::rules::shared::trouble::Trouble;
 use crate::value::kind::KINDS;
+use crate::{Kind, ObjectRef};
 
 /// What a Service's sets list, by the name of the pod.
 pub(super) struct Publications<'a> {
@@ -169,10 +169,11 @@ impl<'a> Publications<'a> {
         let is_ready = self.kinds.iter().any(is_ready_in);
         let fault = |text: String| Publication::without_traffic(text).faulty_if(true);
         if pod.is_terminal() {
-            let traffic = if is_ready {
-                ", so its old address gets traffic"
-            } else {
-                ""
+            let traffic = match (is_ready, next_holder(pod, cluster)) {
+                (true, Some(holder)) => format!(", so its traffic goes to {holder}"),
+                (true, None) => ", so its old address gets traffic".into(),
+                (false, Some(holder)) => format!(", and {holder} now has its address"),
+                (false, None) => String::new(),
             };
             return fault(format!("has finished, but is still listed{traffic}"));
         }
@@ -233,6 +234,17 @@ impl<'a> Publications<'a> {
             _ => return None,
         })
     }
+}
+
+/// The pod that has taken over an address of this finished one.
+fn next_holder(finished: &Pod, cluster: &Cluster) -> Option<ObjectRef> {
+    finished.ips().find_map(|ip| {
+        let holders = cluster.holders(ip, None);
+        let holder = holders
+            .iter()
+            .find(|it| it.network() == finished.network())?;
+        Some(holder.meta.reference())
+    })
 }
 
 /// As in "Pod web-0 (10.244.1.10, Running on node-a, Ready)".
