@@ -2,7 +2,7 @@
 
 use std::io::Read;
 
-use podsane_manifests::{Parsed, Parser, UnitOptions};
+use podsane_manifests::{Parsed, Parser, Reader, UnitOptions};
 use podsane_objects::mask::Selection;
 use podsane_objects::text::buffer::PeekBuffer;
 use podsane_objects::text::file::File;
@@ -26,30 +26,35 @@ pub fn options<'a>(options: &'a ReadOptions<'a>) -> UnitOptions<'a> {
 }
 
 impl Parser for ReadOptions<'_> {
-    fn objects(&self, file: &File, bytes: &mut dyn Read, selection: &Selection) -> Parsed {
-        let mut items = Vec::new();
-        let mut utf8 = decode::as_utf8(bytes);
-        let text = Text {
-            file,
-            buffer: &mut PeekBuffer::new(&mut utf8),
-            options: self,
-            masks: &mut Masks::new(selection),
-        };
-        kubernetes::read(text, &mut items);
-        let mut parsed = Parsed::default();
-        for item in items {
-            match item {
-                Item::Manifest(manifest) => parsed.manifests.push(*manifest),
-                Item::Object(object) => parsed.copied.push(object),
-                Item::Gap(gap) => parsed.gaps.push(gap),
-                Item::Problem(problem) => parsed.problems.push(problem),
-                _ => {}
-            }
-        }
-        parsed
+    fn reader<'a>(&'a self, selection: &'a Selection) -> Reader<'a> {
+        let mut masks = Masks::new(selection);
+        Box::new(move |file, bytes| read(file, bytes, self, &mut masks))
     }
 
     fn document(&self, yaml: &[u8]) -> Value {
         first_document(yaml, self.limits)
     }
+}
+
+fn read(file: &File, bytes: &mut dyn Read, options: &ReadOptions, masks: &mut Masks) -> Parsed {
+    let mut items = Vec::new();
+    let mut utf8 = decode::as_utf8(bytes);
+    let text = Text {
+        file,
+        buffer: &mut PeekBuffer::new(&mut utf8),
+        options,
+        masks,
+    };
+    kubernetes::read(text, &mut items);
+    let mut parsed = Parsed::default();
+    for item in items {
+        match item {
+            Item::Manifest(manifest) => parsed.manifests.push(*manifest),
+            Item::Object(object) => parsed.copied.push(object),
+            Item::Gap(gap) => parsed.gaps.push(gap),
+            Item::Problem(problem) => parsed.problems.push(problem),
+            _ => {}
+        }
+    }
+    parsed
 }

@@ -53,6 +53,7 @@ impl GitOps {
     pub fn read(files: &Files, options: &UnitOptions) -> Self {
         let kinds = [FLUX_KUSTOMIZATION, APPLICATION];
         let selection = Selection(kinds.map(with_spec).into());
+        let mut read = options.parser.reader(&selection);
         let mut found = Self::default();
         for (path, source) in files {
             let has = |kind| source.manifests.iter().any(|it| is_kind(&it.object, kind));
@@ -63,8 +64,7 @@ impl GitOps {
                 continue;
             };
             let file = File::new(path.to_string_lossy(), Reached::Found);
-            let parsed = options.parser.objects(&file, &mut opened, &selection);
-            for manifest in parsed.manifests {
+            for manifest in read(&file, &mut opened).manifests {
                 found.add(&manifest.object, path, options);
             }
         }

@@ -25,7 +25,7 @@ mod units;
 
 pub use self::files::Unread;
 pub use self::manifest::{Manifest, Origin};
-pub use self::options::{Parsed, Parser, RenderOptions, UnitOptions};
+pub use self::options::{Parsed, Parser, Reader, RenderOptions, UnitOptions};
 pub use self::origin::CHART_FILE_NAME;
 pub use self::repository::{Repository, real};
 pub use self::roles::Role;

@@ -31,11 +31,15 @@ pub struct RenderOptions {
 
 /// Reads the output of a renderer, and the source files that it names, as any other input is read.
 pub trait Parser: Sync {
-    fn objects(&self, file: &File, bytes: &mut dyn Read, selection: &Selection) -> Parsed;
+    /// Making a reader compiles the masks, which takes longer than reading a small file. So one reader serves many.
+    fn reader<'a>(&'a self, selection: &'a Selection) -> Reader<'a>;
 
     /// Gives the first document of a small YAML file, or null if it is broken.
     fn document(&self, yaml: &[u8]) -> Value;
 }
+
+/// Reads the objects of one file.
+pub type Reader<'a> = Box<dyn FnMut(&File, &mut dyn Read) -> Parsed + 'a>;
 
 #[derive(Default)]
 pub struct Parsed {

@@ -12,13 +12,14 @@ use serde_json::Value;
 
 use crate::files::folder_of;
 use crate::manifest::Origin;
-use crate::options::UnitOptions;
+use crate::options::{Reader, UnitOptions};
 use crate::repository::real;
 
 pub const CHART_FILE_NAME: &str = "Chart.yaml";
 
 pub struct Locator<'a> {
     options: &'a UnitOptions<'a>,
+    read: Reader<'a>,
     manifests: HashMap<PathBuf, Rc<[Object]>>,
     /// The files that an origin may stand for.
     candidates: HashMap<Origin, Rc<[PathBuf]>>,
@@ -37,6 +38,7 @@ impl<'a> Locator<'a> {
     pub fn new(options: &'a UnitOptions<'a>) -> Self {
         Self {
             options,
+            read: options.parser.reader(options.selection),
             manifests: Default::default(),
             candidates: Default::default(),
             renderable: Default::default(),
@@ -180,10 +182,7 @@ impl<'a> Locator<'a> {
                 return Rc::default();
             };
             let file = File::new(path.to_string_lossy(), Reached::Named);
-            let UnitOptions {
-                parser, selection, ..
-            } = self.options;
-            let manifests = parser.objects(&file, &mut opened, selection).manifests;
+            let manifests = (self.read)(&file, &mut opened).manifests;
             manifests
                 .into_iter()
                 .map(|manifest| manifest.object)

@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use crate::files::folder_of;
 use crate::manifest::{Manifest, Origin};
-use crate::options::{RenderOptions, UnitOptions};
+use crate::options::{Reader, RenderOptions, UnitOptions};
 use crate::origin::Locator;
 use crate::programs::{self, Output, RenderError};
 use crate::repository::real;
@@ -85,6 +85,7 @@ pub fn all(
     let bar = progress_bar(jobs.len());
     let next = AtomicUsize::new(0);
     let work = || {
+        let mut reader = options.parser.reader(options.selection);
         let mut locator = Locator::new(options);
         let mut results = Vec::new();
         loop {
@@ -92,8 +93,13 @@ pub fn all(
             let Some(job) = jobs.get(position) else {
                 return results;
             };
-            let output = run(job, render, options);
-            let rendered = output.map(|output| read(job, &output, options, &mut locator));
+            let rendered = run(job, render, options).map(|output| {
+                let mut rendered = read(job, &output.yaml, &mut reader, options);
+                for manifest in &mut rendered.manifests {
+                    locate(manifest, job, &output.origins_start, &mut locator);
+                }
+                rendered
+            });
             results.push((position, rendered));
             bar.inc(1);
         }
@@ -131,12 +137,10 @@ fn run(job: &Job, render: &RenderOptions, options: &UnitOptions) -> Result<Outpu
     }
 }
 
-fn read(job: &Job, output: &Output, options: &UnitOptions, locator: &mut Locator) -> Rendered {
+fn read(job: &Job, mut yaml: &[u8], reader: &mut Reader, options: &UnitOptions) -> Rendered {
     let in_output = |message: &str| job.notice(format!("in its output: {message}"), options);
     let file = File::new("output", Reached::Piped);
-    let parsed = options
-        .parser
-        .objects(&file, &mut &output.yaml[..], options.selection);
+    let parsed = reader(&file, &mut yaml);
     let mut rendered = Rendered {
         manifests: parsed.manifests,
         ..Rendered::default()
@@ -163,9 +167,6 @@ fn read(job: &Job, output: &Output, options: &UnitOptions, locator: &mut Locator
         let message = format!("{name} still has a placeholder, and was not checked");
         rendered.notes.push(in_output(&message));
         rendered.unread.push(name);
-    }
-    for manifest in &mut rendered.manifests {
-        locate(manifest, job, &output.origins_start, locator);
     }
     rendered
 }

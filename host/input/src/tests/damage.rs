@@ -208,12 +208,8 @@ fn merges_past_the_limit_name_the_flag() {
         "a.yaml",
         podsane_objects::text::file::Reached::Named,
     );
-    let parsed = podsane_manifests::Parser::objects(
-        &options,
-        &file,
-        &mut text.as_bytes(),
-        options.selection,
-    );
+    let mut read = podsane_manifests::Parser::reader(&options, options.selection);
+    let parsed = read(&file, &mut text.as_bytes());
     assert!(
         parsed.problems[0].message.contains("--max-alias-expansion"),
         "{:?}",
