@@ -35,7 +35,7 @@ fn keep_dump(name: &str, content: String) -> PathBuf {
     )
 }
 
-fn judge(dumps: &[PathBuf]) -> Run {
+fn check_dumps(dumps: &[PathBuf]) -> Run {
     let paths = dumps.iter().map(|dump| dump.to_str().unwrap());
     check(
         ["--complete", "--each", &settle_flag()]
@@ -44,7 +44,7 @@ fn judge(dumps: &[PathBuf]) -> Run {
     )
 }
 
-fn judge_kubectls_dump(lab: &Lab, name: &str) -> Run {
+fn check_kubectls_dump(lab: &Lab, name: &str) -> Run {
     let dump = lab.kubectl(
         &[
             "get",
@@ -56,7 +56,7 @@ fn judge_kubectls_dump(lab: &Lab, name: &str) -> Run {
         "",
     );
     assert_eq!(dump.exit, 0, "{}", dump.stderr);
-    judge(&[keep_dump(name, dump.stdout)])
+    check_dumps(&[keep_dump(name, dump.stdout)])
 }
 
 /// The objects of these lists, as kubectl prints them.
@@ -131,7 +131,7 @@ fn churn_raises_no_alarm_and_hides_no_lasting_fault() {
         return;
     };
     let mut churn = Churn::start(&lab);
-    // A dump excuses whatever is new, so the objects must be old before the churn can show
+    // New faults stay unconfirmed, so the objects must be old before the churn can show
     // anything.
     let server = std::thread::scope(|scope| {
         scope.spawn(|| sleep(PAST_SETTLING));
@@ -155,7 +155,7 @@ fn churn_raises_no_alarm_and_hides_no_lasting_fault() {
     lab.start_controllers();
     lab.delete_pod("twin-b", 0);
     churn.await_controllers(&lab);
-    assert_eq!(judge_kubectls_dump(&lab, "recovered").findings(), set([]));
+    assert_eq!(check_kubectls_dump(&lab, "recovered").findings(), set([]));
 }
 
 /// kubectl lists one kind after another, so any write can fall between its list of pods and those
@@ -191,7 +191,7 @@ fn healthy_churn_raises_no_alarm(lab: &Lab, churn: &mut Churn, server: &Server) 
             ));
         }
     }
-    let run = judge(&dumps);
+    let run = check_dumps(&dumps);
     assert_eq!(run.stderr, "");
     let found = items(&run.json()["findings"])
         .into_iter()
@@ -258,7 +258,7 @@ fn lasting_faults_are_errors_in_every_dump(lab: &Lab, churn: &mut Churn) {
     {
         churn.replace_pod(lab, || {});
         lab.report_now("twin-b", TWINS, state);
-        let run = judge_kubectls_dump(lab, &format!("faulty-{n}"));
+        let run = check_kubectls_dump(lab, &format!("faulty-{n}"));
         let errors = items(&run.json()["findings"])
             .into_iter()
             .filter(|finding| finding["severity"] == "error");

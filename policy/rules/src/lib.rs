@@ -2,7 +2,7 @@
 //!
 //! - [`describe`] lists the rules and the fields that they read.
 //! - [`Inventory`] takes a whole cluster batch by batch, then scans it or answers a [`Question`] about it.
-//! - [`admit`] judges one admission request, with [`Lookups`] for context and [`index`] to make those cheap.
+//! - [`admit`] checks one admission request, with [`Lookups`] for context and [`index`] to make those cheap.
 //!
 //! Each folder imports only from those above it:
 //!

@@ -8,7 +8,7 @@ use crate::value::kind::OWN_GROUP;
 use crate::value::unit::Unit;
 use crate::{Kind, ObjectRef, Severity};
 
-/// How much of a kind the host can vouch for.
+/// How much of a kind the input is known to hold.
 #[derive(Clone, Debug)]
 pub enum Coverage {
     /// The input holds this kind, but nobody promised that it holds all of it.

@@ -50,9 +50,15 @@ impl Cluster {
             ),
             (skipped, "they were not checked against those workloads"),
         ];
-        outcomes.into_iter().filter(|(count, _)| *count > 0).map(|(count, outcome)| {
-            format!("{count} Services share a selector that matches more than {MAX_BACKENDS} workloads, so {outcome}").into()
-        })
+        outcomes
+            .into_iter()
+            .filter(|(count, _)| *count > 0)
+            .map(|(count, outcome)| {
+                Note::from(format!(
+                    "{count} Services share a selector that matches more than {MAX_BACKENDS} \
+                 workloads, so {outcome}"
+                ))
+            })
     }
 
     fn samples(&self) -> &Samples {

@@ -15,7 +15,7 @@ use crate::value::timestamp::Timestamp;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Phase {
-    /// The pod has no status, as in a manifest or a backup. No rule judges its address, phase or readiness.
+    /// The pod has no status, as in a manifest or a backup. No rule checks its address, phase or readiness.
     Unreported,
     Pending,
     Running,

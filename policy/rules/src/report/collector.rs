@@ -1,4 +1,4 @@
-//! Collects what one rule finds, and what it could not judge.
+//! Collects what one rule finds, and what it could not check.
 
 use std::rc::Rc;
 
@@ -8,7 +8,7 @@ use crate::report::remedy::Step;
 use crate::value::kind::Kind;
 use crate::value::unit::Unit;
 
-/// What a rule lacked to judge some objects.
+/// What a rule lacked to check some objects.
 #[derive(Default)]
 pub(crate) struct Gaps {
     pub objects: usize,
@@ -104,7 +104,7 @@ impl<'a> Findings<'a> {
         }
     }
 
-    /// Notes that the object with this `source` cannot be judged without the `lacking` objects of `namespace`.
+    /// Notes that the object with this `source` cannot be checked without the `lacking` objects of `namespace`.
     pub(crate) fn unchecked(&mut self, source: Option<u32>, lacking: Kind, namespace: &str) {
         let gaps = &mut self.gaps;
         gaps.objects += usize::from(std::mem::replace(&mut gaps.last_object, source) != source);

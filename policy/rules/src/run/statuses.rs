@@ -79,7 +79,7 @@ impl<'a> Statuses<'a> {
                 .unwrap_or_default();
             let lacking = listed(&plurals(&kinds), "and");
             let objects = counted(gaps.objects, "object");
-            reasons.push(format!("needs {lacking}{place} to judge {objects}"));
+            reasons.push(format!("needs {lacking}{place} to check {objects}"));
         }
         if rule.prerequisites.contains(&Prerequisite::AllNamespaces)
             && cluster.scope.is_narrowed(Kind::Pod)

@@ -36,7 +36,7 @@ fn written_later() -> [Value; 2] {
 
 cases! { endpoint_controller_stalled:
     fires: input(stalled()) => ["Error Namespace kube-system"];
-    warns_of_absence_that_nobody_vouches_for: input(services(3, replaced, |slice| slice)) => ["Warning Namespace kube-system"];
+    warns_of_absence_from_a_dump_that_may_be_partial: input(services(3, replaced, |slice| slice)) => ["Warning Namespace kube-system"];
     fires_for_deletions_beside_a_change_that_is_still_new: input(
         services(3, replaced, |slice| slice).into_iter().chain(written_later()).chain([web().fresh()]),
     ).complete() => ["Error Namespace kube-system"];

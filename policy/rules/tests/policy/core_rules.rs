@@ -11,9 +11,9 @@ cases! { terminal_pod_in_endpoints:
         => ["Error EndpointSlice shop/web-x"];
     fires_across_namespaces:
         input([web().with("/status/phase", "Succeeded"), slice().namespace("fn")]) => ["Error EndpointSlice fn/web-x"];
-    judges_a_mirror_only_without_its_endpoints:
+    checks_a_mirror_only_without_its_endpoints:
         input([web().evicted(), slice().mirror()]) => ["Error EndpointSlice shop/web-x"];
-    spares_a_mirror_of_judged_endpoints:
+    spares_a_mirror_of_checked_endpoints:
         input([web().evicted(), endpoints(), slice().mirror()]) => ["Error Endpoints shop/web"];
     spares_a_terminating_pod: input([web().terminating(), slice()]) => [];
     spares_an_entry_that_only_shares_the_address: input([web(), stranger().evicted(), slice()]) => [];
@@ -356,7 +356,7 @@ fn what_could_not_be_seen_is_said_with_the_command_that_collects_it() {
     assert_eq!(partial.status, Status::Partial);
     assert_eq!(
         partial.reason.unwrap(),
-        "needs Pods in namespace shop to judge 2 objects"
+        "needs Pods in namespace shop to check 2 objects"
     );
     assert_eq!(
         partial.remedy.unwrap(),

@@ -228,7 +228,7 @@ fn a_stuck_pod_is_told_with_its_liveness_probe_and_its_rebuilt_sandbox() {
 }
 
 #[test]
-fn a_note_tells_of_endpoints_that_a_manifest_keeps_from_being_judged() {
+fn a_note_tells_of_endpoints_that_a_manifest_keeps_from_being_checked() {
     let has_note = |service| {
         let notes = input([web(), service, empty_endpoints()]).scan().notes;
         notes.iter().any(|note| {

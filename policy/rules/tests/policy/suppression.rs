@@ -88,11 +88,11 @@ fn copies_of_a_templates_annotation_are_one_suppression() {
 
 #[test]
 fn one_job_does_not_speak_for_another() {
-    let excused = job().with(
+    let annotated = job().with(
         "/spec/template/metadata/annotations/podsane~1ignore",
         "service-selects-job: never ready",
     );
-    let mut input = input([service().manifest(), deployment(), excused]);
+    let mut input = input([service().manifest(), deployment(), annotated]);
     assert_eq!(reasons(&input, "service-selects-job"), ["never ready"]);
     input.objects.push(job().with("/metadata/name", "seed"));
     assert_eq!(reasons(&input, "service-selects-job"), ["-"]);

@@ -42,7 +42,7 @@ const NOTHING: &str = "Info service-selects-nothing Service shop/web in unit-0";
 const SLIP: &str = "Warning service-selects-nothing Service shop/web in unit-0";
 
 #[test]
-fn a_service_is_judged_with_its_own_unit() {
+fn a_service_is_checked_with_its_own_unit() {
     assert_finds(
         repository()
             .folder([manifest(), portless()])
@@ -165,7 +165,7 @@ fn hand_written_sets_and_suppressions_stay_in_their_unit() {
 }
 
 #[test]
-fn a_manifest_is_judged_with_the_cluster_that_it_is_given_beside() {
+fn a_manifest_is_checked_with_the_cluster_that_it_is_given_beside() {
     assert_finds(
         input([web().with("/spec/containers/0/ports", ())]).rendered([manifest()]),
         &[PORT],

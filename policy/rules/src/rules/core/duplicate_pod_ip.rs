@@ -45,6 +45,9 @@ pub(crate) const RULE: Rule = Rule {
     ],
 };
 
+const SEPARATE_NETWORKS: &str =
+    "if the pods are on separate networks, name what tells them apart in the networkKey setting";
+
 fn check(pod: &Pod, context: &Context<'_>, findings: &mut Findings<'_>) {
     if !pod.claims_addresses() {
         return;
@@ -66,8 +69,7 @@ fn check(pod: &Pod, context: &Context<'_>, findings: &mut Findings<'_>) {
                 context,
             );
             finding.onset = finding.onset.confirmed_if(is_confirmed);
-            finding = finding
-                .advice("if the pods are on separate networks, name what tells them apart in the networkKey setting");
+            finding = finding.advice(SEPARATE_NETWORKS);
             findings.report_early_as(
                 Severity::Warning,
                 finding.pointer(pod.address_pointer(index)),
@@ -98,16 +100,16 @@ fn finding(
     };
     let newer = newer.filter(|newer| newer.meta.namespace == pod.meta.namespace);
     let step = newer.map_or(Step::advice(text), |newer| context.delete_pod(text, newer));
-    (pod.meta
-        .finding(format!("{ip} is held by more than one pod")))
-    .address(&ip)
-    .group(format!("{} {ip} {network}", RULE.name))
-    .all_related(holders.related("also held by"), holders.total)
-    .onset(Onset::at(
-        context.addressed(pod).max(context.first_addressed(holders)),
-    ))
-    .step(step)
-    .advice("check the IPAM state and the pod ranges of their nodes")
+    pod.meta
+        .finding(format!("{ip} is held by more than one pod"))
+        .address(&ip)
+        .group(format!("{} {ip} {network}", RULE.name))
+        .all_related(holders.related("also held by"), holders.total)
+        .onset(Onset::at(
+            context.addressed(pod).max(context.first_addressed(holders)),
+        ))
+        .step(step)
+        .advice("check the IPAM state and the pod ranges of their nodes")
 }
 
 /// Returns the pods of `all` other than `own`. Past a few, they are only counted.
@@ -225,7 +227,8 @@ fn check_table(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings
                     "delete all but one of the pods, so that they get other addresses",
                 );
                 if !shows_nodes {
-                    let text = "first add the output of `kubectl get nodes -o wide`: the pods may use the host's network, on nodes that share the address";
+                    let text = "first add the output of `kubectl get nodes -o wide`: the pods may \
+                        use the host's network, on nodes that share the address";
                     finding.remedy.insert(0, Step::advice(text));
                 }
             }

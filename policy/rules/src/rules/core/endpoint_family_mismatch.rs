@@ -122,11 +122,18 @@ fn check_hand_written(cluster: &Cluster, _: &Context<'_>, findings: &mut Finding
             service.meta, families[0]
         );
         findings.report(
-            service.meta.finding(message)
-                .all_related(sets.iter().map(|set| set.meta.related("set", "routes to", "")), sets.len())
+            service
+                .meta
+                .finding(message)
+                .all_related(
+                    sets.iter()
+                        .map(|set| set.meta.related("set", "routes to", "")),
+                    sets.len(),
+                )
                 .impact(true, "no backend, so it refuses every connection")
                 .advice(
-                    "list addresses of the Service's family, or create the Service again with that of its endpoints",
+                    "list addresses of the Service's family, or create the Service again with \
+                     that of its endpoints",
                 ),
         );
     }

@@ -74,8 +74,10 @@ fn finding(node: &Node, ip: IpAddr) -> Finding {
             .advice("give each kubelet an address of its own with --node-ip, and restart it")
     } else {
         node.meta
-            .finding(format!("flannel's tunnels to more than one node end at {ip}"))
+            .finding(format!(
+                "flannel's tunnels to more than one node end at {ip}"
+            ))
             .pointer(Node::flannel_pointer(ip))
-            .advice("start flannel with --iface set to the interface on which the nodes reach each other")
+            .advice("set flannel's --iface to the interface that joins the nodes")
     }
 }

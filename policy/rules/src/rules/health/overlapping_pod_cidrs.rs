@@ -34,6 +34,8 @@ pub(crate) const RULE: Rule = Rule {
     checks: &[Check::Cluster(check)],
 };
 
+const REJOIN: &str = "drain all but one of the nodes, delete their Nodes, and let them join again";
+
 /// A range from which a node gives out pod addresses, and the object and field that say so.
 struct Claim<'a> {
     range: IpNet,
@@ -148,9 +150,14 @@ fn check_overlaps(claims: &mut [Claim<'_>], findings: &mut Findings<'_>) {
                         .address(&range)
                         .pointer(pointer)
                         .group(format!("{} {outermost}", RULE.name))
-                        .all_related(others.map(|it| it.meta.related("node", "overlaps", it.range.to_string())), total)
+                        .all_related(
+                            others.map(|it| {
+                                it.meta.related("node", "overlaps", it.range.to_string())
+                            }),
+                            total,
+                        )
                         .onset(Onset::certain(meta.created.max(first.meta.created)))
-                        .advice("drain all but one of the nodes, delete their Nodes, and let them join again"),
+                        .advice(REJOIN),
                 );
             }
         }

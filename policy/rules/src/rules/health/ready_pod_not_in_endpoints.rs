@@ -157,7 +157,8 @@ impl<'a> Gap<'a> {
                     .iter()
                     .any(|port| port.resolve(&pod.template).is_some())
         };
-        (self.listings.iter())
+        self.listings
+            .iter()
             .filter(move |listing| !listing.lists(pod, ip))
             .filter(move |listing| {
                 !(listing.may_be_unwritten
