@@ -307,6 +307,9 @@ fn a_client_is_followed_through_the_service() {
     let ipv6 = service()
         .with("/spec/ipFamilies", json!(["IPv6"]))
         .with("/spec/clusterIP", "fd00:96::5");
+    let dual_stack = service().with("/spec/ipFamilies", json!(["IPv4", "IPv6"]));
+    let dual_client = pod("client", &["10.244.1.20", IP6]).label("app", "client");
+    let on_own_node = slice_of("192.0.2.1", Value::Null).managed_by("staff");
     let without_sets =
         input([service(), web(), client()]).covering(Kind::NetworkPolicy, Coverage::Complete);
     check_ways(
@@ -376,6 +379,30 @@ fn a_client_is_followed_through_the_service() {
                 Allowed,
             ),
             ("another family", cluster([ipv6]), Denied, Allowed),
+            (
+                "two families, one served",
+                cluster([dual_stack.clone(), dual_client.clone()]),
+                Partly,
+                Allowed,
+            ),
+            (
+                "two families, and a client of the first",
+                cluster([dual_stack.clone()]),
+                Allowed,
+                Allowed,
+            ),
+            (
+                "headless, with two families",
+                cluster([dual_stack.with("/spec/clusterIP", "None"), dual_client]),
+                Allowed,
+                Allowed,
+            ),
+            (
+                "the client's own node",
+                cluster([selectorless(), on_own_node, egress(json!([to_dns()]))]),
+                Unknown,
+                Allowed,
+            ),
             ("an ExternalName", cluster([alias]), Unknown, Allowed),
             // These nodes have no rule for cluster DNS either.
             (

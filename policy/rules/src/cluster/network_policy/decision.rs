@@ -6,6 +6,7 @@ use std::net::IpAddr;
 use ipnet::IpNet;
 
 use super::truth::{Truth, Uncertainty};
+use crate::cluster::view::View;
 use crate::cluster::{Backend, Cluster, Labelled};
 use crate::model::{Direction, NetworkPolicy, Peer, PolicyRule, Selector, Service};
 
@@ -52,6 +53,8 @@ pub(crate) struct RuleMatch<'a> {
     pub has_port: Truth<'a>,
     /// It opens the port that the client dials, which is not the one that policies match.
     pub has_service_port: bool,
+    /// It opens the port's number only for another protocol.
+    pub has_other_protocol: bool,
     pub allows: Truth<'a>,
 }
 
@@ -65,7 +68,7 @@ impl RuleMatch<'_> {
         };
         let parts = score(self.has_peer, self.rule.peers.is_empty())
             + score(self.has_port, self.rule.ports.is_empty())
-            + 2 * u8::from(self.has_service_port);
+            + 3 * u8::from(self.has_service_port || self.has_other_protocol);
         (self.allows.is_yes(), !self.allows.is_no(), parts)
     }
 }
@@ -101,13 +104,28 @@ impl Connection<'_> {
     }
 
     /// Why a plugin may allow it although no rule does.
-    fn exemption(&self, subject: &Backend, peer: Destination<'_>) -> Truth<'static> {
+    fn exemption(
+        &self,
+        subject: &Backend,
+        peer: Destination<'_>,
+        cluster: &Cluster,
+    ) -> Truth<'static> {
         let node = |backend: &Backend| backend.pod().and_then(|pod| pod.node.clone());
         // Traffic between a pod and its own node is exempt from policy.
-        let may_be_own_node = peer.backend().is_some_and(|peer| {
-            let nodes = node(peer).zip(node(subject));
-            peer.template().host_network && nodes.is_none_or(|(a, b)| a == b)
-        });
+        let may_be_own_node = match peer {
+            Destination::Pods(peer) => {
+                let nodes = node(peer).zip(node(subject));
+                peer.template().host_network && nodes.is_none_or(|(a, b)| a == b)
+            }
+            Destination::Address {
+                ip: Some(ip),
+                is_outside: false,
+            } => {
+                let node = subject.pod().and_then(|pod| cluster.node_of(pod));
+                node.is_none_or(|node| node.ips().any(|own| own == ip))
+            }
+            Destination::Address { .. } => false,
+        };
         let is_of_host = subject.template().host_network || may_be_own_node;
         let is_hairpin = self.has_one_end() && self.through.is_some();
         Truth::unknown_if(is_of_host, Uncertainty::HostNetwork)
@@ -150,7 +168,7 @@ impl Cluster {
         }
         let by_policies = some_policy_allows
             .or(no_policy_objects)
-            .or(connection.exemption(subject, peer));
+            .or(connection.exemption(subject, peer, self));
         // Policies only add to each other, so one that was not read cannot take back what a rule allows.
         let unread = self.unread_policies(subject);
         let gap = (self.overruling_policy(subject))
@@ -198,6 +216,10 @@ impl Cluster {
                 allows = allows.or(unknown.and(opens_dialled_port));
             }
         }
+        let opens_as = |protocol| {
+            self.opens_port(rule, connection.port, protocol, destination)
+                .is_yes()
+        };
         RuleMatch {
             policy,
             index,
@@ -205,6 +227,9 @@ impl Cluster {
             has_peer,
             has_port,
             has_service_port: has_port.is_no() && opens_dialled_port.is_yes(),
+            has_other_protocol: has_port.is_no()
+                && !has_peer.is_no()
+                && ["TCP", "UDP"].into_iter().any(opens_as),
             allows,
         }
     }

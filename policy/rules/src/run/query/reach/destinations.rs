@@ -24,15 +24,16 @@ use crate::value::kind::KINDS;
 /// The subject, as a client meets it.
 pub(super) struct Target<'a> {
     pub service: Option<&'a Service>,
-    /// The family of the cluster IP that the client uses.
-    pub family: Option<Family>,
     pub ports: Vec<DialledPort>,
     pub has_hints: bool,
 }
 
+/// One port at one of the subject's addresses.
 pub(super) struct DialledPort {
     pub number: i64,
     pub protocol: Rc<str>,
+    /// The families of the endpoints that it leads to. Empty for any.
+    pub families: Vec<Family>,
     /// What holds for all connections to it.
     pub steps: Vec<ReachStep>,
     /// If it has none, one of `steps` says why.
@@ -140,6 +141,7 @@ impl<'a> Target<'a> {
         let ports = ports.into_iter().map(|(number, protocol)| DialledPort {
             number,
             protocol,
+            families: Vec::new(),
             steps: Vec::new(),
             receivers: pods
                 .iter()
@@ -148,7 +150,6 @@ impl<'a> Target<'a> {
         });
         Ok(Self {
             service: None,
-            family: None,
             ports: ports.collect(),
             has_hints: false,
         })
@@ -172,7 +173,6 @@ impl<'a> Target<'a> {
         };
         let mut target = Self {
             service: Some(service),
-            family: families.iter().copied().find(may_use),
             ports: Vec::new(),
             has_hints: cluster.sets_of(service).iter().any(|set| set.has_hints),
         };
@@ -185,6 +185,7 @@ impl<'a> Target<'a> {
             target.ports.push(DialledPort {
                 number: 0,
                 protocol: "TCP".into(),
+                families: Vec::new(),
                 steps,
                 receivers: Vec::new(),
             });
@@ -197,21 +198,37 @@ impl<'a> Target<'a> {
         };
         let declared: Vec<_> = service.ports.iter().map(as_port).collect();
         let declared: Vec<_> = declared.iter().collect();
+        let mut usable: Vec<_> = families.iter().copied().filter(may_use).collect();
+        let has_slices = cluster.sets_of(service).iter().any(|set| set.is_slice());
+        if !has_slices {
+            // Endpoints list only one family.
+            usable.truncate(1);
+        }
+        // Each cluster IP leads to the endpoints of its own family. The name of a headless Service gives those of all.
+        let addresses: Vec<_> = match service.is_headless() || usable.is_empty() {
+            true => vec![&usable[..]],
+            false => usable.chunks(1).collect(),
+        };
         for (number, protocol) in choose(&declared, wanted, &service.meta.to_string())? {
-            let mut port = DialledPort {
-                number,
-                protocol,
-                steps: Vec::new(),
-                receivers: Vec::new(),
-            };
-            if let (None, Some(family)) = (target.family, families.first()) {
-                let text =
-                    format!("The Service is {family} only, and the client has no such address.");
-                port.steps.push(Stage::Service.step(Denied, text));
-            } else {
-                port.follow(service, target.family, cluster);
+            for own_families in &addresses {
+                let mut port = DialledPort {
+                    number,
+                    protocol: protocol.clone(),
+                    families: own_families.to_vec(),
+                    steps: Vec::new(),
+                    receivers: Vec::new(),
+                };
+                match (own_families.first(), families.first()) {
+                    (None, Some(family)) => {
+                        let text = format!(
+                            "The Service is {family} only, and the client has no such address."
+                        );
+                        port.steps.push(Stage::Service.step(Denied, text));
+                    }
+                    _ => port.follow(service, cluster),
+                }
+                target.ports.push(port);
             }
-            target.ports.push(port);
         }
         Ok(target)
     }
@@ -235,7 +252,7 @@ enum Forwarding<'a> {
 
 impl DialledPort {
     /// Finds the receivers behind this port of `service`.
-    fn follow(&mut self, service: &Service, family: Option<Family>, cluster: &Cluster) {
+    fn follow(&mut self, service: &Service, cluster: &Cluster) {
         let dialled = format!("{}/{}", self.number, self.protocol);
         let own = service
             .ports
@@ -273,7 +290,7 @@ impl DialledPort {
         let step = if service.has_selector() && !service.meta.from_cluster {
             self.follow_manifests(service, forwarding, cluster)
         } else if has_sets || service.meta.from_cluster && KINDS.sets.iter().any(shows_sets) {
-            self.follow_endpoints(service, forwarding, family, cluster)
+            self.follow_endpoints(service, forwarding, cluster)
         } else {
             let ready = cluster
                 .selected_pods(service)
@@ -361,7 +378,6 @@ impl DialledPort {
         &mut self,
         service: &Service,
         forwarding: Forwarding<'_>,
-        family: Option<Family>,
         cluster: &Cluster,
     ) -> ReachStep {
         let sets = cluster.sets_of(service);
@@ -370,9 +386,11 @@ impl DialledPort {
         let mut seen = FxHashSet::default();
         for set in sets.iter().filter(|set| set.is_slice() == has_slices) {
             for endpoint in set.all_endpoints() {
-                let is_of_family = family
-                    .zip(endpoint.address.family())
-                    .is_none_or(|(a, b)| a == b);
+                let is_of_family = self.families.is_empty()
+                    || endpoint
+                        .address
+                        .family()
+                        .is_none_or(|own| self.families.contains(&own));
                 let Some(port) = port_of(set, endpoint, forwarding).filter(|_| is_of_family) else {
                     continue;
                 };
@@ -398,6 +416,17 @@ impl DialledPort {
             Stage::Endpoints.step(
                 Unknown,
                 "Some Endpoints or EndpointSlices of its namespace are not valid.",
+            )
+        } else if !has_slices && self.families.first() != service.families().first() {
+            Stage::Endpoints.step(Unknown, "Only EndpointSlices show a Service's second family, and the input has none for it.")
+        } else if let ([], [family], [_, _]) = (
+            &self.receivers[..],
+            &self.families[..],
+            &service.families()[..],
+        ) {
+            Stage::Endpoints.step(
+                Denied,
+                format!("The Service has no ready {family} endpoint for {dialled}."),
             )
         } else if self.receivers.is_empty() {
             Stage::Endpoints.step(

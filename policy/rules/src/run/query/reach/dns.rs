@@ -10,7 +10,6 @@ use super::wording::policy_step;
 use crate::cluster::network_policy::{Connection, Destination};
 use crate::cluster::{Backend, Cluster, Labelled};
 use crate::model::{Direction, Meta, PortRef, PortSet, Resolver, Service};
-use crate::report::remedy::{Step, quoted};
 use crate::rules::shared::cluster_dns::is_cluster_dns;
 use crate::run::query::answer::Fact;
 use crate::run::query::diagnosis::{Cause, Diagnosis, Health};
@@ -271,12 +270,8 @@ pub(super) fn check_cluster_dns(
         outage.since,
     );
     diagnosis.add_cause(Cause::new(format!(
-        "Cluster DNS is {meta}. {}",
+        "Cluster DNS, {meta}, is down. {}",
         outage.summary
     )));
-    let command = format!(
-        "podsane why {} --live",
-        quoted(&format!("service/{}/{}", meta.namespace, meta.name))
-    );
-    diagnosis.add_step(Step::command("find out why cluster DNS is down", command));
+    diagnosis.adopt(outage);
 }

@@ -203,7 +203,7 @@ fn explain_closed(closed: &[&Access<'_>]) -> Cause {
     let ports = || closed.iter().flat_map(|it| &it.ports);
     let rest = match ports().flat_map(|port| &port.openings).next() {
         Some(opening) => format!(
-            "admits only {}, and there is no such pod",
+            "admits {}, but there is no such pod",
             opening.rule.describe_peers()
         ),
         None => format!(

@@ -15,6 +15,7 @@ use crate::model::{Direction, Service, socket};
 use crate::rules::health::{proxy_backend_missing, proxy_backend_stale};
 use crate::run::query::diagnosis::is_fault;
 use crate::run::query::inquiry::Inquiry;
+use crate::value::address::Family;
 
 /// The most connections, from one pod to one port of another, that one question may cover.
 const MOST_CONNECTIONS: usize = 100_000;
@@ -182,10 +183,11 @@ impl<'a> Walk<'a> {
         let mut evidence = self.inquiry.cluster.node_evidence().iter();
         let evidence =
             evidence.find(|it| it.node.as_ref() == Some(node) && !it.proxy_services.is_empty())?;
-        let mut addresses = service.addresses();
-        let ip = addresses
-            .find(|it| it.family() == self.target.family)?
-            .ip()?;
+        let mut ips = service.addresses().filter_map(|address| address.ip());
+        let ip = ips.find(|&ip| port.families.contains(&Family::of(ip)))?;
+        // iptables-save prints one family, and the other may not have been collected.
+        let mut collected = evidence.proxy_services.iter();
+        collected.find(|rules| Family::of(rules.ip) == Family::of(ip))?;
         let frontend = format!("{}/{}", socket(ip, Some(port.number)), port.protocol);
         let mut all_rules = evidence.proxy_services.iter();
         let rules = all_rules

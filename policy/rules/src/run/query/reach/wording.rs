@@ -106,6 +106,7 @@ fn describe_nearest(nearest: &RuleMatch<'_>, direction: Direction) -> String {
         _ if nearest.has_service_port => {
             "That is the Service's port, but policies match the pod's.".into()
         }
+        _ if nearest.has_other_protocol => "That is the right number, but another protocol.".into(),
         (true, true) => format!("That is neither {other_end} nor the port."),
         (true, false) => format!("That does not include {other_end}."),
         (false, _) => "That does not include the port.".into(),
