@@ -60,7 +60,8 @@ class IsolatedCluster(Cluster):
         return {peers_field: peers, "ports": [{"port": port, "protocol": "TCP"}]}
 
     def workload_spec(self, workload: Workload) -> Json:
-        port = 80 if workload.name in self.mistaken else self.dice.choice(["main", workload.port])
+        spellings: list[int | str] = ["main", workload.port]
+        port = 80 if workload.name in self.mistaken else self.dice.choice(spellings)
         return {
             "egress": [DNS_RULE, self.rule("to", 8443)],
             "ingress": [self.rule("from", 9102), self.rule("from", port)],
