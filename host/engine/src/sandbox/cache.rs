@@ -1,5 +1,8 @@
 //! Compiles guests, and keeps the result between runs. A cached file is native code, so the cache is used
 //! only when nobody but its owner can write to it. Without one, every run compiles.
+//!
+//! wasmtime's own cache hashes with SHA-256 and decompresses, so finding the built-in policy takes it 30 ms, against
+//! 2 ms here. That is a fifth of a check of one small file.
 
 use std::fs::{self, DirBuilder, File, Metadata};
 use std::hash::{DefaultHasher, Hash, Hasher};
