@@ -153,6 +153,11 @@ fn why_gives_the_verdict_that_the_tables_support() {
             Health::Down,
         ),
         (vec![listing(&[])], Health::Down),
+        (vec![service(), listing(&[])], Health::Down),
+        (
+            vec![service(), web_row(), listing(&[IP])],
+            Health::NoFaultFound,
+        ),
         (
             vec![service_row(json!({"app": "wbe"})), web_row()],
             Health::Down,

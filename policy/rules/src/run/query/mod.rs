@@ -146,6 +146,9 @@ fn why(
 ) -> Result<Answer, String> {
     let inquiry = OnceCell::new();
     let inquiry = || inquiry.get_or_init(|| Inquiry::new(cluster, context));
+    if client.is_none() && table::has_only_rows_behind(subject, cluster) {
+        return table::answer(subject, inquiry());
+    }
     if table::is_only_source(subject.kind, cluster) {
         return match client {
             Some(_) => Err("a table shows too little for --from; pass --live, or the output of `kubectl get -o json`".into()),

@@ -22,6 +22,20 @@ pub(super) fn is_only_source(kind: Kind, cluster: &Cluster) -> bool {
     !cluster.scope.has_objects(kind) && (cluster.scope.has_rows(kind) || has_endpoints)
 }
 
+/// Tells whether the subject is a whole Service whose pods and endpoints only tables show.
+pub(super) fn has_only_rows_behind(subject: &Subject, cluster: &Cluster) -> bool {
+    let is_it = |service: &ShownService<'_>| is_subject(subject, &service.reference());
+    let has_only_rows = cluster.pods.is_empty() && cluster.sets.is_empty();
+    subject.kind == Kind::Service
+        && has_only_rows
+        && Tables::new(cluster).services.iter().any(is_it)
+}
+
+fn is_subject(subject: &Subject, object: &ObjectRef) -> bool {
+    let namespace = subject.namespace.as_deref();
+    *object.name == *subject.name && namespace.is_none_or(|it| it == object.namespace())
+}
+
 pub(super) fn answer(subject: &Subject, inquiry: &Inquiry<'_>) -> Result<Answer, String> {
     let cluster = inquiry.cluster;
     let tables = Tables::new(cluster);
@@ -65,14 +79,7 @@ fn find<'r, T>(
     rows: &'r [T],
     name_of: impl Fn(&T) -> ObjectRef,
 ) -> Result<&'r T, String> {
-    let is_it = |row: &&T| {
-        let own = name_of(row);
-        *own.name == *subject.name
-            && subject
-                .namespace
-                .as_deref()
-                .is_none_or(|it| it == own.namespace())
-    };
+    let is_it = |row: &&T| is_subject(subject, &name_of(row));
     let found: Vec<_> = rows.iter().filter(is_it).collect();
     let Subject { kind, name, .. } = subject;
     match found[..] {
@@ -175,10 +182,7 @@ fn pods_of<'a>(service: &ShownService<'a>, tables: &Tables<'a>) -> Vec<&'a PodRo
 
 fn diagnose<'a>(service: &ShownService<'a>, pods: &[&PodRow], tables: &Tables<'a>) -> Diagnosis {
     let ready = pods.iter().filter(|row| row.is_ready()).count();
-    let count = format!(
-        "Of the pods in the table, {}.",
-        ready_count(ready, pods.len())
-    );
+    let count = format!("In the table, {}.", ready_count(ready, pods.len()));
     let shows_all_pods = service.selects_pods() && tables.shows_all_labels(service.namespace);
     let may_have_backend = service.has_ready_endpoint() || !shows_all_pods;
     if service.is_external_name() {
@@ -240,21 +244,17 @@ fn unchecked<'a>(service: &ShownService<'a>, tables: &Tables<'a>) -> Vec<String>
 }
 
 fn overview(service: &ShownService<'_>) -> Option<Fact> {
-    let row = service.row?;
-    let mut parts = vec![format!("type {}", row.exposure)];
-    parts.extend(
-        row.cluster_ip
-            .iter()
-            .chain(&row.external_ips)
-            .map(|ip| format!("at {ip}")),
-    );
+    let mut parts = Vec::new();
+    if let Some(row) = service.row {
+        parts.push(format!("type {}", row.exposure));
+        let ips = row.cluster_ip.iter().chain(&row.external_ips);
+        parts.extend(ips.map(|ip| format!("at {ip}")));
+    }
     let selector = service.selector.filter(|selector| !selector.is_empty());
     parts.extend(selector.map(|selector| format!("selects {selector}")));
-    parts.extend(
-        row.is_pending
-            .then(|| "its load balancer has no address".into()),
-    );
-    Some(Fact::about(&row.meta, parts.join(", ")).faulty_if(row.is_pending))
+    let is_pending = service.row.is_some_and(|row| row.is_pending);
+    parts.extend(is_pending.then(|| "its load balancer has no address".into()));
+    (!parts.is_empty()).then(|| Fact::about(service.meta, parts.join(", ")).faulty_if(is_pending))
 }
 
 fn endpoints_fact(row: &EndpointsRow) -> Fact {
@@ -270,7 +270,11 @@ fn endpoints_fact(row: &EndpointsRow) -> Fact {
 }
 
 fn describe_pod(row: &PodRow) -> String {
-    let mut text = format!("{} is {}", row.pod.meta, row.pod.state());
+    format!("{} is {}", row.pod.meta, describe_state(row))
+}
+
+fn describe_state(row: &PodRow) -> String {
+    let mut text = row.pod.state();
     text.extend(row.pod.ips().map(|ip| format!(" at {ip}")));
     if !row.containers_ready.is_empty() {
         text += &format!(", with {} containers ready", row.containers_ready);
@@ -285,7 +289,7 @@ fn pod_answer(row: &PodRow, inquiry: &Inquiry<'_>) -> Answer {
         _ if row.is_ready() => Health::NoFaultFound,
         _ => Health::Down,
     };
-    let diagnosis = Diagnosis::new(state, format!("{}.", describe_pod(row)));
+    let diagnosis = Diagnosis::new(state, format!("It is {}.", describe_state(row)));
     with_findings(&row.pod.meta, diagnosis, row.pod.ips(), inquiry)
 }
 
