@@ -135,7 +135,7 @@ fn a_required_rule_must_be_evaluated_in_full() {
     ]);
     run.assert_refused(&["--require leaked-sandbox: the rule is skipped, because"]);
     assert!(!run.findings().is_empty(), "the report is still given");
-    check(["--require=duplicate-ip", EXAMPLE]).assert_refused(&["`duplicate-pod-ip`"]);
+    check(["--require=duplicate-pods-ip", EXAMPLE]).assert_refused(&["`duplicate-pod-ip`"]);
 
     let manifests = "tests/fixtures/manifests/kustomize/base";
     check(["--require=duplicate-pod-ip", "--each", EXAMPLE, manifests])
