@@ -20,15 +20,17 @@ fn job_pod() -> Value {
 }
 
 cases! { service_selects_job:
-    fires_for_a_job: input([manifest(), deployment(), job()]) => ["Warning Service shop/web"];
-    fires_for_a_cron_job: input([manifest(), deployment(), cron_job()]) => ["Warning Service shop/web"];
-    fires_for_pods: input([service(), web(), job_pod()]) => ["Warning Service shop/web"];
+    fires_for_a_job: input([targeting(8080), deployment(), job()]) => ["Warning Service shop/web"];
+    fires_for_a_cron_job: input([targeting(8080), deployment(), cron_job()]) => ["Warning Service shop/web"];
+    fires_for_pods: input([service().with("/spec/ports/0/targetPort", 8080), web(), job_pod()]) => ["Warning Service shop/web"];
     spares_a_service_for_jobs: input([manifest(), job(), web().with("/spec/restartPolicy", "Never")]) => [];
     spares_a_job_with_the_port: input([manifest(), deployment(), job().with("/spec/template", template())]) => [];
     spares_finished_pods: input([service(), web(), job_pod().evicted()]) => [];
     spares_finished_jobs:
         input([service(), web(), job().with("/status/conditions", json!([{"type": "Complete", "status": "True"}]))]) => [];
     spares_another_namespace: input([manifest(), deployment(), job().namespace("billing")]) => [];
+    informs_of_a_port_name_that_the_job_lacks: input([manifest(), deployment(), job()]) => ["Info Service shop/web"];
+    fires_for_a_headless_service: input([manifest().with("/spec/clusterIP", "None"), deployment(), job()]) => ["Warning Service shop/web"];
 }
 
 fn misspelled() -> Value {

@@ -3,7 +3,7 @@ use rustc_hash::FxHashSet;
 use crate::cluster::context::Context;
 use crate::cluster::first_if_all;
 use crate::cluster::{Backend, Cluster, Labelled, Lifetime};
-use crate::model::Service;
+use crate::model::{PortRef, Service};
 use crate::report::collector::Findings;
 use crate::rules::prerequisite::Prerequisite;
 use crate::rules::rule::{Check, MANIFESTS, Rule};
@@ -13,7 +13,8 @@ pub(crate) const RULE: Rule = Rule {
     name: "service-selects-job",
     topic: MANIFESTS,
     summary: "A Service also selects the pods of a Job",
-    finds: "A selector that matches both a long-running workload and a Job or CronJob.",
+    finds: "A selector that matches both a long-running workload and a Job or CronJob. It is \
+        info if the Service targets only port names that the Job lacks, so that it gets no requests.",
     example: "A Service selects `app=shop`. Both its Deployment and its migration Job have that \
         label.",
     hurts: "While the Job runs, its pods get requests that they cannot serve.",
@@ -78,5 +79,14 @@ fn fault(service: &Service, selected: &[&Backend], cluster: &Cluster) -> Option<
             jobs.len(),
         )
         .advice("add a label that only the long-running pods have to the selector");
-    Some(finding)
+    // The controllers give a pod no port for a name that it lacks. A headless Service's DNS name
+    // lists the pod all the same.
+    let mut targets = service.ports.iter().map(|port| &port.target);
+    let gets_requests =
+        service.is_headless() || targets.any(|target| matches!(target, PortRef::Number(_)));
+    Some(if gets_requests {
+        finding
+    } else {
+        finding.at_most(Severity::Info)
+    })
 }
