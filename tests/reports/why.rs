@@ -192,7 +192,7 @@ fn live_it_looks_past_the_objects_namespace_where_it_may() {
     api.state().scripted.push(("/api/v1/pods", refusal));
     let run = why();
     assert!(
-        run.exit == 0 && run.stdout.contains("Only some namespaces were read"),
+        run.exit == 0 && run.stdout.contains("did not read every namespace"),
         "{run:#?}"
     );
 }

@@ -4,6 +4,7 @@
 use std::rc::Rc;
 
 use super::decoder::{Decode, Decoder};
+use super::explanation::{ExplainedConditionJson, Explanation};
 use super::meta::{Meta, Object, PlainMetaJson};
 use super::template::PortRef;
 use crate::Kind;
@@ -52,6 +53,15 @@ json_objects! {
     pub(crate) struct RouteJson {
         "metadata" => metadata: PlainMetaJson<'a>,
         "spec" => spec: RouteSpecJson<'a>,
+        "status" => status: RouteStatusJson<'a>,
+    }
+
+    pub(crate) struct RouteStatusJson {
+        "parents" => parents: List<RouteParentJson<'a>>,
+    }
+
+    pub(crate) struct RouteParentJson {
+        "conditions" => conditions: List<ExplainedConditionJson<'a>>,
     }
 
     pub(crate) struct RouteSpecJson {
@@ -65,6 +75,7 @@ json_objects! {
     pub(crate) struct RouteBackendJson {
         "group" => group: Text<'a>,
         "kind" => kind: Text<'a>,
+        "weight" => weight: IntOrString<'a>,
         ..service: ServiceRefJson<'a>,
     }
 
@@ -110,11 +121,21 @@ pub(crate) struct ServiceRef {
     pub pointer: String,
     /// While the Service does not answer, the API server refuses the requests that need it.
     pub fails_closed: bool,
+    /// Its weight is zero, so it gets no requests.
+    pub is_unused: bool,
 }
 
 pub(crate) struct Referrer {
     pub meta: Meta,
     pub references: Vec<ServiceRef>,
+    pub refusal: Option<Refusal>,
+}
+
+/// What the Gateways of a route say against it.
+pub(crate) struct Refusal {
+    /// No Gateway accepts the route. Otherwise only one Gateway or one backend is refused.
+    pub is_total: bool,
+    pub explanation: Explanation,
 }
 
 impl Object for Referrer {
@@ -145,6 +166,7 @@ impl ServiceRefJson<'_> {
             port: port_ref(&self.port).or(default_port),
             pointer,
             fails_closed: false,
+            is_unused: false,
         })
     }
 }
@@ -171,6 +193,7 @@ impl IngressBackendJson<'_> {
             port,
             pointer,
             fails_closed: false,
+            is_unused: false,
         })
     }
 }
@@ -199,8 +222,22 @@ impl<'a> Decode<'a> for IngressJson<'a> {
             }
         }
         Some(Referrer {
+            refusal: None,
             meta: self.metadata.meta(kind, decoder),
             references,
+        })
+    }
+}
+
+impl RouteJson<'_> {
+    fn refusal(&self, decoder: &mut Decoder) -> Option<Refusal> {
+        let parents = &self.status.parents;
+        let conditions = || parents.iter().flat_map(|parent| parent.conditions.iter());
+        let failed = |name: &'static str| conditions().filter(move |it| it.rest.is(name, "False"));
+        let first = failed("Accepted").chain(failed("ResolvedRefs")).next()?;
+        Some(Refusal {
+            is_total: failed("Accepted").count() >= parents.len(),
+            explanation: first.explanation(decoder),
         })
     }
 }
@@ -216,15 +253,17 @@ impl<'a> Decode<'a> for RouteJson<'a> {
                     (&*backend.group, &*backend.kind),
                     ("" | "core", "" | "Service")
                 ) {
-                    references.extend(
-                        backend
-                            .service
-                            .reference(None, format!("/spec/rules/{rule}/backendRefs/{index}")),
-                    );
+                    let pointer = format!("/spec/rules/{rule}/backendRefs/{index}");
+                    let reference = backend.service.reference(None, pointer);
+                    references.extend(reference.map(|reference| ServiceRef {
+                        is_unused: backend.weight.number() == Some(0),
+                        ..reference
+                    }));
                 }
             }
         }
         Some(Referrer {
+            refusal: self.refusal(decoder),
             meta: self.metadata.meta(kind, decoder),
             references,
         })
@@ -247,6 +286,7 @@ impl<'a> Decode<'a> for WebhooksJson<'a> {
                 })
             });
         Some(Referrer {
+            refusal: None,
             meta: self.metadata.meta(kind, decoder),
             references: references.collect(),
         })
@@ -268,6 +308,7 @@ impl<'a> Decode<'a> for ApiServiceJson<'a> {
             .into_iter()
             .collect();
         Some(Referrer {
+            refusal: None,
             meta: self.metadata.meta(kind, decoder),
             references,
         })

@@ -344,6 +344,12 @@ fn an_external_name_tells_its_target_and_follows_one_in_the_cluster() {
         NoFaultFound,
         &["db.example.com"],
     );
+    expect(
+        "svc/alias",
+        [alias("web.shop.svc.clusterset.local")],
+        NoFaultFound,
+        &[],
+    );
     let local = alias("web.shop.svc.cluster.local");
     expect(
         "svc/alias",
@@ -406,6 +412,62 @@ fn an_ingress_answers_for_its_services() {
         &["OOMKilled"],
     );
     expect("svc/web", with(&[("web", 81)], web()), NoFaultFound, &[]);
+}
+
+#[test]
+fn a_route_follows_its_weights_and_its_gateways() {
+    let route = |weights: [u8; 2]| {
+        let backends = json!([{"name": "web", "port": 80, "weight": weights[0]}, {"name": "gone", "port": 80, "weight": weights[1]}]);
+        object("gateway.networking.k8s.io/v1", "HTTPRoute", "in")
+            .with("/spec/rules", json!([{"backendRefs": backends}]))
+    };
+    let with = |route: Value| [route, service(), slice(), web()];
+    expect("httproute/in", with(route([1, 0])), NoFaultFound, &[]);
+    expect(
+        "httproute/in",
+        with(route([0, 1])),
+        Down,
+        &["shop/gone does not exist"],
+    );
+    let refusal = json!([{"conditions": [{"type": "Accepted", "status": "False", "reason": "NotAllowedByListeners"}]}]);
+    expect(
+        "httproute/in",
+        with(route([1, 0]).with("/status/parents", refusal)),
+        Down,
+        &["NotAllowedByListeners"],
+    );
+}
+
+#[test]
+fn a_port_or_a_pod_in_a_dns_name_is_checked() {
+    let objects = || [service(), slice(), web()];
+    expect("web.shop.svc:80", objects(), NoFaultFound, &[]);
+    expect("web.shop.svc:81", objects(), Down, &["no port 81"]);
+    expect("web-0.web.shop.svc", objects(), NoFaultFound, &[]);
+    expect(
+        "web-7.web.shop.svc",
+        objects(),
+        Unknown,
+        &["no ready pod web-7"],
+    );
+}
+
+#[test]
+fn endpoints_written_by_hand_need_the_name_of_the_port() {
+    let unnamed = third_party(slice_of("10.71.0.4", Value::Null)).with("/ports/0/name", "");
+    expect("svc/web", [selectorless(), unnamed], Down, &["no port"]);
+}
+
+#[test]
+fn a_target_that_is_only_undeclared_is_a_hint() {
+    let service = service().with("/spec/ports", json!([{"port": 80}]));
+    let slice = slice().with("/ports", json!([{"port": 80}]));
+    expect(
+        "svc/web",
+        [service, slice, web()],
+        NoFaultFound,
+        &["check targetPort"],
+    );
 }
 
 #[test]

@@ -178,8 +178,9 @@ fn with_unready_pods(service: &Service, replicas: &Replicas<'_>, context: &Conte
         ])
         .hop_to_node(first.node.as_ref());
     if is_first_start {
-        let advice = "wait until the pods have started";
-        finding.at_most(Severity::Info).advice(advice)
+        let describe = context.kubectl.on("describe", &[first.meta.reference()]);
+        let step = Step::command("wait for the pods, or read their events", describe);
+        finding.at_most(Severity::Info).step(step)
     } else {
         finding.step(troubles[0].remedy(context))
     }

@@ -88,6 +88,15 @@ pub(crate) fn describe_wanted(workload: &Workload) -> String {
     }
 }
 
+/// Why a workload wants no pods, as in "is scaled to zero".
+pub(crate) fn describe_idle(workload: &Workload) -> &'static str {
+    if workload.meta.kind.name() == "DaemonSet" {
+        "selects no node to run on"
+    } else {
+        "is scaled to zero"
+    }
+}
+
 /// What a client sees of a Service that has no backend.
 pub(crate) fn effect_of_no_backend(service: &Service) -> &'static str {
     if service.is_headless() {

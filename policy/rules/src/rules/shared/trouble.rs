@@ -41,6 +41,11 @@ impl<'a> Trouble<'a> {
         let mut details = Vec::new();
         match problem {
             Problem::OutOfMemory | Problem::Crash => {
+                // The first container is the application, and needs no name.
+                let other = pod
+                    .termination()
+                    .filter(|it| it.container != pod.template.first_container);
+                details.extend(other.map(|it| format!("container {}", it.container)));
                 details.extend(pod.termination().and_then(describe_exit));
                 details.extend(pod.waiting().map(|it| it.reason.to_string()));
             }
@@ -157,6 +162,7 @@ fn classify(pod: &Pod, context: &Context<'_>) -> (Problem, String) {
         (_, Some(reason)) if pod.awaits_address() => {
             return other(&format!("in {reason} with no address"));
         }
+        (_, Some("PodInitializing")) => return other("waiting for an init container"),
         (_, Some(reason)) => return other(&format!("in {reason}")),
         (None, None) => {}
     }
@@ -198,7 +204,9 @@ pub(crate) fn is_starting(pod: &Pod, context: &Context<'_>) -> bool {
         || pod
             .waiting()
             .is_some_and(|it| !ORDINARY_WAITS.contains(&&*it.reason))
-        || pod.extras().is_some_and(|it| it.was_ready);
+        || pod
+            .extras()
+            .is_some_and(|it| it.was_ready || it.unscheduled.is_some());
     let is_within = |start, seconds| !context.clock.has_lasted(start, seconds);
     let running = pod.extras().map_or(&[][..], |it| &it.unready);
     let has_time = match running {

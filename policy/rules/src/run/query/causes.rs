@@ -21,8 +21,15 @@ const FLAPPING_RESTARTS: usize = 10;
 const FLAPPING_SECONDS: u64 = 900;
 
 /// Whether `pod` can take requests: it is Ready, and its node still reports.
-pub(super) fn has_live_kubelet(pod: &Pod, cluster: &Cluster) -> bool {
+pub(super) fn can_serve(pod: &Pod, cluster: &Cluster) -> bool {
     pod.ready && !pod.is_terminal() && cluster.node_of(pod).is_none_or(|node| !node.lost)
+}
+
+/// The pods that can take requests and have not been told to stop.
+pub(super) fn count_ready(replicas: &Replicas<'_>, cluster: &Cluster) -> usize {
+    let pods = replicas.pods.iter();
+    pods.filter(|pod| pod.is_active() && can_serve(pod, cluster))
+        .count()
 }
 
 /// Adds all that keeps `replicas` from having as many Ready pods as are wanted.
@@ -37,16 +44,12 @@ pub(super) fn explain_replicas(
             explain_missing_pods(diagnosis, workload, cluster, context);
         }
     }
-    let unready = replicas
-        .active()
-        .filter(|pod| !has_live_kubelet(pod, cluster));
+    let unready = replicas.active().filter(|pod| !can_serve(pod, cluster));
     explain_unready(diagnosis, unready.collect(), cluster, context);
     if replicas.active().next().is_none() {
         explain_ended(diagnosis, &replicas.pods, context);
     }
-    let ready = replicas
-        .active()
-        .filter(|pod| has_live_kubelet(pod, cluster));
+    let ready = replicas.active().filter(|pod| can_serve(pod, cluster));
     explain_restarts(diagnosis, ready.collect(), context);
 }
 
@@ -65,13 +68,10 @@ fn explain_missing_pods(
     let Some(failure) = workload.failure.as_ref().or_else(warning) else {
         return;
     };
-    let text = format!(
-        "{} does not get its pods ({}).",
-        workload.meta, failure.reason
-    );
+    let text = format!("{} lacks pods ({}).", workload.meta, failure.reason);
     diagnosis.add_cause(Cause::new(text).quoting(failure));
     diagnosis.add_step(Step::command(
-        "read why the workload does not get its pods",
+        "read why the workload lacks pods",
         context.kubectl.on("describe", &[workload.meta.reference()]),
     ));
 }
@@ -84,9 +84,7 @@ pub(super) fn explain_unready(
 ) {
     // A pod that starts with no error but has a Warning, such as a failed mount, will not start by itself.
     let (starting, failing): (Vec<_>, Vec<_>) = pods.into_iter().partition(|pod| {
-        is_starting(pod, context)
-            && pod.node.is_some()
-            && newest_warning(&pod.meta, None, cluster).is_none()
+        is_starting(pod, context) && newest_warning(&pod.meta, None, cluster).is_none()
     });
     for trouble in Trouble::of_all(failing.into_iter(), context) {
         let text = format!("{} {}", pods_are(&trouble.pods), trouble.describe());
@@ -127,10 +125,11 @@ fn with_details(text: String, trouble: &Trouble<'_>, cluster: &Cluster) -> Cause
         (Some(status), warning) if warning.is_none() || trouble.problem != Problem::Image => {
             Cause::new(text + ".").quoting(status)
         }
-        (_, Some(warning)) => {
-            Cause::new(format!("{text}. The newest Warning is {}.", warning.reason))
-                .quoting(warning)
-        }
+        (_, Some(warning)) => Cause::new(format!(
+            "{text}. The newest Warning has the reason {}.",
+            warning.reason
+        ))
+        .quoting(warning),
         (_, None) => Cause::new(text + "."),
     }
 }

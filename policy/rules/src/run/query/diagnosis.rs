@@ -88,7 +88,10 @@ impl Cause {
 
     fn of_finding(finding: &Finding) -> Self {
         let mut text = capitalized(&finding.message);
-        let is_news = |it: &&RelatedObject| !finding.message.contains(&it.object.to_string());
+        // The details list what a Service selects.
+        let is_news = |it: &&RelatedObject| {
+            it.label != "selects" && !finding.message.contains(&it.object.to_string())
+        };
         for related in finding.related.iter().take(MOST_RELATED).filter(is_news) {
             let _ = write!(text, "; {} {}", related.label, related.object);
             if !related.detail.is_empty() {

@@ -5,6 +5,7 @@ mod answer;
 mod causes;
 mod change;
 mod diagnosis;
+mod dns_name;
 mod inquiry;
 mod listings;
 mod lists;
@@ -158,11 +159,9 @@ fn why(
     let (mut answer, server, namesakes) = match subject.kind {
         Kind::Service => {
             let found = subject.find(&cluster.services, cluster, context)?;
-            (
-                service::answer(found[0], inquiry()),
-                Some(Server::Service(found[0])),
-                found.len(),
-            )
+            let mut answer = service::answer(found[0], inquiry());
+            dns_name::check(&mut answer, subject, found[0], cluster);
+            (answer, Some(Server::Service(found[0])), found.len())
         }
         Kind::Pod => {
             let found = subject.find(&cluster.pods, cluster, context)?;

@@ -65,7 +65,7 @@ pub(super) fn answer(node: &Node, inquiry: &Inquiry<'_>) -> Answer {
     let findings = inquiry.findings(|finding| finding.nodes.contains(name));
     let summary = if cluster.scope.has(Kind::Pod) {
         format!(
-            "It is {state}, and has {}, of which {} wait for an address.",
+            "It is {state}, and has {}, with {} waiting for an address.",
             counted(pods.len(), "pod"),
             waiting.len()
         )
@@ -214,7 +214,11 @@ fn diagnose(
         let event = newest_warning(&node.meta, diagnosis.since, cluster);
         if let Some(warning) = event.and_then(|event| event.warning.as_ref()) {
             diagnosis.add_cause(
-                Cause::new(format!("Its newest Warning is {}.", warning.reason)).quoting(warning),
+                Cause::new(format!(
+                    "Its newest Warning has the reason {}.",
+                    warning.reason
+                ))
+                .quoting(warning),
             );
         }
         let describe = context.kubectl.on("describe", &[node.meta.reference()]);

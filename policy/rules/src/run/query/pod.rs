@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 
 use super::address;
 use super::answer::{Answer, Fact};
-use super::causes::{explain_restarts, explain_unready, has_live_kubelet, is_flapping};
+use super::causes::{can_serve, explain_restarts, explain_unready, is_flapping};
 use super::diagnosis::{Diagnosis, Health, is_fault, loses_requests};
 use super::inquiry::{Inquiry, Source};
 use super::publication::{Publication, Publications, describe_pod};
@@ -78,7 +78,7 @@ pub(super) fn answer(pod: &Rc<Pod>, inquiry: &Inquiry<'_>) -> Answer {
     let mut answer = Answer::new(&pod.meta, diagnosis, &findings);
     let mut facts = vec![
         Fact::about(&pod.meta, describe_pod(pod, context))
-            .faulty_if(pod.is_active() && !has_live_kubelet(pod, cluster)),
+            .faulty_if(pod.is_active() && !can_serve(pod, cluster)),
     ];
     let owner = cluster
         .owners_of(&pod.meta)
@@ -168,7 +168,7 @@ fn diagnose(
             since: pod.ready_changed,
             ..Diagnosis::new(Health::Down, "It is not Ready.")
         },
-        _ if !has_live_kubelet(pod, cluster) => Diagnosis::new(
+        _ if !can_serve(pod, cluster) => Diagnosis::new(
             Health::Down,
             "It says that it is Ready, but its node is lost.",
         ),
@@ -177,7 +177,7 @@ fn diagnose(
         }
         _ => verdict_when_ready(services, cluster),
     };
-    if pod.is_active() && !has_live_kubelet(pod, cluster) {
+    if pod.is_active() && !can_serve(pod, cluster) {
         explain_unready(&mut diagnosis, vec![pod], cluster, context);
     }
     // The pod's own trouble is told above.

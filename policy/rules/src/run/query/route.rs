@@ -4,14 +4,14 @@ use rustc_hash::FxHashSet;
 
 use super::answer::{Answer, Fact};
 use super::diagnosis::{Cause, Diagnosis, Health};
-use super::inquiry::{Inquiry, Source};
+use super::inquiry::Inquiry;
 use super::service::{self, describe_verdict};
 use super::service_verdict::ServicePath;
+use crate::Finding;
 use crate::cluster::view::{Lookup, View};
-use crate::model::{Referrer, ServiceRef};
+use crate::model::{Referrer, Refusal, ServiceRef};
 use crate::report::remedy::Step;
 use crate::report::wording::counted;
-use crate::{Finding, Kind};
 
 /// One Service and port that a referrer sends requests to.
 struct RouteBackend<'a> {
@@ -20,31 +20,31 @@ struct RouteBackend<'a> {
     findings: Vec<&'a Finding>,
 }
 
+impl RouteBackend<'_> {
+    /// A Service that is scaled to zero fails the requests that are sent to it.
+    fn fails(&self) -> bool {
+        self.diagnosis.state.is_failing() || self.diagnosis.state == Health::Idle
+    }
+}
+
 pub(super) fn answer(referrer: &Referrer, inquiry: &Inquiry<'_>) -> Answer {
     let meta = &referrer.meta;
     let mut seen = FxHashSet::default();
     let references = referrer
         .references
         .iter()
-        .filter(|it| seen.insert((&it.namespace, &it.name, &it.port)));
+        .filter(|it| !it.is_unused && seen.insert((&it.namespace, &it.name, &it.port)));
     let backends: Vec<_> = references
         .map(|reference| backend(referrer, reference, inquiry))
         .collect();
     let mut findings = inquiry.findings(|it| it.object == meta.reference() && it.unit == meta.unit);
     findings.extend(backends.iter().flat_map(|backend| &backend.findings));
 
-    let mut answer = Answer::new(meta, diagnose(&backends), &findings);
+    let mut answer = Answer::new(meta, diagnose(referrer, &backends), &findings);
     answer.add(
         "services",
         "Its Services",
         backends.into_iter().map(|backend| backend.fact),
-    );
-    inquiry.note_unchecked(
-        &mut answer,
-        &[Source {
-            kinds: &[Kind::Service],
-            shows: "its Services",
-        }],
     );
     service::note_unchecked(&mut answer, meta, inquiry);
     if meta.kind.is_namespaced() {
@@ -106,7 +106,35 @@ fn backend<'a>(
     }
 }
 
-fn diagnose(backends: &[RouteBackend<'_>]) -> Diagnosis {
+fn diagnose(referrer: &Referrer, backends: &[RouteBackend<'_>]) -> Diagnosis {
+    let mut diagnosis = by_backends(backends);
+    if let Some(Refusal {
+        is_total,
+        explanation,
+    }) = &referrer.refusal
+    {
+        if *is_total {
+            diagnosis.worsen(Health::Down, "No Gateway accepts it.", None);
+        } else if backends.len() == 1 && &*explanation.reason == "RefNotPermitted" {
+            diagnosis.worsen(Health::Down, "It may not use its backend.", None);
+        } else {
+            diagnosis.worsen(
+                Health::Degraded,
+                "A Gateway refuses it or one of its backends.",
+                None,
+            );
+        }
+        let text = format!("Its Gateway reports {}.", explanation.reason);
+        diagnosis.add_cause(Cause::new(text).quoting(explanation));
+    }
+    for backend in backends.iter().filter(|it| it.fails()) {
+        diagnosis.add_cause(Cause::new(backend.fact.text.clone()));
+        diagnosis.adopt(backend.diagnosis.clone());
+    }
+    diagnosis
+}
+
+fn by_backends(backends: &[RouteBackend<'_>]) -> Diagnosis {
     let count = |state: Health| {
         backends
             .iter()
@@ -114,41 +142,46 @@ fn diagnose(backends: &[RouteBackend<'_>]) -> Diagnosis {
             .count()
     };
     let total = backends.len();
-    let of_all = |count: usize, rest: &str| match count {
-        _ if total == 1 => format!("Its backend is {rest}."),
-        1 => format!("1 of its {total} backends is {rest}."),
-        _ => format!("{count} of its {total} backends are {rest}."),
+    let share = |count: usize| match total {
+        1 => "its backend".to_owned(),
+        _ => format!("{count} of its {total} backends"),
     };
-    let down = count(Health::Down);
-    let idle = count(Health::Idle);
-    let (state, summary) = match () {
-        () if total == 0 => (Health::Unknown, "It names no Service.".into()),
-        () if idle == total => (Health::Idle, of_all(idle, "scaled to zero")),
-        () if down + idle == total => (Health::Down, of_all(down, "down")),
-        () if down > 0 => (Health::Degraded, of_all(down, "down")),
-        () if count(Health::Degraded) > 0 => (
+    let unreachable = count(Health::Down) + count(Health::Idle);
+    let degraded = count(Health::Degraded);
+    let unknown = count(Health::Unknown);
+    let (state, summary) = if total == 0 {
+        (Health::Unknown, "It sends requests to no Service.".into())
+    } else if count(Health::Idle) == total {
+        (
+            Health::Idle,
+            "All that it sends requests to is scaled to zero.".into(),
+        )
+    } else if unreachable > 0 {
+        let state = if unreachable == total {
+            Health::Down
+        } else {
+            Health::Degraded
+        };
+        (state, format!("Requests to {} fail.", share(unreachable)))
+    } else if degraded > 0 {
+        (
             Health::Degraded,
-            of_all(count(Health::Degraded), "degraded"),
-        ),
-        () if count(Health::Unknown) > 0 => (
+            format!("Some requests to {} may fail.", share(degraded)),
+        )
+    } else if unknown > 0 {
+        (
             Health::Unknown,
-            of_all(count(Health::Unknown), "not fully shown by the input"),
-        ),
-        // The idle side of a canary or of a blue-green pair gets no requests.
-        () => (
+            format!("The input shows too little of {}.", share(unknown)),
+        )
+    } else {
+        (
             Health::NoFaultFound,
-            format!(
-                "It sends requests to {} with ready pods.",
-                counted(total - idle, "backend")
-            ),
-        ),
+            format!("It names {}.", counted(total, "backend")),
+        )
     };
-    let mut diagnosis = Diagnosis::new(state, summary);
-    let failing = || backends.iter().filter(|it| it.diagnosis.state.is_failing());
-    diagnosis.since = failing().map(|it| it.diagnosis.since).max().flatten();
-    for backend in failing() {
-        diagnosis.add_cause(Cause::new(backend.fact.text.clone()));
-        diagnosis.adopt(backend.diagnosis.clone());
+    let failing = backends.iter().filter(|it| it.fails());
+    Diagnosis {
+        since: failing.map(|it| it.diagnosis.since).max().flatten(),
+        ..Diagnosis::new(state, summary)
     }
-    diagnosis
 }

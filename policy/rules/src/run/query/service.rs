@@ -21,8 +21,12 @@ use crate::rules::shared::proxy;
 use crate::rules::shared::replicas::describe_wanted;
 use crate::value::kind::KINDS;
 
-/// All that a verdict on a Service rests on, besides the Service.
+/// All that a verdict on a Service rests on.
 const SOURCES: &[Source] = &[
+    Source {
+        kinds: &[Kind::Service],
+        shows: "its Services",
+    },
     Source {
         kinds: &[Kind::Pod],
         shows: "why a pod fails",

@@ -2,26 +2,26 @@
 
 use rustc_hash::FxHashSet;
 
-use super::causes::{explain_replicas, has_live_kubelet, is_flapping};
+use super::causes::{can_serve, count_ready, explain_replicas, is_flapping};
 use super::diagnosis::{
     Cause, Diagnosis, Health, capitalized, is_fault, loses_requests, ready_count,
 };
 use super::inquiry::Inquiry;
 use super::nearest::nearest_backends;
-use super::ports::broken_ports;
+use super::ports::{broken_ports, targets_only_undeclared_ports};
 use super::publication::Publications;
 use super::reach;
 use super::subject::split_dns_name;
 use crate::cluster::Labelled;
 use crate::cluster::view::{Lookup, View};
-use crate::model::{Pod, PortRef, Service};
+use crate::model::{Pod, PortRef, Service, ServicePort};
 use crate::report::remedy::Step;
 use crate::report::wording::{counted, listed};
 use crate::rules::causes::service_without_ready_backend;
 use crate::rules::shared::cluster_dns::is_cluster_dns;
-use crate::rules::shared::replicas::{Replicas, effect_of_no_backend};
+use crate::rules::shared::replicas::{Replicas, describe_idle, effect_of_no_backend};
 use crate::value::kind::KINDS;
-use crate::{Finding, Kind};
+use crate::{Finding, Kind, Severity};
 
 /// A Service with all that stands behind it.
 pub(super) struct ServicePath<'a> {
@@ -116,6 +116,9 @@ impl<'a> ServicePath<'a> {
             diagnosis.add_findings(&minor);
             diagnosis.add_findings(&told_by_pods);
         }
+        if diagnosis.causes.is_empty() {
+            self.explain_ready_pods(&mut diagnosis);
+        }
         // While a cluster's state is unknown, the pods that it selects may only be missing from the input.
         let is_certain = diagnosis.state == Health::Down || !service.meta.from_cluster;
         if is_certain && diagnosis.causes.is_empty() && self.selects_nothing() {
@@ -136,7 +139,8 @@ impl<'a> ServicePath<'a> {
     fn external_name(&self) -> Diagnosis {
         let target = self.service.external_name.trim_end_matches('.');
         let alias = format!("It is another DNS name for {target}");
-        let is_in_cluster = target.split('.').any(|label| label == "svc");
+        // Under any other domain, the name may be another cluster's.
+        let is_in_cluster = target.ends_with(".svc.cluster.local");
         let (true, (Some(namespace), name)) = (is_in_cluster, split_dns_name(target)) else {
             return Diagnosis::new(
                 Health::NoFaultFound,
@@ -223,11 +227,7 @@ impl<'a> ServicePath<'a> {
             .filter(|(_, it)| it.address.ip().is_none_or(|ip| !own_ips.contains(&ip)))
             .count();
         let serving = self.serving_pods().count();
-        let ready = replicas
-            .pods
-            .iter()
-            .filter(|pod| pod.is_active() && has_live_kubelet(pod, cluster))
-            .count();
+        let ready = count_ready(replicas, cluster);
         let wanted = replicas.wanted();
         let count = ready_count(ready, wanted);
 
@@ -235,18 +235,13 @@ impl<'a> ServicePath<'a> {
             && serving + outside == 0
             && !publications.has_usable_endpoint()
         {
-            let names: Vec<_> = replicas
-                .workloads
-                .iter()
-                .map(|it| it.meta.to_string())
+            let workloads = replicas.workloads.iter();
+            let idle: Vec<_> = workloads
+                .map(|it| format!("{} {}", it.meta, describe_idle(it)))
                 .collect();
-            let verb = if names.len() == 1 { "is" } else { "are" };
             return Diagnosis {
                 effect: Some(self.effect()),
-                ..Diagnosis::new(
-                    Health::Idle,
-                    format!("{} {verb} scaled to zero.", listed(&names, "and")),
-                )
+                ..Diagnosis::new(Health::Idle, format!("{}.", listed(&idle, "and")))
             };
         }
         if !shows_pods && serving == 0 {
@@ -345,7 +340,7 @@ impl<'a> ServicePath<'a> {
             // Peers that must meet before they are ready do listen, as long as their containers run.
             let is_running =
                 pod.is_active() && pod.extras().is_some_and(|it| !it.unready.is_empty());
-            has_live_kubelet(pod, cluster) || self.service.publishes_unready && is_running
+            can_serve(pod, cluster) || self.service.publishes_unready && is_running
         };
         let gets_traffic = move |pod: &Pod| {
             !self.publications.is_shown() || self.publications.of(pod, cluster).gets_traffic
@@ -391,13 +386,14 @@ impl<'a> ServicePath<'a> {
         if broken.is_empty() {
             return;
         }
-        let ports: Vec<_> = broken.iter().map(|port| port.describe()).collect();
-        let summary = format!("Its pods have no port for {}.", listed(&ports, "or"));
+        let describe =
+            |port: &&ServicePort| format!("{} (for its port {})", port.target, port.describe());
+        let ports: Vec<_> = broken.iter().map(describe).collect();
+        let summary = format!("Its backends have no port {}.", listed(&ports, "or"));
         // A port that leads nowhere also keeps pods out of the endpoints, and is the better summary of that.
-        let mut pods = self.replicas.pods.iter();
-        if broken.len() == self.service.ports.len()
-            && pods.any(|pod| has_live_kubelet(pod, self.inquiry.cluster))
-        {
+        let has_backend =
+            !self.service.has_selector() || count_ready(&self.replicas, self.inquiry.cluster) > 0;
+        if broken.len() == self.service.ports.len() && has_backend {
             *diagnosis = Diagnosis::new(Health::Down, summary);
         } else {
             diagnosis.worsen(Health::Degraded, summary, None);
@@ -405,7 +401,7 @@ impl<'a> ServicePath<'a> {
         let has_only_names = broken
             .iter()
             .all(|port| matches!(port.target, PortRef::Name(_)));
-        let unless = if has_only_names {
+        let unless = if has_only_names || !self.service.has_selector() {
             ""
         } else {
             ", unless the program listens on a port that it does not declare"
@@ -423,15 +419,38 @@ impl<'a> ServicePath<'a> {
                 && finding.related.iter().any(|it| it.role == "holder")
                 && self.serving_pods().any(has_it)
         };
+        let is_own_error = |finding: &Finding| {
+            finding.severity == Severity::Error
+                && finding.object == self.service.meta.reference()
+                && is_fault(finding)
+        };
         let mut harmful = findings
             .iter()
-            .filter(|it| loses_requests(it) || is_on_served_address(it));
+            .filter(|it| loses_requests(it) || is_on_served_address(it) || is_own_error(it));
         if let Some(finding) = harmful.next() {
             diagnosis.worsen(
                 Health::Degraded,
                 "Some requests fail or reach the wrong pod.",
                 finding.since(),
             );
+        }
+    }
+
+    /// Tells why a Ready pod gets no traffic, or may not answer it.
+    fn explain_ready_pods(&self, diagnosis: &mut Diagnosis) {
+        let cluster = self.inquiry.cluster;
+        let ready = self.replicas.active().filter(|pod| pod.ready);
+        let mut publications = ready.map(|pod| (pod, self.publications.of(pod, cluster)));
+        if let Some((pod, publication)) = publications.find(|(_, it)| it.faulty) {
+            diagnosis.add_cause(Cause::new(format!(
+                "Pod {} {}.",
+                pod.meta.name, publication.text
+            )));
+        } else if targets_only_undeclared_ports(self.service, cluster) {
+            let target = &self.service.ports[0].target;
+            diagnosis.add_cause(Cause::new(format!(
+                "It sends traffic to port {target}, but its pods declare only other ports. If connections are refused, check targetPort."
+            )));
         }
     }
 

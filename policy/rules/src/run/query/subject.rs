@@ -1,5 +1,6 @@
 //! The object that `why` is asked about: the ways to spell it, and how it is found.
 
+use std::net::{IpAddr, SocketAddr};
 use std::rc::Rc;
 
 use crate::Kind;
@@ -37,12 +38,21 @@ pub struct Subject {
     /// None if any namespace will do.
     pub(crate) namespace: Option<String>,
     pub(crate) name: String,
+    /// The port, where a DNS name or a URL has one.
+    pub(crate) port: Option<i64>,
+    /// The first label of a pod's DNS name, as in "db-0".
+    pub(crate) hostname: Option<String>,
 }
 
 impl Subject {
     /// Reads `KIND/NAME`, `KIND/NAMESPACE/NAME`, or a Service's DNS name. A namespace in `text` beats `namespace`.
     pub(crate) fn parse(text: &str, namespace: Option<String>) -> Result<Self, String> {
         let text = text.trim();
+        if text.parse::<IpAddr>().is_ok() || text.parse::<SocketAddr>().is_ok() {
+            return Err(format!(
+                "{text} is an address; ask about it with `podsane ip {text}`"
+            ));
+        }
         let (kind, rest) = match (text.split_once("://"), text.split_once('/')) {
             (Some((_, url)), _) => (Kind::Service, url.split('/').next().unwrap_or(url)),
             (None, Some((kind, rest))) => (kind_named(kind)?, rest),
@@ -58,7 +68,18 @@ impl Subject {
             return Err(format!("{text:?} has no name; write it as service/web"));
         }
         let namespace = own_namespace.map(String::from).or(namespace);
+        let is_dns_name = kind == Kind::Service && !rest.contains('/');
+        let port = rest
+            .rsplit_once(':')
+            .and_then(|(_, port)| port.parse().ok());
+        let hostname = rest
+            .split_once(&format!(".{name}."))
+            .map(|(first, _)| first);
         Ok(Self {
+            port: port.filter(|_| is_dns_name),
+            hostname: hostname
+                .filter(|_| is_dns_name && !rest.starts_with(&format!("{name}.{name}.svc")))
+                .map(String::from),
             kind,
             namespace: namespace.filter(|_| kind.is_namespaced()),
             name: name.into(),
@@ -149,7 +170,7 @@ impl Subject {
         }
         let beside = others.iter().filter(|meta| self.has_namespace_of(meta));
         let mut names: Vec<_> = beside.map(|meta| meta.name.to_string()).collect();
-        names.sort();
+        names.sort_by_cached_key(|other| (distance(name, other), other.clone()));
         names.dedup();
         if names.is_empty() {
             format!("{missing}; check the namespace that you passed with -n")

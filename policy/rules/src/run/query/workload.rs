@@ -1,16 +1,16 @@
 //! Why a workload does or does not serve: its pods, and the Services that select them.
 
 use super::answer::{Answer, Fact};
-use super::causes::{explain_replicas, has_live_kubelet, is_flapping};
+use super::causes::{can_serve, count_ready, explain_replicas, is_flapping};
 use super::diagnosis::{Cause, Diagnosis, Health, is_fault, ready_count};
-use super::inquiry::{Inquiry, Source};
+use super::inquiry::Inquiry;
 use super::publication::describe_pod;
 use super::service::{self, describe_verdict};
 use super::service_verdict::ServicePath;
 use crate::cluster::view::View;
 use crate::model::{Meta, Service, Workload};
 use crate::report::wording::counted;
-use crate::rules::shared::replicas::Replicas;
+use crate::rules::shared::replicas::{Replicas, describe_idle};
 use crate::{Finding, Kind};
 
 pub(super) fn answer(workload: &Workload, inquiry: &Inquiry<'_>) -> Answer {
@@ -80,16 +80,9 @@ pub(super) fn answer(workload: &Workload, inquiry: &Inquiry<'_>) -> Answer {
     answer.add("services", "Its Services", service_facts);
     let pod_facts = replicas.pods.iter().map(|pod| {
         Fact::about(&pod.meta, describe_pod(pod, context))
-            .faulty_if(pod.is_active() && !has_live_kubelet(pod, cluster))
+            .faulty_if(pod.is_active() && !can_serve(pod, cluster))
     });
     answer.add("pods", "Its pods", pod_facts);
-    inquiry.note_unchecked(
-        &mut answer,
-        &[Source {
-            kinds: &[Kind::Service],
-            shows: "its Services",
-        }],
-    );
     service::note_unchecked(&mut answer, meta, inquiry);
     answer
 }
@@ -98,11 +91,7 @@ fn own_verdict(workload: &Workload, replicas: &Replicas<'_>, inquiry: &Inquiry<'
     let Inquiry {
         cluster, context, ..
     } = inquiry;
-    let ready = replicas
-        .pods
-        .iter()
-        .filter(|pod| pod.is_active() && has_live_kubelet(pod, cluster))
-        .count();
+    let ready = count_ready(replicas, cluster);
     let wanted = replicas.wanted();
     let count = ready_count(ready, wanted);
     if !workload.meta.from_cluster {
@@ -111,7 +100,7 @@ fn own_verdict(workload: &Workload, replicas: &Replicas<'_>, inquiry: &Inquiry<'
             "It is a manifest, so it has no pods to look at.",
         )
     } else if replicas.is_scaled_to_zero() {
-        Diagnosis::new(Health::Idle, "It is scaled to zero.")
+        Diagnosis::new(Health::Idle, format!("It {}.", describe_idle(workload)))
     } else if cluster
         .scope
         .covers(Kind::Pod, &workload.meta.namespace)
@@ -139,6 +128,9 @@ fn own_verdict(workload: &Workload, replicas: &Replicas<'_>, inquiry: &Inquiry<'
         }
     } else if ready < wanted {
         Diagnosis::new(Health::Degraded, format!("{count}."))
+    } else if let Some(failure) = &workload.failure {
+        let summary = format!("{count}, but its rollout is stuck ({}).", failure.reason);
+        Diagnosis::new(Health::Degraded, summary)
     } else if replicas.active().any(|pod| is_flapping(pod, context)) {
         Diagnosis::new(
             Health::Degraded,
