@@ -3,7 +3,6 @@
 pub mod admission;
 pub mod background;
 pub mod contract;
-pub mod diagnosis;
 mod extension;
 pub mod free_text;
 pub mod guest;

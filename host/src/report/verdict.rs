@@ -4,8 +4,7 @@ use std::io;
 
 use anstyle::{AnsiColor, Style};
 use k8s_openapi::jiff::Timestamp;
-use podsane_engine::contract::{Severity, Step, UnixTime};
-use podsane_engine::diagnosis::{Cause, Diagnosis, Health};
+use podsane_engine::contract::{Cause, Diagnosis, Health, Severity, Step, UnixTime};
 use podsane_objects::terminal::shown;
 use serde::Serialize;
 
