@@ -307,6 +307,8 @@ cases! { target_port_undeclared:
         with_container("ports", json!([{"name": "http", "containerPort": 8080}, {"containerPort": 9090}])),
     ]) => ["Warning Service shop/web"];
     fires_for_a_probed_port_that_nothing_targets: input([with_ports(json!([{"port": 80}])), probed()]) => ["Warning Service shop/web"];
+    informs_of_a_telemetry_port_beside_a_probed_one:
+        input([with_ports(json!([{"name": "telemetry", "port": 8081}])), probed()]) => ["Info Service shop/web"];
     informs_when_another_service_targets_the_probed_port:
         input([with_ports(json!([{"port": 80}])), manifest().named("main"), probed()]) => ["Info Service shop/web"];
     fires_for_the_other_protocol_although_it_is_probed:

@@ -34,7 +34,17 @@ pub(crate) const RULE: Rule = Rule {
 /// A port with one of these words in its name is there for probes or operators, so no Service needs
 /// to target it.
 const SIDE_PORTS: &[&str] = &[
-    "health", "probe", "live", "read", "status", "admin", "manage", "mgmt", "metric", "monitor",
+    "health",
+    "probe",
+    "live",
+    "read",
+    "status",
+    "admin",
+    "manage",
+    "mgmt",
+    "metric",
+    "monitor",
+    "telemetry",
 ];
 
 /// A port of a Service, and a workload that does not declare its target.
