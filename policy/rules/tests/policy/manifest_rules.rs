@@ -321,6 +321,11 @@ cases! { target_port_undeclared:
     informs_when_the_declarations_are_out_of_date:
         input([with_ports(json!([{"name": "http", "port": 8383}, {"name": "https", "port": 8081}])), deployment()])
         => ["Info Service shop/web"];
+    informs_beside_a_port_that_only_a_probe_uses: input([
+        with_ports(json!([{"port": 8081}, {"port": 9090}])),
+        with_container("ports", json!([{"containerPort": 9090}, {"containerPort": 6060}]))
+            .with("/spec/template/spec/containers/0/livenessProbe", json!({"httpGet": {"port": 6060}})),
+    ]) => ["Info Service shop/web"];
     spares_headless_services: input([targeting(8081).with("/spec/clusterIP", "None"), deployment()]) => [];
     spares_a_workload_without_ports: input([targeting(8081), with_container("ports", Value::Null)]) => [];
     spares_a_probed_port: input([targeting(8081), with_container("readinessProbe", json!({"tcpSocket": {"port": 8081}}))]) => [];

@@ -177,6 +177,12 @@ fn a_client_is_followed_through_the_policies() {
             ("nothing in the way", cluster([]), Allowed, Allowed),
             ("a default denial", cluster([deny_all()]), Denied, Allowed),
             (
+                "one policy of a partial dump",
+                not_read(cluster([deny_all()])),
+                Unknown,
+                Unknown,
+            ),
+            (
                 "the Service's port",
                 cluster([opening(json!([{"port": 80}]))]),
                 Denied,
@@ -785,6 +791,16 @@ fn what_keeps_clients_away_feeds_the_verdict() {
             "service/web",
             cluster([by_app("clinet")]).covering(Kind::Pod, Coverage::Inferred),
             NoFaultFound,
+        ),
+        (
+            "only the second port is open",
+            "service/web",
+            cluster([
+                service().with("/spec/ports", json!([{"name": "http", "port": 80, "targetPort": "http"}, {"name": "metrics", "port": 9090}])),
+                slice().with("/ports", json!([{"name": "http", "port": 8080}, {"name": "metrics", "port": 9090}])),
+                opening(json!([{"port": 9090}])),
+            ]),
+            Degraded,
         ),
         (
             "one of two pods",

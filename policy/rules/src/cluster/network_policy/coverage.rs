@@ -3,6 +3,7 @@
 use super::matching::same_namespace;
 use super::truth::Uncertainty;
 use crate::Kind;
+use crate::cluster::scope::Proof;
 use crate::cluster::{Backend, Cluster, Labelled};
 use crate::model::Meta;
 use crate::value::kind::KINDS;
@@ -97,6 +98,20 @@ impl Cluster {
         }
         let unit = self.scope.unit(meta.unit)?;
         unit.unread.as_deref().map(Uncertainty::Unread)
+    }
+
+    /// Like [`Self::unread_policies`], but one policy in a dump does not show that the others are there too. A
+    /// verdict needs this certainty, and a warning does not.
+    pub(crate) fn unconfirmed_policies<'a>(
+        &'a self,
+        backend: &'a Backend,
+    ) -> Option<Uncertainty<'a>> {
+        let meta = backend.meta();
+        let proof = self.scope.covers(Kind::NetworkPolicy, &meta.namespace);
+        let is_inferred = meta.from_cluster && proof == Some(Proof::Inferred);
+        let unconfirmed =
+            is_inferred.then_some(Uncertainty::NamespaceNotCollected(&meta.namespace));
+        self.unread_policies(backend).or(unconfirmed)
     }
 
     fn failure_to_read(&self, kind: Kind, beside: &Meta) -> Option<Uncertainty<'_>> {

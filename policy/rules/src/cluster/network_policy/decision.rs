@@ -170,7 +170,7 @@ impl Cluster {
             .or(no_policy_objects)
             .or(connection.exemption(subject, peer, self));
         // Policies only add to each other, so one that was not read cannot take back what a rule allows.
-        let unread = self.unread_policies(subject);
+        let unread = self.unconfirmed_policies(subject);
         let gap = (self.overruling_policy(subject))
             .or(self.unapplied_changes(subject))
             .or(peer.backend().and_then(|it| self.unapplied_changes(it)))

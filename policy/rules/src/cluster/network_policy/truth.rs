@@ -83,7 +83,7 @@ pub(crate) enum Uncertainty<'a> {
     /// What may hold more manifests of a unit.
     Unread(&'a str),
     NotCollected,
-    /// A namespace of which the input has no policy, although it has those of others.
+    /// A namespace of which the input may lack policies, although it has some.
     NamespaceNotCollected(&'a str),
     /// A kind, with the host's reason.
     Unavailable(Kind, &'a str),

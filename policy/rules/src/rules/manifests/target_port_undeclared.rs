@@ -238,8 +238,14 @@ fn other_port(
         let mut services = cluster.services_selecting(backend.meta(), backend.labels());
         services.any(|other| !other.is_headless() && targets(other, own, template))
     };
+    // Where the Service reaches another port, a probed one with no name is probably there only for the probe.
+    let reaches_another = service
+        .ports
+        .iter()
+        .any(|other| other.is_declared_in(template));
     unused()
         .filter(|own| own.protocol == port.protocol && !is_side_port(&own.name))
+        .filter(|own| !(reaches_another && own.name.is_empty()))
         .find(|own| is_probed(own) && !has_service(own))
         .map(|own| format!("its probe asks {own}, which no Service targets"))
 }

@@ -142,6 +142,15 @@ impl Subject {
                 absence(cluster, &[*kind])
             );
         }
+        if let Some(namespace) = &self.namespace
+            && cluster.scope.is_narrowed(*kind)
+            && cluster.scope.covers(*kind, namespace).is_none()
+        {
+            return format!(
+                "the {} of namespace {namespace} were not read; check that you may list them",
+                kind.plural()
+            );
+        }
         let place = self
             .namespace
             .as_ref()

@@ -46,7 +46,7 @@ impl PortAccess<'_> {
 fn gap<'a>(backend: &'a Backend, cluster: &'a Cluster) -> Option<Uncertainty<'a>> {
     let overruling = cluster.overruling_policy(backend);
     overruling
-        .or(cluster.unread_policies(backend))
+        .or(cluster.unconfirmed_policies(backend))
         .or(cluster.unapplied_changes(backend))
 }
 
@@ -233,6 +233,9 @@ pub(super) fn check_service(diagnosis: &mut Diagnosis, service: &Service, cluste
             let summary = format!("The NetworkPolicies that were read allow no client, but {gap}.");
             diagnosis.worsen(Health::Unknown, summary, None);
         }
+        if service.meta.from_cluster {
+            check_first_port(diagnosis, &accesses);
+        }
         return;
     }
     let is_all = closed.len() == accesses.len() && cluster.outside_backends(service).is_empty();
@@ -260,6 +263,30 @@ pub(super) fn check_service(diagnosis: &mut Diagnosis, service: &Service, cluste
         .filter_map(|cause| cause.finding.as_ref());
     if !keys.any(|key| key.starts_with(network_policy_shuts_service::RULE.name)) {
         diagnosis.add_cause(explain_closed(&closed));
+        diagnosis.add_step(remedy());
+    }
+}
+
+/// A port for metrics or administration is often closed on purpose. A Service's first port is what clients use.
+fn check_first_port(diagnosis: &mut Diagnosis, accesses: &[Access<'_>]) {
+    let is_closed = |access: &&Access<'_>| {
+        access.is_decided()
+            && access
+                .ports
+                .first()
+                .is_some_and(|port| port.openings.is_empty())
+    };
+    if let Some(access) = accesses.iter().find(is_closed) {
+        let port = &access.ports[0].name;
+        diagnosis.worsen(
+            Health::Degraded,
+            format!("NetworkPolicy does not allow any client on {port}."),
+            None,
+        );
+        let policies = some_of(access.policy_names());
+        diagnosis.add_cause(Cause::new(format!(
+            "NetworkPolicy isolates the pods ({policies}) and opens only other ports."
+        )));
         diagnosis.add_step(remedy());
     }
 }

@@ -26,7 +26,7 @@ use suggestion::Suggestion;
 use walk::Walk;
 
 use super::answer::{Answer, Fact};
-use super::diagnosis::Diagnosis;
+use super::diagnosis::{Diagnosis, Health};
 use super::inquiry::Inquiry;
 use super::service_verdict::ServicePath;
 use crate::cluster::{Backend, Labelled};
@@ -75,9 +75,21 @@ pub(super) fn add_way(
     let dns = steps.iter().map(|step| step.result);
     let dns = dns.fold(Reachability::Allowed, Reachability::then);
     steps.extend(connection.steps);
+    let mut summary = wording::summary(connection.result, dns, &steps);
+    // An open way does not help if nothing answers at its end.
+    let diagnosis = answer.diagnosis.as_ref();
+    if let Some(diagnosis) = diagnosis.filter(|it| matches!(it.state, Health::Down | Health::Idle))
+        && connection.result == Reachability::Allowed
+    {
+        summary += &format!(
+            " But {} does not serve. {}",
+            server.meta(),
+            diagnosis.summary
+        );
+    }
     answer.reach = Some(Reach {
         client: name.to_string(),
-        summary: wording::summary(connection.result, dns, &steps),
+        summary,
         connection: connection.result,
         dns,
         steps,
