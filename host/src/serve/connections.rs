@@ -81,7 +81,7 @@ impl Connections {
 impl Connection {
     pub fn start_request(self: &Arc<Self>) -> InFlight {
         let mut activity = self.activity.lock();
-        activity.in_flight = activity.in_flight + 1;
+        activity.in_flight += 1;
         activity.was_used = true;
         InFlight(self.clone())
     }
@@ -114,7 +114,7 @@ impl Connection {
 impl Drop for InFlight {
     fn drop(&mut self) {
         let mut activity = self.0.activity.lock();
-        activity.in_flight = activity.in_flight - 1;
+        activity.in_flight -= 1;
         activity.last = Instant::now();
     }
 }

@@ -54,7 +54,7 @@ fn a_frontend_becomes_a_proxy_service() {
     ] {
         assert_eq!(
             objects(&read_folder(&[("node-a/map", &text)])),
-            [expected.clone()],
+            std::slice::from_ref(&expected),
             "{text}"
         );
     }

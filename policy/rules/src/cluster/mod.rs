@@ -261,7 +261,7 @@ fn sort(
     }
     events.sort_by(|a, b| rank(a).cmp(&rank(b)));
     events.dedup_by(|a, b| a.meta.sort_key() == b.meta.sort_key());
-    namespaces.sort_by(|a, b| b.injects_sidecar.cmp(&a.injects_sidecar));
+    namespaces.sort_by_key(|it| !it.injects_sidecar);
     sandboxes.sort_by(|a, b| a.sort_key().cmp(&b.sort_key()));
     workloads.sort_by_key(|it| it.meta.unit);
 }

@@ -275,7 +275,10 @@ fn a_client_is_followed_through_the_policies() {
             ("policies not read", not_read(cluster([])), Unknown, Unknown),
             (
                 "policies of one namespace",
-                not_read(cluster([deny_all()])),
+                cluster([deny_all()]).covering(
+                    Kind::NetworkPolicy,
+                    Coverage::Namespaces(vec!["shop".into()]),
+                ),
                 Denied,
                 Unknown,
             ),

@@ -17,6 +17,8 @@ use crate::value::order;
 /// Ordered by [`place`].
 type Policies = Vec<Rc<NetworkPolicy>>;
 
+type NamespacedName = (Rc<str>, Rc<str>);
+
 #[derive(Default)]
 pub(crate) struct PolicyIndex {
     /// By the key and the value of the rarest label that each requires.
@@ -24,7 +26,7 @@ pub(crate) struct PolicyIndex {
     /// Those that require no particular label.
     general: Policies,
     /// The units that have a policy, by its namespace and name.
-    units_by_name: FxHashMap<(Rc<str>, Rc<str>), Vec<Option<u32>>>,
+    units_by_name: FxHashMap<NamespacedName, Vec<Option<u32>>>,
     /// Ordered by unit.
     namespaces: FxHashMap<Rc<str>, Vec<Rc<Namespace>>>,
     /// Ordered by namespace, so those of the whole cluster come first.

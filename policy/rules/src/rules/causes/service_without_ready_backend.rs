@@ -65,13 +65,13 @@ fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) 
             continue;
         }
         let replicas = Replicas::of_service(service, cluster);
+        let lacks_wanted_pods =
+            shows_no_endpoint(service, cluster) && replicas.wanting().next().is_some();
         let finding = if replicas.active().next().is_some() {
             with_unready_pods(service, &replicas, context)
         } else if !meta.from_cluster {
             continue;
-        } else if !shows_pods(service, cluster)
-            && !(shows_no_endpoint(service, cluster) && replicas.wanting().next().is_some())
-        {
+        } else if !shows_pods(service, cluster) && !lacks_wanted_pods {
             findings.unchecked(meta.source, Kind::Pod, &meta.namespace);
             continue;
         } else if let Some(finding) = without_pods(service, &replicas, cluster, context) {

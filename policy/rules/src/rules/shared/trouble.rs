@@ -75,7 +75,7 @@ impl<'a> Trouble<'a> {
             }
             is_same
         });
-        troubles.sort_by(|a, b| b.pods.len().cmp(&a.pods.len()));
+        troubles.sort_by_key(|trouble| std::cmp::Reverse(trouble.pods.len()));
         troubles
     }
 

@@ -99,7 +99,7 @@ fn handovers<'a>(holdings: &[&'a Span<Holding>]) -> Vec<Handover<'a>> {
         let key = (span.from.time, position);
         edges.extend([(span.from, key, true), (span.until, key, false)]);
     }
-    edges.sort_by(|a, b| a.0.time.cmp(&b.0.time));
+    edges.sort_by_key(|edge| edge.0.time);
     let mut current = BTreeSet::new();
     let mut handovers: Vec<Handover<'a>> = Vec::new();
     for together in edges.chunk_by(|a, b| a.0.time == b.0.time) {
@@ -200,7 +200,7 @@ fn listed_stretches<'a>(
         };
         edges.extend([(span.from, counts, 1), (span.until, counts, -1)]);
     }
-    edges.sort_by(|a, b| a.0.time.cmp(&b.0.time));
+    edges.sort_by_key(|edge| edge.0.time);
 
     let mut stretches = Vec::new();
     let mut total = Counts::default();

@@ -46,7 +46,7 @@ pub(super) fn periods(spans: Vec<Span<Part>>, at: Option<Timestamp>) -> Vec<Peri
     for alike in listings.chunk_by(|a, b| key(a) == key(b)) {
         all.extend(listing_periods(alike, &holders));
     }
-    all.sort_by(|a, b| a.from.cmp(&b.from));
+    all.sort_by_key(|period| period.from);
     all
 }
 

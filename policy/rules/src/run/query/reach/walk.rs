@@ -73,7 +73,7 @@ impl<'a> Walk<'a> {
             }
         }
         let mut steps: Vec<_> = self.steps.into_iter().collect();
-        steps.sort_by(|a, b| (a.0.stage, a.1.position).cmp(&(b.0.stage, b.1.position)));
+        steps.sort_by_key(|(step, ends)| (step.stage, ends.position));
         let steps = steps
             .into_iter()
             .map(|(step, ends)| with_ends(step, &ends, &self.all));

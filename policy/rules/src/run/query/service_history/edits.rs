@@ -72,7 +72,8 @@ pub(super) fn edits(old: Option<&Service>, new: &Service, change: &Change) -> Ve
         let rest = format!(", which left it with {spec}; the log does not show what it had before");
         return vec![edit(EditKind::Unknown, "", &rest)];
     };
-    let fields: [(EditKind, fn(&Service) -> String); 3] = [
+    type Describe = fn(&Service) -> String;
+    let fields: [(EditKind, Describe); 3] = [
         (EditKind::Selector, selector),
         (EditKind::Ports, ports),
         (EditKind::Type, |service| service.exposure.to_string()),

@@ -33,7 +33,7 @@ pub(super) fn periods(record: &ServiceRecord, service: &ObjectRef) -> Vec<Period
         }
         all.push(period);
     }
-    all.sort_by(|a, b| a.from.cmp(&b.from));
+    all.sort_by_key(|period| period.from);
     all
 }
 
