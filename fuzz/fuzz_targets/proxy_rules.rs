@@ -11,7 +11,9 @@ use serde_json::Value;
 fn assert_is_socket(end: &Value) {
     let address = end["address"].as_str().unwrap_or_default();
     assert!(address.parse::<IpAddr>().is_ok(), "{end}");
-    let has_sound_port = end["port"].as_u64().is_some_and(|port| port <= u16::MAX.into());
+    let has_sound_port = end["port"]
+        .as_u64()
+        .is_some_and(|port| port <= u16::MAX.into());
     assert!(has_sound_port || end["port"].is_null(), "{end}");
 }
 
@@ -24,11 +26,17 @@ libfuzzer_sys::fuzz_target!(|file: &[u8]| {
         if object.key.kind.kind != "ProxyService" || !is_from_rules {
             continue;
         }
-        let service: Value = serde_json::from_slice(&object.json.bytes()).expect("an object is JSON");
+        let service: Value =
+            serde_json::from_slice(&object.json.bytes()).expect("an object is JSON");
         assert!(input.problems.is_empty());
-        assert!(matches!(service["protocol"].as_str(), None | Some("TCP" | "UDP" | "SCTP")));
+        assert!(matches!(
+            service["protocol"].as_str(),
+            None | Some("TCP" | "UDP" | "SCTP")
+        ));
         assert_is_socket(&service);
-        let backends = service["backends"].as_array().expect("a service has a list of backends");
+        let backends = service["backends"]
+            .as_array()
+            .expect("a service has a list of backends");
         backends.iter().for_each(assert_is_socket);
     }
     differential::stream(file, 1 + file.len() % 61);

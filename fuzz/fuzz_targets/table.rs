@@ -29,7 +29,9 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         let line = lines[line.expect("a row has a line") as usize - 1];
         assert!(line.contains(&*object.key.name), "{row}");
         // A later table of the same objects may have added columns.
-        let texts = TEXT_FIELDS.iter().filter_map(|field| row.pointer(field)?.as_str());
+        let texts = TEXT_FIELDS
+            .iter()
+            .filter_map(|field| row.pointer(field)?.as_str());
         let mut words = texts.flat_map(|text| text.split(' '));
         assert!(words.all(|word| text.contains(word)), "{row}");
     }

@@ -51,11 +51,9 @@ fn assert_finds<const N: usize>(files: &[(&str, &str)], findings: [&str; N]) {
 
 #[test]
 fn a_folder_is_a_unit_unless_its_files_contradict_each_other() {
-    let (web, other_web, db) = (
-        deployment("web", "http"),
-        deployment("web", "alt"),
-        deployment("db", "sql"),
-    );
+    let web = deployment("web", "http");
+    let other_web = deployment("web", "alt");
+    let db = deployment("db", "sql");
     assert_eq!(
         units(&[
             ("a.yaml", &web),
@@ -249,7 +247,8 @@ fn a_manifest_is_located_from_the_root_however_it_is_named() {
         ),
         ("docs/x", ""),
     ]);
-    let (root, absolute) = (root.path(), root.path().join("apps"));
+    let absolute = root.path().join("apps");
+    let root = root.path();
     let mut keys = Vec::new();
     for (folder, path) in [
         (root, "."),

@@ -19,10 +19,8 @@ fn facts(answer: &Value) -> impl Iterator<Item = &Value> {
 #[test]
 fn text_and_json_give_the_same_facts_and_the_findings() {
     for object in ["service/web", "pod/web-0", "node/node-a"] {
-        let (text, answer) = (
-            podsane(["why", object, "-v", EXAMPLE]),
-            podsane(["why", object, "--format=json", EXAMPLE]).json(),
-        );
+        let text = podsane(["why", object, "-v", EXAMPLE]);
+        let answer = podsane(["why", object, "--format=json", EXAMPLE]).json();
         assert!(text.exit == 0 && facts(&answer).count() > 0, "{text:#?}");
         for fact in facts(&answer) {
             let line = format!(
@@ -155,20 +153,16 @@ fn a_mistake_gets_the_nearest_name_or_the_input_that_was_not_read() {
 
 #[test]
 fn live_it_looks_past_the_objects_namespace_where_it_may() {
-    let (evicted, mut holder) = (
-        pod("web-0", "10.244.1.9", PodState::Evicted),
-        pod("ledger-0", "10.244.1.9", PodState::Ready),
-    );
+    let evicted = pod("web-0", "10.244.1.9", PodState::Evicted);
+    let mut holder = pod("ledger-0", "10.244.1.9", PodState::Ready);
     holder["metadata"]["namespace"] = "billing".into();
-    let (api, folder) = (
-        MockApi::start(&[
-            node(),
-            slice("by-hand", &[(&evicted, true)]),
-            evicted,
-            holder,
-        ]),
-        tempdir().unwrap(),
-    );
+    let api = MockApi::start(&[
+        node(),
+        slice("by-hand", &[(&evicted, true)]),
+        evicted,
+        holder,
+    ]);
+    let folder = tempdir().unwrap();
     let kubeconfig = format!("--kubeconfig={}", api.kubeconfig(folder.path()).display());
     let why = || {
         podsane([

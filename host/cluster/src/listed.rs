@@ -10,14 +10,14 @@ use podsane_objects::store::Coverage;
 use crate::failure::Failure;
 
 #[derive(Default)]
-pub struct Listed {
+pub struct ListedKind {
     pub objects: BTreeMap<ObjectKey, Arc<Object>>,
     /// The lists that the server answered.
     pub answered: BTreeSet<ListRequest>,
     pub failed: BTreeMap<ListRequest, Failure>,
 }
 
-impl Listed {
+impl ListedKind {
     /// Whether the request would add nothing, because it was already sent or a wider one was answered.
     pub fn is_settled(&self, request: &ListRequest) -> bool {
         let has_all_of = |namespace| {

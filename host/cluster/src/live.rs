@@ -20,7 +20,7 @@ use crate::api::{Api, SHORT_WAIT, escaped};
 use crate::discovery::{Discovery, Found, ServedKind, is_optional, not_served};
 use crate::failure::Failure;
 use crate::kubeconfig::ClusterOptions;
-use crate::listed::Listed;
+use crate::listed::ListedKind;
 use crate::pages;
 
 /// Enough for the kinds of one namespace to be read together.
@@ -42,7 +42,7 @@ struct WantedKind {
     served: Found,
     is_optional: bool,
     masker: Masker,
-    listed: Listed,
+    listed: ListedKind,
 }
 
 /// A kind of which some list failed.
@@ -79,7 +79,7 @@ impl Live {
                 served,
                 is_optional: is_optional(selection, &kind) || kind.kind == "*",
                 masker: Masker::new(&selection.mask_for(&kind)),
-                listed: Listed::default(),
+                listed: ListedKind::default(),
             };
             (kind, wanted)
         };

@@ -14,7 +14,7 @@ use podsane_objects::object::ObjectKey;
 use serde_json::{Map, Value};
 
 use crate::files::Files;
-use crate::kustomization::{Kustomization, Kustomizations, Listed, entries};
+use crate::kustomization::{Kustomization, Kustomizations, ListedPath, entries};
 use crate::manifest::Manifest;
 use crate::options::UnitOptions;
 
@@ -235,7 +235,7 @@ impl<'k> Imitation<'k> {
 
     fn add(
         &mut self,
-        listed: &'k Listed,
+        listed: &'k ListedPath,
         lister: &str,
         mut resources: Vec<Accumulated>,
     ) -> Option<Vec<Accumulated>> {
@@ -243,7 +243,7 @@ impl<'k> Imitation<'k> {
             .budget
             .checked_sub(1)
             .filter(|_| self.open.len() < MAX_DEPTH)?;
-        let Listed::Local(path) = listed else {
+        let ListedPath::Local(path) = listed else {
             self.build
                 .unread
                 .insert(format!("a remote resource of {lister}"));

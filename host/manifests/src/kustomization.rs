@@ -12,11 +12,11 @@ use crate::repository::{real, without_dots};
 pub struct Kustomization {
     pub path: PathBuf,
     pub fields: Value,
-    pub resources: Vec<Listed>,
-    pub components: Vec<Listed>,
+    pub resources: Vec<ListedPath>,
+    pub components: Vec<ListedPath>,
 }
 
-pub enum Listed {
+pub enum ListedPath {
     Local(PathBuf),
     Remote,
 }
@@ -48,8 +48,8 @@ impl Kustomization {
             .iter()
             .chain(&self.components)
             .filter_map(|listed| match listed {
-                Listed::Local(path) => Some(path.as_path()),
-                Listed::Remote => None,
+                ListedPath::Local(path) => Some(path.as_path()),
+                ListedPath::Remote => None,
             })
     }
 
@@ -94,9 +94,9 @@ impl Kustomizations {
                 entries
                     .map(|entry| {
                         if is_remote(entry) {
-                            Listed::Remote
+                            ListedPath::Remote
                         } else {
-                            Listed::Local(inside(&folder, entry))
+                            ListedPath::Local(inside(&folder, entry))
                         }
                     })
                     .collect()

@@ -15,7 +15,7 @@ use podsane_objects::text::file::File;
 
 use self::command::Command;
 use self::row::{Heading, Row, RowKind, is_name, resembles_row};
-use self::tables::Tables;
+use self::tables::PastedTables;
 
 /// The little that one row of a table tells of an object.
 pub struct TableRow {
@@ -41,7 +41,7 @@ pub struct Paste<'a> {
     /// The `kubectl get` that printed the current lines, if the paste shows it.
     command: Option<Command>,
     section: Section,
-    tables: Tables,
+    tables: PastedTables,
     unreadable_rows: Vec<u64>,
     unsupported: Vec<Notice>,
 }
@@ -87,7 +87,7 @@ impl<'a> Paste<'a> {
             default_namespace,
             command: None,
             section: Section::Prose,
-            tables: Tables::default(),
+            tables: PastedTables::default(),
             unreadable_rows: Vec::new(),
             unsupported: Vec::new(),
         }

@@ -11,7 +11,7 @@ use super::row::{Id, Row};
 type Table = BTreeMap<Id, Row>;
 
 #[derive(Default)]
-pub struct Tables {
+pub struct PastedTables {
     open: Table,
     /// Rows of the open table were left out or could not be read.
     is_shortened: bool,
@@ -24,7 +24,7 @@ pub struct Tables {
     pub superseded_line: Option<u64>,
 }
 
-impl Tables {
+impl PastedTables {
     pub fn add(&mut self, row: Row) {
         self.open.insert(row.id.clone(), row);
     }

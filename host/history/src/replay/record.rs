@@ -13,7 +13,7 @@ use podsane_objects::object::{Location, Object, ObjectKey};
 
 use crate::write::{Action, Write, WriteSource};
 
-pub fn encode(write: &Write, tables: &mut Tables, out: &mut Vec<u8>) {
+pub fn encode(write: &Write, tables: &mut RecordTables, out: &mut Vec<u8>) {
     put_action(write.action, out);
     out.put_u8(write.source as u8);
     put_time(write.time, out);
@@ -23,7 +23,7 @@ pub fn encode(write: &Write, tables: &mut Tables, out: &mut Vec<u8>) {
     put_object(&write.object, tables, out);
 }
 
-pub fn decode(mut bytes: &[u8], tables: &Tables) -> Write {
+pub fn decode(mut bytes: &[u8], tables: &RecordTables) -> Write {
     let action = get_action(&mut bytes);
     let source = WriteSource::ALL[usize::from(bytes.get_u8())];
     let time = get_time(&mut bytes);
@@ -81,7 +81,7 @@ fn get_action(bytes: &mut &[u8]) -> Action {
 }
 
 /// The fields that only a manifest has are left out. The JSON fills the rest of the record.
-fn put_object(object: &Object, tables: &mut Tables, out: &mut Vec<u8>) {
+fn put_object(object: &Object, tables: &mut RecordTables, out: &mut Vec<u8>) {
     let location = object.location.as_ref();
     out.put_u64(tables.kinds.number(&object.key.kind));
     put_text(Some(&object.key.namespace), out);
@@ -93,7 +93,7 @@ fn put_object(object: &Object, tables: &mut Tables, out: &mut Vec<u8>) {
     object.json.append_to(out);
 }
 
-fn get_object(mut bytes: &[u8], tables: &Tables) -> Object {
+fn get_object(mut bytes: &[u8], tables: &RecordTables) -> Object {
     let key = ObjectKey {
         kind: tables.kinds.values[bytes.get_u64() as usize].clone(),
         namespace: get_text(&mut bytes).unwrap_or_default(),
@@ -146,7 +146,7 @@ fn get_number(bytes: &mut &[u8]) -> Option<u64> {
 
 /// Many records share these few values, and hold them by number.
 #[derive(Default)]
-pub struct Tables {
+pub struct RecordTables {
     kinds: Table<Arc<GroupKind>>,
     paths: Table<Arc<str>>,
 }

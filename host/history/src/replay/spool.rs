@@ -11,7 +11,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use foldhash::HashMap;
 use tempfile::SpooledTempFile;
 
-use super::record::{self, Tables};
+use super::record::{self, RecordTables};
 use crate::write::Write;
 
 /// A recording with less than this of masked objects never touches the disk.
@@ -28,7 +28,7 @@ pub struct Spool {
     file: SpooledTempFile,
     /// The first key of each run, and its place in the file.
     runs: Vec<(Key, Range<u64>)>,
-    tables: Tables,
+    tables: RecordTables,
 }
 
 impl Default for Spool {
@@ -45,7 +45,7 @@ impl Spool {
             run_bytes,
             file: SpooledTempFile::new(run_bytes),
             runs: Vec::new(),
-            tables: Tables::default(),
+            tables: RecordTables::default(),
         }
     }
 
@@ -91,7 +91,7 @@ impl Spool {
 pub struct Sorted {
     file: Mutex<SpooledTempFile>,
     runs: Vec<(Key, Range<u64>)>,
-    tables: Tables,
+    tables: RecordTables,
 }
 
 impl Sorted {

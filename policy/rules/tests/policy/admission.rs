@@ -91,10 +91,8 @@ impl Lookups for Webhook {
                 .filter(|_| fresh)
                 .chain(cache)
                 .find(|object| {
-                    let (name, namespace) = (
-                        &object["metadata"]["name"],
-                        object["metadata"]["namespace"].as_str(),
-                    );
+                    let name = &object["metadata"]["name"];
+                    let namespace = object["metadata"]["namespace"].as_str();
                     object["kind"] == key.kind.name()
                         && name == &*key.name
                         && namespace == key.namespace.as_deref()

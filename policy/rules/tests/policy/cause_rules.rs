@@ -6,7 +6,8 @@ use crate::objects::*;
 /// Services whose slices each list a pod that `spoil` has changed since.
 fn services(count: u8, spoil: fn(Value) -> Value, slice: fn(Value) -> Value) -> Vec<Value> {
     let of = |number| {
-        let (namespace, ip) = (format!("team-{number}"), format!("10.244.1.{number}"));
+        let namespace = format!("team-{number}");
+        let ip = format!("10.244.1.{number}");
         let listed = slice(slice_of(&ip, target("web-0").with("/namespace", ())));
         [spoil(pod("web-0", &[&ip])), service(), listed].map(|object| object.namespace(&*namespace))
     };

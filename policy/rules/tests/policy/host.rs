@@ -372,7 +372,8 @@ macro_rules! cases {
 
             $(#[test]
             fn $name() {
-                let (input, rule) = ($input, stringify!($rule).replace('_', "-"));
+                let input = $input;
+                let rule = stringify!($rule).replace('_', "-");
                 let outcome = input.scan();
                 assert_eq!(outcome.problems, []);
                 let was_skipped = outcome.rules.iter().any(|it| it.rule == rule && it.status == podsane_rules::Status::Skipped);

@@ -114,9 +114,9 @@ fn snoop() -> String {
         .elapsed()
         .is_ok_and(|since| since.as_secs() > 0);
     let stdin = std::io::read_to_string(std::io::stdin()).unwrap_or_default();
-let variables = std::env::vars().count();
-let arguments = std::env::args().count();
-let has_files = std::fs::read_dir("/").is_ok();
+    let variables = std::env::vars().count();
+    let arguments = std::env::args().count();
+    let has_files = std::fs::read_dir("/").is_ok();
     format!(
         "variables={variables} arguments={arguments} files={has_files} stdin={stdin:?} clock={has_clock}"
     )

@@ -168,10 +168,8 @@ impl Answer {
                 .filter(|&kind| !cluster.scope.has(kind))
                 .collect();
             if !lacking.is_empty() {
-                let (absence, command) = (
-                    absence(cluster, &lacking),
-                    collect_command(&lacking, None, context.kubectl),
-                );
+                let absence = absence(cluster, &lacking);
+                let command = collect_command(&lacking, None, context.kubectl);
                 self.notes.push(
                     format!("{what} may be missing, as {absence}; collect with: `{command}`")
                         .into(),

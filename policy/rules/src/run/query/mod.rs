@@ -1,18 +1,16 @@
 //! Questions about one thing in the input: `podsane ip` and `podsane why`.
 
-mod address;
 mod answer;
 mod causes;
 mod change;
 mod diagnosis;
 mod dns_name;
 mod inquiry;
-mod listings;
+mod ip;
 mod lists;
 mod nearest;
 mod node;
 mod period;
-mod periods;
 mod pod;
 mod ports;
 mod publication;
@@ -24,8 +22,6 @@ mod service_history;
 mod service_verdict;
 mod subject;
 mod table;
-mod table_address;
-mod timeline;
 mod workload;
 
 use std::cell::OnceCell;
@@ -36,6 +32,7 @@ pub use change::Change;
 use change::for_each_change;
 pub use diagnosis::{Cause, Diagnosis, Health};
 use inquiry::Inquiry;
+use ip::Timeline;
 pub(crate) use lists::lists_for;
 pub use lists::{List, Lists};
 pub use period::Period;
@@ -43,7 +40,6 @@ use reach::{Client, Server};
 pub use reach::{Reach, ReachStep, Reachability};
 use service_history::ServiceHistory;
 use subject::Subject;
-use timeline::Timeline;
 
 use crate::cluster::Cluster;
 use crate::cluster::context::Context;
@@ -124,7 +120,7 @@ impl Question {
 
     pub(crate) fn answer(self, cluster: &Cluster, context: &Context<'_>) -> Result<Answer, String> {
         match self {
-            Self::Address(timeline) => Ok(address::answer(timeline, cluster, context)),
+            Self::Address(timeline) => Ok(ip::answer(timeline, cluster, context)),
             Self::Why(subject, history, client) => {
                 let present = why(&subject, client.as_ref(), cluster, context);
                 match history {

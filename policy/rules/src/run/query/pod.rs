@@ -5,11 +5,11 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashSet;
 
-use super::address;
 use super::answer::{Answer, Fact};
 use super::causes::{can_serve, explain_restarts, explain_unready, is_flapping};
 use super::diagnosis::{Diagnosis, Health, is_fault, loses_requests};
 use super::inquiry::{Inquiry, Source};
+use super::ip;
 use super::publication::{Publication, Publications, describe_pod};
 use super::reach;
 use crate::cluster::Cluster;
@@ -248,7 +248,7 @@ fn address_facts(ip: IpAddr, pod: &Pod, cluster: &Cluster) -> Vec<Fact> {
         .iter()
         .filter(|set| cluster.is_holder(pod) && set.all_endpoints().any(is_for_another));
     let misleading: FxHashSet<_> = sets.map(|set| set.meta.source).collect();
-    let others = address::related(ip, cluster)
+    let others = ip::related(ip, cluster)
         .into_iter()
         .filter(|related| related.object != own);
     let fact = |related: RelatedObject| {

@@ -333,7 +333,7 @@ fn with_findings(
     let mut answer = Answer::new(meta, diagnosis, &findings);
     let mut facts = Vec::new();
     for ip in ips {
-        let others = super::address::related(ip, inquiry.cluster)
+        let others = super::ip::related(ip, inquiry.cluster)
             .into_iter()
             .filter(|it| it.object != own);
         facts.extend(others.map(|related| Fact::of_address(ip, related)));

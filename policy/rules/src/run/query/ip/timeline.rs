@@ -4,8 +4,8 @@ use std::net::IpAddr;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::change::{Change, Changed, Moment, WRITE_DELAY_SECONDS};
 use crate::model::{Decoder, EndpointSet, Fingerprint, HeldAddress, Pod, SetWriter};
+use crate::run::query::change::{Change, Changed, Moment, WRITE_DELAY_SECONDS};
 use crate::value::timestamp::Timestamp;
 use crate::{Kind, ObjectRef};
 
@@ -61,9 +61,9 @@ pub(super) struct Span<T> {
 
 #[derive(Clone, Debug)]
 pub struct Timeline {
-    pub(super) ip: IpAddr,
+    pub(crate) ip: IpAddr,
     /// The time that is asked about.
-    pub(super) at: Option<Timestamp>,
+    pub(crate) at: Option<Timestamp>,
     pub(super) undecodable: usize,
     spans: Vec<Span<Part>>,
     /// For each object, the positions of its spans that have not ended.
@@ -73,7 +73,7 @@ pub struct Timeline {
 }
 
 impl Timeline {
-    pub(super) fn new(ip: IpAddr) -> Self {
+    pub(crate) fn new(ip: IpAddr) -> Self {
         Self {
             ip,
             at: None,
@@ -84,7 +84,7 @@ impl Timeline {
         }
     }
 
-    pub(super) fn add(&mut self, change: &Change, decoder: &mut Decoder) {
+    pub(crate) fn add(&mut self, change: &Change, decoder: &mut Decoder) {
         match change.decode(decoder) {
             Ok(Some(Changed::Pod(pod))) => self.add_pod(&pod, change),
             Ok(Some(Changed::Endpoints(endpoints))) => self.add_endpoints(&endpoints, change),

@@ -2,11 +2,11 @@
 
 use rustc_hash::FxHashMap;
 
-use super::change::Moment;
 use super::listings::{Holders, listing_periods};
-use super::period::Period;
 use super::timeline::{Hold, Holding, Listing, Part, PodId, Span};
 use crate::RelatedObject;
+use crate::run::query::change::Moment;
+use crate::run::query::period::Period;
 use crate::value::timestamp::Timestamp;
 
 /// A kubelet may report a pod's end a moment after it has given the address to the next.

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
 
-use super::change::Moment;
-use super::period::Period;
 use super::timeline::{Hold, Holding, Listing, PodId, Span};
+use crate::run::query::change::Moment;
+use crate::run::query::period::Period;
 use crate::{ObjectRef, RelatedObject};
 
 /// While one stale listing lasts, only this many changes of the holder get a period of their own.

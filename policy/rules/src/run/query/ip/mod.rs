@@ -1,14 +1,18 @@
 //! Who holds an address, who held it, and who publishes it, along its whole path.
 
+mod listings;
+mod periods;
+mod tables;
+mod timeline;
+
 use std::net::IpAddr;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use self::periods::periods;
+pub use self::timeline::Timeline;
 use super::answer::Answer;
 use super::inquiry::Inquiry;
-use super::periods::periods;
-use super::table_address;
-use super::timeline::Timeline;
 use crate::cluster::Cluster;
 use crate::cluster::context::Context;
 use crate::cluster::view::View;
@@ -84,7 +88,7 @@ pub(super) fn answer(timeline: Timeline, cluster: &Cluster, context: &Context<'_
     ];
     answer
         .notes
-        .extend(table_address::note_on_shortened_lists(cluster));
+        .extend(tables::note_on_shortened_lists(cluster));
     answer.note_blind_spots(&questions, cluster, context);
     answer
 }
@@ -195,7 +199,7 @@ pub(super) fn related(ip: IpAddr, cluster: &Cluster) -> Vec<RelatedObject> {
     all.extend(external_addresses(ip, cluster));
     all.extend(cluster_ranges(ip, cluster));
     all.extend(publishers(ip, cluster));
-    all.extend(table_address::related(ip, cluster));
+    all.extend(tables::related(ip, cluster));
     all.extend(in_plugins(ip, cluster));
     all.extend(on_nodes(ip, cluster));
     fn rank(related: &RelatedObject) -> impl Ord {
