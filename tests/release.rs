@@ -38,11 +38,10 @@ impl Runner {
             let path = write(folder.path(), name, format!("#!/bin/sh\n{script}\n"));
             fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
         }
-        write(
-            folder.path(),
-            "job/deploy/dump.yaml",
-            read("examples/evicted-pod.yaml"),
-        );
+        for name in ["deployment.yaml", "service.yaml"] {
+            let manifest = read(&format!("examples/manifests/{name}"));
+            write(folder.path(), &format!("job/deploy/{name}"), manifest);
+        }
         Self(folder)
     }
 
@@ -256,7 +255,7 @@ fn the_action_takes_a_release_and_refuses_a_broken_one() {
     };
     let run = run_with(Release::Sound);
     assert!(
-        run.exit == 1 && run.stdout.contains("title=endpoint-ip-reused"),
+        run.exit == 1 && run.stdout.contains("title=target-port-missing"),
         "{run:#?}"
     );
     for (release, words) in
@@ -278,7 +277,7 @@ fn without_a_release_the_action_builds_once_although_a_finding_fails_the_job() {
         let runner = Runner::new();
         let run = run_action(&runner, Release::Absent, reference, cache.path());
         assert!(
-            run.exit == 1 && run.stdout.contains("title=endpoint-ip-reused"),
+            run.exit == 1 && run.stdout.contains("title=target-port-missing"),
             "{run:#?}"
         );
         runner.has_built()
@@ -319,7 +318,7 @@ fn the_gitlab_job_of_the_docs_builds_only_where_there_is_no_release() {
         fs::remove_file(&report).ok();
         let run = Run::of(&mut bash, b"");
         assert_ne!(run.exit, 0, "{release:?}: {run:#?}");
-        fs::read_to_string(report).is_ok_and(|report| report.contains("endpoint-ip-reused"))
+        fs::read_to_string(report).is_ok_and(|report| report.contains("target-port-missing"))
     };
     for release in [Release::Sound, Release::Absent] {
         let runner = Runner::new();
