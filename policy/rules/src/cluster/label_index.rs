@@ -1,6 +1,10 @@
 //! Selector matching by index, so that nothing costs Services times pods.
 
+use std::cell::OnceCell;
+use std::hash::BuildHasher;
 use std::rc::Rc;
+
+use rustc_hash::FxBuildHasher;
 
 use crate::model::{Labels, Meta, Service};
 use crate::value::order;
@@ -23,36 +27,51 @@ impl Labelled for Rc<Service> {
     }
 }
 
-/// Every label of some objects, sorted: equal labels are a posting list, and like ones are
-/// neighbours.
-pub(crate) struct LabelIndex(Vec<(Rc<str>, Rc<str>, usize)>);
+/// The hash of every label of some objects, with the object's position. Once sorted, the rows of
+/// one label are a run. Hashes sort much faster than texts, and a collision only adds a candidate.
+pub(crate) struct LabelIndex(Vec<(u32, u32)>);
+
+fn hash(label: (&str, &str)) -> u32 {
+    FxBuildHasher.hash_one(label) as u32
+}
 
 impl LabelIndex {
     pub(crate) fn new(objects: &mut dyn Iterator<Item = &Labels>) -> Self {
         let mut rows = Vec::new();
-        for (position, labels) in objects.enumerate() {
-            rows.extend(
-                labels
-                    .pairs()
-                    .iter()
-                    .map(|(key, value)| (key.clone(), value.clone(), position)),
-            );
+        for (labels, position) in objects.zip(0..) {
+            rows.extend(labels.iter().map(|label| (hash(label), position)));
         }
-        rows.sort();
+        rows.sort_unstable();
+        rows.dedup();
         Self(rows)
     }
 
     /// The positions of the objects that have the rarest label of `selector`. Every match is among
     /// them.
     pub(crate) fn candidates(&self, selector: &Labels) -> impl Iterator<Item = usize> + use<'_> {
-        let postings = selector
+        let runs = selector
             .iter()
-            .map(|label| order::equal_range(&self.0, |row| (&*row.0, &*row.1).cmp(&label)));
-        postings
-            .min_by_key(|rows| rows.len())
+            .map(hash)
+            .map(|label| order::equal_range(&self.0, |row| row.0.cmp(&label)));
+        runs.min_by_key(|rows| rows.len())
             .unwrap_or_default()
             .iter()
-            .map(|row| row.2)
+            .map(|row| row.1 as usize)
+    }
+}
+
+/// Every label of some objects, in the order of its text, so that like labels are neighbours.
+struct SortedLabels(Vec<(Rc<str>, Rc<str>, usize)>);
+
+impl SortedLabels {
+    fn new(objects: &mut dyn Iterator<Item = &Labels>) -> Self {
+        let mut rows = Vec::new();
+        for (position, labels) in objects.enumerate() {
+            let pairs = labels.pairs().iter();
+            rows.extend(pairs.map(|(key, value)| (key.clone(), value.clone(), position)));
+        }
+        rows.sort();
+        Self(rows)
     }
 
     /// The positions of a bounded number of objects whose labels equal or resemble one of
@@ -70,6 +89,8 @@ impl LabelIndex {
 pub(crate) struct LabelTable<T> {
     objects: Vec<T>,
     index: LabelIndex,
+    /// Only a selector that matches nothing needs this.
+    sorted: OnceCell<SortedLabels>,
 }
 
 impl<T: Labelled> LabelTable<T> {
@@ -79,7 +100,11 @@ impl<T: Labelled> LabelTable<T> {
         }
         objects.sort_by(|a, b| rank(a.meta()).cmp(&rank(b.meta())));
         let index = LabelIndex::new(&mut objects.iter().map(T::labels));
-        Self { objects, index }
+        Self {
+            objects,
+            index,
+            sorted: OnceCell::new(),
+        }
     }
 
     pub(crate) fn objects(&self) -> &[T] {
@@ -112,7 +137,8 @@ impl<T: Labelled> LabelTable<T> {
     /// A bounded number of objects that `selector`, of a Service called `name`, may have been meant
     /// for.
     pub(crate) fn near(&self, selector: &Labels, name: &str) -> Vec<&T> {
-        let mut positions = self.index.neighbours(selector);
+        let sort = || SortedLabels::new(&mut self.objects.iter().map(T::labels));
+        let mut positions = self.sorted.get_or_init(sort).neighbours(selector);
         positions.sort();
         positions.dedup();
         let neighbours = positions

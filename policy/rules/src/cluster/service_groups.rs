@@ -131,10 +131,12 @@ impl ServiceGroups {
                 service: Some(service.clone()),
                 ..ServiceGroup::default()
             };
-            groups
-                .namesakes(&service.meta.namespace, &service.meta.name)
-                .services
-                .push((service.meta.unit, group));
+            let namesakes = groups.namesakes(&service.meta.namespace, &service.meta.name);
+            // Most names have one Service, and a first push would make room for four.
+            if namesakes.services.is_empty() {
+                namesakes.services.reserve_exact(1);
+            }
+            namesakes.services.push((service.meta.unit, group));
         }
         for set in sets {
             let Some(name) = &set.service else { continue };

@@ -44,10 +44,13 @@ impl Batch<'_> {
 
     /// The id and the JSON of each object, given the batch's text.
     pub(crate) fn objects<'t>(&self, text: &'t str) -> impl Iterator<Item = (u32, &'t str)> {
+        let mut start = 0;
+        let ends = memchr::memchr_iter(b'\n', text.as_bytes()).chain([text.len()]);
+        let lines = ends.map(move |end| &text[std::mem::replace(&mut start, end + 1)..end]);
         self.ids
             .iter()
             .copied()
-            .zip(text.split('\n').chain(std::iter::repeat("")))
+            .zip(lines.chain(std::iter::repeat("")))
     }
 }
 

@@ -99,6 +99,9 @@ fn check(cluster: &Cluster, _: &Context<'_>, findings: &mut Findings<'_>) {
 /// plugins and Calico ignore a Node's ranges, and a chained Cilium holds ranges that nothing uses.
 /// The whole cluster decides, since a node with no pods proves nothing.
 fn keep_used(claims: &mut Vec<Claim<'_>>, cluster: &Cluster) {
+    if claims.is_empty() {
+        return;
+    }
     let mut ranges: FxHashMap<_, Vec<IpNet>> = FxHashMap::default();
     for claim in claims.iter() {
         let place = (&*claim.meta.name, claim.range.addr().is_ipv6());

@@ -45,6 +45,9 @@ fn check(cluster: &Cluster, _: &Context<'_>, findings: &mut Findings<'_>) {
 }
 
 fn fault(service: &Service, selected: &[&Backend], cluster: &Cluster) -> Option<Finding> {
+    if selected.len() < 2 {
+        return None;
+    }
     let mut workloads = long_running(selected, cluster);
     workloads
         .retain(|backend| !matches!(backend, Backend::Workload(it, _) if it.wanted == Some(0)));
