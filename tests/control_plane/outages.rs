@@ -280,16 +280,17 @@ fn stage_all(stage: &mut Stage) {
         &[Ready],
     );
 
-    let sound = json!({"app": "sound"});
-    stage.service("port", sound.clone(), json!([http(8081)]));
+    let ports = json!({"app": "ports"});
+    stage.workload("ports", ports.clone(), &[Ready, Ready]);
+    stage.service("port", ports.clone(), json!([http(8081)]));
     stage.service(
         "protocol",
-        sound.clone(),
+        ports.clone(),
         json!([{"port": 8080, "protocol": "UDP"}]),
     );
     stage.service(
         "undeclared",
-        sound,
+        ports,
         json!([{"name": "debug", "port": 6060}]),
     );
 

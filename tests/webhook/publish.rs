@@ -115,6 +115,9 @@ fn two_replicas_publish_each_finding_once_and_finish_the_repair() {
         ],
     );
     let mut args = chart.args(lab.folder(), &chart.install(&lab));
+    // No kubelet runs the chart's pods, so its own Service would be reported as down.
+    let deleted = lab.kubectl(&["delete", "service", "podsane", "-n", "guard"], "");
+    assert_eq!(deleted.exit, 0, "{deleted:#?}");
     args.extend(["--settle=2s", "--scan-interval=500ms"].map(String::from));
     let mut replicas: Vec<_> = (0..2).map(|_| Server::start(&args).ready()).collect();
     let leader = wait_for("a leader", || {
