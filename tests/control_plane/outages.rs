@@ -285,12 +285,12 @@ fn stage_all(stage: &mut Stage) {
     stage.service("port", ports.clone(), json!([http(8081)]));
     stage.service(
         "protocol",
-        ports.clone(),
+        ports,
         json!([{"port": 8080, "protocol": "UDP"}]),
     );
     stage.service(
         "undeclared",
-        ports,
+        json!({"app": "sound"}),
         json!([{"name": "debug", "port": 6060}]),
     );
 

@@ -88,8 +88,8 @@ pub(crate) fn stale_addresses<'a>(
     let may_be_elsewhere = service.meta.namespace_unset
         && holders().any(|row| *row.pod.meta.namespace != *service.namespace);
     // Where the selector is not shown, the endpoints may be hand-written ones outside the cluster.
-    let lists_pods = holders().any(|row| may_be_selected(row))
-        || (service.selector.is_some() && !may_be_elsewhere);
+    let lists_pods =
+        holders().any(may_be_selected) || (service.selector.is_some() && !may_be_elsewhere);
     let is_certain = lists_pods && tables.shows_all_addresses(service.namespace);
 
     let mut all = Vec::new();
