@@ -187,7 +187,7 @@ fn both_builds_deny_a_manifest_fault_that_one_review_decides() {
     service["spec"]["ipFamilies"] = json!(["IPv4", "IPv4"]);
     let response = Builds::new().agreed(
         &objects::review("alice", &service, None),
-        &repository().join("examples"),
+        &repository().join("examples/evicted-pod.yaml"),
     );
     assert!(
         response["status"]["message"]
