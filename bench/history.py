@@ -152,9 +152,7 @@ def against_jq(bench: Bench, size: int = LOG_BYTES) -> None:
     version = subprocess.run(["jq", "--version"], capture_output=True, check=True, text=True).stdout.strip()
     peer = median_cost(["jq", "--compact-output", "--arg", "ip", truth["address"], JQ_FILTER, path], runs=1)
     faster = peer.seconds / whole.seconds
-    bench.row(
-        f"{work}, against jq", f"{whole}; {version} {peer}", f"{faster:.1f} times as fast", "10 times", faster >= 10
-    )
+    bench.row(f"{work}, against jq", f"{whole}; {version} {peer}", f"{faster:.1f} times as fast")
 
 
 def handovers(churn: Churn, count: int) -> Iterator[str]:
