@@ -1,5 +1,6 @@
 //! The mask agrees with serde_json, and an object is stored whole after another. An input is JSON, and then perhaps a
 //! zero byte and the mask's paths. The other object is the same JSON with one byte changed.
+//! Seed it from tests/fixtures/inputs.
 
 #![no_main]
 

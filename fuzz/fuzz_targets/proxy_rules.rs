@@ -1,5 +1,5 @@
 //! kube-proxy's rules and Cilium's service map give services with sound addresses, or else a problem and no service.
-//! Seed it with such files.
+//! Seed it from tests/fixtures/kube-proxy/variants and tests/fixtures/cilium.
 
 #![no_main]
 

@@ -1,4 +1,5 @@
-//! The changes that a recording tells of lead to its snapshot. Seed it with audit logs, watches and address logs.
+//! The changes that a recording tells of lead to its snapshot.
+//! Seed it from tests/fixtures/history and tests/fixtures/stored.
 
 #![no_main]
 

@@ -1,4 +1,5 @@
 //! Any file, be it text, compressed or an archive, gives sound objects or a problem.
+//! Seed it from tests/fixtures/inputs.
 
 #![no_main]
 

@@ -1,4 +1,4 @@
-//! A row of kubectl's table gives only words of the paste. Seed it with pasted terminal output.
+//! A row of kubectl's table gives only words of the paste. Seed it from tests/fixtures/tables.
 
 #![no_main]
 

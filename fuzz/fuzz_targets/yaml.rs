@@ -1,4 +1,4 @@
-//! The YAML fast path agrees with the general parser.
+//! The YAML fast path agrees with the general parser. Seed it from tests/fixtures/inputs.
 
 #![no_main]
 

@@ -1,4 +1,5 @@
-//! Runs a kubeconfig's credential plugin, by the protocol of client.authentication.k8s.io.
+//! Runs a kubeconfig's credential plugin, by the protocol of client.authentication.k8s.io. kube's own code does not
+//! run a plugin again after the status 401.
 
 use std::io::{self, IsTerminal};
 use std::process::{Command, Stdio};

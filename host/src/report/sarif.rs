@@ -1,4 +1,5 @@
-//! SARIF 2.1.0, with every property that GitHub's code scanning requires beyond the schema.
+//! SARIF 2.1.0, with every property that GitHub's code scanning requires beyond the schema. It is a few literal maps,
+//! for which `serde-sarif` would generate its types in every build.
 
 use std::io::{self, Write};
 

@@ -1,6 +1,7 @@
 //! Makes an object of a row. It has only what the row shows, under the field that the API has for it.
 //!
-//! What the API has no field for is under `row`. docs/writing-a-format.md lists all fields.
+//! What the API has no field for is under `row`. A row has a kind of its own, so that no policy mistakes it for the
+//! whole object. Policies read these fields, so never remove or rename one.
 
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
@@ -23,6 +24,7 @@ pub fn object(file: &File, row: &Row) -> Object {
     };
     fields["row"]["ageSeconds"] = age_in_seconds(&row.age).into();
     fields["row"]["showsLabels"] = row.cells.contains_key("LABELS").into();
+    // This is true only if the table is known to list its whole namespace.
     fields["row"]["listsAll"] = row.lists_all.into();
     let metadata =
         json!({"name": id.name, "namespace": id.namespace, "labels": labels(row, "LABELS")});

@@ -1,4 +1,5 @@
-//! Finds and opens the files behind a path on the command line.
+//! Finds and opens the files behind a path on the command line. The walker of the `ignore` crate is not used, because
+//! it does not say what it leaves out.
 
 mod gitignore;
 mod listed;

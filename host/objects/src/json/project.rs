@@ -1,4 +1,6 @@
 //! Copies the masked fields of a JSON value in one pass, and notes where its identity lies.
+//!
+//! serde would visit every field that is dropped, and gives no offsets from which to tell a field's line.
 
 use std::borrow::Cow;
 

@@ -1,7 +1,8 @@
 //! The lean model: of each object, only what some rule reads, with times and addresses parsed once.
 //!
 //! Each file holds a kind's JSON shape, which borrows from the text, and the compact form that is
-//! kept. The host drops every field that the shape does not name.
+//! kept. The host drops every field that the shape does not name. The types of k8s-openapi are not
+//! used, because they are too strict for real bundles.
 
 mod cni;
 mod container_status;

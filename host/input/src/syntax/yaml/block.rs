@@ -1,4 +1,5 @@
-//! The fast path: the block style that kubectl prints, and nothing else.
+//! The fast path: the block style that kubectl prints, and nothing else. On a dump, the general parser would take most
+//! of a run.
 //!
 //! Every function gives None at the first thing that it does not fully understand, valid or not. The
 //! general parser then reads the same text, and has the last word.
