@@ -3,6 +3,7 @@
 mod addresses;
 mod admit;
 mod chart;
+mod chart_installed;
 pub mod control_plane;
 mod helm;
 mod http;

@@ -7,7 +7,7 @@ use podsane_objects::json::masker::Masker;
 use podsane_objects::json::packed::Packer;
 use podsane_objects::json::project::{CompiledMask, Pass};
 use podsane_objects::json::token;
-use podsane_objects::mask::{KindPattern, Mask, Selected, Selection};
+use podsane_objects::mask::{Mask, Selection};
 use podsane_objects::text::buffer::{PeekBuffer, count_lines};
 use podsane_objects::text::file::{File, Reached};
 use podsane_objects::text::limits::InputLimits;
@@ -143,16 +143,7 @@ pub fn read(stream: &mut dyn Read) -> Input {
 }
 
 pub(crate) fn read_files(files: impl IntoIterator<Item = (File, impl Read)>) -> Input {
-    let kinds = KindPattern::Resource {
-        group: "*".into(),
-        plural: "*".into(),
-    };
-    let selection = Selection(vec![Selected {
-        kinds,
-        mask: Mask::Whole,
-        live: false,
-        optional: false,
-    }]);
+    let selection = Selection::everything();
     let limits = InputLimits {
         max_compression_ratio: 8,
         ..InputLimits::default()

@@ -108,6 +108,20 @@ pub struct Selected {
 pub struct Selection(pub Vec<Selected>);
 
 impl Selection {
+    /// Keeps every field of every kind, and fetches none from a live cluster.
+    pub fn everything() -> Self {
+        let kinds = KindPattern::Resource {
+            group: "*".into(),
+            plural: "*".into(),
+        };
+        Self(vec![Selected {
+            kinds,
+            mask: Mask::Whole,
+            live: false,
+            optional: false,
+        }])
+    }
+
     pub fn wants(&self, kind: &GroupKind) -> bool {
         self.0.iter().any(|selected| selected.kinds.matches(kind))
     }

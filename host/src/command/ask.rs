@@ -7,11 +7,10 @@ use k8s_openapi::jiff::Timestamp;
 use podsane_engine::contract::Question;
 use podsane_engine::policy::{Policies, Policy};
 use podsane_objects::store::Snapshot;
-use podsane_objects::terminal::print_error;
 
 use super::flags::{PolicyArgs, SourceArgs};
 use super::kubectl;
-use super::output::{Exit, print};
+use super::output::{Exit, print, print_problems};
 use crate::judge::{self, PolicyResult};
 use crate::report::{
     AnswerReport, Layout, write_answer_as_html, write_answer_as_markdown, write_json,
@@ -160,12 +159,9 @@ fn answer(
     } in answers
     {
         // An input that could not be read may be why the object was not found.
-        let result = result.inspect_err(|_| {
-            report
-                .problems
-                .iter()
-                .for_each(|problem| print_error("error", problem))
-        });
+        if result.is_err() {
+            print_problems(&report.problems);
+        }
         let result = result.map_err(|error| match refusal(&policy, policies, &error) {
             reason if may_be_deleted => {
                 anyhow!("{reason} (if it was deleted, give an earlier --at)")
@@ -206,15 +202,7 @@ fn answer(
         AnswerFormat::Markdown => write_answer_as_markdown(&report, args.source.verbose, out),
         AnswerFormat::Html => write_answer_as_html(&report, out),
     })?;
-    report
-        .problems
-        .iter()
-        .for_each(|problem| print_error("error", problem));
-    Ok(if report.problems.is_empty() {
-        Exit::Clean
-    } else {
-        Exit::Failure
-    })
+    Ok(print_problems(&report.problems))
 }
 
 /// Mostly the user has mistyped, so the policy's reason comes first.

@@ -1,9 +1,11 @@
 //! What a command hands back: its output and its exit status.
 
 use std::env;
+use std::fmt::Display;
 use std::io::{self, Write};
 
 use anyhow::Result;
+use podsane_objects::terminal::print_error;
 
 use crate::report::Layout;
 
@@ -39,6 +41,18 @@ pub fn print(write: impl FnOnce(&mut dyn Write, Layout) -> io::Result<()>) -> Re
             Err(anyhow::Error::from(error).context("stdout"))
         }
         _ => Ok(()),
+    }
+}
+
+/// Writes each problem to stderr, and gives the exit status of a command that has only these.
+pub fn print_problems(problems: &[impl Display]) -> Exit {
+    for problem in problems {
+        print_error("error", problem);
+    }
+    if problems.is_empty() {
+        Exit::Clean
+    } else {
+        Exit::Failure
     }
 }
 

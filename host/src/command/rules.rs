@@ -4,11 +4,10 @@ use anyhow::{Result, bail};
 use podsane_engine::contract::Rule;
 use podsane_engine::policy::Policies;
 use podsane_objects::suggestion::unknown;
-use podsane_objects::terminal::print_error;
 use serde_json::json;
 
 use super::flags::PolicyArgs;
-use super::output::{Exit, PlainFormat, print};
+use super::output::{Exit, PlainFormat, print, print_problems};
 use crate::report::{
     SCHEMA_VERSION, level_name, qualified, write_explanation, write_json, write_rule_table,
 };
@@ -58,15 +57,7 @@ pub fn list(args: &RulesArgs) -> Result<Exit> {
             )
         }
     })?;
-    policies
-        .failed
-        .iter()
-        .for_each(|error| print_error("error", error));
-    Ok(if policies.failed.is_empty() {
-        Exit::Clean
-    } else {
-        Exit::Failure
-    })
+    Ok(print_problems(&policies.failed))
 }
 
 pub fn explain(args: &ExplainArgs) -> Result<Exit> {

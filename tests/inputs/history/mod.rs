@@ -12,7 +12,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use podsane_input::{Input, InputLimits, ReadOptions};
-use podsane_objects::mask::{KindPattern, Mask, Selected, Selection};
+use podsane_objects::mask::Selection;
 use podsane_objects::store::Coverage;
 use serde_json::{Value, json};
 use tempfile::tempdir;
@@ -31,16 +31,7 @@ fn recorded(name: &str) -> String {
 }
 
 fn read_at(paths: &[&Path], at: Option<&str>) -> Input {
-    let kinds = KindPattern::Resource {
-        group: "*".into(),
-        plural: "*".into(),
-    };
-    let selection = Selection(vec![Selected {
-        kinds,
-        mask: Mask::Whole,
-        live: false,
-        optional: false,
-    }]);
+    let selection = Selection::everything();
     let limits = InputLimits::default();
     let paths = paths.iter().map(Into::into).collect::<Vec<_>>();
     let at = at.map(|at| at.parse().unwrap());

@@ -5,10 +5,11 @@ use proptest::sample::select;
 use proptest::strategy::{Strategy, ValueTree};
 use proptest::test_runner::TestRunner;
 use serde_json::{Value, json};
+use strum::VariantArray;
 
 use crate::host::input;
 use crate::objects::*;
-use crate::policy_oracle::{Case, MISTAKES, Oracle, Plugin};
+use crate::policy_oracle::{Case, Mistake, Oracle, Plugin};
 
 const CASES: usize = 1200;
 const SERVICE_PORT: (&str, i64) = ("front", 80);
@@ -223,7 +224,7 @@ fn allows_caution(case: &Case) -> bool {
 #[test]
 fn a_verdict_is_given_exactly_where_all_plugins_agree() {
     let mut generator = Generator(TestRunner::deterministic());
-    let mut unnoticed = MISTAKES.to_vec();
+    let mut unnoticed = Mistake::VARIANTS.to_vec();
     let mut results = Vec::new();
     for _ in 0..CASES {
         let case = &generator.case();

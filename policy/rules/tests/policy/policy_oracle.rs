@@ -15,7 +15,7 @@ pub struct Plugin {
 }
 
 /// A way to misread the documentation. The generated cases must tell each from the right reading.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, strum::VariantArray)]
 pub enum Mistake {
     OneSideIsEnough,
     EveryPolicyMustAllow,
@@ -43,37 +43,6 @@ pub enum Mistake {
     NoPodReachesItself,
     InitContainersAreExempt,
 }
-
-pub const MISTAKES: &[Mistake] = {
-    use Mistake::*;
-    &[
-        OneSideIsEnough,
-        EveryPolicyMustAllow,
-        PoliciesCrossNamespaces,
-        EmptyEgressIsolates,
-        EgressRulesLeaveIngressOpen,
-        RulesOverridePolicyTypes,
-        NoRuleAllowsAll,
-        NullRuleAllowsNothing,
-        NoPeerMatchesNothing,
-        NoPortMatchesNothing,
-        AbsentSelectorSelectsNothing,
-        PeerOrPortIsEnough,
-        OneSelectorIsEnough,
-        PodSelectorCrossesNamespaces,
-        NullNamespaceSelectorIsAll,
-        NoNameLabel,
-        ShortNameLabel,
-        AbsentProtocolIsAny,
-        EndPortIsExcluded,
-        NamesAreTheClients,
-        NamesHaveNoProtocol,
-        NamesAreTheServices,
-        ServicePortIsMatched,
-        NoPodReachesItself,
-        InitContainersAreExempt,
-    ]
-};
 
 pub struct Case {
     pub namespaces: Vec<Value>,
