@@ -1,6 +1,7 @@
 //! podsane's rules as a WIT component. This crate only carries values across the contract.
 #![cfg(target_family = "wasm")]
 
+mod allocator;
 mod convert;
 mod memcmp;
 
@@ -13,10 +14,6 @@ use podsane_rules::{
 use crate::convert::all;
 
 wit_bindgen::generate!({ world: "full-policy", path: "../../wit/v2" });
-
-// A scan makes and frees millions of small lists, which the default allocator does slowly.
-#[global_allocator]
-static ALLOCATOR: talc::wasm::WasmDynamicTalc = talc::wasm::new_wasm_dynamic_allocator();
 
 /// On its way across, a finding is several times its size.
 const FINDINGS_PER_CALL: usize = 256;

@@ -1,6 +1,6 @@
 //! Replaces the standard library's `memcmp`, which in WASM goes byte by byte.
 //!
-//! Without this, the policy takes about 10% more processor time on the benchmark's varied cluster.
+//! Without this, a whole check of the benchmark's 150,000 varied pods takes about 5% longer.
 
 /// # Safety
 /// Both pointers must be valid for `length` bytes, as C's `memcmp` requires.

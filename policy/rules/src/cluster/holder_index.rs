@@ -18,10 +18,12 @@ pub(super) struct HolderIndex {
 }
 
 impl HolderIndex {
-    pub(super) fn new<'a>(holders: impl Iterator<Item = &'a Rc<Pod>>) -> Self {
-        let mut claims: Vec<_> = holders
-            .flat_map(|pod| pod.ips().map(move |ip| (number(ip), pod.clone())))
-            .collect();
+    pub(super) fn new(pods: &[Rc<Pod>], is_holder: impl Fn(&Pod) -> bool) -> Self {
+        // This is the largest list of a scan, and growing it would leave its earlier copies in memory.
+        let mut claims = Vec::with_capacity(pods.iter().map(|pod| pod.addresses.len()).sum());
+        for pod in pods.iter().filter(|pod| is_holder(pod)) {
+            claims.extend(pod.ips().map(|ip| (number(ip), pod.clone())));
+        }
         claims.sort_unstable_by_key(|(address, _)| *address);
         for sharing in claims.chunk_by_mut(|a, b| a.0 == b.0) {
             sharing.sort_by(|a, b| holder_order(&a.1, &b.1));

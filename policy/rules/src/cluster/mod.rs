@@ -54,7 +54,8 @@ use crate::{Kind, ObjectRef};
 #[derive(Default)]
 pub(crate) struct Cluster {
     /// Events are ordered by their object, and sandboxes by pod and then from the oldest to the
-    /// newest. The Namespaces that inject a sidecar come first.
+    /// newest. Endpoint sets are ordered by kind, namespace and name. The Namespaces that inject a
+    /// sidecar come first.
     objects: Objects,
     pub scope: Scope,
     /// The pods of `pod_table`. They are not among `pods`, since most rules need more than a table
@@ -138,8 +139,7 @@ impl Cluster {
                 .push(workload.clone());
         }
         cluster.objects = objects;
-        cluster.holders =
-            HolderIndex::new(cluster.pods.iter().filter(|pod| cluster.is_holder(pod)));
+        cluster.holders = HolderIndex::new(&cluster.pods, |pod| cluster.is_holder(pod));
         cluster
     }
 
@@ -170,6 +170,15 @@ impl Cluster {
             service.meta.unit,
         )
         .map_or(&[], |group| &group.sets)
+    }
+
+    /// Finds a cluster's Endpoints or EndpointSlice.
+    pub(crate) fn set_named(&self, object: &ObjectRef) -> Option<&Rc<EndpointSet>> {
+        let wanted = (object.kind, object.namespace(), &*object.name);
+        let namesakes = order::equal_range(&self.sets, |set| {
+            (set.meta.kind, &*set.meta.namespace, &*set.meta.name).cmp(&wanted)
+        });
+        namesakes.first()
     }
 
     pub(crate) fn events_of(&self, object: &ObjectRef) -> &[Rc<Event>] {

@@ -184,8 +184,10 @@ impl Cluster {
             self.meta_of(&owner, None)
                 .is_some_and(|owner| !owner.from_cluster)
         };
-        let is_superseded =
-            |meta: &Meta| meta.from_cluster && self.owners_of(meta).into_iter().any(is_manifest);
+        let has_manifests = self.workloads.iter().any(|it| !it.meta.from_cluster);
+        let is_superseded = |meta: &Meta| {
+            has_manifests && meta.from_cluster && self.owners_of(meta).into_iter().any(is_manifest)
+        };
         // An owned ReplicaSet may be a past revision. Its owner or its pods tell what runs.
         let is_revision = |meta: &Meta| {
             matches!(meta.kind, Kind::ReplicaSet | Kind::ReplicationController)

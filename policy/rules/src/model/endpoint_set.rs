@@ -258,6 +258,7 @@ impl<'a> Decode<'a> for EndpointsJson<'a> {
                 .map(|subset| subset.ready.len() + subset.unready.len())
                 .sum(),
         );
+        set.ports.reserve_exact(self.subsets.len());
         for (subset, lists) in (0..).zip(self.subsets.iter()) {
             set.ports.push(ports(&lists.ports, decoder));
             for (ready, list) in [(true, &lists.ready), (false, &lists.unready)] {

@@ -41,6 +41,8 @@ pub(crate) enum Check {
     Pod(fn(&Pod, &Context<'_>, &mut Findings<'_>)),
     EndpointSet(fn(&EndpointSet, &Context<'_>, &mut Findings<'_>)),
     Service(fn(&Service, &Context<'_>, &mut Findings<'_>)),
+    /// This check compares one Service with the whole input, so it never runs in a review.
+    ServiceInCluster(fn(&Service, &Cluster, &Context<'_>, &mut Findings<'_>)),
     /// This check needs the whole input, so it never runs in a review.
     Cluster(fn(&Cluster, &Context<'_>, &mut Findings<'_>)),
     /// Checks the rows of kubectl's tables. It runs whenever the input has rows of one of these
@@ -55,7 +57,8 @@ pub(crate) enum Check {
 pub(crate) enum Checked<'a> {
     Pod(&'a Pod),
     EndpointSet(&'a EndpointSet),
-    Service(&'a Service),
+    /// It has no cluster in a review.
+    Service(&'a Service, Option<&'a Cluster>),
     Cluster(&'a Cluster),
 }
 
@@ -87,8 +90,11 @@ impl Rule {
                 (Check::EndpointSet(check), Checked::EndpointSet(set)) => {
                     check(set, context, findings)
                 }
-                (Check::Service(check), Checked::Service(service)) => {
+                (Check::Service(check), Checked::Service(service, _)) => {
                     check(service, context, findings)
+                }
+                (Check::ServiceInCluster(check), Checked::Service(service, Some(cluster))) => {
+                    check(service, cluster, context, findings)
                 }
                 (Check::Cluster(check), Checked::Cluster(cluster)) => {
                     check(cluster, context, findings)

@@ -86,7 +86,7 @@ fn check_objects(running: &mut [(&Rule, Findings<'_>)], cluster: &Cluster, conte
     let services = cluster
         .services
         .iter()
-        .map(|service| Checked::Service(service));
+        .map(|service| Checked::Service(service, Some(cluster)));
     for checked in pods
         .chain(sets)
         .chain(services)

@@ -1,6 +1,6 @@
 use std::rc::Rc;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
 use crate::cluster::Cluster;
 use crate::cluster::context::{Context, Management};
@@ -151,17 +151,10 @@ fn stall(
     let is_own = |set: &&Rc<EndpointSet>| {
         set.meta.kind == kind && matches!(context.management(set), Management::Managed(_))
     };
-    let writes: FxHashMap<_, _> = cluster
-        .sets
-        .iter()
-        .filter(is_own)
-        .map(|set| (set.meta.reference(), context.last_write(set)))
-        .collect();
-    let last_write = writes
-        .values()
-        .copied()
+    let own_sets = cluster.sets.iter().filter(is_own);
+    let last_write = own_sets
+        .filter_map(|set| context.last_write(set))
         .max()
-        .flatten()
         .filter(|&time| !context.clock.is_recent(Some(time)))?;
     let symptoms = others
         .iter()
@@ -182,7 +175,10 @@ fn stall(
         .iter()
         .any(|(_, finding)| finding.since().is_some() && is_evidence(finding));
     let was_written_last = |finding: &Finding| {
-        let own = writes.get(&finding.object).copied().flatten();
+        let own = cluster
+            .set_named(&finding.object)
+            .filter(is_own)
+            .and_then(|set| context.last_write(set));
         own.is_some_and(|own| own.abs_diff(last_write) <= context.clock.settle_seconds)
     };
     let services: FxHashSet<_> = evidence

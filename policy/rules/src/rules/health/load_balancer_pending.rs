@@ -26,7 +26,7 @@ pub(crate) const RULE: Rule = Rule {
     prerequisites: &[Prerequisite::SERVICES],
     also_reads: &[Kind::Event],
     checks: &[
-        Check::Cluster(check),
+        Check::ServiceInCluster(check),
         Check::Rows(&[Kind::ServiceRow], check_rows),
     ],
 };
@@ -34,41 +34,39 @@ pub(crate) const RULE: Rule = Rule {
 /// Clouds take a few minutes to make a load balancer.
 const PROVISIONING_SECONDS: u64 = 600;
 
-fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) {
-    for service in &cluster.services {
-        let Some(load_balancer) = service.pending_load_balancer() else {
-            continue;
-        };
-        // A log may lack the controller's write of the status.
-        if cluster.scope.log_may_lack(Kind::Service, None) {
-            findings.unchecked(service.meta.source, Kind::Service, &service.meta.namespace);
-            continue;
-        }
-        // Its last write may be the one that gave it this type.
-        let since = service.meta.created.max(service.written);
-        if !since.is_some_and(|since| context.clock.has_lasted(since, PROVISIONING_SECONDS)) {
-            continue;
-        }
-        // Only the reason is given, since an Event's message can hold a secret.
-        let explanation = explanation(service, load_balancer, cluster);
-        let cause = explanation
-            .map(|it| format!(": {}", it.reason))
-            .unwrap_or_default();
-        let step = remedy(service, load_balancer, explanation.is_some(), context);
-        let message = format!(
-            "the load balancer of {} has no address{cause}",
-            service.meta
-        );
-        findings.report(
-            service
-                .meta
-                .finding(message)
-                .pointer("/status/loadBalancer")
-                .onset(Onset::certain(since))
-                .impact(false, "clients outside the cluster have no address for it")
-                .step(step),
-        );
+fn check(service: &Service, cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) {
+    let Some(load_balancer) = service.pending_load_balancer() else {
+        return;
+    };
+    // A log may lack the controller's write of the status.
+    if cluster.scope.log_may_lack(Kind::Service, None) {
+        findings.unchecked(service.meta.source, Kind::Service, &service.meta.namespace);
+        return;
     }
+    // Its last write may be the one that gave it this type.
+    let since = service.meta.created.max(service.written);
+    if !since.is_some_and(|since| context.clock.has_lasted(since, PROVISIONING_SECONDS)) {
+        return;
+    }
+    // Only the reason is given, since an Event's message can hold a secret.
+    let explanation = explanation(service, load_balancer, cluster);
+    let cause = explanation
+        .map(|it| format!(": {}", it.reason))
+        .unwrap_or_default();
+    let step = remedy(service, load_balancer, explanation.is_some(), context);
+    let message = format!(
+        "the load balancer of {} has no address{cause}",
+        service.meta
+    );
+    findings.report(
+        service
+            .meta
+            .finding(message)
+            .pointer("/status/loadBalancer")
+            .onset(Onset::certain(since))
+            .impact(false, "clients outside the cluster have no address for it")
+            .step(step),
+    );
 }
 
 /// The Service's newest Warning, or else its failed condition.

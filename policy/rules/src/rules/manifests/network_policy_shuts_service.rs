@@ -38,52 +38,49 @@ pub(crate) const RULE: Rule = Rule {
         Kind::IpamBlock,
         Kind::Node,
     ],
-    checks: &[Check::Cluster(check)],
+    checks: &[Check::ServiceInCluster(check)],
 };
 
-fn check(cluster: &Cluster, _: &Context<'_>, findings: &mut Findings<'_>) {
-    if cluster.network_policies.is_empty() {
+fn check(service: &Service, cluster: &Cluster, _: &Context<'_>, findings: &mut Findings<'_>) {
+    if cluster.network_policies.is_empty() || !service.selects_pods() {
         return;
     }
-    for service in cluster.services.iter().filter(|it| it.selects_pods()) {
-        // One backend with every port open settles it, however many more the Service selects.
-        let tables = cluster.backends().own(Placement::of(&service.meta));
-        let mut selected = tables.flat_map(|table| table.matching(&service.selector));
-        let is_open = |backend: &Backend| {
-            service.ports.iter().all(|port| {
-                port.resolve(backend.template()).is_some()
-                    && !is_closed(service, port, &[backend], cluster)
-            })
-        };
-        if selected
-            .find(|it| it.lifetime() == Lifetime::LongRunning)
-            .is_some_and(is_open)
-        {
-            continue;
-        }
-        let groups = cluster.lasting_backends(service);
-        let Some(finding) = first_if_all(&groups, |backends| fault(service, backends, cluster))
-        else {
-            continue;
-        };
-        let gap = groups.iter().flatten().find_map(|backend| {
-            let overruling = cluster.overruling_policy(backend);
-            overruling.or_else(|| cluster.unread_policies(backend))
-        });
-        let lacking = match gap {
-            None => cluster.undecodable_backend(service),
-            Some(Uncertainty::PluginPolicy(_)) => continue,
-            Some(
-                Uncertainty::Unavailable(kind, _)
-                | Uncertainty::Undecodable(kind)
-                | Uncertainty::PluginNotCollected(_, kind),
-            ) => Some(kind),
-            Some(_) => Some(Kind::NetworkPolicy),
-        };
-        match lacking {
-            Some(kind) => findings.unchecked(service.meta.source, kind, &service.meta.namespace),
-            None => findings.report(finding),
-        }
+    // One backend with every port open settles it, however many more the Service selects.
+    let tables = cluster.backends().own(Placement::of(&service.meta));
+    let mut selected = tables.flat_map(|table| table.matching(&service.selector));
+    let is_open = |backend: &Backend| {
+        service.ports.iter().all(|port| {
+            port.resolve(backend.template()).is_some()
+                && !is_closed(service, port, &[backend], cluster)
+        })
+    };
+    if selected
+        .find(|it| it.lifetime() == Lifetime::LongRunning)
+        .is_some_and(is_open)
+    {
+        return;
+    }
+    let groups = cluster.lasting_backends(service);
+    let Some(finding) = first_if_all(&groups, |backends| fault(service, backends, cluster)) else {
+        return;
+    };
+    let gap = groups.iter().flatten().find_map(|backend| {
+        let overruling = cluster.overruling_policy(backend);
+        overruling.or_else(|| cluster.unread_policies(backend))
+    });
+    let lacking = match gap {
+        None => cluster.undecodable_backend(service),
+        Some(Uncertainty::PluginPolicy(_)) => return,
+        Some(
+            Uncertainty::Unavailable(kind, _)
+            | Uncertainty::Undecodable(kind)
+            | Uncertainty::PluginNotCollected(_, kind),
+        ) => Some(kind),
+        Some(_) => Some(Kind::NetworkPolicy),
+    };
+    match lacking {
+        Some(kind) => findings.unchecked(service.meta.source, kind, &service.meta.namespace),
+        None => findings.report(finding),
     }
 }
 

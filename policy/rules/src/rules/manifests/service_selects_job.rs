@@ -26,19 +26,16 @@ pub(crate) const RULE: Rule = Rule {
     in_review: false,
     prerequisites: &[Prerequisite::SERVICES, Prerequisite::Backends],
     also_reads: &[],
-    checks: &[Check::Cluster(check)],
+    checks: &[Check::ServiceInCluster(check)],
 };
 
-fn check(cluster: &Cluster, _: &Context<'_>, findings: &mut Findings<'_>) {
-    for service in cluster
-        .services
-        .iter()
-        .filter(|service| service.selects_pods())
-    {
-        let groups = cluster.selected_backends(service);
-        if let Some(finding) = first_if_all(&groups, |selected| fault(service, selected, cluster)) {
-            findings.report(finding);
-        }
+fn check(service: &Service, cluster: &Cluster, _: &Context<'_>, findings: &mut Findings<'_>) {
+    if !service.selects_pods() {
+        return;
+    }
+    let groups = cluster.selected_backends(service);
+    if let Some(finding) = first_if_all(&groups, |selected| fault(service, selected, cluster)) {
+        findings.report(finding);
     }
 }
 

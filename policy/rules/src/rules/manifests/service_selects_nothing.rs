@@ -33,7 +33,7 @@ pub(crate) const RULE: Rule = Rule {
     prerequisites: &[Prerequisite::SERVICES, Prerequisite::Backends],
     also_reads: KINDS.sets,
     checks: &[
-        Check::Cluster(check),
+        Check::ServiceInCluster(check),
         Check::Rows(&[Kind::ServiceRow], shown_service::report_near_misses),
     ],
 };
@@ -53,62 +53,59 @@ const ADDED_BY_CONTROLLERS: &[&str] = &[
     "batch.kubernetes.io/job-completion-index",
 ];
 
-fn check(cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) {
-    let scope = &cluster.scope;
-    for service in cluster
-        .services
-        .iter()
-        .filter(|service| service.selects_pods() && service.meta.owner.is_none())
-    {
-        let Service { meta, selector, .. } = &**service;
-        let matches_in_any_namespace = || {
-            cluster
-                .backends()
-                .own_anywhere(meta.unit)
-                .any(|table| table.matching(selector).next().is_some())
-        };
-        if selector
-            .iter()
-            .any(|(key, value)| ADDED_BY_CONTROLLERS.contains(&key) || is_placeholder(value))
-            || cluster.selects_any_backend(service)
-            || !cluster.outside_backends(service).is_empty()
-            || meta.namespace_unset && matches_in_any_namespace()
-        {
-            continue;
-        }
-        let lacks_pods = meta.from_cluster && scope.covers(Kind::Pod, &meta.namespace).is_none();
-        let has_neighbours = cluster.backends().own(Placement::of(meta)).next().is_some();
-        if let Some(kind) = cluster
-            .undecodable_backend(service)
-            .or((lacks_pods && !has_neighbours).then_some(Kind::Pod))
-        {
-            findings.unchecked(meta.source, kind, &meta.namespace);
-            continue;
-        }
-        let unread = scope
-            .unit(meta.unit)
-            .and_then(|unit| unit.unread.as_deref());
-        let has_workloads =
-            !meta.from_cluster || scope.covers(Kind::Deployment, &meta.namespace).is_some();
-        let rest = match unread {
-            Some(unread) => {
-                format!("which nothing that was read has; podsane did not read {unread}")
-            }
-            None if !meta.from_cluster => "which no pod or workload in the input has".into(),
-            None if has_workloads => "which no pod or workload has".into(),
-            None => "which no pod has now".into(),
-        };
-        let message = format!("{meta} selects {selector}, {rest}");
-        let finding = meta.finding(message).pointer("/spec/selector");
-        findings.report(
-            match NearMiss::find(service, cluster, unread.is_none() && has_workloads) {
-                Some(miss) => with_near_miss(finding, service, miss, context),
-                None => finding
-                    .at_most(Severity::Info)
-                    .advice("check the selector, unless its pods come later or from elsewhere"),
-            },
-        );
+fn check(service: &Service, cluster: &Cluster, context: &Context<'_>, findings: &mut Findings<'_>) {
+    if !service.selects_pods() || service.meta.owner.is_some() {
+        return;
     }
+    let scope = &cluster.scope;
+    let Service { meta, selector, .. } = service;
+    let matches_in_any_namespace = || {
+        cluster
+            .backends()
+            .own_anywhere(meta.unit)
+            .any(|table| table.matching(selector).next().is_some())
+    };
+    if selector
+        .iter()
+        .any(|(key, value)| ADDED_BY_CONTROLLERS.contains(&key) || is_placeholder(value))
+        || cluster.selects_any_backend(service)
+        || !cluster.outside_backends(service).is_empty()
+        || meta.namespace_unset && matches_in_any_namespace()
+    {
+        return;
+    }
+    let lacks_pods = meta.from_cluster && scope.covers(Kind::Pod, &meta.namespace).is_none();
+    let has_neighbours = cluster.backends().own(Placement::of(meta)).next().is_some();
+    if let Some(kind) = cluster
+        .undecodable_backend(service)
+        .or((lacks_pods && !has_neighbours).then_some(Kind::Pod))
+    {
+        findings.unchecked(meta.source, kind, &meta.namespace);
+        return;
+    }
+    let unread = scope
+        .unit(meta.unit)
+        .and_then(|unit| unit.unread.as_deref());
+    let has_workloads =
+        !meta.from_cluster || scope.covers(Kind::Deployment, &meta.namespace).is_some();
+    let rest = match unread {
+        Some(unread) => {
+            format!("which nothing that was read has; podsane did not read {unread}")
+        }
+        None if !meta.from_cluster => "which no pod or workload in the input has".into(),
+        None if has_workloads => "which no pod or workload has".into(),
+        None => "which no pod has now".into(),
+    };
+    let message = format!("{meta} selects {selector}, {rest}");
+    let finding = meta.finding(message).pointer("/spec/selector");
+    findings.report(
+        match NearMiss::find(service, cluster, unread.is_none() && has_workloads) {
+            Some(miss) => with_near_miss(finding, service, miss, context),
+            None => finding
+                .at_most(Severity::Info)
+                .advice("check the selector, unless its pods come later or from elsewhere"),
+        },
+    );
 }
 
 fn with_near_miss(

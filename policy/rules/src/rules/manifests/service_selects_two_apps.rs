@@ -26,21 +26,19 @@ pub(crate) const RULE: Rule = Rule {
     in_review: false,
     prerequisites: &[Prerequisite::SERVICES, Prerequisite::Backends],
     also_reads: &[],
-    checks: &[Check::Cluster(check)],
+    checks: &[Check::ServiceInCluster(check)],
 };
 
 /// Prometheus asks each pod by itself, so a port for it may span applications.
 const SCRAPING_WORDS: &[&str] = &["metric", "prom", "monitor", "scrape", "telemetry"];
 
-fn check(cluster: &Cluster, _: &Context<'_>, findings: &mut Findings<'_>) {
-    for service in &cluster.services {
-        if !service.selects_pods() || service.is_headless() || service.meta.owner.is_some() {
-            continue;
-        }
-        let groups = cluster.selected_backends(service);
-        if let Some(finding) = first_if_all(&groups, |selected| fault(service, selected, cluster)) {
-            findings.report(finding);
-        }
+fn check(service: &Service, cluster: &Cluster, _: &Context<'_>, findings: &mut Findings<'_>) {
+    if !service.selects_pods() || service.is_headless() || service.meta.owner.is_some() {
+        return;
+    }
+    let groups = cluster.selected_backends(service);
+    if let Some(finding) = first_if_all(&groups, |selected| fault(service, selected, cluster)) {
+        findings.report(finding);
     }
 }
 

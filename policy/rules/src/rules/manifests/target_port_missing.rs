@@ -25,32 +25,28 @@ pub(crate) const RULE: Rule = Rule {
     in_review: false,
     prerequisites: &[Prerequisite::SERVICES, Prerequisite::Backends],
     also_reads: &[Kind::Namespace],
-    checks: &[Check::Cluster(check)],
+    checks: &[Check::ServiceInCluster(check)],
 };
 
-fn check(cluster: &Cluster, _: &Context<'_>, findings: &mut Findings<'_>) {
-    for service in cluster
-        .services
-        .iter()
-        .filter(|service| !service.is_external_name())
-    {
-        if let Some(finding) = quoted_number(service) {
-            findings.report(finding);
-        }
-        let has_name = service.ports.iter().any(|port| name_of(port).is_some());
-        let groups = if has_name {
-            cluster.selected_backends(service)
-        } else {
-            Vec::new()
-        };
-        let Some(finding) = first_if_all(&groups, |selected| fault(service, selected, cluster))
-        else {
-            continue;
-        };
-        match cluster.undecodable_backend(service) {
-            Some(kind) => findings.unchecked(service.meta.source, kind, &service.meta.namespace),
-            None => findings.report(finding),
-        }
+fn check(service: &Service, cluster: &Cluster, _: &Context<'_>, findings: &mut Findings<'_>) {
+    if service.is_external_name() {
+        return;
+    }
+    if let Some(finding) = quoted_number(service) {
+        findings.report(finding);
+    }
+    let has_name = service.ports.iter().any(|port| name_of(port).is_some());
+    let groups = if has_name {
+        cluster.selected_backends(service)
+    } else {
+        Vec::new()
+    };
+    let Some(finding) = first_if_all(&groups, |selected| fault(service, selected, cluster)) else {
+        return;
+    };
+    match cluster.undecodable_backend(service) {
+        Some(kind) => findings.unchecked(service.meta.source, kind, &service.meta.namespace),
+        None => findings.report(finding),
     }
 }
 

@@ -28,7 +28,7 @@ pub(crate) const RULE: Rule = Rule {
     in_review: false,
     prerequisites: &[Prerequisite::SERVICES, Prerequisite::Backends],
     also_reads: &[Kind::Namespace],
-    checks: &[Check::Cluster(check)],
+    checks: &[Check::ServiceInCluster(check)],
 };
 
 /// A port with one of these words in its name is there for probes or operators, so no Service needs
@@ -56,20 +56,18 @@ pub(crate) struct Undeclared<'a> {
     pub evidence: Option<String>,
 }
 
-fn check(cluster: &Cluster, _: &Context<'_>, findings: &mut Findings<'_>) {
-    for service in &cluster.services {
-        if !service.selects_pods()
-            || !service
-                .ports
-                .iter()
-                .any(|port| number(service, port).is_some())
-        {
-            continue;
-        }
-        let groups = cluster.selected_backends(service);
-        if let Some(finding) = first_if_all(&groups, |selected| fault(service, selected, cluster)) {
-            findings.report(finding);
-        }
+fn check(service: &Service, cluster: &Cluster, _: &Context<'_>, findings: &mut Findings<'_>) {
+    if !service.selects_pods()
+        || !service
+            .ports
+            .iter()
+            .any(|port| number(service, port).is_some())
+    {
+        return;
+    }
+    let groups = cluster.selected_backends(service);
+    if let Some(finding) = first_if_all(&groups, |selected| fault(service, selected, cluster)) {
+        findings.report(finding);
     }
 }
 

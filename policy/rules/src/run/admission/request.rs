@@ -101,7 +101,7 @@ impl Subject {
         match self {
             Self::Pod(pod) => Checked::Pod(pod),
             Self::EndpointSet(set) => Checked::EndpointSet(set),
-            Self::Service(service) => Checked::Service(service),
+            Self::Service(service) => Checked::Service(service, None),
         }
     }
 
