@@ -1,3 +1,5 @@
+use std::cell::LazyCell;
+
 use ipnet::IpNet;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -57,9 +59,9 @@ fn check(cluster: &Cluster, _: &Context<'_>, findings: &mut Findings<'_>) {
             }
         }));
     }
-    keep_used(&mut of_nodes, cluster);
-    check_overlaps(&mut of_nodes, findings);
-    check_node_addresses(&of_nodes, cluster, findings);
+    let is_used = usage(&of_nodes, cluster);
+    check_overlaps(&mut of_nodes, &is_used, findings);
+    check_node_addresses(&of_nodes, &is_used, cluster, findings);
 
     // Cilium may copy a Node's ranges. A fault in such a copy has already been reported for the
     // Node.
@@ -81,10 +83,10 @@ fn check(cluster: &Cluster, _: &Context<'_>, findings: &mut Findings<'_>) {
             pointer: pointer.clone(),
         }));
     }
-    keep_used(&mut of_cilium, cluster);
+    let is_used = usage(&of_cilium, cluster);
     of_cilium.retain(|it| !told.contains(&(it.meta.name.clone(), Some(it.range.to_string()))));
-    check_overlaps(&mut of_cilium, findings);
-    check_node_addresses(&of_cilium, cluster, findings);
+    check_overlaps(&mut of_cilium, &is_used, findings);
+    check_node_addresses(&of_cilium, &is_used, cluster, findings);
 
     let pools = cluster.ip_pools.iter().filter(|pool| pool.serves_pods);
     let of_calico = pools.map(|pool| Claim {
@@ -92,22 +94,25 @@ fn check(cluster: &Cluster, _: &Context<'_>, findings: &mut Findings<'_>) {
         meta: &pool.meta,
         pointer: "/spec/cidr".into(),
     });
-    check_node_addresses(&of_calico.collect::<Vec<_>>(), cluster, findings);
+    check_node_addresses(&of_calico.collect::<Vec<_>>(), &|_| true, cluster, findings);
 }
 
-/// Drops the ranges of a family if most pods have addresses outside those of their nodes. VPC
-/// plugins and Calico ignore a Node's ranges, and a chained Cilium holds ranges that nothing uses.
-/// The whole cluster decides, since a node with no pods proves nothing.
-fn keep_used(claims: &mut Vec<Claim<'_>>, cluster: &Cluster) {
-    if claims.is_empty() {
-        return;
-    }
+/// Tells whether a range is in use. No range of a family is, if most pods have addresses outside
+/// those of their nodes. VPC plugins and Calico ignore a Node's ranges, and a chained Cilium holds
+/// ranges that nothing uses. The whole cluster decides, since a node with no pods proves nothing.
+fn usage<'a>(claims: &[Claim<'a>], cluster: &'a Cluster) -> impl Fn(IpNet) -> bool + use<'a> {
     let mut ranges: FxHashMap<_, Vec<IpNet>> = FxHashMap::default();
-    for claim in claims.iter() {
+    for claim in claims {
         let place = (&*claim.meta.name, claim.range.addr().is_ipv6());
         ranges.entry(place).or_default().push(claim.range);
     }
-    // For each family, this is how many more addresses are inside than outside.
+    // This reads every pod, so it waits until some range seems to be at fault.
+    let lead = LazyCell::new(move || lead_of_inside(&ranges, cluster));
+    move |range| lead[usize::from(range.addr().is_ipv6())] >= 0
+}
+
+/// Counts how many more addresses are inside their node's ranges than outside, for IPv4 and IPv6.
+fn lead_of_inside(ranges: &FxHashMap<(&str, bool), Vec<IpNet>>, cluster: &Cluster) -> [isize; 2] {
     let mut lead = [0_isize; 2];
     for pod in cluster
         .pods
@@ -122,12 +127,16 @@ fn keep_used(claims: &mut Vec<Claim<'_>>, cluster: &Cluster) {
             }
         }
     }
-    claims.retain(|claim| lead[usize::from(claim.range.addr().is_ipv6())] >= 0);
+    lead
 }
 
 /// Two ranges are nested or apart, so once sorted a range overlaps those that enclose it and a run
 /// that follows it.
-fn check_overlaps(claims: &mut [Claim<'_>], findings: &mut Findings<'_>) {
+fn check_overlaps(
+    claims: &mut [Claim<'_>],
+    is_used: &dyn Fn(IpNet) -> bool,
+    findings: &mut Findings<'_>,
+) {
     claims.sort_by(|a, b| (a.range, &a.meta.name).cmp(&(b.range, &b.meta.name)));
     let claims = &*claims;
     let mut enclosing: Vec<&[Claim<'_>]> = Vec::new();
@@ -145,7 +154,9 @@ fn check_overlaps(claims: &mut [Claim<'_>], findings: &mut Findings<'_>) {
                 .flatten()
                 .chain(within)
                 .filter(|other| other.meta.name != meta.name);
-            if let Some(first) = others.clone().next() {
+            if let Some(first) = others.clone().next()
+                && is_used(range)
+            {
                 let message =
                     format!("more than one node gives out pod addresses from {outermost}");
                 findings.report(
@@ -169,7 +180,12 @@ fn check_overlaps(claims: &mut [Claim<'_>], findings: &mut Findings<'_>) {
     }
 }
 
-fn check_node_addresses(claims: &[Claim<'_>], cluster: &Cluster, findings: &mut Findings<'_>) {
+fn check_node_addresses(
+    claims: &[Claim<'_>],
+    is_used: &dyn Fn(IpNet) -> bool,
+    cluster: &Cluster,
+    findings: &mut Findings<'_>,
+) {
     let real = cluster
         .nodes
         .iter()
@@ -188,7 +204,7 @@ fn check_node_addresses(claims: &[Claim<'_>], cluster: &Cluster, findings: &mut 
         let from = addresses.partition_point(|(ip, _)| *ip < range.network());
         let covered = &addresses
             [from..from + addresses[from..].partition_point(|(ip, _)| range.contains(ip))];
-        let Some((ip, node)) = covered.first() else {
+        let Some((ip, node)) = covered.first().filter(|_| is_used(*range)) else {
             continue;
         };
         let message =
