@@ -1,4 +1,4 @@
-//! The mask agrees with serde_json, and an object is stored whole after another. An input is JSON, and then perhaps a
+//! The mask agrees with serde_json, and an object is read the same after another. An input is JSON, and then perhaps a
 //! zero byte and the mask's paths. The other object is the same JSON with one byte changed.
 //! Seed it from tests/fixtures/inputs.
 
@@ -21,7 +21,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         .checked_rem(json.len());
     if let Some(place) = place {
         let other = [&json[..place], b"12", &json[place + 1..]].concat();
-        differential::packing(&other, json);
-        differential::packing(json, &other);
+        differential::neighbours(&paths, &other, json);
+        differential::neighbours(&paths, json, &other);
     }
 });

@@ -5,7 +5,8 @@ use std::io::{self, Read};
 
 use podsane_objects::json::masker::Masker;
 use podsane_objects::json::packed::Packer;
-use podsane_objects::json::project::{CompiledMask, Pass};
+use podsane_objects::json::pattern::Pattern;
+use podsane_objects::json::project::{CompiledMask, IdentityField, Pass, Projection};
 use podsane_objects::json::token;
 use podsane_objects::mask::{Mask, Selection};
 use podsane_objects::text::buffer::{PeekBuffer, count_lines};
@@ -52,8 +53,29 @@ fn mask_of(paths: &str) -> Mask {
     Mask::of(&paths.lines().map(path).collect::<Vec<Vec<_>>>())
 }
 
-/// An object comes back from the store as it was, whatever object came before it.
-pub fn packing(earlier: &[u8], json: &[u8]) {
+/// An object is masked and stored the same way, whatever object came before it.
+pub fn neighbours(paths: &str, earlier: &[u8], json: &[u8]) {
+    let mask = CompiledMask::new(&mask_of(paths));
+    let pass = || Pass::whole(64);
+    let summary = |projection: Projection, masked: &[u8]| {
+        let fields = [
+            IdentityField::Kind,
+            IdentityField::Metadata,
+            IdentityField::Name,
+            IdentityField::Uid,
+        ];
+        let offsets = fields.map(|field| projection.offset(field));
+        (projection.end, offsets, masked.escape_ascii().to_string())
+    };
+    let mut masked = Vec::new();
+    let alone = mask.project(json, &mut masked, pass());
+    let alone = alone.map(|projection| summary(projection, &masked));
+
+    let mut pattern = Pattern::default();
+    let _ = pattern.project(&mask, earlier, &mut masked, pass());
+    let after = pattern.project(&mask, json, &mut masked, pass());
+    assert_eq!(after.map(|projection| summary(projection, &masked)), alone);
+
     let mut packer = Packer::default();
     packer.pack(earlier);
     assert_eq!(packer.pack(json).bytes(), json);

@@ -1,4 +1,4 @@
-//! The compiled mask of each kind.
+//! The compiled mask of each kind, and the earlier objects that the next one is compared with.
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use podsane_objects::json::packed::{Packed, Packer};
+use podsane_objects::json::pattern::Pattern;
 use podsane_objects::json::project::{CompiledMask, Pass, Projection};
 use podsane_objects::json::token::Scan;
 use podsane_objects::kind::{GroupKind, split_api_version};
@@ -15,6 +16,7 @@ pub struct KindMask {
     pub name: Arc<GroupKind>,
     pub compiled: CompiledMask,
     pub is_wanted: bool,
+    pattern: RefCell<Pattern>,
     packer: RefCell<Packer>,
 }
 
@@ -64,6 +66,7 @@ impl<'a> Masks<'a> {
                     name: name.clone(),
                     compiled,
                     is_wanted: self.selection.wants(name),
+                    pattern: RefCell::default(),
                     packer: RefCell::default(),
                 })
             });
@@ -89,8 +92,11 @@ impl<'a> Masks<'a> {
         masked: &mut Vec<u8>,
         pass: Pass,
     ) -> Scan<Projection> {
-        masked.clear();
-        let compiled = kind.map_or(&*self.for_any_kind, |kind| &kind.compiled);
-        compiled.project(json, masked, pass)
+        let Some(kind) = kind else {
+            masked.clear();
+            return self.for_any_kind.project(json, masked, pass);
+        };
+        let mut pattern = kind.pattern.borrow_mut();
+        pattern.project(&kind.compiled, json, masked, pass)
     }
 }

@@ -220,13 +220,17 @@ proptest! {
     }
 
     #[test]
-    fn an_object_is_stored_whole_after_any_other(
+    fn an_object_is_masked_and_stored_the_same_after_any_other(
         tree in json_tree(),
+        paths in prop::collection::vec(prop::collection::vec(select(KEYS), 1..4), 0..6),
         (from, to) in select(vec![("1", "12"), ("a\"", "é\""), ("null", "\"\""), ("true", "[]"), ("\"n\"", "7")]),
         damage in damage(),
     ) {
         let earlier = format!("{:#}", json!({"a": tree, "kind": "n", "metadata": {"name": "n", "uid": 1}}));
-        differential::packing(earlier.as_bytes(), &damaged(earlier.replace(from, to), damage));
+        // The second spelling of "a" makes some maps hold that key twice.
+        let earlier = earlier.replace("\"b\":", "\"\\u0061\":");
+        let paths: Vec<_> = paths.iter().map(|path| path.join(".")).collect();
+        differential::neighbours(&paths.join("\n"), earlier.as_bytes(), &damaged(earlier.replace(from, to), damage));
     }
 
     #[test]

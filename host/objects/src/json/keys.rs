@@ -26,8 +26,8 @@ pub fn is_same(left: &[u8], right: &[u8]) -> bool {
         }
 }
 
-/// Rewrites the open map at the end of `out`, if it holds a key twice.
-pub fn drop_repeated_keys(out: &mut Vec<u8>, members: &[Member]) {
+/// Rewrites the open map at the end of `out`, if it holds a key twice. Tells whether it did.
+pub fn drop_repeated_keys(out: &mut Vec<u8>, members: &[Member]) -> bool {
     let key = |&(start, end): &Member| &out[start..end];
     let differs_from_earlier = |index: usize| {
         members[..index]
@@ -35,14 +35,14 @@ pub fn drop_repeated_keys(out: &mut Vec<u8>, members: &[Member]) {
             .all(|other| !is_same(key(other), key(&members[index])))
     };
     if members.len() <= 16 && (1..members.len()).all(differs_from_earlier) {
-        return;
+        return false;
     }
     let last: foldhash::HashMap<&[u8], usize> = members
         .iter()
         .map(|member| (key(member), member.0))
         .collect();
     if last.len() == members.len() {
-        return;
+        return false;
     }
     let ends = members
         .iter()
@@ -60,6 +60,7 @@ pub fn drop_repeated_keys(out: &mut Vec<u8>, members: &[Member]) {
     drop(last);
     out.truncate(members[0].0);
     out.extend(kept);
+    true
 }
 
 #[cfg(test)]

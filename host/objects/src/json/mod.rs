@@ -4,6 +4,7 @@ mod keys;
 pub mod masker;
 pub mod members;
 pub mod packed;
+pub mod pattern;
 pub mod project;
 pub mod token;
 

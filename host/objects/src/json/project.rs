@@ -44,6 +44,8 @@ pub struct Projection {
     pub end: usize,
     /// The pass stopped at an `items` list, which may be too large to hold.
     pub is_list: bool,
+    /// A key came twice, so the output is not in the order of the input.
+    is_rewritten: bool,
     identity_fields: [Option<usize>; IN_ROOT.len() + IN_METADATA.len()],
     repeated: [bool; IN_ROOT.len() + IN_METADATA.len()],
 }
@@ -62,6 +64,20 @@ impl Projection {
         self.repeated[identity_field as usize]
     }
 
+    /// Whether it also holds for a value that differs only in its scalars. Only some passes stop at `items`.
+    pub(super) fn can_be_reused(&self) -> bool {
+        !self.is_rewritten && self.offset(IdentityField::Items).is_none()
+    }
+
+    /// Moves the fields that follow the scalar at `start`.
+    pub(super) fn resize_scalar(&mut self, start: usize, old_length: usize, new_length: usize) {
+        for offset in self.identity_fields.iter_mut().flatten() {
+            if *offset > start {
+                *offset = *offset + new_length - old_length;
+            }
+        }
+    }
+
     fn mark(&mut self, identity_field: IdentityField, offset: usize) {
         self.repeated[identity_field as usize] = self.identity_fields[identity_field as usize]
             .replace(offset)
@@ -72,6 +88,14 @@ impl Projection {
                 .for_each(|&(_, inner)| self.identity_fields[inner as usize] = None);
         }
     }
+}
+
+/// Where a string, number, boolean or null is in the input. A key is no scalar.
+pub(super) struct ScalarSpan {
+    pub start: usize,
+    pub end: usize,
+    /// It starts here in the output, if it is kept.
+    pub kept_at: Option<usize>,
 }
 
 pub struct Pass<'t> {
@@ -180,9 +204,18 @@ impl CompiledMask {
     }
 
     /// Appends what is kept of the first value, on one line. Of two equal keys the last wins.
-    ///
+    pub fn project(&self, json: &[u8], out: &mut Vec<u8>, pass: Pass) -> Scan<Projection> {
+        self.project_with_scalars(json, out, pass, |_| {})
+    }
+
     /// It keeps its own stack, so that no depth of input can overflow the thread's.
-    pub fn project(&self, json: &[u8], out: &mut Vec<u8>, mut pass: Pass) -> Scan<Projection> {
+    pub(super) fn project_with_scalars(
+        &self,
+        json: &[u8],
+        out: &mut Vec<u8>,
+        mut pass: Pass,
+        mut on_scalar: impl FnMut(ScalarSpan),
+    ) -> Scan<Projection> {
         let mut projection = Projection::default();
         let mut frames: Vec<Frame> = Vec::with_capacity(16);
         let mut members: Vec<Member> = Vec::with_capacity(32);
@@ -208,6 +241,11 @@ impl CompiledMask {
                 at += 1;
             } else {
                 let end = token::scalar(json, at, first)?;
+                on_scalar(ScalarSpan {
+                    start: at,
+                    end,
+                    kept_at: Some(out.len()),
+                });
                 append(out, &json[at..], end - at);
                 at = end;
             }
@@ -223,7 +261,8 @@ impl CompiledMask {
                 (at, first) = token::next(json, at)?;
                 if first == frame.closer {
                     if frame.may_repeat_key {
-                        drop_repeated_keys(out, &members[frame.first_member..]);
+                        projection.is_rewritten |=
+                            drop_repeated_keys(out, &members[frame.first_member..]);
                     }
                     members.truncate(frame.first_member);
                     out.push(first);
@@ -288,11 +327,20 @@ impl CompiledMask {
                     |field| field.compiled.as_ref(),
                 );
                 let Some(kept) = kept else {
-                    at = match first {
-                        b'{' | b'[' => {
-                            token::value(json, at, pass.max_nesting - depth, &mut closers)?
-                        }
-                        _ => token::scalar(json, at, first)?,
+                    let mut on_dropped = |start, end| {
+                        on_scalar(ScalarSpan {
+                            start,
+                            end,
+                            kept_at: None,
+                        })
+                    };
+                    at = if matches!(first, b'{' | b'[') {
+                        let levels = pass.max_nesting - depth;
+                        token::value_with_scalars(json, at, levels, &mut closers, on_dropped)?
+                    } else {
+                        let end = token::scalar(json, at, first)?;
+                        on_dropped(at, end);
+                        end
                     };
                     continue;
                 };

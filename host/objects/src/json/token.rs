@@ -237,6 +237,17 @@ pub const fn closer(opener: u8) -> u8 {
 
 /// Steps over one value that may hold `depth` levels. `closers` is scratch space.
 pub fn value(json: &[u8], at: usize, depth: usize, closers: &mut Vec<u8>) -> Scan {
+    value_with_scalars(json, at, depth, closers, |_, _| {})
+}
+
+/// Also gives `on_scalar` the start and the end of each scalar that is not a key.
+pub(super) fn value_with_scalars(
+    json: &[u8],
+    at: usize,
+    depth: usize,
+    closers: &mut Vec<u8>,
+    mut on_scalar: impl FnMut(usize, usize),
+) -> Scan {
     closers.clear();
     let (mut at, mut first) = next(json, at)?;
     loop {
@@ -256,7 +267,9 @@ pub fn value(json: &[u8], at: usize, depth: usize, closers: &mut Vec<u8>) -> Sca
             }
             at = inside.0 + 1;
         } else {
+            let start = at;
             at = scalar(json, at, first)?;
+            on_scalar(start, at);
         }
         (at, first) = loop {
             let Some(&closer) = closers.last() else {

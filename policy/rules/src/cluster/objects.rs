@@ -10,8 +10,9 @@ use crate::value::kind::kind_table;
 pub(crate) type Adder<'a> = Box<dyn FnMut(&'a str, &mut Decoder) -> Result<(), String> + 'a>;
 
 fn adder<'a, J: Decode<'a> + 'a>(kind: Kind, list: &'a mut Vec<Rc<J::Model>>) -> Adder<'a> {
+    let mut latest = J::default();
     Box::new(move |json, decoder| {
-        list.extend(decoder.read::<J>(kind, json)?.map(Rc::new));
+        list.extend(decoder.read_over(&mut latest, kind, json)?.map(Rc::new));
         Ok(())
     })
 }

@@ -6,7 +6,7 @@ use rustc_hash::FxHashSet;
 
 use super::labels::Labels;
 use super::template::PodTemplate;
-use crate::value::json::{Pairs, Shape, Text, Time, from_json};
+use crate::value::json::{Pairs, Shape, Text, Time, read_over};
 use crate::value::timestamp::Timestamp;
 use crate::{Kind, Settings};
 
@@ -58,7 +58,17 @@ impl Decoder {
         kind: Kind,
         json: &'a str,
     ) -> Result<Option<J::Model>, String> {
-        let object = from_json::<J>(json)?;
+        self.read_over(&mut J::default(), kind, json)
+    }
+
+    /// Does the same, but reuses what `object` holds of the object before.
+    pub(crate) fn read_over<'a, J: Decode<'a>>(
+        &mut self,
+        object: &mut J,
+        kind: Kind,
+        json: &'a str,
+    ) -> Result<Option<J::Model>, String> {
+        read_over(object, json)?;
         object.validate()?;
         Ok(object.decode(kind, self))
     }

@@ -42,6 +42,10 @@ impl<'a> Shape<'a> for SidecarPairs<'a> {
     fn read_field(&mut self, key: &Cow<'a, str>, reader: &mut Reader<'a>) -> Read {
         self.0.read_field(key, reader)
     }
+
+    fn end_fields(&mut self) {
+        self.0.end_fields();
+    }
 }
 
 pub(super) fn requests_sidecar(labels: &Pairs<'_>, annotations: &SidecarPairs<'_>) -> bool {

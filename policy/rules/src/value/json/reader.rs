@@ -73,6 +73,11 @@ impl<'a> Reader<'a> {
         is_next
     }
 
+    /// Moves past `earlier`, the text of a map, if the same text comes next.
+    pub(crate) fn eat_again(&mut self, earlier: &str) -> bool {
+        !earlier.is_empty() && self.eat(earlier)
+    }
+
     pub(crate) fn position(&self) -> usize {
         self.at
     }

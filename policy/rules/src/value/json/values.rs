@@ -198,14 +198,17 @@ impl<'a, T: Shape<'a>> Shape<'a> for List<T> {
             self.reset();
             return reader.null("a list");
         }
-        self.0.clear();
-        while reader.has_entry(b']', self.0.is_empty())? {
-            let index = self.0.len();
-            self.0.push(T::default());
-            self.0[index]
+        let mut count = 0;
+        while reader.has_entry(b']', count == 0)? {
+            if count == self.0.len() {
+                self.0.push(T::default());
+            }
+            self.0[count]
                 .read(reader)
-                .map_err(|_| reader.failed_in_item(index))?;
+                .map_err(|_| reader.failed_in_item(count))?;
+            count += 1;
         }
+        self.0.truncate(count);
         Ok(())
     }
 }
@@ -222,6 +225,10 @@ impl<T> Deref for List<T> {
 #[derive(Default)]
 pub(crate) struct Pairs<'a> {
     pairs: Vec<(Cow<'a, str>, Cow<'a, str>)>,
+    /// While a map is read, this many of the pairs are its own. The others are of the map before it.
+    own: usize,
+    /// This is the text that it was read from.
+    text: &'a str,
 }
 
 impl<'a> Shape<'a> for Pairs<'a> {
@@ -231,15 +238,27 @@ impl<'a> Shape<'a> for Pairs<'a> {
             self.reset();
             return reader.null("a map of strings");
         }
-        self.read_fields(reader)
+        if !reader.eat_again(self.text) {
+            let start = reader.position();
+            self.read_fields(reader)?;
+            self.text = reader.text_from(start);
+        }
+        Ok(())
     }
 
     #[inline(never)]
     fn read_field(&mut self, key: &Cow<'a, str>, reader: &mut Reader<'a>) -> Read {
         let mut value = LooseText::default();
         value.read(reader)?;
+        self.pairs.truncate(self.own);
         self.pairs.extend(value.0.map(|value| (key.clone(), value)));
+        self.own = self.pairs.len();
         Ok(())
+    }
+
+    fn end_fields(&mut self) {
+        self.pairs.truncate(self.own);
+        self.own = 0;
     }
 }
 
@@ -248,6 +267,7 @@ impl Pairs<'_> {
     pub(crate) fn overridden_by(&self, other: &Self) -> Self {
         Self {
             pairs: [&self.pairs[..], &other.pairs].concat(),
+            ..Self::default()
         }
     }
 
