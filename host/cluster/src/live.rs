@@ -69,8 +69,11 @@ impl Live {
             .build()?;
         let api = runtime.block_on(Api::new(options))?;
         let discovered = runtime.block_on(async {
-            api.get_json::<APIVersions>("/api").await?;
-            Discovery::new(&api).find_all(selection).await
+            // Every user may read /api, so its failure ends the run. Discovery does not wait for it.
+            let reached = api.get_json::<APIVersions>("/api");
+            let discovering = async { Ok(Discovery::new(&api).find_all(selection).await) };
+            let (_, discovered) = futures::future::try_join(reached, discovering).await?;
+            discovered
         });
         let discovered =
             discovered.with_context(|| format!("cannot read the cluster at {}", api.server))?;
