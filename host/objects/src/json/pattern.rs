@@ -1,8 +1,8 @@
 //! Masks an object by comparing it with an earlier one. Replicas differ only in some values, and comparing bytes is
 //! many times quicker than parsing them.
 //!
-//! The policy also reuses the object before, on another thread. Together the two save 13% of a whole check of the
-//! benchmark's 150,000 varied pods. One alone saves almost nothing, because the other thread then sets the pace. Pods
+//! The policy also reuses the object before, on another thread. Together the two save 10 to 13% of a whole check of
+//! the benchmark's 150,000 varied pods. One alone saves almost nothing, because the other thread then sets the pace. Pods
 //! with managedFields gain nothing here, since each has its address in a key.
 
 use super::project::{CompiledMask, Pass, Projection, ScalarSpan};

@@ -3,7 +3,7 @@
 //!
 //! An object is read over the one before it. Replicas repeat most of their text, and a map whose
 //! text is the same as last time is not read again. The host does something similar in `json/pattern.rs`,
-//! and together the two save 13% of a whole check of the benchmark's 150,000 varied pods.
+//! and together the two save 10 to 13% of a whole check of the benchmark's 150,000 varied pods.
 
 use std::borrow::Cow;
 
