@@ -1,4 +1,8 @@
-"""`podsane serve` on a varied cluster: its rate of reviews, its memory, and how both hold up in a large cluster."""
+"""`podsane serve` on a varied cluster: its rate of reviews, its memory, and how both hold up in a large cluster.
+
+The reviews are updates of a pod's status, with the check for a duplicate address. wrk sends them over plain HTTP on
+loopback, and shares the cores with `serve` and a stand-in API server.
+"""
 
 import re
 import subprocess
